@@ -1,0 +1,1 @@
+"""Real servers, independent readers and drivers for the end-to-end tests."""

@@ -1,0 +1,132 @@
+"""Drives the cluster in KUBECONFIG with helm and kubectl alone."""
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.cli import Json, Result
+from harness.manifests import Manifests, flatten
+from harness.settings import BINARY, REPO
+from harness.waiting import eventually
+
+CHART = REPO / "charts/segmentry"
+RELEASE = "segmentry"
+OPERATOR_NAMESPACE = "segmentry-e2e"
+KINDS = ("EventHub", "Storage", "Backup", "Table", "RefreshSegmentTask", "SegmentPurgeTask", "Restore")
+
+
+def command(*args: str | Path, stdin: str = "", timeout: float = 400) -> Result:
+    done = subprocess.run(args, input=stdin, capture_output=True, text=True, timeout=timeout)
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def provide_image(directory: Path) -> str:
+    """The image in SEGMENTRY_E2E_IMAGE, or else one built from the local binary and loaded into the cluster."""
+    if image := os.environ.get("SEGMENTRY_E2E_IMAGE"):
+        return image
+    # The tag follows the binary, so a cluster that outlives a build never runs a stale one.
+    with BINARY.open("rb") as binary:
+        image = f"localhost/segmentry:e2e-{hashlib.file_digest(binary, 'sha256').hexdigest()[:12]}"
+    archive = directory / "image.tar"
+    command(REPO / "e2e/testbed/image", image, archive).ok()
+    command(*shlex.split(os.environ.get("SEGMENTRY_E2E_LOAD", "kind load image-archive")), archive).ok()
+    archive.unlink()
+    return image
+
+
+@dataclass(frozen=True)
+class Namespace:
+    """Resources are named as kubectl names them: `backup/nightly`."""
+
+    name: str
+
+    def kubectl(self, *args: str | Path, stdin: str = "") -> Result:
+        return command("kubectl", "--namespace", self.name, *args, stdin=stdin)
+
+    def create(self) -> None:
+        """Every pod in it must pass the restricted Pod Security level."""
+        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+        self.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name, "labels": labels}})
+
+    def delete(self) -> None:
+        self.kubectl("delete", "namespace", self.name, "--wait=false").ok()
+
+    def try_apply(self, manifests: Manifests, *args: str) -> Result:
+        return self.kubectl("apply", "-f", "-", *args, stdin="\n".join(map(json.dumps, flatten(manifests))))
+
+    def apply(self, manifests: Manifests) -> None:
+        self.try_apply(manifests).ok()
+
+    def patch(self, resource: str, **spec: object) -> None:
+        self.kubectl("patch", resource, "--type=merge", "--patch", json.dumps({"spec": spec})).ok()
+
+    def trigger(self, resource: str, value: str) -> None:
+        self.kubectl("annotate", "--overwrite", resource, f"segmentry.io/trigger={value}").ok()
+
+    def get(self, resource: str) -> Json:
+        return dict(self.kubectl("get", resource, "-o", "json").ok().json())
+
+    def items(self, kind: str, selector: str = "") -> list[Json]:
+        return list(self.kubectl("get", kind, "--selector", selector, "-o", "json").ok().json()["items"])
+
+    def status(self, resource: str) -> Json:
+        return dict(self.get(resource).get("status", {}))
+
+    def pods(self, kind: str, name: str) -> list[Json]:
+        """The worker pods of one resource, such as ("Backup", "nightly")."""
+        return self.items("pods", f"segmentry.io/kind={kind},segmentry.io/name={name}")
+
+    def wait(self, resource: str, condition: str, *, timeout: int = 180) -> Json:
+        """`kubectl wait` for a condition. Returns the status."""
+        self.kubectl("wait", resource, f"--for=condition={condition}", f"--timeout={timeout}s").ok()
+        return self.status(resource)
+
+    def await_status(self, resource: str, *, timeout: float = 180, **expected: object) -> Json:
+        """Waits until status describes the current spec and has the `expected` values, and returns it."""
+
+        def reached() -> Json:
+            found = self.get(resource)
+            status: Json = found.get("status", {})
+            assert status.get("observedGeneration") == found["metadata"]["generation"], status
+            assert {field: status.get(field) for field in expected} == expected, status
+            return status
+
+        return eventually(reached, f"{resource} to show {expected}", timeout=timeout, interval=0.5)
+
+    def logs(self, tail: int = -1) -> str:
+        pods = self.kubectl("get", "pods", "-o", "name").stdout.split()
+        return "\n".join(f"--- {pod}\n{self.kubectl('logs', pod, f'--tail={tail}').output}" for pod in pods)
+
+    def dump(self) -> str:
+        """What someone needs to see to understand a failure."""
+        kinds = ",".join(f"{kind.lower()}s.segmentry.io" for kind in KINDS)
+        sections = [
+            self.kubectl("get", kinds, "-o", "yaml").output,
+            self.kubectl("get", "jobs,pods", "-o", "wide").output,
+            self.kubectl("events").output,
+            self.logs(tail=100),
+        ]
+        return "\n".join(sections)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    image: str
+    operator: Namespace = Namespace(OPERATOR_NAMESPACE)
+
+    def helm(self, *args: str | Path) -> Result:
+        return command("helm", "--namespace", self.operator.name, *args)
+
+    def install(self, *args: str) -> None:
+        """Installs the chart, or upgrades it to the default values plus `args`."""
+        self.operator.create()
+        repository, tag = self.image.rsplit(":", 1)
+        image = f"--set-string=image.repository={repository},image.tag={tag}"
+        self.helm("upgrade", "--install", RELEASE, CHART, image, "--reset-values", "--wait", *args).ok()
+
+    def uninstall(self) -> None:
+        self.helm("uninstall", RELEASE, "--ignore-not-found").ok()

@@ -1,0 +1,11 @@
+{{- /* Helm never upgrades what is in a chart's crds/ directory, so these are templates. */}}
+{{- if .Values.crds.enabled }}
+{{- $files := .Files.Glob "definitions/*.yaml" }}
+{{- if not $files }}
+{{- fail "no CRDs in definitions/, which must be a symbolic link to the repository's crds/" }}
+{{- end }}
+{{- range $path, $_ := $files }}
+---
+{{ $.Files.Get $path }}
+{{- end }}
+{{- end }}

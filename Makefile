@@ -1,0 +1,76 @@
+# Each target installs what it is missing. See e2e/README.md for the variables.
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+
+export SEGMENTRY_CACHE ?= $(HOME)/.cache/segmentry
+export CARGO_TARGET_DIR ?= $(SEGMENTRY_CACHE)/target
+export SEGMENTRY_BIN ?= $(CARGO_TARGET_DIR)/debug/segmentry
+export PATH := $(SEGMENTRY_CACHE)/venv/bin:$(SEGMENTRY_CACHE)/clients/bin:$(PATH)
+export AWS_EC2_METADATA_DISABLED := true
+
+IMAGE ?= segmentry:$(shell sed -n 's/^appVersion: "\(.*\)"/\1/p' charts/segmentry/Chart.yaml)
+INSTALL := e2e/testbed/install
+SCRIPTS := .ci/run config/image/assemble-rootfs e2e/run $(addprefix e2e/testbed/,cluster env.sh image install)
+
+.PHONY: help build demo test setup lint lint-rust lint-crds lint-chart lint-e2e crds test-rust test-local test-cluster image
+
+help: ## List the targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 15
+
+build: ## Build the binary that the demo and the tests use
+	$(INSTALL) build
+	cargo build --locked
+
+demo: build ## Show rollover, a purge and a refresh, and leave the archive in demo-archive/
+	rm -rf demo-archive
+	"$(SEGMENTRY_BIN)" demo --dir demo-archive
+
+test: setup lint test-rust test-local test-cluster ## Run every check; the one-node cluster needs root
+
+# Downloads wait on the network and a cold build on the processor, so they overlap.
+setup:
+	$(INSTALL) build
+	$(INSTALL) python servers clients & built=0; cargo build --locked || built=$$?; wait $$!; exit $$built
+
+lint: lint-rust lint-crds lint-chart lint-e2e ## Run the formatters' checks and the linters
+
+lint-rust:
+	$(INSTALL) build linters
+	cargo fmt --check
+	cargo clippy --all-targets --locked -- -D warnings
+
+lint-crds: build
+	fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; "$(SEGMENTRY_BIN)" crds --dir "$$fresh"; \
+	diff -ru crds "$$fresh" || { echo 'crds/ is stale: run `make crds`' >&2; exit 1; }
+
+lint-chart:
+	$(INSTALL) clients
+	helm lint --strict charts/segmentry
+
+# Installing `servers` compiles the Java client with -Xlint -Werror whenever it has changed.
+lint-e2e:
+	$(INSTALL) python servers
+	shellcheck --external-sources $(SCRIPTS)
+	cd e2e && ruff check && ruff format --check && mypy
+
+crds: build ## Generate crds/ from the Rust types
+	rm -f crds/*.yaml
+	"$(SEGMENTRY_BIN)" crds --dir crds
+
+test-rust: ## Run the Rust tests
+	$(INSTALL) build
+	cargo test --locked
+
+test-local: build ## Test the commands against Kafka and MinIO
+	e2e/run e2e/local
+
+test-cluster: build ## Test the chart and the operator on a cluster
+	e2e/run e2e/cluster
+
+image: ## Build a release image without Docker, as an archive
+	$(INSTALL) build image
+	cargo build --release --locked
+	SEGMENTRY_BIN="$(CARGO_TARGET_DIR)/release/segmentry" e2e/testbed/image "$(IMAGE)" "$(CARGO_TARGET_DIR)/image.tar"
+	@echo "$(IMAGE) is in $(CARGO_TARGET_DIR)/image.tar"

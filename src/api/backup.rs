@@ -1,0 +1,211 @@
+//! Backup: copies topics into an archive, continuously.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::common::yes;
+use super::{Kind, PodSettings, Progress, Retention, Size, Status, TopicSelectors, Workload};
+
+/// Which topics to archive, where, and how to cut them into segments.
+#[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[kube(group = "segmentry.io", version = "v1alpha1", kind = "Backup", namespaced, category = "segmentry")]
+#[kube(status = "BackupStatus", doc = "Copies Kafka topics into Parquet segments, continuously.")]
+#[kube(printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#)]
+#[kube(printcolumn = r#"{"name":"Topics","type":"integer","jsonPath":".status.topics"}"#)]
+#[kube(printcolumn = r#"{"name":"Records","type":"integer","jsonPath":".status.records"}"#)]
+#[kube(printcolumn = r#"{"name":"Segments","type":"integer","jsonPath":".status.segments"}"#)]
+#[kube(printcolumn = r#"{"name":"Lag","type":"integer","jsonPath":".status.lag"}"#)]
+#[serde(rename_all = "camelCase")]
+pub struct BackupSpec {
+    /// The EventHub to read.
+    pub source: String,
+    /// The Storage to write.
+    pub sink: String,
+    /// False pauses the backup, after it has committed its open segments.
+    #[serde(default = "yes")]
+    pub enabled: bool,
+    /// Topics by name. With neither this nor `topicSelectors`, every topic that does not start with `__`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub streams: Vec<Stream>,
+    /// Topics by pattern, beside those in `streams`. New ones are picked up while running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topic_selectors: Option<TopicSelectors>,
+    /// When a segment is closed and committed. The first trigger to be reached wins.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub segment_rollover_triggers: Option<RolloverTriggers>,
+    /// The compression of new segments. The default is zstd at quality 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compression: Option<Compression>,
+    /// The local disk that holds open segments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spool: Option<Spool>,
+    /// Deletes old segments. Without it, nothing is ever deleted by age.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention: Option<Retention>,
+    /// What to do when a topic has a new id, or is in another cluster: `Fail` stops that topic alone, and
+    /// `NewGeneration` archives it beside the old one.
+    #[serde(default)]
+    pub on_topic_recreated: OnTopicRecreated,
+    /// The name of the Backup whose tables this one takes over, after a rename.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub take_over_from: Option<String>,
+    /// Spreads the partitions over several pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub work_group: Option<WorkGroup>,
+    #[serde(flatten)]
+    pub pod: PodSettings,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub struct Stream {
+    /// The topic's name.
+    pub topic: String,
+    /// False pauses this topic.
+    #[serde(default = "yes")]
+    pub enabled: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RolloverTriggers {
+    /// The stored size at which a segment closes: `10 MiB`, `25Mi`, `1 GB` or bytes. The default is 100 MiB.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<Size>,
+    /// Seconds from the writing of a segment's first record until it closes. The default is no timeout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub timeout_seconds: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub struct Compression {
+    /// The codec.
+    #[serde(default)]
+    pub algorithm: Algorithm,
+    /// The level: 1 to 22 for zstd, 1 to 9 for gzip. The other codecs have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 22))]
+    pub quality: Option<u8>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Algorithm {
+    #[default]
+    Zstd,
+    Lz4,
+    Snappy,
+    Gzip,
+    None,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Spool {
+    /// The most that each pod spools. When it is full, the largest open segment closes early. The default is 4Gi.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size_limit: Option<Size>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub enum OnTopicRecreated {
+    #[default]
+    Fail,
+    NewGeneration,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub struct WorkGroup {
+    /// The number of pods. The partitions of one topic are spread over them too.
+    #[schemars(range(min = 1, max = 256))]
+    pub workers: u32,
+}
+
+pub type BackupStatus = Status<BackupProgress>;
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct BackupProgress {
+    /// Topics being archived.
+    pub topics: u64,
+    /// Their partitions.
+    pub partitions: u64,
+    /// Records in committed segments.
+    pub records: u64,
+    /// Stored bytes of those segments.
+    pub bytes: u64,
+    /// Committed segments.
+    pub segments: u64,
+    /// Offsets in Kafka that have not been read yet.
+    pub lag: u64,
+    /// How long the oldest record that is read but not committed has waited, at a precision of 10%.
+    pub oldest_uncommitted_seconds: u64,
+    /// The newest ranges that Kafka deleted before they were archived.
+    pub gaps: Vec<Gap>,
+    /// How many such ranges there are in all.
+    pub total_gaps: u64,
+    /// Archived records with timestamp 0, which a Restore can only give timestamp 1.
+    pub inexact_records: u64,
+    /// Segments closed since the pods started, by cause.
+    pub rollovers: Rollovers,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Gap {
+    /// The topic.
+    pub topic: String,
+    /// The partition.
+    pub partition: i32,
+    /// The first lost offset.
+    pub first_offset: i64,
+    /// The last lost offset, inclusive.
+    pub last_offset: i64,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default)]
+pub struct Rollovers {
+    /// Closed by `segmentRolloverTriggers.size`.
+    pub size: u64,
+    /// Closed by `segmentRolloverTriggers.timeoutSeconds`.
+    pub timeout: u64,
+    /// Closed early, because the spool or memory was full.
+    pub spool: u64,
+    /// Closed for a purge, a gap, a changed topic, or the end of the backup.
+    pub flush: u64,
+}
+
+impl Progress for BackupProgress {
+    /// Every worker sees the whole archive, but only its own partitions in Kafka.
+    fn fold(&mut self, reports: &[&Self]) {
+        let sum = |field: fn(&Self) -> u64| reports.iter().map(|report| field(report)).sum();
+        *self = BackupProgress {
+            lag: sum(|report| report.lag),
+            oldest_uncommitted_seconds: reports.iter().map(|r| r.oldest_uncommitted_seconds).max().unwrap_or(0),
+            rollovers: Rollovers {
+                size: sum(|report| report.rollovers.size),
+                timeout: sum(|report| report.rollovers.timeout),
+                spool: sum(|report| report.rollovers.spool),
+                flush: sum(|report| report.rollovers.flush),
+            },
+            ..reports[0].clone()
+        };
+    }
+
+    fn summary(&self) -> String {
+        let size = crate::units::format_size(self.bytes);
+        format!("{} records in {} segments ({size}), lag {}", self.records, self.segments, self.lag)
+    }
+}
+
+impl Kind for Backup {
+    type Progress = BackupProgress;
+}
+
+impl Workload for Backup {
+    fn pod(&self) -> &PodSettings {
+        &self.spec.pod
+    }
+}

@@ -1,0 +1,133 @@
+//! EventHub and Storage: where records come from and where they are kept.
+
+use std::collections::BTreeMap;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::common::any_object;
+use super::{ConnectionStatus, SecretKeyRef, SecretSource};
+
+/// A Kafka cluster, and how to connect to it.
+#[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[kube(group = "segmentry.io", version = "v1alpha1", kind = "EventHub", namespaced, category = "segmentry")]
+#[kube(status = "ConnectionStatus", doc = "A Kafka cluster that Backups read and Restores write.")]
+#[kube(printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#)]
+#[kube(printcolumn = r#"{"name":"Location","type":"string","jsonPath":".status.location"}"#)]
+#[serde(rename_all = "camelCase")]
+pub struct EventHubSpec {
+    /// The Kafka client's settings.
+    pub kafka: KafkaSettings,
+    /// The schema registry for Avro, Protobuf and JSON Schema payloads in Confluent's wire format.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema_registry: Option<SchemaRegistry>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct KafkaSettings {
+    /// librdkafka properties. `bootstrap.servers` is required. Those that load code, run commands or break
+    /// exactness are refused.
+    #[serde(default)]
+    #[schemars(schema_with = "any_object")]
+    pub properties: BTreeMap<String, serde_json::Value>,
+    /// Properties whose values are in Secrets, such as `sasl.password` and `ssl.ca.pem`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub properties_from: Vec<PropertyFrom>,
+    /// Signs in to Amazon MSK with the pod's AWS identity.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub msk_iam: Option<MskIam>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PropertyFrom {
+    /// The librdkafka property.
+    pub name: String,
+    /// The Secret, in this namespace, and its key.
+    pub secret_key_ref: SecretKeyRef,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub struct MskIam {
+    /// The AWS region of the MSK cluster.
+    pub region: String,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SchemaRegistry {
+    /// The registry's base URL.
+    pub url: String,
+    /// The user name for basic authentication.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub username_from: Option<SecretSource>,
+    /// The password for basic authentication.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub password_from: Option<SecretSource>,
+}
+
+/// One place for archives, and how to reach it.
+#[derive(Clone, CustomResource, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[kube(group = "segmentry.io", version = "v1alpha1", kind = "Storage", namespaced, category = "segmentry")]
+#[kube(status = "ConnectionStatus", doc = "A bucket or volume that holds archives.")]
+#[kube(printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#)]
+#[kube(printcolumn = r#"{"name":"Location","type":"string","jsonPath":".status.location"}"#)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "[has(self.s3), has(self.volume), has(self.directory)].filter(x, x).size() == 1",
+    "message": "set exactly one of s3, volume and directory",
+}]))]
+pub struct StorageSpec {
+    /// Amazon S3, or a compatible store that honours conditional writes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub s3: Option<S3Storage>,
+    /// A PersistentVolumeClaim.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume: Option<VolumeStorage>,
+    /// A local directory. Only for `segmentry run`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub directory: Option<DirectoryStorage>,
+    /// Every Job on this Storage runs as this service account, which is given the worker's Role.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_account_name: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct S3Storage {
+    /// The bucket, which must exist.
+    pub bucket: String,
+    /// The folder within the bucket.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub prefix: String,
+    /// The bucket's region. The default is `us-east-1`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
+    /// The URL of a store other than Amazon's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub endpoint: Option<String>,
+    /// Puts the bucket in the path, not the host name. The default is true with an `endpoint`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub force_path_style: Option<bool>,
+    /// The access key id. Without it, the AWS default chain applies, web identity (IRSA) included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access_key_id_from: Option<SecretSource>,
+    /// The secret access key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_access_key_from: Option<SecretSource>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct VolumeStorage {
+    /// The claim, in this namespace. Pods on several nodes need ReadWriteMany and working file locks.
+    pub claim_name: String,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub struct DirectoryStorage {
+    /// The directory. It is created if it is missing.
+    pub path: String,
+}

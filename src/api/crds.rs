@@ -1,0 +1,63 @@
+//! The CustomResourceDefinitions, as the chart installs them.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceColumnDefinition, CustomResourceDefinition, ValidationRule,
+};
+use kube::CustomResourceExt;
+
+use super::{Backup, EventHub, RefreshSegmentTask, Restore, SegmentPurgeTask, Storage, Table};
+
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    let all = [
+        EventHub::crd(),
+        Storage::crd(),
+        Backup::crd(),
+        Table::crd(),
+        RefreshSegmentTask::crd(),
+        SegmentPurgeTask::crd(),
+        Restore::crd(),
+    ];
+    all.into_iter().map(finish).collect()
+}
+
+fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    // Deleting a CRD deletes every resource of its kind, so `helm uninstall` must leave it.
+    crd.metadata.annotations = Some([("helm.sh/resource-policy".into(), "keep".into())].into());
+    let kind = crd.spec.names.kind.clone();
+    for version in &mut crd.spec.versions {
+        let column = |name: &str, kind: &str, path: &str, priority| CustomResourceColumnDefinition {
+            name: name.into(),
+            type_: kind.into(),
+            json_path: path.into(),
+            priority,
+            ..Default::default()
+        };
+        version.additional_printer_columns.get_or_insert_default().extend([
+            column("Age", "date", ".metadata.creationTimestamp", None),
+            column("Message", "string", ".status.message", Some(1)),
+        ]);
+        let Some(root) = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut()) else {
+            continue;
+        };
+        if kind == "Restore" {
+            root.x_kubernetes_validations = Some(vec![finished_restore_rule()]);
+        }
+        let status = root.properties.as_mut().and_then(|fields| fields.get_mut("status"));
+        if let ("EventHub" | "Storage", Some(fields)) = (kind.as_str(), status.and_then(|s| s.properties.as_mut())) {
+            // These kinds have no runs and no workers.
+            fields.retain(|name, _| !matches!(name.as_str(), "run" | "handled" | "workers"));
+        }
+    }
+    crd
+}
+
+fn finished_restore_rule() -> ValidationRule {
+    ValidationRule {
+        rule:
+            "!has(oldSelf.status) || oldSelf.status.phase != 'Succeeded' || (self.spec.source == oldSelf.spec.source \
+               && self.spec.sink == oldSelf.spec.sink && self.spec.config == oldSelf.spec.config)"
+                .into(),
+        message: Some("a Restore that has succeeded never runs again; create another".into()),
+        ..Default::default()
+    }
+}

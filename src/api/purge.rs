@@ -1,0 +1,192 @@
+//! SegmentPurgeTask: erases records from the archive.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{FailedFile, InputFiles, Kind, LastRun, PodSettings, Progress, Run, Size, Status, Timing};
+use super::{TopicSelectors, Workload};
+
+/// What to erase, from where, and when.
+#[derive(Clone, CustomResource, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[kube(group = "segmentry.io", version = "v1alpha1", kind = "SegmentPurgeTask", namespaced, category = "segmentry")]
+#[kube(shortname = "purge", status = "PurgeStatus")]
+#[kube(doc = "Erases records from every object of an archive, and writes a receipt.")]
+#[kube(printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#)]
+#[kube(printcolumn = r#"{"name":"Processed","type":"integer","jsonPath":".status.totalProcessedInputFiles"}"#)]
+#[kube(printcolumn = r#"{"name":"Processing","type":"integer","jsonPath":".status.totalProcessingInputFiles"}"#)]
+#[kube(printcolumn = r#"{"name":"Purged","type":"integer","jsonPath":".status.recordsPurged"}"#)]
+#[kube(printcolumn = r#"{"name":"Last run","type":"date","jsonPath":".status.lastRun.startTime"}"#)]
+#[kube(printcolumn = r#"{"name":"Next run","type":"string","jsonPath":".status.nextRunTime"}"#)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.table) != has(self.backup)", "message": "set exactly one of table and backup"},
+    {"rule": "has(self.inputDirURI) != has(self.where)", "message": "set exactly one of inputDirURI and where"},
+    {
+        "rule": "!(has(self.persistent) && self.persistent && has(self.deleteProcessedFiles) && self.deleteProcessedFiles)",
+        "message": "persistent needs the files that deleteProcessedFiles would remove; set only one",
+    },
+]))]
+pub struct SegmentPurgeTaskSpec {
+    /// The `metadata.name` of the Table to erase from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table: Option<String>,
+    /// The Backup to erase from: all its topics, with or without a Table.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<String>,
+    /// Narrows the topics of `backup`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topic_selectors: Option<TopicSelectors>,
+    #[serde(flatten)]
+    pub input: InputFiles,
+    /// A SQL predicate, in place of files. Each run applies it to the segments that it has not seen yet.
+    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+    pub predicate: Option<String>,
+    /// Where a field of the request files is in topics that name it differently.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub field_mappings: Vec<FieldMapping>,
+    /// What a record that cannot be decoded means. `Fail`: the rest is erased, but the file is not processed.
+    /// `Report`: the file is processed, and its receipt counts such records.
+    #[serde(default)]
+    pub on_undecodable: OnUndecodable,
+    /// Counts what would be erased, in `lastRun.recordsMatched` and `lastRun.segmentsMatched`, and changes nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dry_run: bool,
+    /// Each run also applies the processed files that are still in the directory to new and backfilled data.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub persistent: bool,
+    /// Deletes each request file once it is processed. Refused if another task reads the directory.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub delete_processed_files: bool,
+    /// The most files that one run takes. The rest wait for the next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub max_input_files: Option<u32>,
+    /// The most bytes of files that one run takes. A larger file fails.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_input_size: Option<Size>,
+    #[serde(flatten)]
+    pub timing: Timing,
+    /// The most pods at work at once. The default is 10; 0 or less means no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table_max_num_tasks: Option<i32>,
+    #[serde(flatten)]
+    pub pod: PodSettings,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub struct FieldMapping {
+    /// The topic.
+    pub topic: String,
+    /// The field, as the request files name it.
+    pub field: String,
+    /// Where it is in that topic: a column, a path into the payload, `_key` or `_headers.<name>`.
+    pub path: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub enum OnUndecodable {
+    #[default]
+    Fail,
+    Report,
+}
+
+pub type PurgeStatus = Status<PurgeProgress>;
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PurgeProgress {
+    /// When the latest run that took a file began, in epoch milliseconds.
+    pub watermark_start_time_ms: i64,
+    /// The newest files whose records are gone from the archive.
+    pub processed_input_files: Vec<String>,
+    /// How many files are processed in all.
+    pub total_processed_input_files: u64,
+    /// Files that are taken, but whose records may still be in the archive.
+    pub processing_input_files: Vec<String>,
+    /// How many files are being processed in all.
+    pub total_processing_input_files: u64,
+    /// Files that could not be processed. The next run tries them again.
+    pub failed_input_files: Vec<FailedFile>,
+    /// How many files failed in all.
+    pub total_failed_input_files: u64,
+    /// When the oldest file that is not yet processed was written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oldest_unprocessed_time: Option<Time>,
+    /// Records erased, over all runs.
+    pub records_purged: u64,
+    /// The latest run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_run: Option<LastRun<PurgeCounts>>,
+    /// When the next scheduled run is due.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_run_time: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PurgeCounts {
+    /// Records erased.
+    pub records_purged: u64,
+    /// Segments that were rewritten, or removed because nothing was left.
+    pub segments_rewritten: u64,
+    /// Rows of request files that were skipped for an empty or `null` field.
+    pub rows_skipped: u64,
+    /// Records that could not be decoded, and so could not be checked.
+    pub undecodable_records: u64,
+    /// Records that a dry run would erase.
+    pub records_matched: u64,
+    /// Segments that a dry run would rewrite.
+    pub segments_matched: u64,
+}
+
+impl Progress for PurgeProgress {
+    /// A pod with a share of the work reports only counters, so the lists of files stay as they were.
+    fn fold(&mut self, reports: &[&Self]) {
+        let purged = |report: &Self| report.last_run.as_ref().map(|run| run.counts.records_purged);
+        let Some(furthest) = reports.iter().max_by_key(|report| purged(report)) else { return };
+        let watermark_start_time_ms = furthest.watermark_start_time_ms.max(self.watermark_start_time_ms);
+        if reports.len() == 1 {
+            *self = PurgeProgress { watermark_start_time_ms, ..(*furthest).clone() };
+        } else {
+            self.last_run = furthest.last_run.clone();
+        }
+    }
+
+    fn stamp(&mut self, run: Option<&Run>, next: Option<&Time>) {
+        if let Some(run) = run {
+            LastRun::stamp(&mut self.last_run, run);
+        }
+        self.next_run_time = next.cloned();
+    }
+
+    fn summary(&self) -> String {
+        let counts = self.last_run.clone().unwrap_or_default().counts;
+        if counts.records_matched > 0 {
+            return format!("would erase {} records from {} segments", counts.records_matched, counts.segments_matched);
+        }
+        format!(
+            "{} records erased from {} segments; files: {} processed, {} processing, {} failed",
+            counts.records_purged,
+            counts.segments_rewritten,
+            self.total_processed_input_files,
+            self.total_processing_input_files,
+            self.total_failed_input_files
+        )
+    }
+}
+
+impl Kind for SegmentPurgeTask {
+    type Progress = PurgeProgress;
+}
+
+impl Workload for SegmentPurgeTask {
+    fn pod(&self) -> &PodSettings {
+        &self.spec.pod
+    }
+
+    fn timing(&self) -> Option<&Timing> {
+        Some(&self.spec.timing)
+    }
+}

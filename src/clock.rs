@@ -1,0 +1,29 @@
+//! Wall-clock time, and waiting between tries.
+
+use std::time::Duration;
+
+pub fn now_millis() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+/// Epoch milliseconds as RFC 3339, to the second.
+pub fn format_millis(millis: i64) -> String {
+    jiff::Timestamp::from_second(millis.div_euclid(1000)).map_or_else(|_| millis.to_string(), |time| time.to_string())
+}
+
+/// Pauses that double up to a limit. Jitter keeps competing writers from colliding in step.
+pub struct Backoff {
+    next: Duration,
+    longest: Duration,
+}
+
+impl Backoff {
+    pub fn new(first: Duration, longest: Duration) -> Backoff {
+        Backoff { next: first, longest }
+    }
+
+    pub async fn wait(&mut self) {
+        tokio::time::sleep(self.next.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+        self.next = (self.next * 2).min(self.longest);
+    }
+}

@@ -1,0 +1,10 @@
+pub mod api;
+pub mod clock;
+pub mod error;
+pub mod record;
+pub mod schedule;
+pub mod spool;
+pub mod store;
+pub mod table;
+pub mod text;
+pub mod units;

@@ -1,0 +1,241 @@
+//! A directory as a store.
+
+use std::fs::{self, File, Metadata, TryLockError};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use sha2::{Digest, Sha256};
+
+use super::{Entry, Store, Tagged, Version};
+use crate::error::{At, ErrorKind, Result, failure};
+use crate::spool::Blob;
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Directory {
+    root: PathBuf,
+}
+
+impl Directory {
+    pub fn new(root: &Path) -> Result<Directory> {
+        Ok(Directory { root: std::path::absolute(root).at(root.display())? })
+    }
+
+    /// Writes `bytes` durably beside `path`, under a name that a sweep takes for an orphan if it is left behind.
+    fn stage(path: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
+        let (staged, mut file) = Directory::create_beside(path)?;
+        file.write_all(bytes)?;
+        file.sync_data()?;
+        Ok(staged)
+    }
+
+    fn create_beside(path: &Path) -> io::Result<(PathBuf, File)> {
+        create_folders(parent(path))?;
+        let staged = path.with_added_extension(format!("{:016x}.part", fastrand::u64(..)));
+        File::create_new(&staged).map(|file| (staged, file))
+    }
+
+    fn publish(staged: &Path, path: &Path) -> io::Result<()> {
+        fs::rename(staged, path)?;
+        File::open(parent(path))?.sync_all()
+    }
+
+    async fn lock(path: &Path) -> Result<File> {
+        // NFS takes an exclusive lock only on a file that is open for writing, which a folder cannot be.
+        let lock = File::options().create(true).append(true).open(parent(path).join(".lock"))?;
+        let deadline = tokio::time::Instant::now() + LOCK_PATIENCE;
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(lock),
+                Err(TryLockError::Error(error)) => return Err(error.into()),
+                Err(TryLockError::WouldBlock) if tokio::time::Instant::now() > deadline => {
+                    return Err(failure!(StorageUnavailable, "another process holds the lock"));
+                }
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(2)).await,
+            }
+        }
+    }
+
+    fn walk(&self, folder: &str, wanted: &dyn Fn(&str) -> bool, found: &mut Vec<Entry>) -> Result<()> {
+        let path = self.root.join(folder);
+        for child in unless_missing(fs::read_dir(&path)).at(path.display())?.into_iter().flatten() {
+            let child = child.at(path.display())?;
+            let key = format!("{folder}{}", child.file_name().to_string_lossy());
+            if !wanted(&key) {
+                continue;
+            }
+            match unless_missing(fs::metadata(child.path())).at(child.path().display())? {
+                Some(metadata) if metadata.is_dir() => self.walk(&format!("{key}/"), wanted, found)?,
+                Some(metadata) => found.push(entry(key, &metadata)),
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn remove(path: &Path) -> Result<()> {
+        if unless_missing(fs::remove_file(path)).at(path.display())?.is_some() {
+            // An erasure must not come undone in a power cut.
+            File::open(parent(path)).and_then(|folder| folder.sync_all()).at(path.display())?;
+        }
+        Ok(())
+    }
+
+    fn upload_path(&self, key: &str, upload: &str) -> PathBuf {
+        self.root.join(key).with_file_name(Path::new(upload).file_name().unwrap_or_default())
+    }
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+/// Like `create_dir_all`, and durable.
+fn create_folders(folder: &Path) -> io::Result<()> {
+    if folder.is_dir() {
+        return Ok(());
+    }
+    create_folders(parent(folder))?;
+    fs::create_dir_all(folder)?;
+    File::open(parent(folder))?.sync_all()
+}
+
+fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn entry(key: String, metadata: &Metadata) -> Entry {
+    let etag = format!("{:x}-{:x}.{:x}", metadata.len(), metadata.mtime(), metadata.mtime_nsec());
+    Entry {
+        key,
+        size: metadata.len(),
+        etag,
+        modified_millis: metadata.mtime() * 1000 + metadata.mtime_nsec() / 1_000_000,
+    }
+}
+
+fn tag(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+#[async_trait]
+impl Store for Directory {
+    fn uri(&self, key: &str) -> String {
+        format!("file://{}", self.root.join(key).display())
+    }
+
+    async fn get(&self, key: &str) -> Result<Option<Tagged>> {
+        let path = self.root.join(key);
+        let bytes = unless_missing(fs::read(&path)).at(path.display())?;
+        Ok(bytes.map(|bytes| Tagged { tag: tag(&bytes), bytes: bytes.into() }))
+    }
+
+    async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Bytes> {
+        let path = self.root.join(key);
+        let read = || {
+            let mut file = File::open(&path)?;
+            file.seek(SeekFrom::Start(range.start))?;
+            let mut bytes = Vec::with_capacity((range.end - range.start) as usize);
+            file.take(range.end - range.start).read_to_end(&mut bytes).map(|_| Bytes::from(bytes))
+        };
+        read().at(path.display())
+    }
+
+    async fn open(&self, listed: &Entry) -> Result<File> {
+        let path = self.root.join(&listed.key);
+        let file = File::open(&path).at(path.display())?;
+        if entry(listed.key.clone(), &file.metadata()?) != *listed {
+            return Err(failure!(NotFound, "{} changed after it was listed", path.display()));
+        }
+        Ok(file)
+    }
+
+    async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
+        let path = self.root.join(key);
+        let written = Directory::stage(&path, &bytes).and_then(|staged| Directory::publish(&staged, &path));
+        written.at(path.display()).map_err(|error| match error.kind {
+            // A sweep took the staged file.
+            ErrorKind::NotFound => failure!(StorageUnavailable, "{error}"),
+            _ => error,
+        })
+    }
+
+    async fn swap(&self, key: &str, bytes: Bytes, expected: Option<&str>) -> Result<Option<String>> {
+        let path = self.root.join(key);
+        // The slow steps stay outside the lock, since a process frozen inside it blocks every other.
+        let staged = Directory::stage(&path, &bytes).at(path.display())?;
+        let swapped = Directory::lock(&path).await.and_then(|_lock| {
+            let unchanged = unless_missing(fs::read(&path))?.map(|now| tag(&now)).as_deref() == expected;
+            Ok(unchanged && unless_missing(fs::rename(&staged, &path))?.is_some())
+        });
+        if matches!(swapped, Ok(true)) {
+            File::open(parent(&path)).and_then(|folder| folder.sync_all()).at(path.display())?;
+        } else {
+            Directory::remove(&staged)?;
+        }
+        Ok(swapped.at(path.display())?.then(|| tag(&bytes)))
+    }
+
+    async fn list(&self, folder: &str) -> Result<Vec<Entry>> {
+        let mut found = Vec::new();
+        self.walk(folder, &|_| true, &mut found)?;
+        found.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(found)
+    }
+
+    async fn folders(&self) -> Result<Vec<String>> {
+        let children = unless_missing(fs::read_dir(&self.root)).at(self.root.display())?;
+        let folders = children.into_iter().flatten().flatten().filter(|child| child.path().is_dir());
+        Ok(folders.map(|folder| folder.file_name().to_string_lossy().into_owned()).collect())
+    }
+
+    async fn versions(&self, prefix: &str) -> Result<Vec<Version>> {
+        let mut found = Vec::new();
+        let folder = prefix.rfind('/').map_or("", |slash| &prefix[..=slash]);
+        self.walk(folder, &|key| key.starts_with(prefix), &mut found)?;
+        Ok(found.into_iter().map(|entry| Version { key: entry.key, id: None, latest: true }).collect())
+    }
+
+    async fn delete(&self, version: &Version) -> Result<()> {
+        Directory::remove(&self.root.join(&version.key))
+    }
+
+    async fn delete_listed(&self, listed: &Entry) -> Result<()> {
+        match self.open(listed).await {
+            Ok(_) => Directory::remove(&self.root.join(&listed.key)),
+            Err(error) if error.is(ErrorKind::NotFound) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn begin_upload(&self, key: &str) -> Result<String> {
+        let path = self.root.join(key);
+        let (staged, _) = Directory::create_beside(&path).at(path.display())?;
+        Ok(staged.file_name().unwrap_or_default().to_string_lossy().into_owned())
+    }
+
+    async fn finish_upload(&self, key: &str, upload: &str, blob: &Blob) -> Result<()> {
+        let staged = self.upload_path(key, upload);
+        // Never created here: once the upload is cancelled, the bytes reach at most an unlinked file.
+        let mut file = File::options().write(true).open(&staged).at(staged.display())?;
+        for part in blob.parts(1 << 20) {
+            file.write_all(&blob.read(part)?).at(staged.display())?;
+            tokio::task::yield_now().await;
+        }
+        let path = self.root.join(key);
+        let publish = move || file.sync_data().and_then(|()| Directory::publish(&staged, &path)).at(staged.display());
+        tokio::task::spawn_blocking(publish).await?
+    }
+
+    async fn cancel_upload(&self, key: &str, upload: &str) -> Result<()> {
+        Directory::remove(&self.upload_path(key, upload))
+    }
+}

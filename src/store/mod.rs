@@ -1,0 +1,115 @@
+//! Object storage behind one small trait.
+
+pub mod aws;
+mod directory;
+mod probe;
+mod s3;
+
+use std::fs::File;
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+pub use directory::Directory;
+pub use probe::probe;
+pub use s3::{S3, S3Settings};
+
+use crate::error::Result;
+use crate::spool::Blob;
+
+/// A small object, with the token that [`Store::swap`] needs to replace it.
+pub struct Tagged {
+    pub bytes: Bytes,
+    pub tag: String,
+}
+
+/// The current version of an object, as listed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub key: String,
+    pub size: u64,
+    pub etag: String,
+    pub modified_millis: i64,
+}
+
+/// Any version of an object, a delete marker included.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Version {
+    pub key: String,
+    /// None where the store keeps no versions.
+    pub id: Option<String>,
+    pub latest: bool,
+}
+
+/// Keys are relative to the store's root, with `/` between their parts. A missing object is `ErrorKind::NotFound`
+/// unless a method says otherwise, and deleting one is no error.
+#[async_trait]
+pub trait Store: Send + Sync {
+    fn uri(&self, key: &str) -> String;
+
+    async fn get(&self, key: &str) -> Result<Option<Tagged>>;
+
+    /// May return fewer bytes if the object ends early.
+    async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Bytes>;
+
+    /// Opens exactly the version that was listed.
+    async fn open(&self, entry: &Entry) -> Result<File>;
+
+    async fn put(&self, key: &str, bytes: Bytes) -> Result<()>;
+
+    /// Writes only if the object's tag is `expected`, or if it is absent for None, and returns the new tag.
+    /// None means that the condition failed, or that the store could not say: a retried request can lose to itself.
+    async fn swap(&self, key: &str, bytes: Bytes, expected: Option<&str>) -> Result<Option<String>>;
+
+    /// Every object under `folder`, which is empty or ends with `/`, in key order.
+    async fn list(&self, folder: &str) -> Result<Vec<Entry>>;
+
+    /// The names of the folders at the root.
+    async fn folders(&self) -> Result<Vec<String>>;
+
+    /// Every version of every key that starts with `prefix`.
+    async fn versions(&self, prefix: &str) -> Result<Vec<Version>>;
+
+    /// Destroys one version for good.
+    async fn delete(&self, version: &Version) -> Result<()>;
+
+    /// Destroys the version that was listed, and leaves any that has replaced it.
+    async fn delete_listed(&self, entry: &Entry) -> Result<()>;
+
+    /// Opens an upload that holds no bytes yet, and returns its id.
+    async fn begin_upload(&self, key: &str) -> Result<String>;
+
+    /// Sends the bytes and makes the object appear. NotFound if the upload was cancelled.
+    async fn finish_upload(&self, key: &str, upload: &str, blob: &Blob) -> Result<()>;
+
+    /// Discards an upload's bytes, and makes sure that it never finishes.
+    async fn cancel_upload(&self, key: &str, upload: &str) -> Result<()>;
+}
+
+impl dyn Store {
+    /// Destroys every version of one object.
+    pub async fn destroy(&self, key: &str) -> Result<()> {
+        for version in self.versions(key).await?.iter().filter(|version| version.key == key) {
+            self.delete(version).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Where a store is, and how to sign in to it.
+#[derive(Clone)]
+pub enum Location {
+    Directory(std::path::PathBuf),
+    S3(S3Settings),
+}
+
+impl Location {
+    pub async fn open(&self) -> Result<Arc<dyn Store>> {
+        Ok(match self {
+            Location::Directory(path) => Arc::new(Directory::new(path)?),
+            Location::S3(settings) => Arc::new(S3::connect(settings).await),
+        })
+    }
+}

@@ -1,0 +1,82 @@
+//! Avro values.
+
+use apache_avro::Schema;
+use apache_avro::reader::datum::GenericDatumReader;
+use apache_avro::schema::{Name, ResolvedSchema};
+use apache_avro::types::Value as Avro;
+use bigdecimal::BigDecimal;
+use bigdecimal::num_bigint::BigInt;
+
+use super::WriterSchema;
+use crate::table::Value;
+
+/// Reads single values that were written with one schema.
+pub struct Datum {
+    root: Schema,
+    references: Vec<Schema>,
+}
+
+impl Datum {
+    pub(super) fn new(schema: &WriterSchema) -> Result<Datum, String> {
+        let references = schema.references.iter().map(|(_, text)| text);
+        let (root, references) = Schema::parse_str_with_list(&schema.text, references).map_err(|e| e.to_string())?;
+        Ok(Datum { root, references })
+    }
+
+    pub(super) fn decode(&self, mut body: &[u8]) -> Option<Value> {
+        let resolved = ResolvedSchema::new_with_schemata(self.references.iter().chain([&self.root]).collect()).ok()?;
+        let reader = GenericDatumReader::builder(&self.root).resolved_writer_schemata(resolved.clone()).build().ok()?;
+        let avro = reader.read_value(&mut body).ok()?;
+        // Bytes left over mean another schema wrote them, and the fields read are not the real ones.
+        body.is_empty().then(|| to_value(avro, &self.root, &resolved))
+    }
+}
+
+/// The schema is needed for the scale of decimals, which their values do not carry.
+pub fn to_value(avro: Avro, schema: &Schema, names: &ResolvedSchema) -> Value {
+    let named = |name: &Name| names.get_names().get(name).copied();
+    let schema = if let Schema::Ref { name } = schema { named(name).unwrap_or(schema) } else { schema };
+    match (avro, schema) {
+        (Avro::Union(index, inner), Schema::Union(union)) => {
+            to_value(*inner, union.variants().get(index as usize).unwrap_or(schema), names)
+        }
+        (Avro::Array(items), Schema::Array(array)) => {
+            Value::List(items.into_iter().map(|item| to_value(item, &array.items, names)).collect())
+        }
+        (Avro::Map(entries), Schema::Map(map)) => {
+            let mut entries: Vec<_> = entries.into_iter().map(|(k, v)| (k, to_value(v, &map.types, names))).collect();
+            // They arrive in hash order, and a rebuilt segment must come out the same.
+            entries.sort_by(|a, b| a.0.cmp(&b.0));
+            Value::Map(entries)
+        }
+        (Avro::Record(fields), Schema::Record(record)) => {
+            let fields = fields.into_iter().zip(&record.fields);
+            Value::Map(fields.map(|((name, value), field)| (name, to_value(value, &field.schema, names))).collect())
+        }
+        (Avro::Decimal(unscaled), Schema::Decimal(decimal)) => {
+            Value::number(&BigDecimal::new(BigInt::from(unscaled), decimal.scale as i64).to_plain_string())
+        }
+        (single, _) => single_value(single),
+    }
+}
+
+fn single_value(avro: Avro) -> Value {
+    match avro {
+        Avro::Boolean(truth) => Value::Bool(truth),
+        Avro::Int(number) | Avro::Date(number) | Avro::TimeMillis(number) => Value::Int(number.into()),
+        Avro::Long(number) | Avro::TimeMicros(number) => Value::Int(number),
+        Avro::TimestampMillis(millis) | Avro::LocalTimestampMillis(millis) => Value::Int(millis),
+        Avro::TimestampMicros(micros) | Avro::LocalTimestampMicros(micros) => Value::Int(micros.div_euclid(1000)),
+        Avro::TimestampNanos(nanos) | Avro::LocalTimestampNanos(nanos) => Value::Int(nanos.div_euclid(1_000_000)),
+        Avro::Float(number) => number.into(),
+        Avro::Double(number) => Value::Float(number),
+        Avro::Bytes(bytes) | Avro::Fixed(_, bytes) => Value::Bytes(bytes),
+        Avro::String(text) | Avro::Enum(_, text) => Value::Text(text),
+        Avro::BigDecimal(number) => Value::Decimal(number.to_string()),
+        Avro::Uuid(id) => Value::Text(id.to_string()),
+        Avro::Duration(length) => Value::Bytes(<[u8; 12]>::from(length).to_vec()),
+        Avro::Null | Avro::Union(..) | Avro::Array(_) | Avro::Map(_) | Avro::Record(_) | Avro::Decimal(_) => {
+            Value::Null
+        }
+    }
+}

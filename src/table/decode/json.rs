@@ -1,0 +1,66 @@
+//! JSON, with every digit of its numbers kept.
+
+use jiter::{Jiter, Peek};
+
+use super::Wanted;
+use crate::table::{Fault, Value};
+
+/// The deepest nesting that is read.
+pub const MOST_NESTING: usize = 100;
+
+impl From<jiter::JiterError> for Fault {
+    fn from(_: jiter::JiterError) -> Fault {
+        Fault
+    }
+}
+
+pub fn parse_json(bytes: &[u8]) -> Result<Value, Fault> {
+    read(bytes, &Wanted::All)
+}
+
+pub(super) fn object(bytes: &[u8], wanted: &Wanted) -> Option<Value> {
+    read(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes), wanted).ok()
+}
+
+fn read(bytes: &[u8], wanted: &Wanted) -> Result<Value, Fault> {
+    let mut parser = Jiter::new(bytes);
+    let first = parser.peek()?;
+    let value = value(&mut parser, first, wanted, 0)?;
+    parser.finish()?;
+    Ok(value)
+}
+
+fn value(parser: &mut Jiter, first: Peek, wanted: &Wanted, depth: usize) -> Result<Value, Fault> {
+    if depth > MOST_NESTING {
+        return Err(Fault);
+    }
+    Ok(match first {
+        Peek::Null => parser.known_null().map(|()| Value::Null)?,
+        Peek::True | Peek::False => Value::Bool(parser.known_bool(first)?),
+        Peek::String => parser.known_str()?.into(),
+        Peek::Array => {
+            let mut items = Vec::new();
+            let mut next = parser.known_array()?;
+            while let Some(first) = next {
+                items.push(value(parser, first, &Wanted::All, depth + 1)?);
+                next = parser.array_step()?;
+            }
+            Value::List(items)
+        }
+        Peek::Object => {
+            let mut entries = Vec::new();
+            let kept = |key: &str| wanted.contains(key).then(|| key.to_owned());
+            let mut next = parser.known_object()?.map(kept);
+            while let Some(key) = next {
+                let first = parser.peek()?;
+                match key {
+                    Some(key) => entries.push((key, value(parser, first, &Wanted::All, depth + 1)?)),
+                    None => parser.known_skip(first)?,
+                }
+                next = parser.next_key()?.map(kept);
+            }
+            Value::Map(entries)
+        }
+        _ => Value::number(std::str::from_utf8(parser.known_number_bytes(first)?).map_err(|_| Fault)?),
+    })
+}

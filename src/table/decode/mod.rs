@@ -1,0 +1,128 @@
+//! Decodes payloads: JSON, and Avro, Protobuf and JSON Schema in Confluent's wire format.
+
+pub mod avro;
+mod json;
+mod protobuf;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use json::{MOST_NESTING, parse_json};
+
+use super::{Value, envelope_only};
+
+/// A schema from a registry, with all that it refers to, so that the archive needs no registry.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct WriterSchema {
+    pub id: u32,
+    /// AVRO, PROTOBUF or JSON.
+    pub format: String,
+    pub text: String,
+    /// Names and texts, each after those that it refers to.
+    pub references: Vec<(String, String)>,
+}
+
+pub enum Payload {
+    Fields(Value),
+    /// Null or no bytes, so there is nothing in it.
+    Empty,
+    Undecodable,
+    /// It names a schema that the archive does not have yet.
+    UnknownSchema,
+}
+
+/// The top-level fields that are worth decoding.
+pub enum Wanted {
+    All,
+    Only(BTreeSet<String>),
+}
+
+impl Wanted {
+    pub fn paths<'a>(paths: impl IntoIterator<Item = &'a str>) -> Wanted {
+        let prefixes = |path: &'a str| path.match_indices('.').map(|(dot, _)| &path[..dot]).chain([path]);
+        let in_payload = paths.into_iter().filter(|path| !envelope_only(path));
+        Wanted::Only(in_payload.flat_map(prefixes).map(str::to_owned).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Wanted::Only(names) if names.is_empty())
+    }
+
+    fn contains(&self, name: &str) -> bool {
+        match self {
+            Wanted::All => true,
+            Wanted::Only(names) => names.contains(name),
+        }
+    }
+}
+
+enum Compiled {
+    Avro(avro::Datum),
+    Protobuf(protobuf::Messages),
+    Json,
+    Unusable,
+}
+
+#[derive(Clone, Default)]
+pub struct Decoder {
+    schemas: HashMap<u32, Arc<Compiled>>,
+}
+
+/// The schema id of bytes in Confluent's wire format, and what follows it.
+pub fn framed(bytes: &[u8]) -> Option<(u32, &[u8])> {
+    let (&[0, id @ ..], body) = bytes.split_first_chunk::<5>()? else { return None };
+    Some((u32::from_be_bytes(id), body))
+}
+
+/// Bytes with no schema: text if they read as text.
+pub fn plain_value(bytes: &[u8]) -> Value {
+    let text =
+        std::str::from_utf8(bytes).ok().filter(|text| !text.contains(|c: char| c.is_control() && !c.is_whitespace()));
+    text.map_or_else(|| Value::Bytes(bytes.to_vec()), Value::from)
+}
+
+impl Decoder {
+    pub fn knows(&self, id: u32) -> bool {
+        self.schemas.contains_key(&id)
+    }
+
+    pub fn learn(&mut self, schema: &WriterSchema) {
+        let compiled = match schema.format.as_str() {
+            "AVRO" => avro::Datum::new(schema).map(Compiled::Avro),
+            "PROTOBUF" => protobuf::Messages::new(schema).map(Compiled::Protobuf),
+            "JSON" => Ok(Compiled::Json),
+            other => Err(format!("unknown schema type {other}")),
+        };
+        let compiled = compiled.unwrap_or_else(|cause| {
+            tracing::warn!("schema {} is unusable, so its records count as undecodable: {cause}", schema.id);
+            Compiled::Unusable
+        });
+        self.schemas.insert(schema.id, Arc::new(compiled));
+    }
+
+    /// Only a record with named fields is decodable: anything else could hide a person where no field reaches.
+    pub fn decode(&self, bytes: &[u8], wanted: &Wanted) -> Payload {
+        let decoded = match framed(bytes) {
+            None if bytes.is_empty() => return Payload::Empty,
+            None => json::object(bytes, wanted),
+            Some((id, _)) if !self.knows(id) => return Payload::UnknownSchema,
+            Some((id, body)) => self.decode_framed(id, body),
+        };
+        decoded.filter(|value| matches!(value, Value::Map(_))).map_or(Payload::Undecodable, Payload::Fields)
+    }
+
+    pub fn decode_key(&self, bytes: &[u8]) -> Value {
+        framed(bytes).and_then(|(id, body)| self.decode_framed(id, body)).unwrap_or_else(|| plain_value(bytes))
+    }
+
+    fn decode_framed(&self, id: u32, body: &[u8]) -> Option<Value> {
+        match &**self.schemas.get(&id)? {
+            Compiled::Avro(datum) => datum.decode(body),
+            Compiled::Protobuf(messages) => messages.decode(body),
+            Compiled::Json => parse_json(body).ok(),
+            Compiled::Unusable => None,
+        }
+    }
+}

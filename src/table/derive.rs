@@ -1,0 +1,246 @@
+//! Derives a row's typed columns from its envelope.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use super::decode::{Payload, Wanted};
+use super::expr::Expr;
+use super::{Column, DataType, Definition, Encoding, Fault, Row, TimeFormat, TooLong, Value};
+use crate::error::{At, Result, invalid};
+use crate::text::fingerprint;
+
+/// True for the rows that `filterFunction` hides.
+pub const FILTERED_COLUMN: &str = "_filtered";
+/// 1971 to 2071, the times that Pinot takes as valid.
+const VALID_MILLIS: Range<i64> = 31_536_000_000..3_187_296_000_000;
+/// Transforms that use each other twice double in size at each step.
+const MOST_EXPANSIONS: usize = 200;
+
+/// A definition, ready to apply to records.
+#[derive(Debug, Default)]
+pub struct Projection {
+    pub definition: Definition,
+    /// The definition's columns, then [`FILTERED_COLUMN`] if it has a filter.
+    pub columns: Vec<Derivation>,
+}
+
+#[derive(Debug)]
+pub struct Derivation {
+    pub column: Column,
+    /// Gives the value before conversion, from the record alone: transforms that it depends on are written out.
+    pub source: Expr,
+    /// Changes whenever the same record could give another value.
+    pub digest: String,
+    default: Value,
+    checked_time: Option<TimeFormat>,
+}
+
+/// One row's value in one column.
+#[derive(Default)]
+pub struct Cell {
+    pub value: Value,
+    /// It could not be decoded or converted, and is null.
+    pub failed: bool,
+    /// It was cut or replaced.
+    pub sanitized: bool,
+    /// Every purge key that matches the original matches the stored value too.
+    pub lossless: bool,
+}
+
+impl Projection {
+    pub fn new(definition: Definition) -> Result<Projection> {
+        let mut columns = Vec::new();
+        for column in &definition.columns {
+            let mut expander = Expander::new(&definition);
+            let source = expander.field(&column.name)?;
+            let source = if column.multi && definition.split_text { Expr::Split(source.into()) } else { source };
+            let time = definition.time.as_ref().filter(|time| definition.check_time && time.name == column.name);
+            let derivation = Derivation::new(column.clone(), source, &expander, time.map(|time| time.format.clone()));
+            columns.push(derivation.at(format_args!("column `{}`", column.name))?);
+        }
+        if let Some(filter) = &definition.filter {
+            let mut expander = Expander::new(&definition);
+            let source = expander.expression(FILTERED_COLUMN, filter)?;
+            columns.push(Derivation::new(filter_column(), source, &expander, None)?);
+        }
+        Ok(Projection { definition, columns })
+    }
+
+    /// A column that users can name.
+    pub fn column(&self, name: &str) -> Option<&Derivation> {
+        self.visible().iter().find(|derivation| derivation.column.name == name)
+    }
+
+    pub fn visible(&self) -> &[Derivation] {
+        &self.columns[..self.definition.columns.len()]
+    }
+
+    pub fn filter(&self) -> Option<&Derivation> {
+        self.columns.get(self.definition.columns.len())
+    }
+
+    /// The payload fields that the columns read.
+    pub fn inputs(&self) -> BTreeSet<&str> {
+        self.columns.iter().flat_map(|derivation| derivation.source.fields()).collect()
+    }
+}
+
+fn filter_column() -> Column {
+    Column {
+        name: FILTERED_COLUMN.into(),
+        data_type: DataType::Boolean,
+        multi: false,
+        default: "false".into(),
+        nullable: false,
+        max_length: 0,
+        too_long: TooLong::NoAction,
+        trailing_zeros: false,
+        encoding: Encoding::default(),
+    }
+}
+
+/// Writes transforms out where they are used, which also puts them in dependency order.
+struct Expander<'a> {
+    definition: &'a Definition,
+    used: BTreeMap<&'a str, &'a str>,
+    within: Vec<&'a str>,
+    expansions: usize,
+}
+
+impl<'a> Expander<'a> {
+    fn new(definition: &'a Definition) -> Expander<'a> {
+        Expander { definition, used: BTreeMap::new(), within: Vec::new(), expansions: 0 }
+    }
+
+    fn field(&mut self, name: &str) -> Result<Expr> {
+        let plain = Expr::Field(name.into());
+        // As in Pinot, a transform fills only what the payload lacks.
+        Ok(match (self.definition.transforms.get_key_value(name), &self.definition.path_delimiter) {
+            (Some((name, text)), _) => Expr::Coalesce(vec![plain, self.expression(name, text)?]),
+            (None, Some(delimiter)) if name.contains(delimiter) => {
+                Expr::Coalesce(vec![plain, Expr::Field(name.replace(delimiter, "."))])
+            }
+            _ => plain,
+        })
+    }
+
+    fn expression(&mut self, name: &'a str, text: &'a str) -> Result<Expr> {
+        if self.within.contains(&name) {
+            let cycle = self.within.join("` uses `");
+            return Err(invalid!(
+                "transformConfigs: `{cycle}` uses `{name}`, which is a cycle; give the result a new name"
+            ));
+        }
+        self.expansions += 1;
+        if self.expansions > MOST_EXPANSIONS {
+            return Err(invalid!(
+                "transformConfigs: one column uses other transforms more than {MOST_EXPANSIONS} times"
+            ));
+        }
+        self.used.insert(name, text);
+        self.within.push(name);
+        let parsed = Expr::parse(text).at(format_args!("the transform of `{name}`"))?;
+        let expanded = parsed.expr.replace_fields(&mut |field| self.field(field));
+        self.within.pop();
+        expanded
+    }
+}
+
+impl Derivation {
+    fn new(column: Column, source: Expr, expander: &Expander, checked_time: Option<TimeFormat>) -> Result<Derivation> {
+        let default = column.data_type.convert(column.default.as_str().into()).ok().filter(|value| !value.is_null());
+        let default = default.ok_or_else(|| invalid!("defaultNullValue `{}` does not fit its type", column.default))?;
+        let meaning = Column { encoding: Encoding::default(), ..column.clone() };
+        let split = column.multi && expander.definition.split_text;
+        let digest = fingerprint(&(meaning, &expander.used, source.fields(), split, &checked_time));
+        Ok(Derivation { column, source, digest, default, checked_time })
+    }
+
+    /// The payload fields that `derivations` read.
+    pub fn wanted<'a>(derivations: impl IntoIterator<Item = &'a Derivation>) -> Wanted {
+        Wanted::paths(derivations.into_iter().flat_map(|derivation| derivation.source.fields()))
+    }
+
+    pub fn derive(&self, row: &Row) -> Cell {
+        let failed = Cell { failed: true, ..Cell::default() };
+        let Ok(original) = self.source.evaluate(row) else { return failed };
+        if original.is_null() && matches!(row.payload, Payload::Empty) && row.record.value.is_none() {
+            // A tombstone has no payload to lack the field.
+            return Cell { lossless: true, ..Cell::default() };
+        }
+        let mut cell = Cell { lossless: original.elements().iter().all(|value| self.keeps(value)), ..Cell::default() };
+        let converted = match original {
+            Value::List(items) if self.column.multi => self.list(items, &mut cell.sanitized),
+            single if self.column.multi => self.list(vec![single], &mut cell.sanitized),
+            single => self.single(single, &mut cell.sanitized),
+        };
+        cell.lossless &= !cell.sanitized;
+        cell.value = match converted {
+            Err(Fault) => return failed,
+            Ok(Value::Null) if self.column.nullable => Value::Null,
+            Ok(Value::Null) if self.column.multi => Value::List(vec![self.default.clone()]),
+            Ok(Value::Null) => self.default.clone(),
+            Ok(value) => value,
+        };
+        cell
+    }
+
+    fn keeps(&self, original: &Value) -> bool {
+        matches!(self.column.data_type, DataType::Int | DataType::Long | DataType::String)
+            && matches!(original, Value::Null | Value::Int(_) | Value::Text(_))
+    }
+
+    fn list(&self, items: Vec<Value>, sanitized: &mut bool) -> Result<Value, Fault> {
+        let mut values = items.into_iter().map(|item| self.single(item, sanitized)).collect::<Result<Vec<_>, _>>()?;
+        values.retain(|value| !value.is_null());
+        Ok(if values.is_empty() { Value::Null } else { Value::List(values) })
+    }
+
+    fn single(&self, original: Value, sanitized: &mut bool) -> Result<Value, Fault> {
+        let mut value = self.column.data_type.convert(original)?;
+        if let Some(format) = self.checked_time.as_ref().filter(|_| !value.is_null())
+            && !VALID_MILLIS.contains(&format.to_millis(&value)?)
+        {
+            return Err(Fault);
+        }
+        let limit = self.column.max_length;
+        let excess_from = match &mut value {
+            Value::Decimal(text) if !self.column.trailing_zeros && text.contains('.') => {
+                text.truncate(text.trim_end_matches('0').trim_end_matches('.').len());
+                None
+            }
+            Value::Text(text) => {
+                let nul = text.find('\0').filter(|_| self.column.data_type == DataType::String);
+                if let (Some(nul), TooLong::NoAction) = (nul, self.column.too_long) {
+                    text.truncate(nul);
+                    *sanitized = true;
+                }
+                nul.into_iter().chain(utf16_limit(text, limit)).min()
+            }
+            Value::Bytes(bytes) => (bytes.len() > limit).then_some(limit),
+            _ => None,
+        };
+        let Some(excess_from) = excess_from else { return Ok(value) };
+        match (self.column.too_long, &mut value) {
+            (TooLong::NoAction, _) => return Ok(value),
+            (TooLong::Error, _) => return Err(Fault),
+            (TooLong::TrimLength, Value::Text(text)) => text.truncate(excess_from),
+            (TooLong::TrimLength, Value::Bytes(bytes)) => bytes.truncate(excess_from),
+            _ => value = self.default.clone(),
+        }
+        *sanitized = true;
+        Ok(value)
+    }
+}
+
+/// The byte at which `text` passes `limit` UTF-16 units, which is how Pinot counts length.
+fn utf16_limit(text: &str, limit: usize) -> Option<usize> {
+    if text.len() <= limit {
+        return None;
+    }
+    let mut units = 0;
+    text.char_indices().find_map(|(at, letter)| {
+        units += letter.len_utf16();
+        (units > limit).then_some(at)
+    })
+}

@@ -1,0 +1,276 @@
+//! From SQL text to an [`Expr`]. Messages never quote a literal, since a purge's `where` holds personal data.
+
+use std::cmp::Ordering::{self, Equal, Greater, Less};
+
+use regex::RegexBuilder;
+use sqlparser::ast::{
+    self, BinaryOperator, Expr as Sql, FunctionArg, FunctionArgExpr, FunctionArguments, UnaryOperator,
+};
+use sqlparser::dialect::GenericDialect;
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::{Token, Tokenizer};
+
+use super::Expr;
+use super::functions::Function;
+use crate::error::{Error, invalid};
+use crate::table::{DataType, Value};
+
+/// Counts everything but literals and commas, so that it bounds the depth and still allows a long IN list.
+const MOST_TOKENS: usize = 1000;
+
+/// Every other word is a name, so that `user`, `group` and `timestamp` need no quotes.
+const KEYWORDS: [Keyword; 18] = {
+    use Keyword::*;
+    [AND, OR, NOT, IN, IS, NULL, TRUE, FALSE, LIKE, ILIKE, BETWEEN, CASE, WHEN, THEN, ELSE, END, CAST, AS]
+};
+
+#[derive(Debug)]
+pub struct Parsed {
+    pub expr: Expr,
+    /// It uses `now()` or `ago()`, which were fixed when it was parsed.
+    pub reads_clock: bool,
+}
+
+#[derive(Debug)]
+pub enum ParseError {
+    Syntax(String),
+    /// Valid in Pinot, perhaps, but not built here.
+    Unsupported(String),
+}
+
+impl From<ParseError> for Error {
+    fn from(error: ParseError) -> Error {
+        match error {
+            ParseError::Syntax(message) => invalid!("{message}"),
+            ParseError::Unsupported(what) => invalid!("{what} is not supported"),
+        }
+    }
+}
+
+type Result<T> = std::result::Result<T, ParseError>;
+
+fn syntax_error(place: impl std::fmt::Display) -> ParseError {
+    let place = place.to_string();
+    let column = place.rsplit_once("Column: ").and_then(|(_, column)| column.parse::<u32>().ok());
+    let at = column.map_or("at the end".into(), |column| format!("at column {column}"));
+    ParseError::Syntax(format!("not a valid SQL expression: check the quotes, brackets and operators {at}"))
+}
+
+impl Expr {
+    pub fn parse(text: &str) -> Result<Parsed> {
+        if text.trim_start().to_ascii_lowercase().starts_with("groovy") && text.contains('{') {
+            return Err(ParseError::Unsupported("Groovy".into()));
+        }
+        let mut tokens = Tokenizer::new(&GenericDialect, text).tokenize_with_location().map_err(syntax_error)?;
+        tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+        if matches!(tokens.first().map(|first| &first.token), Some(Token::Word(word)) if word.keyword == Keyword::WHERE)
+        {
+            tokens.remove(0);
+        }
+        let mut structure = 0;
+        for token in &mut tokens {
+            match &mut token.token {
+                Token::Number(..) | Token::SingleQuotedString(_) | Token::Comma => continue,
+                Token::Word(word) if !KEYWORDS.contains(&word.keyword) => word.keyword = Keyword::NoKeyword,
+                _ => {}
+            }
+            structure += 1;
+        }
+        if structure > MOST_TOKENS {
+            return Err(ParseError::Syntax(format!("more than {MOST_TOKENS} names and operators; use IN (...)")));
+        }
+        let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
+        let sql = parser.parse_expr().map_err(syntax_error)?;
+        if parser.peek_token().token != Token::EOF {
+            return Err(syntax_error(parser.peek_token().span.start));
+        }
+        let mut translator = Translator { reads_clock: false };
+        Ok(Parsed { expr: translator.expr(&sql)?, reads_clock: translator.reads_clock })
+    }
+}
+
+struct Translator {
+    reads_clock: bool,
+}
+
+fn negated_if(negated: bool, expr: Expr) -> Expr {
+    if negated { Expr::Not(expr.into()) } else { expr }
+}
+
+fn unsupported<T>(what: &str) -> Result<T> {
+    Err(ParseError::Unsupported(what.into()))
+}
+
+impl Translator {
+    fn expr(&mut self, sql: &Sql) -> Result<Expr> {
+        Ok(match sql {
+            Sql::Identifier(name) => Expr::Field(name.value.clone()),
+            Sql::CompoundIdentifier(parts) => {
+                Expr::Field(parts.iter().map(|part| &part.value[..]).collect::<Vec<_>>().join("."))
+            }
+            Sql::Value(literal) => Expr::Literal(literal_value(&literal.value)?),
+            Sql::Nested(inner) | Sql::UnaryOp { op: UnaryOperator::Plus, expr: inner } => self.expr(inner)?,
+            Sql::UnaryOp { op: UnaryOperator::Not, expr } => Expr::Not(self.expr(expr)?.into()),
+            Sql::UnaryOp { op: UnaryOperator::Minus, expr } => match self.expr(expr)? {
+                Expr::Literal(number @ (Value::Int(0..) | Value::Decimal(_))) if !number.to_json().starts_with('-') => {
+                    Expr::Literal(Value::number(&format!("-{}", number.to_json())))
+                }
+                other => self.call("minus", vec![Expr::Literal(Value::Int(0)), other])?,
+            },
+            Sql::BinaryOp { left, op, right } => self.binary(left, op, right)?,
+            Sql::IsNull(inner) => Expr::IsNull(self.expr(inner)?.into()),
+            Sql::IsNotNull(inner) => Expr::Not(Expr::IsNull(self.expr(inner)?.into()).into()),
+            Sql::Between { expr, negated, low, high } => {
+                let bounds =
+                    vec![self.compare(expr, &[Greater, Equal], low)?, self.compare(expr, &[Less, Equal], high)?];
+                negated_if(*negated, Expr::And(bounds))
+            }
+            Sql::In { expr, target: ast::InTarget::List(items), negated, .. } => {
+                let literal = |item: Expr| {
+                    if let Expr::Literal(value) = item { Ok(value) } else { unsupported("IN with more than literals") }
+                };
+                let values = items.iter().map(|item| self.expr(item).and_then(literal)).collect::<Result<_>>()?;
+                let any_of = Expr::Literal(Value::List(values));
+                negated_if(*negated, Expr::Compare(self.expr(expr)?.into(), &[Equal], any_of.into()))
+            }
+            Sql::Like { negated, expr, pattern, .. } => negated_if(*negated, self.like(expr, pattern, false)?),
+            Sql::ILike { negated, expr, pattern, .. } => negated_if(*negated, self.like(expr, pattern, true)?),
+            Sql::Cast { expr, data_type, .. } => {
+                Expr::Cast(self.expr(expr)?.into(), cast_type(&data_type.to_string())?)
+            }
+            Sql::Case { operand, conditions, else_result, .. } => {
+                let mut parts = Vec::new();
+                for branch in conditions {
+                    parts.push(match operand {
+                        Some(operand) => self.compare(operand, &[Equal], &branch.condition)?,
+                        None => self.expr(&branch.condition)?,
+                    });
+                    parts.push(self.expr(&branch.result)?);
+                }
+                parts.extend(else_result.as_deref().map(|result| self.expr(result)).transpose()?);
+                Expr::Case(parts)
+            }
+            Sql::Function(ast::Function { name, args: FunctionArguments::List(list), .. }) => {
+                let argument = |argument: &FunctionArg| match argument {
+                    FunctionArg::Unnamed(FunctionArgExpr::Expr(sql)) => self.expr(sql),
+                    _ => unsupported("a named or `*` argument"),
+                };
+                let arguments = list.args.iter().map(argument).collect::<Result<_>>()?;
+                self.call(&name.to_string(), arguments)?
+            }
+            _ => return unsupported("this kind of SQL expression"),
+        })
+    }
+
+    fn binary(&mut self, left: &Sql, operator: &BinaryOperator, right: &Sql) -> Result<Expr> {
+        let function = match operator {
+            BinaryOperator::And => return Ok(Expr::And(vec![self.expr(left)?, self.expr(right)?])),
+            BinaryOperator::Or => return Ok(Expr::Or(vec![self.expr(left)?, self.expr(right)?])),
+            BinaryOperator::Eq => return self.compare(left, &[Equal], right),
+            BinaryOperator::NotEq => return Ok(Expr::Not(self.compare(left, &[Equal], right)?.into())),
+            BinaryOperator::Lt => return self.compare(left, &[Less], right),
+            BinaryOperator::LtEq => return self.compare(left, &[Less, Equal], right),
+            BinaryOperator::Gt => return self.compare(left, &[Greater], right),
+            BinaryOperator::GtEq => return self.compare(left, &[Greater, Equal], right),
+            BinaryOperator::Plus => "plus",
+            BinaryOperator::Minus => "minus",
+            BinaryOperator::Multiply => "times",
+            BinaryOperator::Divide => "divide",
+            BinaryOperator::Modulo => "mod",
+            BinaryOperator::StringConcat => "concat",
+            other => return unsupported(&format!("the operator `{other}`")),
+        };
+        let arguments = vec![self.expr(left)?, self.expr(right)?];
+        self.call(function, arguments)
+    }
+
+    fn compare(&mut self, left: &Sql, orderings: &'static [Ordering], right: &Sql) -> Result<Expr> {
+        Ok(Expr::Compare(self.expr(left)?.into(), orderings, self.expr(right)?.into()))
+    }
+
+    fn like(&mut self, text: &Sql, pattern: &Sql, any_case: bool) -> Result<Expr> {
+        let Expr::Literal(Value::Text(pattern)) = self.expr(pattern)? else {
+            return unsupported("LIKE without a literal pattern");
+        };
+        let mut regex = String::new();
+        let mut letters = pattern.chars();
+        while let Some(letter) = letters.next() {
+            match letter {
+                '%' => regex.push_str(".*"),
+                '_' => regex.push('.'),
+                '\\' => regex.push_str(&regex::escape(&letters.next().unwrap_or('\\').to_string())),
+                plain => regex.push_str(&regex::escape(&plain.to_string())),
+            }
+        }
+        let regex = RegexBuilder::new(&format!("^(?s:{regex})$")).case_insensitive(any_case).build();
+        Ok(Expr::Like(
+            self.expr(text)?.into(),
+            regex.map_err(|_| ParseError::Syntax("a LIKE pattern is too long".into()))?,
+        ))
+    }
+
+    fn call(&mut self, name: &str, mut arguments: Vec<Expr>) -> Result<Expr> {
+        let folded = name.to_ascii_lowercase().replace('_', "");
+        let ordering: Option<&'static [Ordering]> = match folded.as_str() {
+            "equals" | "notequals" => Some(&[Equal]),
+            "lessthan" => Some(&[Less]),
+            "lessthanorequal" => Some(&[Less, Equal]),
+            "greaterthan" => Some(&[Greater]),
+            "greaterthanorequal" => Some(&[Greater, Equal]),
+            _ => None,
+        };
+        Ok(match (folded.as_str(), ordering, &arguments[..]) {
+            ("coalesce", ..) => Expr::Coalesce(arguments),
+            ("isnull" | "isnotnull", _, [_]) => {
+                negated_if(folded == "isnotnull", Expr::IsNull(arguments.remove(0).into()))
+            }
+            (_, Some(ordering), [_, _]) => negated_if(
+                folded == "notequals",
+                Expr::Compare(arguments.remove(0).into(), ordering, arguments.remove(0).into()),
+            ),
+            ("now", _, []) => self.ago(jiff::Span::new())?,
+            ("ago", _, [Expr::Literal(Value::Text(span))]) => self.ago(
+                span.parse()
+                    .map_err(|_| ParseError::Syntax("ago() takes a duration such as 'P30D' or 'PT1H'".into()))?,
+            )?,
+            _ => {
+                let function = Function::named(&folded)
+                    .ok_or_else(|| ParseError::Unsupported(format!("the function `{name}`")))?;
+                function.check(&arguments).map_err(|problem| ParseError::Syntax(format!("{name}(): {problem}")))?;
+                Expr::Call(function, arguments)
+            }
+        })
+    }
+
+    fn ago(&mut self, span: jiff::Span) -> Result<Expr> {
+        self.reads_clock = true;
+        let then = jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).checked_sub(span);
+        let then = then.map_err(|_| ParseError::Syntax("ago() reaches too far back".into()))?;
+        Ok(Expr::Literal(Value::Int(then.timestamp().as_millisecond())))
+    }
+}
+
+fn literal_value(literal: &ast::Value) -> Result<Value> {
+    Ok(match literal {
+        ast::Value::Null => Value::Null,
+        ast::Value::Boolean(truth) => Value::Bool(*truth),
+        ast::Value::SingleQuotedString(text) => Value::Text(text.clone()),
+        ast::Value::Number(text, _) => match Value::Text(text.clone()).decimal() {
+            Some(number) => Value::number(&number.to_plain_string()),
+            None => return Err(ParseError::Syntax("a number is out of range".into())),
+        },
+        _ => return unsupported("this kind of literal"),
+    })
+}
+
+fn cast_type(name: &str) -> Result<DataType> {
+    let pinot_name = match name.to_ascii_uppercase().as_str() {
+        "INTEGER" => "INT",
+        "BIGINT" => "LONG",
+        "VARCHAR" => "STRING",
+        "DECIMAL" => "BIG_DECIMAL",
+        _ => name,
+    };
+    DataType::named(pinot_name).map_or_else(|| unsupported(&format!("the type `{name}`")), Ok)
+}

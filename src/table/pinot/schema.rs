@@ -1,0 +1,124 @@
+//! The schema's fields.
+
+use std::collections::BTreeMap;
+
+use super::{Section, column_position};
+use crate::error::{At, Result, invalid};
+use crate::table::{
+    Column, DataType, Definition, ENVELOPE_COLUMNS, Encoding, FILTERED_COLUMN, TimeColumn, TimeFormat, TooLong,
+};
+
+const DEFAULT_MAX_LENGTH: usize = 512;
+const MOST_COLUMNS: usize = 2000;
+
+/// The formats of the dateTime fields, by name.
+pub struct TimeFormats(BTreeMap<String, TimeFormat>);
+
+impl TimeFormats {
+    pub fn column(&self, definition: &Definition, name: &str, unit: Option<String>) -> Result<TimeColumn> {
+        let column = &definition.columns[column_position(definition, name)?];
+        let format = match (self.0.get(name), unit) {
+            _ if column.data_type == DataType::Timestamp => TimeFormat::Timestamp,
+            (Some(format), _) => format.clone(),
+            (None, Some(unit)) => TimeFormat::parse(&format!("EPOCH|{unit}"))?,
+            (None, None) => return Err(invalid!("`{name}` must be in the schema's dateTimeFieldSpecs")),
+        };
+        let default = column.data_type.convert(column.default.as_str().into()).unwrap_or_default().into_text();
+        Ok(TimeColumn { name: name.into(), format, default })
+    }
+}
+
+pub fn read(schema: &mut Section, table_nulls: bool, definition: &mut Definition) -> Result<TimeFormats> {
+    schema.discard(&["schemaName", "description", "tags"]);
+    let column_nulls = schema.flag("enableColumnBasedNullHandling")?.unwrap_or(false);
+    let mut formats = BTreeMap::new();
+    for list in ["dimensionFieldSpecs", "metricFieldSpecs", "dateTimeFieldSpecs"] {
+        schema.each(list, |field| {
+            let mut column = read_field(field, list == "metricFieldSpecs")?;
+            let not_null = field.flag("notNull")?.unwrap_or(false);
+            column.nullable = if column_nulls { !not_null } else { table_nulls };
+            if list == "dateTimeFieldSpecs" {
+                field.discard(&["granularity", "sampleValue"]);
+                let format = match column.data_type {
+                    DataType::Timestamp => field.text("format").map(|_| TimeFormat::Timestamp)?,
+                    _ => TimeFormat::parse(&field.required("format")?).at(field.path("format"))?,
+                };
+                formats.insert(column.name.clone(), format);
+            }
+            if let Some(transform) = field.text("transformFunction")? {
+                definition.transforms.insert(column.name.clone(), transform);
+            }
+            add(definition, column).at(field.path("name"))
+        })?;
+    }
+    if definition.columns.is_empty() {
+        return Err(invalid!(
+            "schema: has no fields; list some in dimensionFieldSpecs, metricFieldSpecs or dateTimeFieldSpecs"
+        ));
+    }
+    Ok(TimeFormats(formats))
+}
+
+fn add(definition: &mut Definition, column: Column) -> Result<()> {
+    let name = column.name.as_str();
+    if name.is_empty() || name.contains(char::is_whitespace) {
+        return Err(invalid!("`{name}` is empty or has white space"));
+    }
+    if ENVELOPE_COLUMNS.contains(&name) || name == FILTERED_COLUMN {
+        return Err(invalid!(
+            "`{name}` is a column of every segment; choose another name, and fill it with a transform"
+        ));
+    }
+    if definition.columns.iter().any(|earlier| earlier.name == name) {
+        return Err(invalid!("`{name}` is in the schema twice"));
+    }
+    if definition.columns.len() == MOST_COLUMNS {
+        return Err(invalid!("a schema has at most {MOST_COLUMNS} columns"));
+    }
+    definition.columns.push(column);
+    Ok(())
+}
+
+fn read_field(field: &mut Section, metric: bool) -> Result<Column> {
+    field.discard(&["fieldType", "description", "tags", "fieldId", "metadata"]);
+    let type_name = field.required("dataType")?;
+    let data_type = DataType::named(&type_name).ok_or_else(|| {
+        let types = "INT, LONG, FLOAT, DOUBLE, BIG_DECIMAL, BOOLEAN, TIMESTAMP, STRING, JSON or BYTES";
+        invalid!("{}: `{type_name}` is not one of {types}", field.path("dataType"))
+    })?;
+    let multi = !field.flag("singleValueField")?.unwrap_or(true);
+    if metric && !(data_type.is_numeric() || data_type == DataType::Bytes) {
+        return Err(invalid!("{}: a metric must be a number or BYTES", field.path("dataType")));
+    }
+    if multi && (metric || data_type == DataType::Json) {
+        return Err(invalid!("{}: metrics and JSON fields cannot be multi-value", field.path("singleValueField")));
+    }
+    let too_long = match field.text("maxLengthExceedStrategy")? {
+        None if data_type == DataType::String => TooLong::TrimLength,
+        None => TooLong::NoAction,
+        Some(name) => serde_json::from_value(name.to_ascii_uppercase().into())
+            .map_err(|error| invalid!("{}: {error}", field.path("maxLengthExceedStrategy")))?,
+    };
+    Ok(Column {
+        name: field.required("name")?,
+        data_type,
+        multi,
+        default: field.json_text("defaultNullValue").unwrap_or_else(|| built_in_default(data_type, metric)),
+        nullable: false,
+        max_length: field.number("maxLength")?.unwrap_or(DEFAULT_MAX_LENGTH),
+        too_long,
+        trailing_zeros: field.flag("allowTrailingZeros")?.unwrap_or(false),
+        encoding: Encoding::default(),
+    })
+}
+
+fn built_in_default(data_type: DataType, metric: bool) -> String {
+    match data_type {
+        DataType::Int if !metric => i32::MIN.to_string(),
+        DataType::Long if !metric => i64::MIN.to_string(),
+        DataType::Float | DataType::Double if !metric => "-Infinity".into(),
+        DataType::String | DataType::Json => "null".into(),
+        DataType::Bytes => String::new(),
+        _ => "0".into(),
+    }
+}

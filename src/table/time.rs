@@ -1,0 +1,224 @@
+//! Pinot's time formats and Joda's date patterns.
+
+use jiff::fmt::strtime::{self, BrokenDownTime};
+use jiff::tz::{Offset, TimeZone};
+use jiff::{Timestamp, civil};
+use serde::{Deserialize, Serialize};
+
+use super::{Fault, Value};
+use crate::error::{Result, invalid};
+
+/// The column that gives a segment its time range.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct TimeColumn {
+    pub name: String,
+    pub format: TimeFormat,
+    /// The stored text of the column's default, which stands for "no time".
+    pub default: String,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum TimeFormat {
+    /// A count of steps of this many nanoseconds.
+    Epoch(i64),
+    Timestamp,
+    Pattern {
+        pattern: String,
+        zone: String,
+    },
+}
+
+pub fn unit_nanos(unit: &str) -> Option<i64> {
+    Some(match unit.trim().to_ascii_uppercase().trim_end_matches('S') {
+        "NANOSECOND" => 1,
+        "MICROSECOND" => 1_000,
+        "MILLISECOND" => 1_000_000,
+        "SECOND" => 1_000_000_000,
+        "MINUTE" => 60_000_000_000,
+        "HOUR" => 3_600_000_000_000,
+        "DAY" => 86_400_000_000_000,
+        _ => return None,
+    })
+}
+
+impl TimeFormat {
+    /// Reads both spellings: `1:SECONDS:EPOCH` and `EPOCH|SECONDS|1`.
+    pub fn parse(text: &str) -> Result<TimeFormat> {
+        let epoch = |size: &str, unit| {
+            let size = size.trim().parse::<i64>().ok().filter(|size| *size > 0)?;
+            unit_nanos(unit)?.checked_mul(size).map(TimeFormat::Epoch)
+        };
+        let pattern = |pattern: &str, zone: &str| {
+            let valid = DatePattern::new(pattern.trim()).is_ok() && time_zone(zone).is_ok();
+            valid.then(|| TimeFormat::Pattern { pattern: pattern.trim().into(), zone: zone.trim().into() })
+        };
+        let colons = text.starts_with(|first: char| first.is_ascii_digit());
+        let parts: Vec<&str> = if colons { text.splitn(4, ':').collect() } else { text.splitn(3, '|').collect() };
+        let format = match parts[..] {
+            [size, unit, "EPOCH"] | ["EPOCH", unit, size] => epoch(size, unit),
+            ["EPOCH", unit] => epoch("1", unit),
+            ["EPOCH"] => epoch("1", "MILLISECONDS"),
+            ["TIMESTAMP" | "SIMPLE_DATE_FORMAT"] | [_, _, "TIMESTAMP" | "SIMPLE_DATE_FORMAT"] => {
+                Some(TimeFormat::Timestamp)
+            }
+            [_, _, "SIMPLE_DATE_FORMAT", rest] => match rest.split_once("tz(") {
+                Some((text, zone)) => pattern(text, zone.trim().trim_end_matches(')')),
+                None => pattern(rest, "UTC"),
+            },
+            ["SIMPLE_DATE_FORMAT", text] => pattern(text, "UTC"),
+            ["SIMPLE_DATE_FORMAT", text, zone] => pattern(text, zone),
+            _ => None,
+        };
+        format.ok_or_else(|| {
+            invalid!("`{text}` is not a time format, such as `1:MILLISECONDS:EPOCH` or `SIMPLE_DATE_FORMAT|yyyy-MM-dd`")
+        })
+    }
+
+    pub fn to_millis(&self, value: &Value) -> Result<i64, Fault> {
+        match (self, value) {
+            (TimeFormat::Epoch(step), _) => {
+                i64::try_from(i128::from(value.integer()?) * i128::from(*step) / 1_000_000).map_err(|_| Fault)
+            }
+            (TimeFormat::Timestamp, Value::Text(text)) => parse_timestamp(text),
+            (TimeFormat::Timestamp, _) => value.integer(),
+            (TimeFormat::Pattern { pattern, zone }, _) => {
+                DatePattern::new(pattern)?.parse(&value.clone().into_text(), time_zone(zone)?)
+            }
+        }
+    }
+
+    pub fn value_at(&self, millis: i64) -> Result<Value, Fault> {
+        Ok(match self {
+            TimeFormat::Epoch(step) => {
+                Value::Int(i64::try_from(i128::from(millis) * 1_000_000 / i128::from(*step)).map_err(|_| Fault)?)
+            }
+            TimeFormat::Timestamp => Value::Int(millis),
+            TimeFormat::Pattern { pattern, zone } => {
+                Value::Text(DatePattern::new(pattern)?.format(millis, time_zone(zone)?)?)
+            }
+        })
+    }
+}
+
+/// An IANA name, or an offset such as `+02:00` or `GMT+0200`.
+pub fn time_zone(name: &str) -> Result<TimeZone, Fault> {
+    let name = name.trim();
+    let fixed = || {
+        let offset = name.trim_start_matches("GMT").trim_start_matches("UTC").replace(':', "");
+        strtime::parse("%z", offset).ok()?.offset().map(Offset::to_time_zone)
+    };
+    TimeZone::get(name).ok().or_else(fixed).ok_or(Fault)
+}
+
+/// Reads epoch milliseconds, ISO 8601, `yyyy-MM-dd HH:mm:ss[.f]` or a date. With no zone, it is UTC.
+pub fn parse_timestamp(text: &str) -> Result<i64, Fault> {
+    let civil = || text.parse::<civil::DateTime>().ok().and_then(|time| Offset::UTC.to_timestamp(time).ok());
+    let written = || text.parse::<Timestamp>().ok().or_else(civil).map(Timestamp::as_millisecond);
+    text.parse().ok().or_else(written).ok_or(Fault)
+}
+
+/// A Joda pattern, translated to strftime.
+pub struct DatePattern(String);
+
+impl DatePattern {
+    pub fn new(joda: &str) -> Result<DatePattern, Fault> {
+        let mut format = String::new();
+        let mut letters = joda.chars().peekable();
+        let mut quoted = false;
+        while let Some(letter) = letters.next() {
+            match letter {
+                '\'' if letters.next_if_eq(&'\'').is_some() => format.push('\''),
+                '\'' => quoted = !quoted,
+                '%' => format.push_str("%%"),
+                _ if quoted || !letter.is_ascii_alphabetic() => format.push(letter),
+                _ => {
+                    let count = 1 + std::iter::from_fn(|| letters.next_if_eq(&letter)).count();
+                    format.push_str(&DatePattern::directive(letter, count)?);
+                }
+            }
+        }
+        Ok(DatePattern(format))
+    }
+
+    fn directive(letter: char, count: usize) -> Result<String, Fault> {
+        let number = |code: char| if count == 1 { format!("%-{code}") } else { format!("%{code}") };
+        Ok(match (letter, count) {
+            ('y' | 'Y' | 'u', 2) => "%y".into(),
+            ('y' | 'Y' | 'u', _) => "%Y".into(),
+            ('M', 1 | 2) => number('m'),
+            ('M', 3) => "%b".into(),
+            ('M', _) => "%B".into(),
+            ('d', _) => number('d'),
+            ('D', _) => number('j'),
+            ('E', 1..=3) => "%a".into(),
+            ('E', _) => "%A".into(),
+            ('a', _) => "%p".into(),
+            ('H', _) => number('H'),
+            ('h', _) => number('I'),
+            ('m', _) => number('M'),
+            ('s', _) => number('S'),
+            ('S', 1..=9) => format!("%{count}f"),
+            ('Z', 1) | ('X', 1 | 2) => "%z".into(),
+            ('Z', 2) | ('X', 3) => "%:z".into(),
+            ('Z', _) => "%Q".into(),
+            _ => return Err(Fault),
+        })
+    }
+
+    pub fn parse(&self, text: &str, zone: TimeZone) -> Result<i64, Fault> {
+        // Joda reads `Z`, `+0100` and `+01:00` alike.
+        let plain = self.0.replace("%:z", "%z");
+        let text = match text.strip_suffix('Z') {
+            Some(rest) if plain.ends_with("%z") => &format!("{rest}+0000"),
+            _ => text,
+        };
+        let parsed = strtime::parse(&plain, text).or_else(|_| strtime::parse(plain.replace("%z", "%:z"), text));
+        let fields: BrokenDownTime = parsed.map_err(|_| Fault)?;
+        let partial =
+            || civil::Date::new(fields.year().unwrap_or(1970), fields.month().unwrap_or(1), fields.day().unwrap_or(1));
+        let local = fields
+            .to_date()
+            .or_else(|_| partial())
+            .map_err(|_| Fault)?
+            .to_datetime(fields.to_time().map_err(|_| Fault)?);
+        let zone = match (fields.offset(), fields.iana_time_zone()) {
+            (Some(offset), _) => offset.to_time_zone(),
+            (None, Some(name)) => time_zone(name)?,
+            (None, None) => zone,
+        };
+        zone.to_timestamp(local).map(Timestamp::as_millisecond).map_err(|_| Fault)
+    }
+
+    pub fn format(&self, millis: i64, zone: TimeZone) -> Result<String, Fault> {
+        let time = Timestamp::from_millisecond(millis).map_err(|_| Fault)?;
+        strtime::format(&self.0, &time.to_zoned(zone)).map_err(|_| Fault)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_spellings_give_the_same_instant() {
+        let cases = [
+            ("1:DAYS:EPOCH", "20454"),
+            ("EPOCH|MINUTES|5", "5890752"),
+            ("EPOCH", "1767225600000"),
+            ("1:DAYS:SIMPLE_DATE_FORMAT:yyyyMMdd", "20260101"),
+            ("1:HOURS:SIMPLE_DATE_FORMAT:yyyy-MM-dd HH:mm tz(Europe/Paris)", "2026-01-01 01:00"),
+            ("SIMPLE_DATE_FORMAT|yyyy-MM-dd'T'HH:mm:ss.SSSZ", "2026-01-01T00:00:00.000Z"),
+            ("SIMPLE_DATE_FORMAT|yyyy-MM-dd'T'HH:mmZ", "2026-01-01T02:00+02:00"),
+            ("SIMPLE_DATE_FORMAT|yyyyMM|GMT+0000", "202601"),
+            ("SIMPLE_DATE_FORMAT|d MMM yyyy h:mm a", "1 Jan 2026 12:00 AM"),
+            ("TIMESTAMP", "2026-01-01 00:00:00"),
+        ];
+        for (format, value) in cases {
+            assert_eq!(TimeFormat::parse(format).unwrap().to_millis(&value.into()), Ok(1_767_225_600_000), "{format}");
+        }
+        for format in ["", "1:FORTNIGHTS:EPOCH", "0:DAYS:EPOCH", "SIMPLE_DATE_FORMAT|yyyy|Nowhere"] {
+            assert!(TimeFormat::parse(format).is_err(), "{format}");
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Sizes and durations as people write them.
+
+use std::time::Duration;
+
+use crate::error::{Result, invalid};
+
+pub const KIB: u64 = 1 << 10;
+pub const MIB: u64 = 1 << 20;
+pub const GIB: u64 = 1 << 30;
+
+/// Reads `10 MiB`, `25Mi`, `1.5 GB` or `4096`. A unit with `i` is binary, and one without is decimal.
+pub fn parse_size(text: &str) -> Result<u64> {
+    let lower = text.trim().to_ascii_lowercase();
+    let (number, unit) = lower.split_at(lower.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(lower.len()));
+    let unit = unit.trim_start();
+    let unit = unit.strip_suffix('b').unwrap_or(unit);
+    let (prefix, base) = unit.strip_suffix('i').filter(|p| !p.is_empty()).map_or((unit, 1000.0), |p| (p, 1024.0_f64));
+    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix);
+    match (number.parse::<f64>(), power) {
+        (Ok(number), Some(power)) if (1.0..1e18).contains(&(number * base.powi(power as i32))) => {
+            Ok((number * base.powi(power as i32)).round() as u64)
+        }
+        _ => Err(invalid!("`{text}` is not a size; write `10 MiB`, `25Mi`, `1 GB` or a number of bytes above 0")),
+    }
+}
+
+pub fn format_size(bytes: u64) -> String {
+    indicatif::HumanBytes(bytes).to_string()
+}
+
+/// Reads `30d`, `1h30m` or `2w`. A day is 24 hours.
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    let span = text.trim().parse::<jiff::Span>().ok();
+    let length = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok());
+    let length = length.filter(|length| length.is_positive()).map(|length| length.unsigned_abs());
+    length.ok_or_else(|| invalid!("`{text}` is not a duration; write `30d`, `12h`, `90m` or `45s`"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_sizes() {
+        let cases = [("10 MiB", 10 * MIB), ("100MiB", 100 * MIB), ("25Mi", 25 * MIB), ("1 GB", 1_000_000_000)];
+        for (text, bytes) in cases.into_iter().chain([("4096", 4096), ("1.5 kib", 1536), (" 7 B ", 7), ("2k", 2000)]) {
+            assert_eq!(parse_size(text).unwrap(), bytes, "{text}");
+        }
+        for text in ["ten", "", "0", "-1", "1,5 MiB", "1 i", "MiB", "1e3", "1.2.3", "9999999999 TiB", "1 µb"] {
+            assert!(parse_size(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn reads_durations() {
+        assert_eq!(parse_duration("30d").unwrap().as_secs(), 30 * 86_400);
+        assert_eq!(parse_duration("1h30m").unwrap().as_secs(), 5400);
+        assert_eq!(parse_duration("2w").unwrap().as_secs(), 14 * 86_400);
+        for text in ["30", "0d", "-1d", "1 month", "soon"] {
+            assert!(parse_duration(text).is_err(), "{text}");
+        }
+    }
+}

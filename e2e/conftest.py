@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,6 +18,7 @@ from harness.kafka import Kafka
 from harness.minio import Minio
 from harness.proxy import FaultProxy
 from harness.server import unique
+from harness.settings import HOST
 
 
 def pytest_configure() -> None:
@@ -62,6 +64,14 @@ def start_kafka(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[.
             return stack.enter_context(Kafka(tmp_path_factory.mktemp("kafka"), **options))
 
         yield start
+
+
+@pytest.fixture
+def dead_address() -> Iterator[str]:
+    """A host:port that refuses connections. It stays bound, so no server can take it meanwhile."""
+    with socket.socket() as reserved:
+        reserved.bind((HOST, 0))
+        yield f"{HOST}:{reserved.getsockname()[1]}"
 
 
 @pytest.fixture(scope="session")

@@ -84,7 +84,7 @@ class FaultProxy:
         self._upstream_port = upstream_port
         self._rules: list[Rule] = []
         self._requests: list[Request] = []
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # A Match may look at `requests`.
         self._server = _Server(self)
         self.endpoint = f"http://{HOST}:{self._server.server_port}"
 

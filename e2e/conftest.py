@@ -17,6 +17,7 @@ from harness.cluster import Cluster, Namespace, provide_image
 from harness.kafka import Kafka
 from harness.minio import Minio
 from harness.proxy import FaultProxy
+from harness.round_trip import RoundTrip
 from harness.server import unique
 from harness.settings import HOST
 
@@ -114,6 +115,12 @@ def archive(segmentry: Segmentry, bucket: Bucket) -> Archive:
 def any_archive(request: pytest.FixtureRequest, segmentry: Segmentry, bucket: Bucket, tmp_path: Path) -> Archive:
     """Runs the test once on each kind of Storage."""
     return Archive(segmentry, bucket if request.param == "s3" else tmp_path)
+
+
+@pytest.fixture
+def trip(segmentry: Segmentry, kafka: Kafka, archive: Archive) -> RoundTrip:
+    """Backups and Restores between `kafka` and `archive`."""
+    return RoundTrip(segmentry, kafka, archive)
 
 
 @pytest.fixture(scope="session")

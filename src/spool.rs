@@ -12,7 +12,7 @@ use bytes::Bytes;
 
 use crate::error::{Error, Result, failure};
 
-const BLOCK: u64 = 16 << 10;
+const BLOCK: u64 = Spool::BLOCK;
 
 pub struct Spool {
     file: File,
@@ -38,6 +38,9 @@ fn disk_error(error: std::io::Error) -> Error {
 }
 
 impl Spool {
+    /// Space is handed out in these.
+    pub const BLOCK: u64 = 16 << 10;
+
     pub fn new() -> Result<Arc<Spool>> {
         Ok(Arc::new(Spool { file: tempfile::tempfile().map_err(disk_error)?, blocks: Mutex::default() }))
     }

@@ -208,4 +208,8 @@ impl Workload for Backup {
     fn pod(&self) -> &PodSettings {
         &self.spec.pod
     }
+
+    fn enabled(&self) -> bool {
+        self.spec.enabled
+    }
 }

@@ -158,7 +158,7 @@ pub struct NameMatcher {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct InputFiles {
-    /// Where the files are: `s3://bucket/prefix/`, `gs://...`, `az://...` or `file:///dir/`. It is listed
+    /// Where the files are: `s3://bucket/prefix/` or `file:///dir/`. It is listed
     /// recursively, skipping names that start with `.` or `_`.
     #[serde(rename = "inputDirURI", skip_serializing_if = "Option::is_none")]
     pub input_dir_uri: Option<String>,

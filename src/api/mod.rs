@@ -26,3 +26,33 @@ pub const GROUP: &str = "segmentry.io";
 pub const API_VERSION: &str = "segmentry.io/v1alpha1";
 /// A new value of this annotation starts a run.
 pub const TRIGGER_ANNOTATION: &str = "segmentry.io/trigger";
+pub const KINDS: [&str; 7] =
+    ["EventHub", "Storage", "Backup", "Table", "RefreshSegmentTask", "SegmentPurgeTask", "Restore"];
+
+/// Evaluates `$body` with `$K` as the [`Workload`] of that name. None if there is no such kind.
+macro_rules! for_workload {
+    ($name:expr, $K:ident => $body:expr) => {
+        $crate::api::for_each_of!($name, $K => $body, Backup Table RefreshSegmentTask SegmentPurgeTask Restore)
+    };
+}
+
+/// Like [`for_workload`], for any [`Kind`].
+macro_rules! for_kind {
+    ($name:expr, $K:ident => $body:expr) => {
+        $crate::api::for_each_of!($name, $K => $body, EventHub Storage Backup Table RefreshSegmentTask SegmentPurgeTask Restore)
+    };
+}
+
+macro_rules! for_each_of {
+    ($name:expr, $K:ident => $body:expr, $($kind:ident)+) => {
+        match $name {
+            $(stringify!($kind) => {
+                type $K = $crate::api::$kind;
+                Some($body)
+            })+
+            _ => None,
+        }
+    };
+}
+
+pub(crate) use {for_each_of, for_kind, for_workload};

@@ -185,4 +185,8 @@ impl Workload for Restore {
     fn pod(&self) -> &PodSettings {
         &self.spec.pod
     }
+
+    fn enabled(&self) -> bool {
+        self.spec.enabled
+    }
 }

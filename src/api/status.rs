@@ -319,6 +319,19 @@ pub trait Workload: Kind {
     fn timing(&self) -> Option<&Timing> {
         None
     }
+
+    fn enabled(&self) -> bool {
+        true
+    }
+
+    /// Whether a Table's `taskTypeConfigsMap` made it.
+    fn is_owned(&self) -> bool {
+        self.meta()
+            .owner_references
+            .iter()
+            .flatten()
+            .any(|owner| owner.kind == "Table" && owner.api_version == super::API_VERSION)
+    }
 }
 
 pub type ConnectionStatus = Status<Connection>;

@@ -1,9 +1,9 @@
 //! Derives a row's typed columns from its envelope.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::decode::{Payload, Wanted};
+use super::decode::Wanted;
 use super::expr::Expr;
 use super::{Column, DataType, Definition, Encoding, Fault, Row, TimeFormat, TooLong, Value};
 use crate::error::{At, Result, invalid};
@@ -77,11 +77,6 @@ impl Projection {
 
     pub fn filter(&self) -> Option<&Derivation> {
         self.columns.get(self.definition.columns.len())
-    }
-
-    /// The payload fields that the columns read.
-    pub fn inputs(&self) -> BTreeSet<&str> {
-        self.columns.iter().flat_map(|derivation| derivation.source.fields()).collect()
     }
 }
 
@@ -164,7 +159,7 @@ impl Derivation {
     pub fn derive(&self, row: &Row) -> Cell {
         let failed = Cell { failed: true, ..Cell::default() };
         let Ok(original) = self.source.evaluate(row) else { return failed };
-        if original.is_null() && matches!(row.payload, Payload::Empty) && row.record.value.is_none() {
+        if original.is_null() && row.is_tombstone() {
             // A tombstone has no payload to lack the field.
             return Cell { lossless: true, ..Cell::default() };
         }

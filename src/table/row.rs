@@ -59,6 +59,14 @@ impl<'a> Row<'a> {
         })
     }
 
+    pub fn is_tombstone(&self) -> bool {
+        self.record.value.is_none()
+    }
+
+    pub fn is_undecodable(&self) -> bool {
+        matches!(self.payload, Payload::Undecodable | Payload::UnknownSchema)
+    }
+
     /// The key's fields, if it is a JSON object or has a schema.
     pub fn structured_key(&self) -> Value {
         match self.record.key.as_ref().map(|key| self.decoder.decode(key, &Wanted::All)) {

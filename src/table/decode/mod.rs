@@ -50,6 +50,10 @@ impl Wanted {
         matches!(self, Wanted::Only(names) if names.is_empty())
     }
 
+    pub fn names(&self) -> Vec<String> {
+        if let Wanted::Only(names) = self { names.iter().cloned().collect() } else { Vec::new() }
+    }
+
     fn contains(&self, name: &str) -> bool {
         match self {
             Wanted::All => true,
@@ -86,6 +90,14 @@ pub fn plain_value(bytes: &[u8]) -> Value {
 impl Decoder {
     pub fn knows(&self, id: u32) -> bool {
         self.schemas.contains_key(&id)
+    }
+
+    pub fn schema_count(&self) -> u64 {
+        self.schemas.len() as u64
+    }
+
+    pub fn merge(&mut self, other: Decoder) {
+        self.schemas.extend(other.schemas);
     }
 
     pub fn learn(&mut self, schema: &WriterSchema) {

@@ -1,0 +1,47 @@
+//! Pages: immutable objects of compressed JSON that `HEAD` points to.
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::names;
+use crate::error::{Result, failure};
+use crate::store::Store;
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct PageRef {
+    pub name: String,
+    pub crc: u32,
+}
+
+pub struct Pages {
+    pub store: Arc<dyn Store>,
+    pub folder: String,
+}
+
+impl Pages {
+    pub fn key(&self, page: &PageRef) -> String {
+        format!("{}{}", self.folder, page.name)
+    }
+
+    pub async fn read<T: DeserializeOwned>(&self, page: &PageRef) -> Result<T> {
+        let key = self.key(page);
+        let uri = self.store.uri(&key);
+        let bytes = self.store.get(&key).await?.ok_or_else(|| failure!(NotFound, "{uri} is missing"))?.bytes;
+        if crc32fast::hash(&bytes) != page.crc {
+            return Err(failure!(Damaged, "{uri} is corrupt: it fails its CRC check"));
+        }
+        let json = zstd::decode_all(&bytes[..]).map_err(|error| failure!(Damaged, "{uri} is corrupt: {error}"))?;
+        serde_json::from_slice(&json).map_err(|error| failure!(Damaged, "{uri} is corrupt: {error}"))
+    }
+
+    /// A page of `sweep_generation` is safe to point to from a head of that generation: a sweep that could delete it
+    /// has changed `HEAD` first, and so the swap fails.
+    pub async fn write(&self, label: &str, sweep_generation: u64, content: &impl Serialize) -> Result<PageRef> {
+        let bytes = zstd::bulk::compress(&serde_json::to_vec(content).unwrap_or_default(), 1)?;
+        let page = PageRef { name: names::fresh(label, sweep_generation, "zst"), crc: crc32fast::hash(&bytes) };
+        self.store.put(&self.key(&page), bytes.into()).await?;
+        Ok(page)
+    }
+}

@@ -1,0 +1,156 @@
+//! Deletes what `HEAD` does not name. It trusts no clock.
+//!
+//! An object's name carries the sweep generation in which its upload began, and a commit refuses a new object of an
+//! older one. So an unnamed object of an older generation can never become live, and may go.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+
+use super::names::{self, HEAD, PAGES, SEGMENTS, UPLOADS};
+use super::{ArchiveTable, Head};
+use crate::error::{ErrorKind, Result};
+use crate::store::Version;
+
+/// Routine sweeps of one table.
+#[derive(Default)]
+pub struct Sweeper {
+    /// Unnamed objects of the current generation at the last pass: orphans, or uploads about to be committed.
+    suspects: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    /// Gives up at the first refusal: under Object Lock, every other would fail too.
+    Tidy,
+    /// Goes on past refusals, and fails if anything that could hold a record stays.
+    Erase,
+}
+
+impl Sweeper {
+    /// Raises the generation only for an orphan that an earlier pass saw too, so slow uploads are not starved.
+    pub async fn pass(&mut self, table: &ArchiveTable) -> Result<()> {
+        let Some(head) = table.head().await? else { return Ok(()) };
+        let earlier = std::mem::take(&mut self.suspects);
+        self.suspects = table.sweep(&head, Purpose::Tidy).await?;
+        if !self.suspects.is_disjoint(&earlier) {
+            self.suspects = table.sweep(&table.raise_generation().await?, Purpose::Tidy).await?;
+        }
+        Ok(())
+    }
+
+    /// At the end of a piece of work, with no later pass to come. A failure here loses nothing.
+    pub async fn finish(&mut self, table: &ArchiveTable) {
+        let mut swept = self.pass(table).await;
+        if swept.is_ok() && !self.suspects.is_empty() {
+            swept = self.pass(table).await;
+        }
+        if let Err(error) = swept {
+            tracing::warn!("replaced objects of `{}` stay for now: {error}", table.name);
+        }
+    }
+}
+
+impl ArchiveTable {
+    /// Once this succeeds, no object, version or upload that was begun before it exists, unless it is live.
+    pub async fn sweep_for_erasure(&self) -> Result<()> {
+        self.sweep(&self.raise_generation().await?, Purpose::Erase).await.map(drop)
+    }
+
+    async fn raise_generation(&self) -> Result<Arc<Head>> {
+        let raise = |transaction: &mut super::Transaction| {
+            transaction.head.sweep_generation += 1;
+            Ok(())
+        };
+        Ok(self.update(raise).await?.1)
+    }
+
+    /// Gives the unnamed objects that are too young to delete.
+    async fn sweep(&self, head: &Arc<Head>, purpose: Purpose) -> Result<BTreeSet<String>> {
+        // Uploads are cancelled before objects are listed, so that none can finish unseen in between.
+        let markers = self.store().versions(&self.key(UPLOADS, "")).await?;
+        let (old_markers, mut young) = self.by_age(head, UPLOADS, markers);
+        for marker in old_markers.iter().filter(|marker| marker.latest) {
+            let object = marker.key.rsplit('/').next().and_then(|name| name.strip_suffix(".marker"));
+            if let Some((object, upload)) = object.zip(self.store().get(&marker.key).await?) {
+                self.store()
+                    .cancel_upload(&self.key(SEGMENTS, object), &String::from_utf8_lossy(&upload.bytes))
+                    .await?;
+            }
+        }
+
+        let mut versions = self.store().versions(&self.key("", "")).await?;
+        let named = self.named_keys(head).await?;
+        // All versions of a live object stay. If someone has deleted it, they are the only way to get it back.
+        versions.retain(|version| !named.contains(&version.key));
+        let (segments, young_segments) = self.by_age(head, SEGMENTS, versions.clone());
+        let (pages, young_pages) = self.by_age(head, PAGES, versions.clone());
+        young.extend(young_segments.into_iter().chain(young_pages));
+        self.delete_all(segments, purpose).await?;
+
+        let head_key = self.key("", HEAD);
+        let old_heads = versions.into_iter().filter(|version| version.key == head_key && !version.latest);
+        match self.delete_all(old_heads.chain(pages).chain(old_markers).collect(), Purpose::Tidy).await {
+            // None of these holds a record.
+            Err(error) if purpose == Purpose::Erase && error.is(ErrorKind::StorageRefused) => Ok(young),
+            deleted => deleted.map(|()| young),
+        }
+    }
+
+    /// Splits a folder's own objects into those of older generations, and the keys of the rest.
+    fn by_age(&self, head: &Head, folder: &str, versions: Vec<Version>) -> (Vec<Version>, BTreeSet<String>) {
+        let (folder, mut old, mut young) = (self.key(folder, ""), Vec::new(), BTreeSet::new());
+        for version in versions {
+            match version.key.strip_prefix(&folder).and_then(names::sweep_generation) {
+                Some(generation) if generation < head.sweep_generation => old.push(version),
+                Some(_) => young.extend([version.key]),
+                None => {}
+            }
+        }
+        (old, young)
+    }
+
+    /// A newer head serves as well: an old object that it does not name was dropped for good.
+    pub(super) async fn named_keys(&self, head: &Arc<Head>) -> Result<BTreeSet<String>> {
+        let mut head = head.clone();
+        let mut named = loop {
+            match self.page_keys(&head).await {
+                Ok(keys) => break keys,
+                Err(error) => head = self.newer_than(&head, error).await?,
+            }
+        };
+        self.walk(
+            &head,
+            |head| &head.segments,
+            0..u64::MAX,
+            |_, _, segment| named.extend([self.key(SEGMENTS, &segment.object)]),
+        )
+        .await?;
+        Ok(named)
+    }
+
+    async fn page_keys(&self, head: &Head) -> Result<BTreeSet<String>> {
+        let pages = &self.pages;
+        let mut all = head.segments.all_pages(pages).await?;
+        all.extend(head.gaps.all_pages(pages).await?);
+        all.extend(head.ledger.all_pages(pages).await?);
+        all.extend(head.loaded_files.all_pages(pages).await?);
+        all.extend(head.schemas.all_pages(pages).await?);
+        all.extend(head.generations.iter().filter_map(|generation| generation.group_offsets.clone()));
+        Ok(all.iter().map(|page| pages.key(page)).collect())
+    }
+
+    async fn delete_all(&self, versions: Vec<Version>, purpose: Purpose) -> Result<()> {
+        let delete = |version: Version| async move { self.store().delete(&version).await };
+        let mut deletions = stream::iter(versions).map(delete).buffer_unordered(16);
+        let mut outcome = Ok(());
+        while let Some(deleted) = deletions.next().await {
+            outcome = outcome.and(deleted);
+            if outcome.is_err() && purpose == Purpose::Tidy {
+                break;
+            }
+        }
+        outcome
+    }
+}

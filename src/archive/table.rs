@@ -1,0 +1,186 @@
+//! Reading one table.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use tokio::sync::Mutex;
+
+use super::names::{HEAD, PAGES, SEGMENTS};
+use super::paged::{CONCURRENT_PAGES, Item, LEAF_IDS, Paged};
+use super::pages::Pages;
+use super::{Archive, GroupOffsets, Head, Live};
+use crate::error::{Error, ErrorKind, Result, failure};
+use crate::segment::SegmentReader;
+use crate::store::Store;
+use crate::table::decode::Decoder;
+
+pub struct ArchiveTable {
+    pub name: String,
+    pub(super) archive: Archive,
+    pub(super) pages: Pages,
+    /// Commits from one process take turns instead of racing each other at the store.
+    pub(super) turn: Mutex<()>,
+    /// As of the latest head that was read. An upload starts from this guess.
+    pub(super) sweep_generation: AtomicU64,
+}
+
+impl ArchiveTable {
+    pub(super) fn new(archive: Archive, name: &str) -> ArchiveTable {
+        let pages = Pages { store: archive.store.clone(), folder: format!("{name}/{PAGES}") };
+        ArchiveTable { name: name.into(), archive, pages, turn: Mutex::new(()), sweep_generation: AtomicU64::new(0) }
+    }
+
+    pub(super) fn store(&self) -> &Arc<dyn Store> {
+        &self.archive.store
+    }
+
+    pub(super) fn key(&self, folder: &str, name: &str) -> String {
+        format!("{}/{folder}{name}", self.name)
+    }
+
+    pub fn uri(&self) -> String {
+        self.store().uri(&self.name)
+    }
+
+    pub fn segment_uri(&self, live: &Live) -> String {
+        self.store().uri(&self.key(SEGMENTS, &live.segment.object))
+    }
+
+    pub(super) async fn tagged_head(&self) -> Result<Option<(Head, String)>> {
+        let key = self.key("", HEAD);
+        let Some(object) = self.store().get(&key).await? else { return Ok(None) };
+        let named = |error: Error| Error::new(error.kind, format!("{} {error}", self.store().uri(&key)));
+        let head = Head::decode(&object.bytes).map_err(named)?;
+        self.sweep_generation.store(head.sweep_generation, Ordering::Relaxed);
+        Ok(Some((head, object.tag)))
+    }
+
+    /// The head as it is now. None if the table does not exist.
+    pub async fn head(&self) -> Result<Option<Arc<Head>>> {
+        Ok(self.tagged_head().await?.map(|(head, _)| Arc::new(head)))
+    }
+
+    pub async fn existing_head(&self) -> Result<Arc<Head>> {
+        self.head().await?.ok_or_else(|| failure!(MissingReference, "there is no table at {}", self.uri()))
+    }
+
+    /// What to do about an error met while reading through `head`. An object is deleted only after a commit has
+    /// dropped it, so a newer head explains a missing one. With no newer head, it is damage.
+    pub(super) async fn newer_than(&self, head: &Head, error: Error) -> Result<Arc<Head>> {
+        if !error.is(ErrorKind::NotFound) {
+            return Err(error);
+        }
+        let newer = self.existing_head().await?;
+        if newer.commit == head.commit { Err(Error::new(ErrorKind::Damaged, error.message)) } else { Ok(newer) }
+    }
+
+    /// Visits the items of a list that have these ids, in order. If a commit replaces a page meanwhile, it goes on
+    /// from the newer head, which is passed to `visit` too.
+    pub async fn walk<T: Item>(
+        &self,
+        head: &Arc<Head>,
+        list: fn(&Head) -> &Paged<T>,
+        ids: Range<u64>,
+        mut visit: impl FnMut(&Head, u64, T) + Send,
+    ) -> Result<()> {
+        let mut ids = ids.start..ids.end.min(list(head).next_id());
+        let mut head = head.clone();
+        loop {
+            let paged = list(&head);
+            let walked = async {
+                let leaves = paged.leaves(&self.pages, ids.clone()).await?;
+                let read = |(number, page)| async move {
+                    paged.leaf(&self.pages, number, page).await.map(|items| (number, items))
+                };
+                let mut leaves = stream::iter(leaves).map(read).buffered(CONCURRENT_PAGES).boxed();
+                while let Some((number, items)) = leaves.try_next().await? {
+                    items.into_iter().filter(|(id, _)| ids.contains(id)).for_each(|(id, item)| visit(&head, id, item));
+                    ids.start = (number + 1) * LEAF_IDS;
+                }
+                Ok(())
+            };
+            match walked.await {
+                Ok(()) => return Ok(()),
+                Err(error) => head = self.newer_than(&head, error).await?,
+            }
+        }
+    }
+
+    pub async fn items<T: Item>(
+        &self,
+        head: &Arc<Head>,
+        list: fn(&Head) -> &Paged<T>,
+        ids: Range<u64>,
+    ) -> Result<Vec<(u64, T)>> {
+        let mut items = Vec::new();
+        self.walk(head, list, ids, |_, id, item| items.push((id, item))).await?;
+        Ok(items)
+    }
+
+    /// The live segments with these ids that are wanted, in id order, which within a partition is offset order.
+    pub async fn segments(
+        &self,
+        head: &Arc<Head>,
+        ids: Range<u64>,
+        wanted: impl Fn(&Live) -> bool + Sync,
+    ) -> Result<Vec<Live>> {
+        let mut found = Vec::new();
+        let visit = |head: &Head, id, segment| found.extend(Some(head.live(id, segment)).filter(&wanted));
+        self.walk(head, |head| &head.segments, ids, visit).await?;
+        Ok(found)
+    }
+
+    /// Every live segment, by generation, partition and offset.
+    pub async fn all_segments(&self, head: &Arc<Head>) -> Result<Vec<Live>> {
+        let mut all = self.segments(head, 0..u64::MAX, |_| true).await?;
+        all.sort_by_key(|live| (live.segment.generation, live.segment.partition, live.segment.summary.first_offset));
+        Ok(all)
+    }
+
+    /// The segment with this id as it is now. None if it has been removed.
+    pub async fn current(&self, id: u64) -> Result<Option<Live>> {
+        Ok(self.segments(&self.existing_head().await?, id..id + 1, |_| true).await?.pop())
+    }
+
+    /// What to do about an error met while reading a segment: go on with what replaced it, if anything did.
+    /// Missing but still live is damage.
+    pub async fn successor(&self, read: &Live, error: Error) -> Result<Option<Live>> {
+        if error.is(ErrorKind::Damaged) {
+            return Err(error.at(read.describe()));
+        } else if !error.is(ErrorKind::NotFound) {
+            return Err(error);
+        }
+        match self.current(read.id).await? {
+            Some(now) if now.segment.object == read.segment.object => {
+                Err(failure!(Damaged, "{}: {} is missing", read.describe(), self.segment_uri(read)))
+            }
+            other => Ok(other),
+        }
+    }
+
+    pub async fn open(&self, live: &Live) -> Result<SegmentReader> {
+        SegmentReader::open(self.store(), self.key(SEGMENTS, &live.segment.object), &live.segment.summary).await
+    }
+
+    /// A decoder with the writer schemas that the table has saved.
+    pub async fn decoder(&self, head: &Arc<Head>) -> Result<Decoder> {
+        let mut decoder = Decoder::default();
+        self.walk(head, |head| &head.schemas, 0..u64::MAX, |_, _, schema| decoder.learn(&schema)).await?;
+        Ok(decoder)
+    }
+
+    pub async fn group_offsets(&self, head: &Arc<Head>, generation: usize) -> Result<GroupOffsets> {
+        let mut head = head.clone();
+        loop {
+            let Some(page) = head.generations.get(generation).and_then(|g| g.group_offsets.as_ref()) else {
+                return Ok(GroupOffsets::new());
+            };
+            match self.pages.read(page).await {
+                Ok(offsets) => return Ok(offsets),
+                Err(error) => head = self.newer_than(&head, error).await?,
+            }
+        }
+    }
+}

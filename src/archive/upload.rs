@@ -1,0 +1,82 @@
+//! Uploading a segment so that a writer that pauses cannot land an erased record later.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::names::{self, SEGMENTS, UPLOADS};
+use super::{ArchiveTable, Head, Live};
+use crate::clock::Backoff;
+use crate::error::{ErrorKind, Result, failure};
+use crate::segment::{Built, Summary};
+
+const TRIES: u32 = 8;
+
+/// What must still be true for the records in an upload to be ones that no purge has erased.
+pub enum Precondition<'a> {
+    /// No other pod has archived these offsets, or can.
+    Appends { generation: usize, partition: i32, epoch: u64, from: i64 },
+    /// The segment that it was made from is still live.
+    Replaces(&'a Live),
+}
+
+#[derive(Clone, Debug)]
+pub struct Uploaded {
+    pub object: String,
+    pub summary: Summary,
+    pub sweep_generation: u64,
+}
+
+impl ArchiveTable {
+    /// Gives None, having sent no record, if the precondition no longer holds.
+    ///
+    /// The order is what makes it safe. A purge commits, raises the sweep generation, and then cancels every older
+    /// upload that has a marker. Either this marker was there to be seen, or the read of `HEAD` after it sees the purge.
+    pub async fn upload(&self, built: &Built, precondition: &Precondition<'_>) -> Result<Option<Uploaded>> {
+        self.archive.probe_once().await?;
+        let partition = match precondition {
+            Precondition::Appends { partition, .. } => *partition,
+            Precondition::Replaces(live) => live.segment.partition,
+        };
+        let mut backoff = Backoff::new(Duration::from_millis(10), Duration::from_secs(2));
+        for _ in 0..TRIES {
+            let sweep_generation = self.sweep_generation.load(Ordering::Relaxed);
+            let object =
+                names::fresh(&format!("{partition}-{:020}", built.summary.first_offset), sweep_generation, "parquet");
+            let (key, marker) = (self.key(SEGMENTS, &object), self.key(UPLOADS, &format!("{object}.marker")));
+            let upload = self.store().begin_upload(&key).await?;
+            let sent = async {
+                self.store().put(&marker, upload.clone().into()).await?;
+                let head = self.existing_head().await?;
+                if !self.holds(precondition, &head).await? {
+                    return Ok(false);
+                } else if head.sweep_generation != sweep_generation {
+                    return Err(failure!(NotFound, "a sweep began"));
+                }
+                self.store().finish_upload(&key, &upload, &built.blob).await.map(|()| true)
+            };
+            let sent = sent.await;
+            // The marker stays for a sweep unless the upload is known to be over, one way or the other.
+            if matches!(sent, Ok(true)) || self.store().cancel_upload(&key, &upload).await.is_ok() {
+                self.discard(vec![marker]).await;
+            }
+            match sent {
+                Err(error) if error.is(ErrorKind::NotFound) => backoff.wait().await,
+                sent => {
+                    return Ok(sent?.then(|| Uploaded { object, summary: built.summary.clone(), sweep_generation }));
+                }
+            }
+        }
+        Err(failure!(StorageUnavailable, "an upload to {} was cancelled {TRIES} times", self.uri()))
+    }
+
+    async fn holds(&self, precondition: &Precondition<'_>, head: &std::sync::Arc<Head>) -> Result<bool> {
+        Ok(match *precondition {
+            Precondition::Appends { generation, partition, epoch, from } => {
+                head.partition(generation, partition).is_some_and(|now| now.epoch == epoch && now.next <= from)
+            }
+            Precondition::Replaces(read) => {
+                !self.segments(head, read.id..read.id + 1, |now| now.segment == read.segment).await?.is_empty()
+            }
+        })
+    }
+}

@@ -1,0 +1,201 @@
+//! `segmentry demo`: the whole story on librdkafka's in-process broker and a directory.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rdkafka::ClientConfig;
+use rdkafka::mocking::MockCluster;
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use serde_json::{Value as Json, json};
+use tokio_util::sync::CancellationToken;
+
+use super::Output;
+use super::inspect::{Inspect, Receipts};
+use super::output::print;
+use super::query::QueryCommand;
+use super::run::{print_results, run_with_progress};
+use crate::api::{API_VERSION, Phase};
+use crate::error::{At, Result, failure, invalid};
+use crate::worker::local::{Finished, Local};
+use crate::worker::manifests::Manifests;
+
+const TOPIC: &str = "events";
+const EVENTS: u32 = 12_000;
+const PARTITIONS: u32 = 2;
+const USERS: u32 = 3000;
+/// Holds the demo's own files. Only a directory that has it is ever emptied.
+const OWN_FOLDER: &str = "~demo";
+
+#[derive(clap::Args)]
+pub struct Demo {
+    /// Where to leave the archive. An earlier demo's is replaced
+    #[arg(long, default_value = "demo-archive")]
+    dir: PathBuf,
+}
+
+fn resource(kind: &str, name: &str, spec: Json) -> Json {
+    json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+fn table(columns: &[(&str, &str)], indexed: &[&str]) -> Json {
+    let fields: Vec<Json> =
+        columns.iter().map(|(name, data_type)| json!({"name": name, "dataType": data_type})).collect();
+    let config = json!({"tableIndexConfig": {"invertedIndexColumns": indexed}});
+    resource(
+        "Table",
+        TOPIC,
+        json!({"storage": "archive", "topic": TOPIC, "schema": {"dimensionFieldSpecs": fields}, "tableConfig": config}),
+    )
+}
+
+fn manifests(documents: &[&Json]) -> Result<Manifests> {
+    let mut manifests = Manifests::default();
+    documents.iter().try_for_each(|document| manifests.add((*document).clone()))?;
+    Ok(manifests)
+}
+
+fn show(results: &[Finished]) -> Result<()> {
+    print_results(
+        &results
+            .iter()
+            .filter(|result| !["Storage", "EventHub"].contains(&result.kind.as_str()))
+            .cloned()
+            .collect::<Vec<_>>(),
+    )?;
+    match results.iter().find(|result| result.phase() == Phase::Failed) {
+        Some(failed) => Err(failure!(Environment, "{} failed", failed.label())),
+        None => Ok(()),
+    }
+}
+
+async fn apply(documents: &[&Json]) -> Result<()> {
+    show(&run_with_progress(&manifests(documents)?, false, &[], CancellationToken::new()).await?)
+}
+
+impl Demo {
+    pub async fn execute(self) -> Result<()> {
+        let requests = self.prepare().at(self.dir.display())?;
+        let broken = |error| failure!(Environment, "the embedded broker failed: {error}");
+        let broker = MockCluster::new(1).map_err(broken)?;
+        broker.create_topic(TOPIC, PARTITIONS as i32, 1).map_err(broken)?;
+        produce(&broker.bootstrap_servers()).map_err(broken)?;
+
+        let archive = self.dir.display().to_string();
+        let inspect = || Inspect { archive: archive.clone(), table: None, output: Output::Text };
+        let query = |predicate: &str| QueryCommand {
+            archive: archive.clone(),
+            table: TOPIC.into(),
+            predicate: Some(predicate.into()),
+            ..QueryCommand::default()
+        };
+        let storage = resource("Storage", "archive", json!({"directory": {"path": archive}}));
+        let columns = [("userId", "LONG"), ("email", "STRING"), ("action", "STRING"), ("country", "STRING")];
+        let first_table = table(&columns[..3], &[]);
+
+        print(format_args!(
+            "1. Back up {EVENTS} events. A segment closes at a size of 64 KiB, or after a timeout of 2 s.\n"
+        ))?;
+        back_up(&storage, &first_table, &broker.bootstrap_servers()).await?;
+        inspect().segments().await?;
+
+        print("\n2. User 7 asks to be forgotten. These are their events:\n")?;
+        query("userId = 7").execute().await?;
+        print("\nA purge reads the request from a CSV file, erases them, and writes a receipt.\n")?;
+        std::fs::write(requests.join("request.csv"), "userId\n7\n")?;
+        let purge = resource(
+            "SegmentPurgeTask",
+            "gdpr",
+            json!({"table": TOPIC, "inputDirURI": format!("file://{}/", requests.display())}),
+        );
+        apply(&[&storage, &first_table, &purge]).await?;
+        print("")?;
+        Receipts { inspect: inspect(), file: None }.execute().await?;
+        print("Events of user 7 that are left:")?;
+        QueryCommand { count: true, ..query("userId = 7") }.execute().await?;
+
+        print("\n3. Add the column `country` and an index on `userId`. A refresh fills both in from history.\n")?;
+        apply(&[
+            &storage,
+            &table(&columns, &["userId"]),
+            &resource("RefreshSegmentTask", "refresh", json!({"table": TOPIC})),
+        ])
+        .await?;
+        print("")?;
+        query("userId = 8").execute().await?;
+        print("")?;
+        QueryCommand { explain: true, ..query("userId = 8") }.execute().await?;
+
+        print("\n4. Verify every byte.\n")?;
+        if !inspect().verify().await? {
+            return Err(failure!(Damaged, "the demo's archive is damaged"));
+        }
+        let program = std::env::args().next().unwrap_or_default();
+        print(format_args!("\nThe archive is plain Parquet, in {archive}/{TOPIC}/segments/. Look at it with:"))?;
+        print(format_args!("  {program} query {archive} {TOPIC} --where \"country = 'FR'\" --limit 5"))
+    }
+
+    /// Gives the directory for purge requests.
+    fn prepare(&self) -> Result<PathBuf> {
+        let own = self.dir.join(OWN_FOLDER);
+        if own.is_dir() {
+            [self.dir.join(TOPIC), own.clone()]
+                .iter()
+                .filter(|path| path.exists())
+                .try_for_each(std::fs::remove_dir_all)?;
+        } else if Path::read_dir(&self.dir).is_ok_and(|mut entries| entries.next().is_some()) {
+            return Err(invalid!("it is not empty; give another --dir"));
+        }
+        std::fs::create_dir_all(&own)?;
+        Ok(std::path::absolute(own)?)
+    }
+}
+
+fn produce(servers: &str) -> rdkafka::error::KafkaResult<()> {
+    let producer: BaseProducer = ClientConfig::new().set("bootstrap.servers", servers).create()?;
+    let mut random = fastrand::Rng::with_seed(7);
+    for number in 0..EVENTS {
+        let user = number % USERS;
+        let event = json!({
+            "eventId": format!("{:016x}", random.u64(..)),
+            "userId": user,
+            "email": format!("user{user}@example.com"),
+            "action": random.choice(["view", "click", "search", "purchase"]),
+            "country": (["FR", "DE", "IN", "BR", "JP"][user as usize % 5]),
+        });
+        let (key, payload) = (user.to_string(), event.to_string());
+        producer
+            .send(BaseRecord::to(TOPIC).partition((user % PARTITIONS) as i32).key(&key).payload(&payload))
+            .map_err(|(error, _)| error)?;
+    }
+    producer.flush(Duration::from_secs(30))
+}
+
+/// Follows the topic until the timeout has closed the last segments.
+async fn back_up(storage: &Json, table: &Json, servers: &str) -> Result<()> {
+    let hub = resource("EventHub", "broker", json!({"kafka": {"properties": {"bootstrap.servers": servers}}}));
+    let triggers = json!({"size": "64 KiB", "timeoutSeconds": 2});
+    let backup = resource(
+        "Backup",
+        "backup",
+        json!({"source": "broker", "sink": "archive", "streams": [{"topic": TOPIC}], "segmentRolloverTriggers": triggers}),
+    );
+    let (manifests, stop) = (manifests(&[&hub, storage, table, &backup])?, CancellationToken::new());
+    let observe = |result: &Finished| {
+        if result.status["records"] == EVENTS || result.phase() == Phase::Failed {
+            stop.cancel();
+        }
+    };
+    let mut results = Local::new(&manifests, true, stop.clone(), &observe).run(&[]).await?;
+    for result in &mut results {
+        // The embedded broker has no topic configs or groups to save.
+        result.status["conditions"] = Json::Null;
+    }
+    show(&results)?;
+    let rollovers = results
+        .iter()
+        .map(|result| &result.status["rollovers"])
+        .find(|rollovers| !rollovers.is_null())
+        .cloned()
+        .unwrap_or_default();
+    print(format_args!("\n{} segments closed by size, and {} by timeout:\n", rollovers["size"], rollovers["timeout"]))
+}

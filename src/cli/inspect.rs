@@ -1,0 +1,218 @@
+//! `segmentry segments`, `verify` and `receipts`: looking at an archive, with no cluster.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::Output;
+use super::output::{print, print_json, print_table, progress};
+use crate::archive::{Archive, ArchiveTable, Head, Live, check_table_name};
+use crate::clock::format_millis;
+use crate::engine::purge::receipts;
+use crate::error::{Result, failure};
+use crate::store::Location;
+use crate::table::pinot::base_name;
+use crate::text::{list_some, suggest};
+use crate::units::format_size;
+use crate::worker::s3_location;
+
+#[derive(clap::Args)]
+pub struct Inspect {
+    /// A directory or s3://bucket/prefix, reached with the usual AWS_* variables
+    pub archive: String,
+    /// A topic's name, or an OFFLINE Table's [default: all]
+    pub table: Option<String>,
+    /// The form of the output
+    #[arg(short, long, default_value = "text")]
+    pub(super) output: Output,
+}
+
+#[derive(clap::Args)]
+pub struct Receipts {
+    #[command(flatten)]
+    pub inspect: Inspect,
+    /// Only the receipts of this request file
+    #[arg(long, value_name = "URI")]
+    pub file: Option<String>,
+}
+
+type Tables = Vec<(Arc<ArchiveTable>, Arc<Head>)>;
+
+pub async fn open(address: &str) -> Result<Archive> {
+    let location = s3_location(address, None)
+        .map_or_else(|| Location::Directory(Path::new(address.trim_start_matches("file://")).into()), Location::S3);
+    location.open().await.map(Archive::new)
+}
+
+/// The one table that is named, or all of them.
+pub async fn find(archive: &Archive, name: Option<&str>) -> Result<Tables> {
+    if let Some(table) =
+        name.filter(|name| check_table_name(name).is_ok()).map(|name| archive.table(name)).transpose()?
+        && let Some(head) = table.head().await?
+    {
+        return Ok(vec![(table, head)]);
+    }
+    let mut tables = archive.tables(|_| true).await?;
+    let (uri, names) =
+        (archive.store().uri(""), tables.iter().map(|(table, _)| table.name.clone()).collect::<Vec<_>>());
+    let Some(name) = name.filter(|_| !tables.is_empty()) else {
+        return if tables.is_empty() {
+            Err(failure!(MissingReference, "there is no archive at {uri}"))
+        } else {
+            Ok(tables)
+        };
+    };
+    let is_called = |table: &ArchiveTable, head: &Head| {
+        let aliases =
+            head.definition.iter().flat_map(|stored| stored.definition.pinot_name.iter().chain([&stored.resource]));
+        aliases.chain([&table.name]).any(|alias| alias == base_name(name))
+    };
+    tables.retain(|(table, head)| is_called(table, head));
+    match tables.len() {
+        0 => Err(failure!(MissingReference, "{uri} has no table `{name}`{}", suggest(name, &names))),
+        1 => Ok(tables),
+        _ => Err(failure!(
+            Invalid,
+            "`{name}` could be any of {}",
+            list_some(tables.iter().map(|(table, _)| &table.name), 10, ", ")
+        )),
+    }
+}
+
+fn segment_json(table: &ArchiveTable, live: &Live) -> serde_json::Value {
+    let (segment, summary) = (&live.segment, &live.segment.summary);
+    json!({
+        "table": table.name,
+        "generation": segment.generation + 1,
+        "partition": segment.partition,
+        "uri": table.segment_uri(live),
+        "firstOffset": summary.first_offset,
+        "lastOffset": summary.last_offset,
+        "rows": summary.rows,
+        "bytes": summary.bytes,
+        "crc": summary.crc,
+        "createdAt": segment.created_at,
+        "lastRefreshTime": segment.refreshed_at,
+        "startTime": summary.times.map(|(start, _)| start),
+        "endTime": summary.times.map(|(_, end)| end),
+        "indexes": live.build.indexes.iter().map(|(column, kind)| json!({"column": column, "type": kind})).collect::<Vec<_>>(),
+    })
+}
+
+fn segment_row(table: &ArchiveTable, head: &Head, live: &Live) -> Vec<String> {
+    let (segment, summary) = (&live.segment, &live.segment.summary);
+    vec![
+        if head.generations.len() > 1 {
+            format!("{} (generation {})", table.name, segment.generation + 1)
+        } else {
+            table.name.clone()
+        },
+        segment.partition.to_string(),
+        format!("{}-{}", summary.first_offset, summary.last_offset),
+        summary.rows.to_string(),
+        format_size(summary.bytes),
+        format_millis(segment.created_at),
+        if head.is_stale(&live.build) { "yes" } else { "no" }.into(),
+        list_some(live.build.indexes.iter().map(|(column, kind)| format!("{column}:{kind}")), 6, ","),
+    ]
+}
+
+impl Inspect {
+    pub async fn segments(&self) -> Result<()> {
+        let header = ["TABLE", "PARTITION", "OFFSETS", "ROWS", "SIZE", "CREATED", "STALE", "INDEXES"];
+        let (mut objects, mut rows) = (Vec::new(), vec![header.map(str::to_owned).to_vec()]);
+        for (table, head) in find(&open(&self.archive).await?, self.table.as_deref()).await? {
+            for live in table.all_segments(&head).await? {
+                match self.output {
+                    Output::Json => objects.push(segment_json(&table, &live)),
+                    Output::Text => rows.push(segment_row(&table, &head, &live)),
+                }
+            }
+        }
+        if self.output == Output::Json { print_json(&objects) } else { print_table(&rows) }
+    }
+
+    /// Gives whether everything is whole.
+    pub async fn verify(&self) -> Result<bool> {
+        let (archive, bar) = (open(&self.archive).await?, progress("{spinner} {elapsed} {msg}: {bytes} checked"));
+        // By folder, since a table whose HEAD is lost or damaged must be reported too.
+        let mut names = archive.folders().await?;
+        if let Some(name) = &self.table {
+            names = if names.contains(name) {
+                vec![name.clone()]
+            } else {
+                find(&archive, Some(name)).await?.iter().map(|(table, _)| table.name.clone()).collect()
+            };
+        }
+        let mut reports = Vec::new();
+        for name in names {
+            bar.set_message(name.clone());
+            reports.extend(archive.table(&name)?.verify(&|bytes| bar.inc(bytes)).await?);
+        }
+        drop(bar);
+        if reports.is_empty() {
+            find(&archive, self.table.as_deref()).await?;
+        }
+        if self.output == Output::Json {
+            print_json(&reports)?;
+        }
+        for report in reports.iter().filter(|_| self.output == Output::Text) {
+            let (verdict, size) = (if report.ok { "ok" } else { "DAMAGED" }, format_size(report.bytes));
+            print(format_args!(
+                "{}: {verdict}, {} segments, {} rows, {size}",
+                report.table, report.segments, report.rows
+            ))?;
+            report.problems.iter().try_for_each(|problem| print(format_args!("  {}", problem.message)))?;
+            for gap in &report.gaps {
+                print(format_args!(
+                    "  partition {}, offsets {}-{}: Kafka deleted them before they were archived",
+                    gap.partition, gap.first_offset, gap.last_offset
+                ))?;
+            }
+        }
+        Ok(reports.iter().all(|report| report.ok))
+    }
+}
+
+impl Receipts {
+    pub async fn execute(&self) -> Result<()> {
+        let tables = find(&open(&self.inspect.archive).await?, self.inspect.table.as_deref()).await?;
+        let receipts = receipts::read(&tables, self.file.as_deref()).await?;
+        if self.inspect.output == Output::Json {
+            return print_json(&receipts);
+        } else if receipts.is_empty() {
+            return print("No file has been processed.");
+        }
+        for receipt in &receipts {
+            print(format_args!(
+                "{}\n  sha256     {}\n  task       {}",
+                receipt.file.escape_debug(),
+                receipt.sha256,
+                receipt.task
+            ))?;
+            print(format_args!("  first seen {}\n  processed  {}", receipt.first_seen_at, receipt.processed_at))?;
+            print(format_args!(
+                "  erased     {} records; {} rows of the file skipped",
+                receipt.records_purged, receipt.rows_skipped
+            ))?;
+            for table in &receipt.tables {
+                let (records, segments, undecodable) =
+                    (table.records_purged, table.segments_rewritten, table.undecodable_records);
+                print(format_args!(
+                    "  table {}: {records} records from {segments} segments, {undecodable} undecodable",
+                    table.table
+                ))?;
+                table.missing_fields.iter().try_for_each(|field| print(format_args!("    has no field `{field}`")))?;
+                for covered in &table.offsets {
+                    print(format_args!(
+                        "    generation {}, partition {}: offsets below {}",
+                        covered.generation, covered.partition, covered.end_offset
+                    ))?;
+                }
+            }
+            print(format_args!("  {}\n", receipt.not_erased))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+//! The commands.
+
+mod crds;
+mod demo;
+mod inspect;
+mod output;
+mod query;
+mod run;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand, ValueEnum};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+use crate::error::Result;
+use crate::{operator, worker};
+
+/// Expressions and nested payloads are handled by recursion, within limits that this leaves room for.
+const STACK_SIZE: usize = 16 << 20;
+
+/// Back Kafka up into Parquet segments, erase records from them, rebuild them, and restore them.
+#[derive(Parser)]
+#[command(name = "segmentry", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// What to log to standard error, such as `info` or `segmentry=debug`
+    #[arg(long, global = true, env = "SEGMENTRY_LOG", default_value = "info")]
+    log: String,
+    /// The form of the log
+    #[arg(long, global = true, env = "SEGMENTRY_LOG_FORMAT", default_value = "text")]
+    log_format: Output,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Output {
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the controllers
+    Operator(operator::Settings),
+    /// Run manifests with no cluster
+    Run(run::Run),
+    /// Show a backup, a purge and a refresh on an embedded broker and a directory
+    Demo(demo::Demo),
+    /// List an archive's live segments
+    Segments(inspect::Inspect),
+    /// Print a table's rows
+    Query(query::QueryCommand),
+    /// Check an archive's CRCs, continuity and objects; exit 1 on damage
+    Verify(inspect::Inspect),
+    /// Print erasure receipts
+    Receipts(inspect::Receipts),
+    /// Print the CustomResourceDefinitions
+    Crds(crds::Crds),
+    /// What a Job's pod runs
+    #[command(hide = true)]
+    Worker,
+}
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    start_logging(&arguments);
+    // Fails only if one is installed already.
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but needs no second C library")]
+    rustls::crypto::ring::default_provider().install_default().ok();
+    // Encoding keeps a thread busy for milliseconds at a time; the spare ones keep timers and requests moving.
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4) + 2;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .thread_stack_size(STACK_SIZE)
+        .enable_all()
+        .build();
+    let outcome = runtime.map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(arguments.command.execute());
+        // A thread may still be waiting for a broker that is down.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+impl Command {
+    /// Gives whether all went well. If not, it has said why.
+    async fn execute(self) -> Result<bool> {
+        match self {
+            Command::Operator(settings) => operator::run(settings, stop_on_signal()?).await.map(|()| true),
+            Command::Worker => worker::pod::run(stop_on_signal()?).await.map(|()| true),
+            Command::Run(run) => run.execute(stop_on_signal()?).await,
+            Command::Demo(demo) => demo.execute().await.map(|()| true),
+            Command::Segments(inspect) => inspect.segments().await.map(|()| true),
+            Command::Verify(inspect) => inspect.verify().await,
+            Command::Receipts(receipts) => receipts.execute().await.map(|()| true),
+            Command::Query(query) => query.execute().await.map(|()| true),
+            Command::Crds(crds) => crds.execute().map(|()| true),
+        }
+    }
+}
+
+fn start_logging(arguments: &Arguments) {
+    // A bare level is for our own messages. The libraries' debug output can hold credentials.
+    let level = arguments.log.parse::<tracing::level_filters::LevelFilter>();
+    let filter =
+        EnvFilter::new(level.map_or(arguments.log.clone(), |level| format!("error,aws=off,segmentry={level}")));
+    let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    match arguments.log_format {
+        Output::Json => logger.json().init(),
+        Output::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
+    }
+}
+
+/// The first signal asks for a clean stop. A second Ctrl-C ends the process, which is safe at any point.
+fn stop_on_signal() -> Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = CancellationToken::new();
+    let signalled = stop.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        signalled.cancel();
+        interrupt.recv().await;
+        std::process::exit(130);
+    });
+    Ok(stop)
+}

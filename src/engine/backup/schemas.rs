@@ -1,0 +1,53 @@
+//! Fetches the writer schemas that records name, so that the archive can keep them.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::topic::Event;
+use crate::kafka::Registry;
+use crate::record::RecordRef;
+use crate::table::decode::{Decoder, framed};
+
+/// Binary payloads that only look like the wire format must not flood the registry.
+const MOST_UNKNOWN_IDS: usize = 100;
+/// Reading stands still during a request, so a registry that is down is left alone for a while.
+const REST_AFTER_FAILURE: Duration = Duration::from_secs(30);
+
+pub struct SchemaFetcher {
+    registry: Registry,
+    /// The ids that gave no schema, by topic. The topic's task asks again for those that the registry may have.
+    unknown: HashMap<String, BTreeSet<u32>>,
+    failed_at: Option<Instant>,
+}
+
+impl SchemaFetcher {
+    pub fn new(registry: Registry) -> SchemaFetcher {
+        SchemaFetcher { registry, unknown: HashMap::new(), failed_at: None }
+    }
+
+    pub fn look_at(&mut self, topic: &str, record: &RecordRef, decoder: &mut Decoder, events: &UnboundedSender<Event>) {
+        for (id, _) in [record.key, record.value].into_iter().flatten().filter_map(framed) {
+            let given_up =
+                || self.unknown.get(topic).is_some_and(|ids| ids.contains(&id) || ids.len() >= MOST_UNKNOWN_IDS);
+            if id == 0 || decoder.knows(id) || given_up() {
+                continue;
+            }
+            let resting = self.failed_at.is_some_and(|at| at.elapsed() < REST_AFTER_FAILURE);
+            match (!resting).then(|| self.registry.schema(id)) {
+                Some(Ok(Some(schema))) => {
+                    decoder.learn(&schema);
+                    events.send(Event::Schema(schema)).ok();
+                    continue;
+                }
+                Some(Ok(None)) => {}
+                unanswered => {
+                    self.failed_at = if unanswered.is_some() { Some(Instant::now()) } else { self.failed_at };
+                    events.send(Event::SchemaWanted(id)).ok();
+                }
+            }
+            self.unknown.entry(topic.into()).or_default().insert(id);
+        }
+    }
+}

@@ -1,0 +1,447 @@
+//! One topic's side of the store: it claims partitions, commits what the reader closes, and answers purge tickets.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::watch;
+
+use super::appends::Append;
+use super::claims::{self, Claim};
+use super::reader::Command;
+use super::upkeep::{Groups, Upkeep};
+use super::watcher::TopicScan;
+use super::{PATIENCE, Shared};
+use crate::archive::{ArchiveTable, Head, Transaction};
+use crate::clock::Backoff;
+use crate::error::{Error, ErrorKind, Result, failure};
+use crate::segment::Recipe;
+use crate::table::decode::{Decoder, WriterSchema};
+use crate::units::MIB;
+
+const HEAD_INTERVAL: Duration = Duration::from_secs(2);
+/// With many tables, each is asked less often, so that an idle backup makes ten requests a second at most.
+const HEAD_INTERVAL_PER_TABLE: Duration = Duration::from_millis(100);
+/// One commit takes at most this many appends, and no more once it has this many bytes.
+const BATCH: (usize, u64) = (256, 256 * MIB);
+const GAPS_SHOWN: u64 = 200;
+
+pub enum Event {
+    Append(Box<Append>),
+    /// Comes after the partition's last append.
+    Stopped {
+        partition: i32,
+        error: Option<Error>,
+    },
+    Schema(WriterSchema),
+    SchemaWanted(u32),
+}
+
+/// A purge's request for everything that is in Kafka now.
+struct Ticket {
+    number: u64,
+    seen_at: Instant,
+    /// The high watermarks of the first scan after that.
+    offsets: Option<BTreeMap<i32, i64>>,
+}
+
+pub struct TopicTask {
+    shared: Arc<Shared>,
+    table: Arc<ArchiveTable>,
+    head: Arc<Head>,
+    head_read_at: Option<Instant>,
+    scans: watch::Receiver<Arc<TopicScan>>,
+    events: (UnboundedSender<Event>, UnboundedReceiver<Event>),
+    appends: Vec<Append>,
+    /// The partitions that the reader has.
+    reading: BTreeMap<i32, Claim>,
+    /// Only a scan after this can say where a partition that was stopped should go on.
+    stopped_at: Option<Instant>,
+    read_failures: u32,
+    /// For a backup that ends: where, by partition.
+    ends: BTreeMap<i32, i64>,
+    ticket: Option<Ticket>,
+    recipe: Option<Arc<Recipe>>,
+    decoder: Decoder,
+    upkeep: Upkeep,
+}
+
+impl TopicTask {
+    pub fn new(
+        shared: Arc<Shared>,
+        name: &str,
+        scans: watch::Receiver<Arc<TopicScan>>,
+        groups: Groups,
+    ) -> Result<TopicTask> {
+        let table = shared.archive.table(name)?;
+        Ok(TopicTask {
+            upkeep: Upkeep::new(shared.clone(), table.clone(), groups),
+            head: Arc::default(),
+            head_read_at: None,
+            events: unbounded_channel(),
+            appends: Vec::new(),
+            reading: BTreeMap::new(),
+            stopped_at: None,
+            read_failures: 0,
+            ends: BTreeMap::new(),
+            ticket: None,
+            recipe: None,
+            decoder: Decoder::default(),
+            shared,
+            table,
+            scans,
+        })
+    }
+
+    /// Gives an error only if the whole backup must end.
+    pub async fn run(mut self) -> Result<()> {
+        let (shared, name) = (self.shared.clone(), self.table.name.clone());
+        let mut outage: Option<(Instant, Backoff)> = None;
+        loop {
+            let began = Instant::now();
+            let error = match self.step().await {
+                Ok(done) => {
+                    outage = None;
+                    shared.monitor.topic(&name, |state| (state.seen, state.outage) = (true, None));
+                    if done {
+                        return Ok(());
+                    }
+                    self.wait().await;
+                    continue;
+                }
+                Err(error) => error,
+            };
+            let (since, backoff) = outage.get_or_insert_with(|| {
+                tracing::warn!("{error}");
+                (began, Backoff::new(Duration::from_millis(200), Duration::from_secs(5)))
+            });
+            match error.kind {
+                ErrorKind::Conflict | ErrorKind::TopicRecreated | ErrorKind::Damaged | ErrorKind::BrokerRefused => {
+                    shared.command(Command::Abandon { topic: name.clone() });
+                    shared.monitor.topic(&name, |state| (state.failure, state.outage) = (Some(error), None));
+                    return Ok(());
+                }
+                ErrorKind::StorageUnavailable | ErrorKind::BrokerUnavailable | ErrorKind::Environment
+                    if shared.settings.follow || since.elapsed() < PATIENCE =>
+                {
+                    shared.monitor.topic(&name, |state| state.outage = Some(error));
+                    backoff.wait().await;
+                }
+                _ => return Err(error),
+            }
+        }
+    }
+
+    async fn wait(&mut self) {
+        let stop = &self.shared.stop;
+        tokio::select! {
+            Some(event) = self.events.1.recv() => self.note(event),
+            Ok(()) = self.scans.changed() => {}
+            () = stop.cancelled(), if !stop.is_cancelled() => {}
+            () = tokio::time::sleep(HEAD_INTERVAL / 4) => {}
+            () = std::future::ready(()), if !self.appends.is_empty() => {}
+        }
+    }
+
+    fn note(&mut self, event: Event) {
+        match event {
+            Event::Append(append) => {
+                self.read_failures = 0;
+                self.appends.push(*append);
+            }
+            Event::Stopped { partition, error } => {
+                self.reading.remove(&partition);
+                self.stopped_at = Some(Instant::now());
+                self.read_failures += u32::from(error.is_some());
+                self.shared.monitor.topic(&self.table.name, |state| {
+                    state.positions.remove(&partition);
+                    state.read_error = error.or(state.read_error.take());
+                });
+            }
+            Event::Schema(schema) => self.upkeep.schemas.push(schema),
+            Event::SchemaWanted(id) => self.upkeep.wanted_schemas.push(id),
+        }
+    }
+
+    /// Gives whether there is nothing more to do.
+    async fn step(&mut self) -> Result<bool> {
+        while let Ok(event) = self.events.1.try_recv() {
+            self.note(event);
+        }
+        let (stopping, follow) = (self.shared.stop.is_cancelled(), self.shared.settings.follow);
+        let interval = HEAD_INTERVAL.max(HEAD_INTERVAL_PER_TABLE * self.shared.monitor.lock().topics.len() as u32);
+        if self.head_read_at.is_none_or(|at| follow && !stopping && at.elapsed() >= interval) {
+            let head = self.table.head().await?.unwrap_or_default();
+            self.adopt(head).await?;
+        }
+        // A segment must never be in the archive without the schemas that it needs.
+        if let Some(head) = self.upkeep.save_schemas(&self.head, &self.decoder).await? {
+            self.adopt(head).await?;
+        }
+        self.commit_appends().await?;
+        let scan = self.scans.borrow_and_update().clone();
+        let idle = self.reading.is_empty() && self.appends.is_empty();
+        if stopping {
+            return if idle { self.leave().await.map(|()| true) } else { Ok(false) };
+        }
+        let caught_up = self.follow_scan(&scan).await?;
+        self.answer_ticket(&scan).await?;
+        let done = !follow && caught_up && idle && self.ticket.as_ref().is_none_or(|ticket| ticket.offsets.is_some());
+        if let Some(head) = self.upkeep.tend(&self.head, &scan, done).await {
+            self.adopt(head).await?;
+        }
+        Ok(done)
+    }
+
+    /// Takes in a head that was just read or written.
+    async fn adopt(&mut self, head: Arc<Head>) -> Result<()> {
+        let (settings, name) = (&self.shared.settings, &self.table.name);
+        claims::check_owner(settings, &self.table, &head)?;
+        if self
+            .reading
+            .values()
+            .any(|claim| head.partition(claim.generation, claim.partition).is_none_or(|p| p.epoch != claim.epoch))
+        {
+            return Err(failure!(Fenced, "another pod has taken over `{name}`"));
+        }
+        if self.recipe.as_ref().is_none_or(|recipe| recipe.version != head.version())
+            || head.schemas != self.head.schemas
+        {
+            let recipe = Arc::new(Recipe::for_ingestion(head.projection()?, head.version(), settings.codec)?);
+            self.decoder = self.table.decoder(&head).await?;
+            self.shared.command(Command::Define {
+                topic: name.clone(),
+                recipe: recipe.clone(),
+                decoder: self.decoder.clone(),
+            });
+            self.recipe = Some(recipe);
+        }
+        if head.gaps != self.head.gaps {
+            let newest = head.gaps.next_id().saturating_sub(GAPS_SHOWN)..u64::MAX;
+            let gaps = self.table.items(&head, |head| &head.gaps, newest).await?;
+            self.shared.monitor.topic(name, |state| state.gaps = gaps.into_iter().map(|(_, gap)| gap).collect());
+        }
+        // A backup that ends answers only the ticket that it found at its start.
+        if self.ticket.is_none()
+            && (settings.follow || self.head_read_at.is_none())
+            && self.owes_answer(&head, head.ticket)
+        {
+            self.ticket = Some(Ticket { number: head.ticket, seen_at: Instant::now(), offsets: None });
+            self.shared.rescan.notify_one();
+        }
+        self.shared.monitor.topic(name, |state| state.head = head.owner.is_some().then(|| head.clone()));
+        (self.head, self.head_read_at) = (head, Some(Instant::now()));
+        Ok(())
+    }
+
+    fn is_mine(&self, partition: i32) -> bool {
+        self.shared.settings.is_mine(&self.table.name, partition)
+    }
+
+    fn owes_answer(&self, head: &Head, ticket: u64) -> bool {
+        match head.generations.last() {
+            Some(latest) => latest
+                .partitions
+                .iter()
+                .zip(0..)
+                .any(|(partition, number)| self.is_mine(number) && partition.answered < ticket),
+            None => head.answered_without_topic < ticket,
+        }
+    }
+
+    /// Commits a change under this backup's ownership.
+    async fn commit<T: Send>(
+        &mut self,
+        mut change: impl FnMut(&Self, &mut Transaction) -> Result<T> + Send,
+    ) -> Result<T> {
+        let task = &*self;
+        let owned = |transaction: &mut Transaction| {
+            claims::check_owner(&task.shared.settings, &task.table, &transaction.head)?;
+            change(task, transaction)
+        };
+        let (output, head) = self.table.update(owned).await?;
+        self.adopt(head).await?;
+        Ok(output)
+    }
+
+    async fn commit_appends(&mut self) -> Result<()> {
+        let mut bytes = 0;
+        let fitting = self.appends.iter().take(BATCH.0).take_while(|append| {
+            bytes += append.bytes();
+            bytes - append.bytes() < BATCH.1
+        });
+        let count = fitting.count();
+        if count == 0 {
+            return Ok(());
+        }
+        let uploads = self.appends[..count].iter_mut().map(|append| append.upload(&self.shared, &self.table));
+        join_all(uploads.collect::<Vec<_>>()).await.into_iter().collect::<Result<()>>()?;
+        let applied = self
+            .commit(|task, transaction| Append::apply_all(&task.appends[..count], &task.table, transaction))
+            .await?;
+        let mut positions = 0..;
+        self.appends.retain(|_| !positions.next().is_some_and(|position| applied.contains(&position)));
+        self.appends.iter_mut().for_each(|append| append.forget_if_swept(self.head.sweep_generation));
+        self.shared.monitor.topic(&self.table.name, |state| state.read_error = None);
+        Ok(())
+    }
+
+    /// Claims the partitions that should be read and are not. Gives whether there are none, nor any to come.
+    async fn follow_scan(&mut self, scan: &TopicScan) -> Result<bool> {
+        let settings = &self.shared.clone().settings;
+        let Some(info) = &scan.info else { return Ok(true) };
+        // A backup that ends must read as far as its ticket asks.
+        if !settings.follow && self.ticket.as_ref().is_some_and(|ticket| scan.at < ticket.seen_at) {
+            return Ok(false);
+        }
+        let latest = self
+            .head
+            .generations
+            .last()
+            .filter(|latest| latest.topic_id == info.id && latest.cluster_id == scan.cluster_id);
+        let next_of =
+            |number: i32| latest.and_then(|latest| latest.partitions.get(number as usize)).map(|p| (p.next, p.epoch));
+        for (number, offsets) in scan.offsets.iter().filter(|_| !settings.follow) {
+            self.ends.entry(*number).or_insert(offsets.last_stable);
+        }
+        let is_done = |number: &i32| {
+            next_of(*number).zip(self.ends.get(number)).is_some_and(|((next, epoch), end)| epoch > 0 && next >= *end)
+        };
+        let waiting: BTreeSet<i32> = (0..info.partitions as i32)
+            .filter(|n| self.is_mine(*n) && !self.reading.contains_key(n) && !is_done(n))
+            .collect();
+        let known = latest.is_some_and(|latest| latest.partitions.len() >= info.partitions)
+            && self.head.owner == Some(settings.owner());
+        if waiting.is_empty() && known {
+            return Ok(true);
+        }
+        if !settings.follow && self.read_failures > 2 * waiting.len() as u32 {
+            let error = self.shared.monitor.topic(&self.table.name, |state| state.read_error.take());
+            return Err(
+                error.map_or_else(Error::interrupted, |error| Error::new(ErrorKind::BrokerRefused, error.message))
+            );
+        }
+        // What the reader still holds of a partition, or of the topic before this one, is committed first.
+        let unsettled = self.appends.iter().any(|append| waiting.contains(&append.claim.partition))
+            || (latest.is_none() && !(self.reading.is_empty() && self.appends.is_empty()));
+        let offered: Vec<_> = waiting.iter().filter_map(|number| Some((*number, *scan.offsets.get(number)?))).collect();
+        if unsettled || self.stopped_at.is_some_and(|at| scan.at < at) || (offered.is_empty() && known) {
+            return Ok(false);
+        }
+        self.check_not_truncated(scan, &offered)?;
+        let claimed = self.commit(|task, transaction| {
+            let (name, head) = (&task.table.name, &mut transaction.head);
+            claims::take_ownership(settings, &task.table, head)?;
+            let Some(generation) = claims::adopt_topic(settings, name, scan, info, head)? else {
+                return Ok(Vec::new());
+            };
+            offered
+                .iter()
+                .map(|(number, offsets)| claims::claim(settings, name, head, generation, *number, *offsets))
+                .collect()
+        });
+        let claims = claimed.await?.into_iter().map(|claim| (claim, self.ends.get(&claim.partition).copied()));
+        let claims: Vec<_> = claims.filter(|(claim, end)| end.is_none_or(|end| claim.next < end)).collect();
+        self.reading.extend(claims.iter().map(|(claim, _)| (claim.partition, *claim)));
+        if let Some(recipe) = self.recipe.clone() {
+            let (topic, decoder, events) = (self.table.name.clone(), self.decoder.clone(), self.events.0.clone());
+            self.shared.command(Command::Read { topic, id: info.id.clone(), claims, recipe, decoder, events });
+        }
+        self.request_flush();
+        Ok(self.reading.is_empty() && offered.len() == waiting.len())
+    }
+
+    /// After an unclean leader election, Kafka gives other records the offsets of ones that are archived.
+    fn check_not_truncated(&self, scan: &TopicScan, offered: &[(i32, super::watcher::Offsets)]) -> Result<()> {
+        let latest = self
+            .head
+            .generations
+            .last()
+            .filter(|latest| scan.info.as_ref().is_some_and(|info| info.id == latest.topic_id));
+        // Without a stop, the head may be ahead of the scan simply because another pod was still reading.
+        for (number, offsets) in offered.iter().filter(|_| self.stopped_at.is_some()) {
+            let next =
+                latest.and_then(|latest| latest.partitions.get(*number as usize)).map_or(0, |partition| partition.next);
+            if next > offsets.high_watermark {
+                let (name, end) = (&self.table.name, offsets.high_watermark);
+                return Err(failure!(
+                    BrokerUnavailable,
+                    "partition {number} of `{name}` ends at {end}, below the archive's {next}; Kafka has lost records"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn request_flush(&self) {
+        if let Some(offsets) = self.ticket.as_ref().and_then(|ticket| ticket.offsets.clone()) {
+            self.shared.command(Command::FlushAt { topic: self.table.name.clone(), offsets });
+        }
+    }
+
+    async fn answer_ticket(&mut self, scan: &TopicScan) -> Result<()> {
+        let mine: Vec<i32> =
+            (0..scan.info.as_ref().map_or(0, |info| info.partitions as i32)).filter(|n| self.is_mine(*n)).collect();
+        let latest = self.head.generations.last();
+        let registered = scan
+            .info
+            .as_ref()
+            .is_none_or(|info| latest.is_some_and(|l| l.topic_id == info.id && l.partitions.len() >= info.partitions));
+        let Some(ticket) = self.ticket.as_mut().filter(|ticket| scan.at > ticket.seen_at && registered) else {
+            return Ok(());
+        };
+        if scan.info.is_none()
+            || (ticket.offsets.is_none() && mine.iter().all(|number| scan.offsets.contains_key(number)))
+        {
+            ticket.offsets =
+                Some(scan.offsets.iter().map(|(number, offsets)| (*number, offsets.high_watermark)).collect());
+            self.request_flush();
+        }
+        let Some(Ticket { number: ticket, offsets: Some(offsets), .. }) = &self.ticket else { return Ok(()) };
+        // A partition with no offset here was made after the ticket, or went with its topic.
+        let reached = |(partition, number): (&crate::archive::Partition, i32)| {
+            partition.next >= offsets.get(&number).copied().unwrap_or(0)
+        };
+        let all_reached = latest.is_none_or(|latest| latest.partitions.iter().zip(0..).all(reached));
+        if !all_reached || (scan.info.is_none() && !(self.reading.is_empty() && self.appends.is_empty())) {
+            return Ok(());
+        }
+        let (ticket, generation) = (*ticket, self.head.generations.len().checked_sub(1));
+        let answer = |task: &Self, transaction: &mut Transaction| {
+            let head = &mut transaction.head;
+            match generation.and_then(|generation| head.generations.get_mut(generation)) {
+                Some(latest) => {
+                    let mine = latest.partitions.iter_mut().zip(0..).filter(|(_, number)| task.is_mine(*number));
+                    mine.for_each(|(partition, _)| partition.answered = partition.answered.max(ticket));
+                }
+                None => head.answered_without_topic = head.answered_without_topic.max(ticket),
+            }
+            Ok(())
+        };
+        self.commit(answer).await?;
+        self.ticket = None;
+        Ok(())
+    }
+
+    /// Tells purges that nothing is waiting in this pod any more.
+    async fn leave(&mut self) -> Result<()> {
+        let Some(known) = self.head.generations.last().filter(|_| self.head.is_streaming()).cloned() else {
+            return Ok(());
+        };
+        let release = |task: &Self, transaction: &mut Transaction| {
+            let latest = transaction.head.generations.last_mut().filter(|latest| latest.topic_id == known.topic_id);
+            for ((partition, known), number) in
+                latest.into_iter().flat_map(|latest| &mut latest.partitions).zip(&known.partitions).zip(0..)
+            {
+                partition.streaming &= !(task.is_mine(number) && partition.epoch == known.epoch);
+            }
+            Ok(())
+        };
+        self.commit(release).await?;
+        let scan = self.scans.borrow().clone();
+        self.upkeep.save_surroundings(&self.head, &scan, true).await;
+        Ok(())
+    }
+}

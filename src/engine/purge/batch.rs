@@ -1,0 +1,289 @@
+//! Takes a batch of requests through every table: erase, wait for the backup, erase the rest, sweep, and judge.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::Purge;
+use super::erase::Scan;
+use super::fields::Sightings;
+use super::matcher::Matcher;
+use super::request::Request;
+use super::survey::{Survey, Surveyed};
+use super::target::Open;
+use crate::archive::{FileVersion, Head, RequestState};
+use crate::clock::now_millis;
+use crate::engine::Share;
+use crate::error::{Error, ErrorKind, Result};
+use crate::text::list_some;
+
+/// How long to wait for a pod that is following a table although no Backup of it is known. It is usually one that
+/// is committing its last segments, or one that was killed.
+const UNKNOWN_BACKUP_PATIENCE: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(250);
+
+/// The requests of one batch, by their position in the survey.
+pub struct Batch<'a> {
+    pub purge: &'a Purge,
+    pub survey: &'a Survey,
+    pub requests: &'a BTreeMap<usize, Request>,
+    pub sightings: Sightings,
+}
+
+pub struct TableWork<'a> {
+    table: &'a Surveyed,
+    open: Vec<Open<'a>>,
+    head: Arc<Head>,
+    /// Why nothing can be called erased here.
+    failure: Option<Error>,
+}
+
+/// What one table says of one request.
+struct Evidence<'a> {
+    table: &'a Surveyed,
+    paths: &'a [Option<String>],
+    undecodable: u64,
+    failure: Option<&'a Error>,
+}
+
+impl<'a> Batch<'a> {
+    fn requests_for(&self, table: &Surveyed) -> Vec<(&'a Request, Option<u64>)> {
+        self.requests.iter().filter_map(|(at, request)| Some((request, *table.todo.get(at)?))).collect()
+    }
+
+    /// Every ticket is raised before any scan, so that the backups work meanwhile.
+    pub async fn open(&self) -> Result<Vec<TableWork<'a>>> {
+        let mut all = Vec::new();
+        for table in &self.survey.tables {
+            let requests = self.requests_for(table);
+            if !requests.is_empty() {
+                let (open, head) = table.target.open(&requests, self.purge.reads_clock()).await?;
+                all.push(TableWork { table, open, head, failure: None });
+            }
+        }
+        Ok(all)
+    }
+
+    pub async fn plan(&mut self, all: &mut [TableWork<'_>], shares: u32) -> Result<()> {
+        for work in all.iter_mut().filter(|work| work.failure.is_none()) {
+            let target = work.table.target.with_schemas_of(&work.head).await?;
+            target.plan(&mut work.open, &work.head, shares, &mut self.sightings).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn erase(&self, all: &mut [TableWork<'_>], only: Option<Share>) -> Result<()> {
+        for work in all.iter_mut().filter(|work| work.failure.is_none()) {
+            let target = &work.table.target;
+            work.failure = target.erase(&mut work.open, only, &|head| self.purge.note_tally(target, head)).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives the tables whose backups have not answered. The requests are settled only if there are none.
+    pub async fn complete(&mut self, all: &mut [TableWork<'_>], patience: Duration) -> Result<Vec<String>> {
+        self.plan(all, 1).await?;
+        self.erase(all, None).await?;
+        let mut waiting = self.await_backups(all, patience).await?;
+        // Asked after the answers: a backup makes its new topics' tables before it answers for any.
+        let known: BTreeSet<&String> = self.survey.tables.iter().map(|table| &table.target.table.name).collect();
+        waiting.extend(
+            self.purge
+                .tables()
+                .await?
+                .into_iter()
+                .map(|(table, _)| table.name.clone())
+                .filter(|name| !known.contains(name)),
+        );
+        self.plan(all, 1).await?;
+        self.erase(all, None).await?;
+        let behind = |work: &&TableWork| {
+            work.failure.is_none()
+                && work.open.iter().any(|open| {
+                    open.entry.state == RequestState::Processing
+                        && open.entry.scanned_below < work.head.segments.next_id()
+                })
+        };
+        waiting.extend(all.iter().filter(behind).map(|work| work.table.target.table.name.clone()));
+        if waiting.is_empty() {
+            for work in all.iter_mut() {
+                match work.table.target.table.sweep_for_erasure().await {
+                    Err(error) if matches!(error.kind, ErrorKind::StorageRefused | ErrorKind::Damaged) => {
+                        work.failure =
+                            Some(error.at("replaced objects are still there (is deleting denied, or Object Lock on?)"));
+                    }
+                    swept => swept?,
+                }
+            }
+            self.settle(all).await?;
+        }
+        Ok(waiting)
+    }
+
+    /// Leaves each table's `head` at one that has the answer, if it came.
+    async fn await_backups(&self, all: &mut [TableWork<'_>], patience: Duration) -> Result<Vec<String>> {
+        let (began, mut waiting) = (Instant::now(), Vec::new());
+        for work in all {
+            let target = &work.table.target;
+            let ticket = work.open.iter().map(|open| open.entry.ticket).max().unwrap_or(0);
+            loop {
+                work.head = target.table.existing_head().await?;
+                let expected =
+                    target.has_backup || (work.head.is_streaming() && began.elapsed() < UNKNOWN_BACKUP_PATIENCE);
+                if ticket == 0 || !expected || work.head.has_answered(ticket) {
+                    break;
+                } else if target.has_backup && began.elapsed() >= patience {
+                    waiting.push(target.table.name.clone());
+                    break;
+                }
+                target.check_running()?;
+                tokio::time::sleep(POLL).await;
+            }
+        }
+        Ok(waiting)
+    }
+
+    async fn settle(&self, all: &mut [TableWork<'_>]) -> Result<()> {
+        let mut evidence = BTreeMap::<&FileVersion, Vec<Evidence>>::new();
+        for work in all.iter() {
+            for Open { request, entry, .. } in &work.open {
+                let seen = Evidence {
+                    table: work.table,
+                    paths: &entry.paths,
+                    undecodable: entry.undecodable_records,
+                    failure: work.failure.as_ref(),
+                };
+                evidence.entry(&request.version).or_default().push(seen);
+            }
+        }
+        let failed = self.judge_all(&evidence);
+        for work in all {
+            let offsets = |generation: &crate::archive::Generation| {
+                generation.partitions.iter().map(|partition| partition.next).collect()
+            };
+            let (end_offsets, now) =
+                (Arc::new(work.head.generations.iter().map(offsets).collect::<Vec<_>>()), now_millis());
+            let covered = work.head.segments.next_id();
+            let settle = |request: &Request, entry: &mut crate::archive::LedgerEntry| match entry.state {
+                RequestState::Processing if failed.contains(&request.version) => entry.state = RequestState::Failed,
+                RequestState::Processing if entry.scanned_below >= covered => {
+                    (entry.state, entry.processed_at, entry.end_offsets) =
+                        (RequestState::Processed, Some(now), end_offsets.clone());
+                    let missing = request.fields.iter().zip(&entry.paths).filter(|(_, path)| path.is_none());
+                    entry.missing_fields = missing.map(|(field, _)| field.clone()).collect();
+                }
+                _ => {}
+            };
+            work.table.target.update(&mut work.open, settle).await?;
+        }
+        Ok(())
+    }
+
+    /// Reports the requests that fail, and gives them.
+    fn judge_all(&self, evidence: &BTreeMap<&FileVersion, Vec<Evidence>>) -> HashSet<FileVersion> {
+        let (mut failed, mut undecodable) = (HashSet::new(), 0);
+        for (at, request) in self.requests {
+            let evidence = evidence.get(&request.version).map_or(&[][..], Vec::as_slice);
+            undecodable = undecodable.max(evidence.iter().map(|seen| seen.undecodable).sum());
+            if let Some(reason) = self.objection(request, evidence, self.survey.files[*at].confirmed) {
+                self.purge.fail(&request.version, reason);
+                failed.insert(request.version.clone());
+            }
+        }
+        self.purge.change(|state| state.undecodable = state.undecodable.max(undecodable));
+        failed
+    }
+
+    fn objection(&self, request: &Request, evidence: &[Evidence], confirmed: bool) -> Option<String> {
+        let name = |seen: &Evidence| seen.table.target.table.name.clone();
+        if let Some((seen, error)) = evidence.iter().find_map(|seen| Some((seen, seen.failure?))) {
+            return Some(format!("`{}`: {error}", name(seen)));
+        }
+        let unreadable: Vec<String> = evidence
+            .iter()
+            .filter(|seen| seen.undecodable > 0)
+            .map(|seen| format!("{} in `{}`", seen.undecodable, name(seen)))
+            .collect();
+        let unreadable = (!unreadable.is_empty())
+            .then(|| format!("undecodable records could not be checked: {}", list_some(unreadable, 5, ", ")));
+        for (position, field) in request.fields.iter().enumerate() {
+            let lacks = |seen: &&Evidence| seen.paths.get(position).is_none_or(Option::is_none);
+            let mapped = evidence
+                .iter()
+                .filter(lacks)
+                .find(|seen| seen.table.target.mapped(field) != field && seen.table.head.rows > seen.undecodable);
+            if let Some(seen) = mapped {
+                return Some(format!(
+                    "fieldMappings for `{}`: {}",
+                    name(seen),
+                    self.sightings.explain(seen.table.target.mapped(field), position)
+                ));
+            } else if !confirmed && evidence.iter().all(|seen| lacks(&seen)) {
+                return Some(
+                    [self.sightings.explain(field, position)]
+                        .into_iter()
+                        .chain(unreadable)
+                        .collect::<Vec<_>>()
+                        .join("; "),
+                );
+            } else if self.sightings.is_ambiguous(field) && evidence.iter().any(|seen| lacks(&seen)) {
+                return Some(self.sightings.explain(field, position));
+            }
+        }
+        let whole = |seen: &Evidence| seen.paths.iter().all(Option::is_some);
+        if request.predicate.is_none() && !confirmed && !evidence.iter().any(whole) {
+            return Some("no topic has all of its fields together, so no record could match; put each set of fields in its own file, or add fieldMappings".into());
+        }
+        let advice = "; the rest was erased. Erase them by `_key`, or set `onUndecodable: Report`";
+        unreadable.filter(|_| !self.purge.settings.report_undecodable).map(|cause| cause + advice)
+    }
+
+    /// Adds the table, segment id and offset of each record that would be erased.
+    pub async fn dry_run(&mut self, matched: &mut HashSet<(usize, u64, i64)>) -> Result<()> {
+        let mut seen = Vec::new();
+        for (number, table) in self.survey.tables.iter().enumerate() {
+            let (target, requests) = (&table.target, self.requests_for(table));
+            let names =
+                requests.iter().flat_map(|(request, _)| &request.fields).map(|field| target.mapped(field).clone());
+            let search = target.search(names.collect(), &table.head, 0..u64::MAX, &mut self.sightings).await?;
+            let place = |request: &Request| {
+                request.fields.iter().map(|field| search.found.get(target.mapped(field)).cloned()).collect::<Vec<_>>()
+            };
+            let paths: Vec<_> = requests.iter().map(|(request, _)| place(request)).collect();
+            let placed: Vec<_> =
+                requests.iter().zip(&paths).map(|((request, _), paths)| (*request, &paths[..])).collect();
+            let scan = Scan {
+                target: Arc::new(target.clone()),
+                matcher: Matcher::new(&target.projection, &placed)?,
+                entries: None,
+            };
+            let scanned = scan
+                .run(target.table.segments(&table.head, table.scan_from..u64::MAX, |_| true).await?, &|_| ())
+                .await?;
+            matched.extend(scanned.matched.iter().map(|(segment, offset)| (number, *segment, *offset)));
+            for (at, ((request, _), paths)) in requests.iter().zip(paths).enumerate() {
+                let unplaced = paths.contains(&None).then_some(search.undecodable);
+                seen.push((
+                    *request,
+                    table,
+                    paths,
+                    scanned.undecodable.get(&at).copied().or(unplaced).unwrap_or(0),
+                    scanned.damage.clone(),
+                ));
+            }
+        }
+        let mut evidence = BTreeMap::<&FileVersion, Vec<Evidence>>::new();
+        for (request, table, paths, undecodable, damage) in &seen {
+            evidence.entry(&request.version).or_default().push(Evidence {
+                table,
+                paths,
+                undecodable: *undecodable,
+                failure: damage.as_ref(),
+            });
+        }
+        self.judge_all(&evidence);
+        Ok(())
+    }
+}

@@ -1,0 +1,148 @@
+//! Scans segments, and rewrites those that hold a match.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+
+use super::matcher::{Matcher, Verdict};
+use super::target::Target;
+use crate::archive::{Head, Live, Replacement, Transaction};
+use crate::engine::share::in_parallel;
+use crate::error::{Error, ErrorKind, Result};
+use crate::segment::{SegmentReader, SegmentWriter};
+use crate::table::Row;
+
+pub struct Scan {
+    pub target: Arc<Target>,
+    pub matcher: Matcher,
+    /// The ledger entry of each of the matcher's requests. None for a dry run, which writes nothing.
+    pub entries: Option<Vec<u64>>,
+}
+
+#[derive(Default)]
+pub struct Scanned {
+    /// By request.
+    pub undecodable: BTreeMap<usize, u64>,
+    /// For a dry run: segment ids and offsets.
+    pub matched: Vec<(u64, i64)>,
+    /// A segment that could not be read. The others were still erased from.
+    pub damage: Option<Error>,
+}
+
+#[derive(Default)]
+struct Findings {
+    /// Which rows stay, for the groups that lose any.
+    keep: BTreeMap<usize, Vec<bool>>,
+    offsets: Vec<i64>,
+    by_request: BTreeMap<usize, u64>,
+    /// By test.
+    undecided: BTreeMap<usize, u64>,
+    /// The head after the rewrite, if there was one.
+    head: Option<Arc<Head>>,
+}
+
+impl Scan {
+    pub async fn run(self, segments: Vec<Live>, committed: &(dyn Fn(&Head) + Sync)) -> Result<Scanned> {
+        let (scan, mut scanned, mut undecided) = (Arc::new(self), Scanned::default(), BTreeMap::<usize, u64>::new());
+        let work = |live: Live| {
+            let scan = scan.clone();
+            async move { (live.id, scan.erase_latest(live).await) }
+        };
+        let done = |(id, found): (u64, Result<Findings>)| {
+            match found {
+                Ok(found) => {
+                    found.head.iter().for_each(|head| committed(head));
+                    found.undecided.into_iter().for_each(|(test, count)| *undecided.entry(test).or_default() += count);
+                    scanned.matched.extend(
+                        found.offsets.into_iter().filter(|_| scan.entries.is_none()).map(|offset| (id, offset)),
+                    );
+                }
+                Err(error) if error.is(ErrorKind::Damaged) => scanned.damage = Some(error),
+                Err(error) => return Err(error),
+            }
+            Ok(())
+        };
+        in_parallel(if scan.matcher.is_empty() { Vec::new() } else { segments }, work, done).await?;
+        for (test, count) in undecided {
+            scanned.undecodable.extend(scan.matcher.requests_of(test).iter().map(|request| (*request, count)));
+        }
+        Ok(scanned)
+    }
+
+    async fn erase_latest(&self, listed: Live) -> Result<Findings> {
+        let table = &self.target.table;
+        let mut next = Some(listed);
+        while let Some(live) = next {
+            next = match self.erase(&live).await {
+                Ok(Some(found)) => return Ok(found),
+                Ok(None) => table.current(live.id).await?,
+                Err(error) => table.successor(&live, error).await?,
+            };
+        }
+        Ok(Findings::default())
+    }
+
+    /// None if another writer replaced the segment first.
+    async fn erase(&self, live: &Live) -> Result<Option<Findings>> {
+        let target = &self.target;
+        target.check_running()?;
+        let reader = target.table.open(live).await?;
+        let found = self.find(live, &reader).await?;
+        let Some(entries) = self.entries.as_ref().filter(|_| !found.keep.is_empty()) else { return Ok(Some(found)) };
+
+        let (mut writer, leaves) = (SegmentWriter::new(reader.layout(), &target.spool), reader.all_leaves());
+        let mut groups = reader.read(&reader.all_groups(), &leaves);
+        while let Some((number, group)) = groups.try_next().await? {
+            target.check_running()?;
+            writer.push(&match found.keep.get(&number) {
+                Some(keep) => group.retain(keep)?,
+                None => group,
+            })?;
+        }
+        let built = writer.finish(live.build.time.as_ref())?;
+        let count = |transaction: &mut Transaction| {
+            for (request, records) in &found.by_request {
+                transaction.update_request(entries[*request], |entry| {
+                    entry.records_purged += records;
+                    entry.segments_rewritten += 1;
+                })?;
+            }
+            let tally = transaction.tally(&target.tally_key(), &target.run.id);
+            tally.purged += found.offsets.len() as u64;
+            tally.rewritten += 1;
+            Ok(())
+        };
+        let ledger: BTreeSet<u64> = found.by_request.keys().map(|request| entries[*request]).collect();
+        let replacement = Replacement {
+            built: built.as_ref(),
+            build: &live.build,
+            refreshed_at: live.segment.refreshed_at,
+            ledger,
+            count: &count,
+        };
+        let head = target.table.replace(live, replacement).await?;
+        Ok(head.is_some().then_some(Findings { head, ..found }))
+    }
+
+    async fn find(&self, live: &Live, reader: &SegmentReader) -> Result<Findings> {
+        let (matcher, decoder, mut found) = (&self.matcher, &self.target.decoder, Findings::default());
+        let mut groups = reader.read(&matcher.candidates(live, reader, decoder).await?, &matcher.leaves);
+        while let Some((number, group)) = groups.try_next().await? {
+            self.target.check_running()?;
+            for (row, record) in group.records()?.iter().enumerate() {
+                match matcher.judge(&Row::new(record, decoder, &matcher.wanted)) {
+                    Verdict::Matches(request) => {
+                        found.keep.entry(number).or_insert_with(|| vec![true; group.rows])[row] = false;
+                        found.offsets.push(record.offset);
+                        *found.by_request.entry(request).or_default() += 1;
+                    }
+                    Verdict::Stays(tests) => {
+                        tests.into_iter().for_each(|test| *found.undecided.entry(test).or_default() += 1)
+                    }
+                }
+            }
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,119 @@
+//! What it means for a request's cell to equal a record's value. Both are reduced to keys, and match if they share one.
+//!
+//! With no type or as STRING, `1000` matches the number and the text, `1000.0` only the number, and `01000` only that
+//! text. Under any other type both sides are read as that type first, where they can be.
+
+use crate::table::{DataType, Value};
+
+/// Starts a key that only a number has.
+const NUMBER: char = '\0';
+
+fn plain_number(value: &Value) -> Option<String> {
+    value.decimal().map(|number| number.normalized().to_plain_string())
+}
+
+fn typed_key(data_type: DataType, value: Value) -> String {
+    let whole = |value: &Value| matches!(value, Value::Int(_) | Value::Text(_)).then(|| value.integer().ok())?;
+    match value {
+        _ if data_type.is_numeric() => {
+            whole(&value).map(|n| n.to_string()).or_else(|| plain_number(&value)).unwrap_or_else(|| value.into_text())
+        }
+        _ => data_type.comparable(value).into_text(),
+    }
+}
+
+fn read_as(data_type: Option<DataType>) -> Option<DataType> {
+    data_type.filter(|data_type| !matches!(data_type, DataType::String | DataType::Json))
+}
+
+pub fn of_cell(cell: &str, data_type: Option<DataType>) -> Vec<String> {
+    let trimmed = cell.trim();
+    if let Some(data_type) = read_as(data_type) {
+        return vec![typed_key(data_type, trimmed.into())];
+    }
+    let is_fraction = trimmed.contains('.') && serde_json::from_str::<f64>(trimmed).is_ok();
+    let as_number =
+        is_fraction.then(|| plain_number(&trimmed.into())).flatten().map(|number| format!("{NUMBER}{number}"));
+    // Spaces around a cell are usually stray, but the record may really have them.
+    [Some(trimmed.to_owned()), (cell != trimmed).then(|| cell.to_owned()), as_number].into_iter().flatten().collect()
+}
+
+/// A key without its mark, which is how a column stores it.
+pub fn unmarked(key: &str) -> &str {
+    key.strip_prefix(NUMBER).unwrap_or(key)
+}
+
+/// Adds the keys of a record's value. Gives false if part of it has a form that a cell could not be expected to spell.
+pub fn of_value(value: Value, data_type: Option<DataType>, keys: &mut Vec<String>) -> bool {
+    match (value, read_as(data_type)) {
+        (Value::Null, _) => {}
+        (Value::List(items), _) => {
+            return items.into_iter().fold(true, |readable, item| of_value(item, data_type, keys) & readable);
+        }
+        // Avro's JSON encoding and MongoDB wrap a value in an object of one field.
+        (Value::Map(mut fields), _) => {
+            return fields.len() <= 1 && fields.pop().is_none_or(|(_, only)| of_value(only, data_type, keys));
+        }
+        (value, Some(data_type)) => keys.push(typed_key(data_type, value)),
+        (Value::Int(number), None) => keys.extend([number.to_string(), format!("{NUMBER}{number}")]),
+        (number @ (Value::Float(_) | Value::Decimal(_)), None) => {
+            keys.extend(plain_number(&number).into_iter().flat_map(|plain| [format!("{NUMBER}{plain}"), plain]));
+            keys.push(number.to_json());
+        }
+        (Value::Bytes(bytes), None) => {
+            let hex = hex::encode(&bytes);
+            // As Kafka's Integer and Long serializers write them, or a UUID, or text.
+            let spelled = match bytes.len() {
+                4 => u32::from_str_radix(&hex, 16).ok().map(|bits| (bits as i32).to_string()),
+                8 => u64::from_str_radix(&hex, 16).ok().map(|bits| (bits as i64).to_string()),
+                16 => Some([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")),
+                _ => None,
+            };
+            let text = String::from_utf8(bytes).ok().filter(|text| !text.contains(NUMBER));
+            let readable = spelled.is_some() || text.is_some();
+            keys.extend([Some(hex), spelled, text].into_iter().flatten());
+            return readable;
+        }
+        (Value::Text(text), None) if text.starts_with(NUMBER) => {}
+        (other, None) => keys.push(other.into_text()),
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::table::decode::parse_json;
+
+    fn matches(cell: &str, json: &str, data_type: Option<DataType>) -> bool {
+        let mut keys = Vec::new();
+        of_value(parse_json(json.as_bytes()).unwrap(), data_type, &mut keys);
+        of_cell(cell, data_type).iter().any(|key| keys.contains(key))
+    }
+
+    #[test]
+    fn matches_by_type() {
+        let long = Some(DataType::Long);
+        let cases = [
+            ("1000", "1000", None, true),
+            ("1000", r#""1000""#, None, true),
+            ("1000", "1e3", None, true),
+            ("1000.0", "1000", None, true),
+            (" 1000 ", "[5, 1000]", None, true),
+            ("01000", "1000", None, false),
+            ("1000", r#""01000""#, None, false),
+            ("1.10", r#""1.1""#, None, false),
+            ("ann", r#""Ann""#, None, false),
+            ("01000", "1000", long, true),
+            ("1000", r#""01000""#, long, true),
+            ("7", "7.5", long, false),
+            ("abc", r#""abc""#, long, true),
+            ("9007199254740993", "9007199254740992", long, false),
+            ("2026-01-01", "1767225600000", Some(DataType::Timestamp), true),
+            ("maybe", "false", Some(DataType::Boolean), false),
+        ];
+        for (cell, json, data_type, expected) in cases {
+            assert_eq!(matches(cell, json, data_type), expected, "{cell} against {json} as {data_type:?}");
+        }
+    }
+}

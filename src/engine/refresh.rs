@@ -1,0 +1,271 @@
+//! Rebuilds stale segments under the current definition. The envelope is only ever copied, so no record can change.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+use tokio_util::sync::CancellationToken;
+
+use super::share::{Share, in_parallel, pods_for};
+use crate::archive::{ArchiveTable, Build, Head, Live, Needs, Replacement, Segment, Sweeper, Tally, Transaction};
+use crate::clock::now_millis;
+use crate::error::{Error, ErrorKind, Result};
+use crate::segment::{Derived, ENVELOPE_LEAVES, Group, Recipe, RowCounts, SegmentWriter};
+use crate::spool::Spool;
+use crate::table::decode::Decoder;
+use crate::table::{Codec, Derivation, Projection};
+use crate::text::list_some;
+
+const STAMPS_PER_COMMIT: usize = 1000;
+
+/// Values that used to convert and no longer do, by column.
+type Regressions = BTreeMap<String, u64>;
+
+#[derive(Clone, Default)]
+pub struct RefreshState {
+    pub head: Arc<Head>,
+    pub tally: Tally,
+    /// Segments that were left as they were.
+    pub failed: u64,
+    regressions: Regressions,
+    damage: Vec<String>,
+}
+
+impl RefreshState {
+    pub fn failure(&self) -> Option<Error> {
+        let columns = self.regressions.iter().map(|(column, count)| format!("{count} in column `{column}`"));
+        let conversions = (!self.regressions.is_empty()).then(|| {
+            format!(
+                "values that used to convert no longer do: {}; change the schema, or set ingestionConfig.continueOnError to make them null",
+                list_some(columns, 10, ", ")
+            )
+        });
+        let kind = if conversions.is_some() { ErrorKind::Invalid } else { ErrorKind::Damaged };
+        let causes = list_some(conversions.iter().chain(&self.damage), 4, "; ");
+        (self.failed > 0)
+            .then(|| Error::new(kind, format!("{} segments were left as they were: {causes}", self.failed)))
+    }
+}
+
+pub struct Refresh {
+    table: Arc<ArchiveTable>,
+    task: String,
+    run: String,
+    /// The head at the start. An edit after it is for the next run.
+    head: Arc<Head>,
+    projection: Arc<Projection>,
+    decoder: Decoder,
+    spool: Arc<Spool>,
+    stop: CancellationToken,
+}
+
+enum Rebuilt {
+    Committed(Arc<Head>),
+    /// Another writer has refreshed or removed it.
+    Overtaken,
+    Regressed(Regressions),
+}
+
+impl Refresh {
+    pub async fn new(table: Arc<ArchiveTable>, task: &str, run: &str, stop: CancellationToken) -> Result<Arc<Refresh>> {
+        let head = table.existing_head().await?;
+        let (projection, decoder) = (head.projection()?, table.decoder(&head).await?);
+        Ok(Arc::new(Refresh {
+            table,
+            task: format!("refresh/{task}"),
+            run: run.into(),
+            head,
+            projection,
+            decoder,
+            spool: Spool::new()?,
+            stop,
+        }))
+    }
+
+    fn is_stale(&self, live: &Live) -> bool {
+        live.build.version <= self.head.version() && self.head.is_stale(&live.build)
+    }
+
+    pub async fn stale(&self, below: u64, share: Share) -> Result<Vec<Live>> {
+        if self.head.stale_segments() == 0 {
+            return Ok(Vec::new());
+        }
+        self.table.segments(&self.head, 0..below, |live| share.contains(live.id) && self.is_stale(live)).await
+    }
+
+    /// The build of a segment that is up to date. It does not depend on the codec.
+    fn target(&self) -> Result<Arc<Build>> {
+        let recipe = Recipe::for_refresh(self.projection.clone(), self.head.version(), Codec::default())?;
+        Ok(Arc::new(Build::new(&recipe, RowCounts::default(), &self.decoder)))
+    }
+
+    /// Splits off those whose bytes no edit can have affected, from those that must be read.
+    fn sort_out(&self, stale: Vec<Live>) -> Result<(Vec<Live>, Vec<Live>)> {
+        let (target, schemas) = (self.target()?, self.decoder.schema_count());
+        let same = |build: &Build| {
+            (&build.shape, &build.derivations, &build.time) == (&target.shape, &target.derivations, &target.time)
+        };
+        Ok(stale.into_iter().partition(|live| same(&live.build) && !live.build.misses_schemas(schemas)))
+    }
+
+    pub fn pods(&self, stale: &[Live], most: u32) -> Result<u32> {
+        let (_, to_read) = self.sort_out(stale.to_vec())?;
+        Ok(pods_for(to_read.len() as u64, to_read.iter().map(|live| live.segment.summary.bytes).sum(), most))
+    }
+
+    pub fn state(&self) -> RefreshState {
+        RefreshState {
+            head: self.head.clone(),
+            tally: self.head.tally(&self.task, &self.run),
+            ..RefreshState::default()
+        }
+    }
+
+    pub async fn refresh(
+        self: &Arc<Self>,
+        stale: Vec<Live>,
+        report: &(dyn Fn(&RefreshState) + Sync),
+    ) -> Result<RefreshState> {
+        let mut state = self.state();
+        let note = |state: &mut RefreshState, head: Arc<Head>| {
+            if head.commit > state.head.commit {
+                (state.tally, state.head) = (head.tally(&self.task, &self.run), head);
+            }
+        };
+        let (unaffected, mut to_read) = self.sort_out(stale)?;
+        for batch in unaffected.chunks(STAMPS_PER_COMMIT) {
+            let (overtaken, head) = self.stamp(batch).await?;
+            to_read.extend(overtaken);
+            note(&mut state, head);
+            report(&state);
+        }
+        let done = |rebuilt: Result<Rebuilt>| {
+            match rebuilt {
+                Ok(Rebuilt::Committed(head)) => note(&mut state, head),
+                Ok(Rebuilt::Overtaken) => {}
+                Ok(Rebuilt::Regressed(columns)) => {
+                    state.failed += 1;
+                    columns
+                        .into_iter()
+                        .for_each(|(column, count)| *state.regressions.entry(column).or_default() += count);
+                }
+                Err(error) if error.is(ErrorKind::Damaged) => {
+                    state.failed += 1;
+                    state.damage.push(error.message);
+                }
+                Err(error) => return Err(error),
+            }
+            report(&state);
+            Ok(())
+        };
+        in_parallel(to_read, |live| self.clone().rebuild_latest(live), done).await?;
+        Ok(state)
+    }
+
+    pub async fn sweep(&self) {
+        Sweeper::default().finish(&self.table).await;
+    }
+
+    /// Updates only metadata. Gives the segments that another writer has changed meanwhile.
+    async fn stamp(&self, batch: &[Live]) -> Result<(Vec<Live>, Arc<Head>)> {
+        let (target, needs) =
+            (self.target()?, Needs { segments: batch.iter().map(|live| live.id).collect(), ..Needs::default() });
+        let stamp = |transaction: &mut Transaction| {
+            let (live, overtaken): (Vec<Live>, Vec<Live>) =
+                batch.iter().cloned().partition(|live| transaction.is_live(live));
+            transaction.tally(&self.task, &self.run).unchanged += live.len() as u64;
+            for Live { id, segment, build } in live {
+                let build = Arc::new(Build { short_of_schemas: build.short_of_schemas, ..(*target).clone() });
+                transaction
+                    .replace_segment(id, Some((Segment { refreshed_at: Some(now_millis()), ..segment }, &build)));
+            }
+            Ok(overtaken)
+        };
+        self.table.commit(&needs, stamp).await
+    }
+
+    async fn rebuild_latest(self: Arc<Self>, listed: Live) -> Result<Rebuilt> {
+        let mut next = Some(listed);
+        while let Some(live) = next.filter(|live| self.is_stale(live)) {
+            next = match self.rebuild(&live).await {
+                Ok(Rebuilt::Overtaken) => self.table.current(live.id).await?,
+                Ok(done) => return Ok(done),
+                Err(error) => self.table.successor(&live, error).await?,
+            };
+        }
+        Ok(Rebuilt::Overtaken)
+    }
+
+    async fn rebuild(&self, live: &Live) -> Result<Rebuilt> {
+        let reader = self.table.open(live).await?;
+        let old_layout = reader.layout();
+        let recipe = Recipe::for_refresh(self.projection.clone(), self.head.version(), old_layout.codec)?;
+        let old_leaf = |derivation: &Derivation| old_layout.leaf_of(&derivation.column.name);
+        let columns = self.projection.columns.iter().zip(ENVELOPE_LEAVES..);
+        let (kept, mut derived): (Vec<_>, Vec<_>) =
+            columns.partition(|(derivation, _)| live.build.stores(derivation, &self.decoder));
+        // The filter is cheap, and says which rows the counters are about.
+        if let Some(filter) = kept
+            .last()
+            .filter(|(last, _)| !derived.is_empty() && self.projection.filter().is_some_and(|f| std::ptr::eq(f, *last)))
+        {
+            derived.push(*filter);
+        }
+        let derivations: Vec<&Derivation> = derived.iter().map(|(derivation, _)| *derivation).collect();
+        let copies: Vec<(usize, usize)> = (0..ENVELOPE_LEAVES)
+            .map(|leaf| (leaf, leaf))
+            .chain(kept.iter().filter_map(|(d, leaf)| Some((*leaf, old_leaf(d)?))))
+            .collect();
+
+        let (mut writer, mut counts, mut regressions) =
+            (SegmentWriter::new(&recipe.layout, &self.spool), RowCounts::default(), Regressions::new());
+        let leaves = reader.all_leaves();
+        let mut groups = reader.read(&reader.all_groups(), &leaves);
+        while let Some((_, old)) = groups.try_next().await? {
+            if self.stop.is_cancelled() {
+                return Err(Error::interrupted());
+            }
+            let mut new = Group::empty(&recipe.layout, old.rows);
+            copies.iter().try_for_each(|(leaf, old_leaf)| new.carry_over(*leaf, &old, *old_leaf))?;
+            let records = if derivations.is_empty() { Vec::new() } else { old.records()? };
+            let (columns, group_counts) = Derived::columns(&derivations, &records, &self.decoder);
+            counts += group_counts;
+            for (column, (derivation, leaf)) in columns.into_iter().zip(&derived) {
+                if let Some(old_leaf) = old_leaf(derivation)
+                    .filter(|_| !column.failed_rows.is_empty() && !self.projection.definition.continue_on_error)
+                {
+                    let before = old.values(old_leaf)?;
+                    for _ in column.failed_rows.iter().filter(|row| !before[**row].is_null()) {
+                        *regressions.entry(derivation.column.name.clone()).or_default() += 1;
+                    }
+                }
+                new.set_values(*leaf, column.values, column.lossless)?;
+            }
+            writer.push(&new)?;
+        }
+        if !regressions.is_empty() {
+            return Ok(Rebuilt::Regressed(regressions));
+        }
+
+        let built = writer.finish(self.projection.definition.time.as_ref())?;
+        let mut build = Build::new(&recipe, counts, &self.decoder);
+        if derivations.is_empty() && !kept.is_empty() {
+            build.short_of_schemas = live.build.short_of_schemas;
+        }
+        let unchanged = built.as_ref().is_some_and(|built| live.has_same_bytes(built));
+        let count = |transaction: &mut Transaction| {
+            let tally = transaction.tally(&self.task, &self.run);
+            *if unchanged { &mut tally.unchanged } else { &mut tally.rewritten } += 1;
+            tally.rows += counts;
+            Ok(())
+        };
+        let replacement = Replacement {
+            built: built.as_ref(),
+            build: &build.into(),
+            refreshed_at: Some(now_millis()),
+            ledger: [].into(),
+            count: &count,
+        };
+        Ok(self.table.replace(live, replacement).await?.map_or(Rebuilt::Overtaken, Rebuilt::Committed))
+    }
+}

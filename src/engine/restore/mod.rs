@@ -1,0 +1,179 @@
+//! Writes archived topics back into Kafka, exactly once.
+//!
+//! Records and the position in the archive are committed in one Kafka transaction, under an id that every pod of the
+//! Restore shares. So a killed pod repeats nothing, and a doubled one is shut out.
+
+mod cursor;
+mod plan;
+mod targets;
+mod writer;
+
+use std::ops::Range;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use tokio_util::sync::CancellationToken;
+
+use self::plan::Topic;
+use self::writer::Writer;
+use crate::archive::{Archive, Head, Live};
+use crate::clock::Backoff;
+use crate::error::{At, Error, ErrorKind, Result};
+use crate::kafka::{Admin, KafkaSettings, blocking};
+use crate::segment::ENVELOPE_LEAVES;
+
+const PURGE_POLL: Duration = Duration::from_secs(2);
+/// How often a read from the store may fail in a row, with no progress between.
+const READ_TRIES: u32 = 4;
+
+pub struct Settings {
+    /// The same for every pod of one Restore, and for no other.
+    pub identity: String,
+    pub kafka: KafkaSettings,
+    /// Empty: every topic, under its own name.
+    pub topics: Vec<TopicChoice>,
+    pub timestamps: Option<Range<i64>>,
+    pub consumer_groups: Vec<String>,
+    pub allow_non_empty: bool,
+    pub wait_for_purges: bool,
+    /// Whether to wait for a purge, or to return and say so.
+    pub patient: bool,
+    pub offset_header: Option<String>,
+    pub records_per_second: Option<u64>,
+    pub bytes_per_second: Option<u64>,
+}
+
+#[derive(Clone)]
+pub struct TopicChoice {
+    pub source: String,
+    pub target: String,
+    /// Counted from 0.
+    pub generation: Option<usize>,
+    /// Empty: all of them, whole.
+    pub partitions: Vec<(i32, Range<i64>)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RestoreState {
+    pub records: u64,
+    pub inexact_records: u64,
+    pub partitions: u64,
+    pub partitions_done: u64,
+    /// The topic whose purge it is waiting for.
+    pub waiting_for: Option<String>,
+    /// Targets whose retention will delete restored records at once.
+    pub short_retention: Vec<String>,
+    /// What the archive's retention removed after the restore began.
+    pub removed: Vec<String>,
+}
+
+struct Restore<'a> {
+    settings: &'a Settings,
+    stop: &'a CancellationToken,
+    report: &'a (dyn Fn(&RestoreState) + Sync),
+}
+
+/// If the state that it last reported is `waiting_for` a purge, it is not finished.
+pub async fn run(
+    archive: &Archive,
+    settings: &Settings,
+    stop: &CancellationToken,
+    report: &(dyn Fn(&RestoreState) + Sync),
+) -> Result<()> {
+    let restore = Restore { settings, stop, report };
+    let admin = blocking(|| Admin::connect(&settings.kafka))?;
+    let brokers = blocking(|| admin.list())?.brokers;
+    let mut topics = plan::topics(archive, settings, &admin).await?;
+    for topic in &mut topics {
+        match restore.head_without_purges(topic, &mut || Ok(RestoreState::default())).await? {
+            Some(head) => topic.head = head,
+            None => return Ok(()),
+        }
+    }
+    let mut writer = blocking(|| Writer::connect(settings, admin, stop, report))?;
+    plan::pin(&mut topics, settings, &mut writer, brokers).await?;
+    for topic in &topics {
+        let segments = topic.table.all_segments(&topic.table.existing_head().await?).await?;
+        let segments: Vec<&Live> = segments.iter().filter(|live| live.segment.generation == topic.generation).collect();
+        blocking(|| writer.check_retention(topic, &segments))?;
+        for (partition, _) in topic.partitions()? {
+            let key = (topic.choice.target.clone(), partition);
+            for live in segments.iter().filter(|live| live.segment.partition == partition) {
+                if writer.wants(&key, &live.segment.summary)
+                    && !restore
+                        .segment(topic, live, &mut writer)
+                        .await
+                        .at(format_args!("topic `{}`", topic.table.name))?
+                {
+                    return Ok(());
+                }
+            }
+            let expired_below = topic.expired_below(&*topic.table.existing_head().await?, partition);
+            blocking(|| writer.finish_partition(&key, expired_below))?;
+        }
+    }
+    blocking(|| {
+        writer.commit()?;
+        topics.iter().try_for_each(|topic| targets::finish(&writer.admin, topic))?;
+        writer.move_groups()
+    })
+}
+
+impl Restore<'_> {
+    /// None if it is not to wait. `pause` is called before any waiting.
+    async fn head_without_purges(
+        &self,
+        topic: &Topic,
+        pause: &mut (dyn FnMut() -> Result<RestoreState> + Send),
+    ) -> Result<Option<std::sync::Arc<Head>>> {
+        loop {
+            let head = topic.table.existing_head().await?;
+            if head.open_requests == 0 || !self.settings.wait_for_purges {
+                return Ok(Some(head));
+            }
+            (self.report)(&RestoreState { waiting_for: Some(topic.table.name.clone()), ..pause()? });
+            if !self.settings.patient {
+                return Ok(None);
+            }
+            self.stop.run_until_cancelled(tokio::time::sleep(PURGE_POLL)).await.ok_or_else(Error::interrupted)?;
+        }
+    }
+
+    /// Reads `HEAD` again first, so that records that were erased meanwhile stay erased. Gives false to stop for a purge.
+    async fn segment(&self, topic: &Topic, listed: &Live, writer: &mut Writer<'_>) -> Result<bool> {
+        let key = (topic.choice.target.clone(), listed.segment.partition);
+        let (mut failures, mut backoff) = (0, Backoff::new(Duration::from_millis(500), Duration::from_secs(4)));
+        loop {
+            let Some(head) = self.head_without_purges(topic, &mut || blocking(|| writer.pause())).await? else {
+                return Ok(false);
+            };
+            writer.note_expiry(&key, topic.expired_below(&head, key.1));
+            let Some(live) = topic.table.segments(&head, listed.id..listed.id + 1, |_| true).await?.pop() else {
+                return Ok(true);
+            };
+            let before = writer.remaining(&key);
+            let copied = async {
+                let (reader, leaves) = (topic.table.open(&live).await?, (0..ENVELOPE_LEAVES).collect());
+                let mut groups = reader.read(&reader.groups_within(&before), &leaves);
+                while let Some((_, group)) = groups.try_next().await? {
+                    blocking(|| writer.write(&key, group.records()?))?;
+                }
+                Ok::<_, Error>(())
+            };
+            match copied.await {
+                Ok(()) => return Ok(true),
+                Err(error) if error.is(ErrorKind::StorageUnavailable) && failures < READ_TRIES => {
+                    failures = if writer.remaining(&key) == before { failures + 1 } else { 0 };
+                    blocking(|| writer.pause())?;
+                    backoff.wait().await;
+                }
+                Err(error) if error.is(ErrorKind::NotFound) || error.is(ErrorKind::Damaged) => {
+                    // What came before the damage is good, and need not be sent again once it is mended.
+                    blocking(|| writer.commit())?;
+                    topic.table.successor(&live, error).await?;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Decides what a restore covers, and pins it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::cursor::{Cursor, Key};
+use super::writer::Writer;
+use super::{Settings, TopicChoice, targets};
+use crate::archive::{Archive, ArchiveTable, Generation, Head, Owner};
+use crate::error::{Result, failure, invalid};
+use crate::kafka::{Admin, TopicInfo, blocking};
+use crate::text::suggest;
+
+pub struct Topic {
+    pub choice: TopicChoice,
+    pub table: Arc<ArchiveTable>,
+    pub head: Arc<Head>,
+    pub generation: usize,
+    /// The target, as it was before the restore.
+    pub existing: Option<TopicInfo>,
+}
+
+impl Topic {
+    pub fn saved(&self) -> &Generation {
+        &self.head.generations[self.generation]
+    }
+
+    pub fn expired_below(&self, head: &Head, partition: i32) -> i64 {
+        head.partition(self.generation, partition).map_or(0, |partition| partition.expired_below)
+    }
+
+    /// The partitions to restore, each with its offsets.
+    pub fn partitions(&self) -> Result<Vec<(i32, Range<i64>)>> {
+        let count = self.saved().partitions.len() as i32;
+        if let Some((number, _)) = self.choice.partitions.iter().find(|(number, _)| *number >= count) {
+            return Err(invalid!("`{}` has no partition {number}: it has {count}", self.table.name));
+        }
+        let all = || (0..count).map(|number| (number, 0..i64::MAX)).collect();
+        Ok(if self.choice.partitions.is_empty() { all() } else { self.choice.partitions.clone() })
+    }
+
+    fn keys(&self) -> Result<Vec<Key>> {
+        Ok(self.partitions()?.into_iter().map(|(number, _)| (self.choice.target.clone(), number)).collect())
+    }
+}
+
+pub async fn topics(archive: &Archive, settings: &Settings, admin: &Admin) -> Result<Vec<Topic>> {
+    let named = |name: &str| settings.topics.is_empty() || settings.topics.iter().any(|choice| choice.source == name);
+    let mut tables = archive.tables(named).await?;
+    tables.retain(|(_, head)| {
+        !head.generations.is_empty() && (!settings.topics.is_empty() || matches!(head.owner, Some(Owner::Backup(_))))
+    });
+    let whole = |name: &String| TopicChoice {
+        source: name.clone(),
+        target: name.clone(),
+        generation: None,
+        partitions: Vec::new(),
+    };
+    let choices = if settings.topics.is_empty() {
+        tables.iter().map(|(table, _)| whole(&table.name)).collect()
+    } else {
+        settings.topics.clone()
+    };
+    if choices.is_empty() {
+        return Err(failure!(MissingReference, "{} holds no topic", archive.store().uri("")));
+    }
+    let mut targets =
+        blocking(|| admin.describe(&choices.iter().map(|choice| choice.target.clone()).collect::<Vec<_>>()))?;
+    let mut topics = Vec::new();
+    for choice in choices {
+        let Some((table, head)) = tables.iter().find(|(table, _)| table.name == choice.source).cloned() else {
+            let hint = suggest(&choice.source, archive.folders().await?.iter().filter(|name| **name != choice.source));
+            return Err(failure!(
+                MissingReference,
+                "{} holds no topic `{}`{hint}",
+                archive.store().uri(""),
+                choice.source
+            ));
+        };
+        let existing = targets.remove(&choice.target).transpose()?.flatten();
+        let generation = choose_generation(&choice, &head, existing.as_ref())?;
+        topics.push(Topic { choice, table, head, generation, existing });
+    }
+    Ok(topics)
+}
+
+fn choose_generation(choice: &TopicChoice, head: &Head, target: Option<&TopicInfo>) -> Result<usize> {
+    let latest = head.generations.len() - 1;
+    // After a disaster, the Backup may see the empty target first, and open a generation for it.
+    let is_empty_target = |saved: &Generation| {
+        target.is_some_and(|target| target.id == saved.topic_id) && saved.partitions.iter().all(|p| p.next == 0)
+    };
+    match choice.generation {
+        Some(named) if named > latest => {
+            Err(invalid!("`{}` has no generation {}: its latest is {}", choice.source, named + 1, latest + 1))
+        }
+        Some(named) => Ok(named),
+        None => Ok(latest - usize::from(latest > 0 && is_empty_target(&head.generations[latest]))),
+    }
+}
+
+/// Goes on from the cursors in Kafka. For a topic that has none, it checks or creates the target, and commits new ones.
+pub async fn pin(topics: &mut [Topic], settings: &Settings, writer: &mut Writer<'_>, brokers: usize) -> Result<()> {
+    let (mut fresh, mut groups_seen) = (Vec::new(), vec![false; settings.consumer_groups.len()]);
+    for topic in topics.iter_mut() {
+        let existing = (0..topic.existing.as_ref().map_or(0, |info| info.partitions as i32))
+            .map(|number| (topic.choice.target.clone(), number));
+        let resumed = blocking(|| writer.resume(&existing.collect::<Vec<_>>()))?;
+        if let Some(cursor) = resumed.first() {
+            topic.generation = cursor.generation.min(topic.head.generations.len() - 1);
+        }
+        let cursors = if resumed.is_empty() { new_cursors(topic, settings).await? } else { BTreeMap::new() };
+        for cursor in resumed.iter().chain(cursors.values()) {
+            groups_seen.iter_mut().zip(&cursor.groups).for_each(|(seen, offset)| *seen |= offset.is_some());
+        }
+        fresh.extend(resumed.is_empty().then_some((&*topic, cursors)));
+    }
+    if let Some(unknown) = groups_seen.iter().position(|seen| !seen) {
+        return Err(invalid!(
+            "consumerGroups: the archive has no offsets of `{}` for these topics",
+            settings.consumer_groups[unknown]
+        ));
+    }
+    blocking(|| {
+        // Nothing is created until every target has passed.
+        fresh.iter().try_for_each(|(topic, _)| {
+            targets::check(&writer.admin, topic, &topic.keys()?, settings.allow_non_empty)
+        })?;
+        for (topic, cursors) in fresh {
+            targets::create(&writer.admin, topic, &topic.keys()?, brokers)?;
+            writer.begin(cursors);
+        }
+        writer.commit()
+    })
+}
+
+async fn new_cursors(topic: &Topic, settings: &Settings) -> Result<BTreeMap<Key, Cursor>> {
+    let saved = topic.table.group_offsets(&topic.head, topic.generation).await?;
+    let cursor = |(number, offsets): (i32, Range<i64>)| {
+        let partition = &topic.saved().partitions[number as usize];
+        let groups =
+            settings.consumer_groups.iter().map(|group| Some((*saved.get(group)?.get(&number)?, None))).collect();
+        let (next, end) = (offsets.start.max(partition.expired_below), offsets.end.min(partition.next));
+        (
+            (topic.choice.target.clone(), number),
+            Cursor { next, end, generation: topic.generation, groups, ..Cursor::default() },
+        )
+    };
+    Ok(topic.partitions()?.into_iter().map(cursor).collect())
+}

@@ -1,0 +1,160 @@
+//! What every Kafka client here shares: logging, sign-in tokens, and errors that say what went wrong.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rdkafka::client::Client;
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::producer::{DeliveryResult, ProducerContext};
+use rdkafka::{ClientConfig, ClientContext};
+
+use super::KafkaSettings;
+use super::ffi::{Refusal, c_string};
+use super::tokens::TokenSource;
+use crate::error::{Error, ErrorKind, Result, invalid};
+
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Context {
+    servers: String,
+    tokens: Option<TokenSource>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// A request only times out; the reason came earlier, through a callback.
+    connection_error: Option<(Instant, Refusal)>,
+    delivery_error: Option<KafkaError>,
+    token_due: Option<Instant>,
+}
+
+pub fn create<T: FromClientConfigAndContext<Context>>(settings: &KafkaSettings, mut config: ClientConfig) -> Result<T> {
+    let context =
+        Context { servers: settings.servers().into(), tokens: settings.token_source()?, state: Mutex::default() };
+    let level = if config.get("debug").is_some() { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Warning };
+    config.set_log_level(level).create_with_context(context).map_err(|error| match error {
+        // Its message quotes the value, which may be a secret.
+        KafkaError::ClientConfig(_, _, name, _) => {
+            invalid!("the Kafka property `{name}` has a value that librdkafka refuses")
+        }
+        other => invalid!("the Kafka properties are not usable: {other}"),
+    })
+}
+
+/// Lets a consumer's callbacks run, and renews its token.
+pub fn serve(consumer: &BaseConsumer<Context>) -> Result<()> {
+    while consumer.poll(Duration::ZERO).is_some() {}
+    renew_token(consumer.client())
+}
+
+pub fn renew_token(client: &Client<Context>) -> Result<()> {
+    let context = client.context();
+    let due = context.state().token_due.is_none_or(|due| due <= Instant::now());
+    let Some(source) = context.tokens.as_ref().filter(|_| due) else { return Ok(()) };
+    context.state().token_due = Some(Instant::now() + Duration::from_secs(2));
+    let token = source.fetch()?;
+    let value = c_string(&token.value)?;
+    let extensions = token.extensions.iter().map(|part| c_string(part)).collect::<Result<Vec<_>>>()?;
+    let mut pointers: Vec<_> = extensions.iter().map(|part| part.as_ptr()).collect();
+    let expiry = crate::clock::now_millis() + token.life.as_millis() as i64;
+    let mut cause = [0; 256];
+    // SAFETY: every pointer is to a C string or buffer that outlives the call, which copies what it keeps.
+    let refused = unsafe {
+        let code = rdkafka_sys::rd_kafka_oauthbearer_set_token(
+            client.native_ptr(),
+            value.as_ptr(),
+            expiry,
+            c"segmentry".as_ptr(),
+            pointers.as_mut_ptr(),
+            pointers.len(),
+            cause.as_mut_ptr(),
+            cause.len(),
+        );
+        super::ffi::coded(code, cause.as_ptr())
+    };
+    if let Some((_, cause)) = refused {
+        return Err(invalid!("the OAUTHBEARER token cannot be used: {cause}"));
+    }
+    context.state().token_due = Some(Instant::now() + token.life.mul_f64(0.7));
+    Ok(())
+}
+
+impl Context {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn take_delivery_error(&self) -> Option<KafkaError> {
+        self.state().delivery_error.take()
+    }
+
+    pub fn failed(&self, action: &str, error: KafkaError) -> Error {
+        self.refused(action, (error.rdkafka_error_code().unwrap_or(Code::Fail), error.to_string()))
+    }
+
+    pub fn refused(&self, action: &str, refusal: Refusal) -> Error {
+        let unanswered = kind_of(refusal.0) == ErrorKind::BrokerUnavailable;
+        let earlier =
+            self.state().connection_error.clone().filter(|(at, _)| unanswered && at.elapsed() < 6 * REQUEST_TIMEOUT);
+        let (code, cause) = earlier.map_or(refusal, |(_, refusal)| refusal);
+        let cause = if cause.is_empty() { code.to_string() } else { cause };
+        Error::new(kind_of(code), format!("cannot {action} in Kafka at {}: {cause}", self.servers))
+    }
+}
+
+fn kind_of(code: Code) -> ErrorKind {
+    match code {
+        Code::Fenced | Code::ProducerFenced | Code::InvalidProducerEpoch => ErrorKind::Fenced,
+        Code::Authentication
+        | Code::SaslAuthenticationFailed
+        | Code::TopicAuthorizationFailed
+        | Code::GroupAuthorizationFailed
+        | Code::ClusterAuthorizationFailed
+        | Code::TransactionalIdAuthorizationFailed
+        | Code::UnsupportedFeature
+        | Code::PolicyViolation
+        | Code::InvalidConfig
+        | Code::InvalidTopic
+        | Code::InvalidReplicationFactor
+        | Code::InvalidRecord
+        | Code::InvalidTimestamp
+        | Code::MessageSizeTooLarge
+        | Code::MessageBatchTooLarge
+        | Code::OffsetMetadataTooLarge
+        | Code::UnknownMemberId => ErrorKind::BrokerRefused,
+        _ => ErrorKind::BrokerUnavailable,
+    }
+}
+
+impl ClientContext for Context {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        match level {
+            // Only there when the `debug` property asks for it.
+            RDKafkaLogLevel::Debug => tracing::info!("librdkafka {facility}: {message}"),
+            _ => tracing::debug!("librdkafka {facility}: {message}"),
+        }
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        tracing::debug!("librdkafka: {reason}");
+        let code = error.rdkafka_error_code().unwrap_or(Code::Fail);
+        if code != Code::AllBrokersDown {
+            self.state().connection_error = Some((Instant::now(), (code, reason.into())));
+        }
+    }
+}
+
+impl ConsumerContext for Context {}
+
+impl ProducerContext for Context {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
+        if let Err((error, _)) = result {
+            self.state().delivery_error.get_or_insert_with(|| error.clone());
+        }
+    }
+}

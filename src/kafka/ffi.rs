@@ -1,0 +1,80 @@
+//! Small helpers for calling librdkafka.
+
+use std::ffi::{CStr, CString, c_char};
+
+use rdkafka::error::RDKafkaErrorCode;
+use rdkafka_sys as sys;
+
+use crate::error::{Result, invalid};
+
+/// A librdkafka object that is destroyed when this is dropped.
+pub struct Owned<T> {
+    pub pointer: *mut T,
+    destroy: unsafe extern "C" fn(*mut T),
+}
+
+// SAFETY: librdkafka's objects are not tied to the thread that made them.
+unsafe impl<T> Send for Owned<T> {}
+
+impl<T> Owned<T> {
+    /// # Safety
+    /// The caller gives up `pointer`, which is null or is an object that `destroy` frees.
+    pub unsafe fn new(pointer: *mut T, destroy: unsafe extern "C" fn(*mut T)) -> Option<Owned<T>> {
+        (!pointer.is_null()).then(|| Owned { pointer, destroy })
+    }
+}
+
+impl<T> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // SAFETY: `new` was given the object and its destructor.
+        unsafe { (self.destroy)(self.pointer) }
+    }
+}
+
+/// A code, and librdkafka's words for it.
+pub type Refusal = (RDKafkaErrorCode, String);
+
+pub fn c_string(text: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| invalid!("a Kafka name or setting holds a NUL character"))
+}
+
+/// # Safety
+/// `pointer` is null or a C string.
+pub unsafe fn text(pointer: *const c_char) -> String {
+    // SAFETY: as the caller promises.
+    if pointer.is_null() { String::new() } else { unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned() }
+}
+
+/// The items of one of librdkafka's getters that return an array and write its length.
+///
+/// # Safety
+/// `get` gives null or an array of the length that it writes.
+pub unsafe fn array<T>(get: impl FnOnce(*mut usize) -> *mut *const T) -> Vec<*const T> {
+    let mut count = 0;
+    let items = get(&mut count);
+    // SAFETY: as the caller promises.
+    if items.is_null() { Vec::new() } else { unsafe { std::slice::from_raw_parts(items, count) }.to_vec() }
+}
+
+/// # Safety
+/// `error` is null or an error object.
+pub unsafe fn refusal(error: *const sys::rd_kafka_error_t) -> Option<Refusal> {
+    // SAFETY: as the caller promises.
+    (!error.is_null())
+        .then(|| unsafe { (sys::rd_kafka_error_code(error).into(), text(sys::rd_kafka_error_string(error))) })
+}
+
+/// # Safety
+/// The caller gives up `error`, which is null or an error object.
+pub unsafe fn take_refusal(error: *mut sys::rd_kafka_error_t) -> Option<Refusal> {
+    // SAFETY: as the caller promises.
+    unsafe { Owned::new(error, sys::rd_kafka_error_destroy).and_then(|error| refusal(error.pointer)) }
+}
+
+/// # Safety
+/// `words` is null or a C string.
+pub unsafe fn coded(code: sys::rd_kafka_resp_err_t, words: *const c_char) -> Option<Refusal> {
+    let code = RDKafkaErrorCode::from(code);
+    // SAFETY: as the caller promises.
+    (code != RDKafkaErrorCode::NoError).then(|| (code, unsafe { text(words) }))
+}

@@ -1,0 +1,73 @@
+//! One consumer group's committed offsets.
+
+use std::collections::BTreeMap;
+
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::KafkaSettings;
+use super::client::{self, Context, REQUEST_TIMEOUT};
+use crate::error::{Result, failure};
+
+/// An offset and its metadata, by topic and partition.
+pub type Committed = BTreeMap<(String, i32), (i64, String)>;
+
+pub struct Group {
+    name: String,
+    pub(super) client: BaseConsumer<Context>,
+}
+
+pub(super) fn partition_list(offsets: &Committed) -> KafkaResult<TopicPartitionList> {
+    let mut list = TopicPartitionList::with_capacity(offsets.len());
+    for ((topic, partition), (offset, metadata)) in offsets {
+        let mut entry = list.add_partition(topic, *partition);
+        entry.set_offset(Offset::Offset(*offset))?;
+        if !metadata.is_empty() {
+            entry.set_metadata(metadata);
+        }
+    }
+    Ok(list)
+}
+
+impl Group {
+    /// It never joins the group.
+    pub fn open(settings: &KafkaSettings, name: &str) -> Result<Group> {
+        let config = settings
+            .config(&[], &[("group.id", name), ("enable.auto.commit", "false"), ("isolation.level", "read_committed")]);
+        Ok(Group { name: name.into(), client: client::create(settings, config)? })
+    }
+
+    pub fn committed(&self, partitions: &[(String, i32)]) -> Result<Committed> {
+        client::serve(&self.client)?;
+        let failed = |error| self.client.context().failed(&format!("read the offsets of group `{}`", self.name), error);
+        let mut list = TopicPartitionList::with_capacity(partitions.len());
+        for (topic, partition) in partitions {
+            list.add_partition(topic, *partition);
+        }
+        let mut found = Committed::new();
+        for entry in self.client.committed_offsets(list, 3 * REQUEST_TIMEOUT).map_err(failed)?.elements() {
+            entry.error().map_err(failed)?;
+            if let Offset::Offset(offset) = entry.offset() {
+                found.insert((entry.topic().into(), entry.partition()), (offset, entry.metadata().into()));
+            }
+        }
+        Ok(found)
+    }
+
+    pub fn commit(&self, offsets: &Committed) -> Result<()> {
+        client::serve(&self.client)?;
+        let name = &self.name;
+        partition_list(offsets).and_then(|list| self.client.commit(&list, CommitMode::Sync)).map_err(
+            |error| match error.rdkafka_error_code() {
+                Some(RDKafkaErrorCode::UnknownMemberId | RDKafkaErrorCode::RebalanceInProgress) => {
+                    failure!(
+                        BrokerRefused,
+                        "group `{name}` has active members; stop its consumers, then run the Restore again"
+                    )
+                }
+                _ => self.client.context().failed(&format!("move group `{name}`"), error),
+            },
+        )
+    }
+}

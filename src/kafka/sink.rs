@@ -1,0 +1,175 @@
+//! Writes records in transactions.
+
+use std::ffi::CStr;
+use std::time::Duration;
+
+use rdkafka::consumer::Consumer;
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::producer::{BaseProducer, Producer};
+use rdkafka_sys::{self as sys, rd_kafka_vtype_t as Field, rd_kafka_vu_s__bindgen_ty_1 as Content};
+
+use super::client::{self, Context};
+use super::ffi;
+use super::groups::{Committed, partition_list};
+use super::{Group, KafkaSettings};
+use crate::error::{Error, Result, failure};
+use crate::record::Record;
+
+const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(60);
+
+const DEFAULTS: &[(&str, &str)] = &[
+    ("message.max.bytes", "104857600"),
+    // It bounds memory, yet must hold the largest record.
+    ("queue.buffering.max.kbytes", "102400"),
+    ("compression.type", "lz4"),
+    ("linger.ms", "20"),
+];
+
+pub struct Sink {
+    producer: BaseProducer<Context>,
+    in_transaction: bool,
+}
+
+impl Sink {
+    /// Shuts out any other producer with this id, and aborts its open transaction.
+    pub fn connect(settings: &KafkaSettings, transactional_id: &str) -> Result<Sink> {
+        let required = [("transactional.id", transactional_id), ("allow.auto.create.topics", "false")];
+        let sink =
+            Sink { producer: client::create(settings, settings.config(DEFAULTS, &required))?, in_transaction: false };
+        client::renew_token(sink.producer.client())?;
+        sink.check("start a transactional producer", sink.producer.init_transactions(TRANSACTION_TIMEOUT))?;
+        Ok(sink)
+    }
+
+    fn check(&self, action: &str, result: KafkaResult<()>) -> Result<()> {
+        result.map_err(|error| self.failed(action, error))
+    }
+
+    /// The first record that was refused explains more than the transaction that failed because of it.
+    fn failed(&self, action: &str, error: KafkaError) -> Error {
+        self.producer.poll(Duration::ZERO);
+        let context = self.producer.context();
+        match (self.producer.client().fatal_error(), context.take_delivery_error()) {
+            (Some(fatal), _) => context.refused(action, fatal),
+            (None, delivery) => context.failed(action, delivery.unwrap_or(error)),
+        }
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        if !std::mem::replace(&mut self.in_transaction, true) {
+            client::renew_token(self.producer.client())?;
+            self.check("begin a transaction", self.producer.begin_transaction())?;
+        }
+        Ok(())
+    }
+
+    /// Waits while the client's queue is full.
+    pub fn send(&mut self, topic: &CStr, partition: i32, record: &Record) -> Result<()> {
+        self.begin()?;
+        loop {
+            match self.try_send(topic, partition, record) {
+                None => return Ok(()),
+                Some((Code::QueueFull, _)) => self.producer.poll(Duration::from_millis(2)),
+                Some((code, _)) => {
+                    return Err(self.failed(
+                        &format!("write to `{}`", topic.to_string_lossy()),
+                        KafkaError::MessageProduction(code),
+                    ));
+                }
+            }
+        }
+    }
+
+    fn try_send(&self, topic: &CStr, partition: i32, record: &Record) -> Option<ffi::Refusal> {
+        let start = |bytes: &Option<bytes::Bytes>| bytes.as_ref().map_or(std::ptr::null(), |bytes| bytes.as_ptr());
+        let length = |bytes: &Option<bytes::Bytes>| bytes.as_ref().map_or(0, bytes::Bytes::len);
+        let memory = |bytes| Content {
+            mem: sys::rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 {
+                ptr: start(bytes).cast_mut().cast(),
+                size: length(bytes),
+            },
+        };
+        // SAFETY: everything that is pointed to outlives the calls, which copy it. The headers pass to the producer
+        // when it accepts the record, and are destroyed here when it does not.
+        unsafe {
+            let headers = sys::rd_kafka_headers_new(record.headers.len());
+            for header in &record.headers {
+                let (name, value) = (&header.key, &header.value);
+                sys::rd_kafka_header_add(
+                    headers,
+                    name.as_ptr().cast(),
+                    name.len() as isize,
+                    start(value).cast(),
+                    length(value) as isize,
+                );
+            }
+            let fields = [
+                (Field::RD_KAFKA_VTYPE_TOPIC, Content { cstr: topic.as_ptr() }),
+                (Field::RD_KAFKA_VTYPE_PARTITION, Content { i32_: partition }),
+                (Field::RD_KAFKA_VTYPE_MSGFLAGS, Content { i: sys::RD_KAFKA_MSG_F_COPY }),
+                (Field::RD_KAFKA_VTYPE_KEY, memory(&record.key)),
+                (Field::RD_KAFKA_VTYPE_VALUE, memory(&record.value)),
+                // librdkafka takes 0 to mean now. 1 is the nearest that it can send.
+                (
+                    Field::RD_KAFKA_VTYPE_TIMESTAMP,
+                    Content { i64_: if record.timestamp == 0 { 1 } else { record.timestamp } },
+                ),
+                (Field::RD_KAFKA_VTYPE_HEADERS, Content { headers }),
+            ];
+            let fields = fields.map(|(vtype, u)| sys::rd_kafka_vu_t { vtype, u });
+            let refusal = ffi::take_refusal(sys::rd_kafka_produceva(
+                self.producer.client().native_ptr(),
+                fields.as_ptr(),
+                fields.len(),
+            ));
+            if refusal.is_some() {
+                sys::rd_kafka_headers_destroy(headers);
+            }
+            refusal
+        }
+    }
+
+    /// Frees what has been delivered. Call it between batches of records.
+    pub fn serve(&self) {
+        self.producer.poll(Duration::ZERO);
+    }
+
+    /// Waits until the brokers have every record that was sent.
+    pub fn flush(&self) -> Result<()> {
+        let deadline = std::time::Instant::now() + 2 * TRANSACTION_TIMEOUT;
+        while self.producer.in_flight_count() > 0 {
+            if std::time::Instant::now() > deadline {
+                return Err(self.failed("deliver records", KafkaError::Flush(Code::OperationTimedOut)));
+            }
+            self.producer.poll(Duration::from_millis(1));
+        }
+        self.producer.context().take_delivery_error().map_or(Ok(()), |error| Err(self.failed("deliver records", error)))
+    }
+
+    /// Commits the records that were sent and the group's offsets, together or not at all.
+    pub fn commit(&mut self, group: &Group, offsets: &Committed) -> Result<()> {
+        self.begin()?;
+        self.flush()?;
+        let membership =
+            group.client.group_metadata().ok_or_else(|| failure!(Environment, "the group has no metadata"))?;
+        let sent = partition_list(offsets)
+            .and_then(|list| self.producer.send_offsets_to_transaction(&list, &membership, TRANSACTION_TIMEOUT));
+        self.check("commit a transaction", sent.and_then(|()| self.producer.commit_transaction(TRANSACTION_TIMEOUT)))?;
+        self.in_transaction = false;
+        Ok(())
+    }
+}
+
+impl Drop for Sink {
+    /// An open transaction would hold the topic's other readers back until it timed out.
+    fn drop(&mut self) {
+        if self.in_transaction {
+            self.producer.purge(rdkafka::producer::PurgeConfig::default().queue());
+            if let Err(error) =
+                self.flush().and(self.check("abort", self.producer.abort_transaction(Duration::from_secs(5))))
+            {
+                tracing::debug!("while aborting a transaction: {error}");
+            }
+        }
+    }
+}

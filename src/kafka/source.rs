@@ -1,0 +1,215 @@
+//! Reads partitions from given offsets, with no consumer group: progress is kept in the archive.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::{CStr, c_char, c_void};
+use std::time::Duration;
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka_sys::{self as sys, rd_kafka_timestamp_type_t as TimestampType};
+
+use super::KafkaSettings;
+use super::client::{self, Context};
+use super::ffi::{self, Owned, c_string};
+use crate::error::{Error, Result, failure};
+use crate::record::RecordRef;
+
+const BATCH: usize = 1000;
+
+/// Bounds what librdkafka holds in memory, however many partitions there are.
+const DEFAULTS: &[(&str, &str)] = &[
+    ("queued.max.messages.kbytes", "16384"),
+    ("fetch.max.bytes", "4194304"),
+    ("fetch.queue.backoff.ms", "5"),
+    ("fetch.wait.max.ms", "200"),
+];
+const REQUIRED: &[(&str, &str)] = &[
+    ("isolation.level", "read_committed"),
+    ("auto.offset.reset", "error"),
+    ("enable.auto.commit", "false"),
+    ("auto.commit.enable", "false"),
+    ("enable.partition.eof", "true"),
+    ("check.crcs", "true"),
+    ("allow.auto.create.topics", "false"),
+];
+
+pub enum Fetched<'a> {
+    Record(RecordRef<'a>),
+    /// There is no committed record between the last one and this offset, the partition's end for now.
+    End(i64),
+    /// The offset, the partition or the topic is not there any more.
+    Gone,
+    Failed(Error),
+}
+
+/// The fields are dropped in this order, and the client must be last.
+pub struct Source {
+    topics: HashMap<String, (Owned<sys::rd_kafka_topic_t>, BTreeSet<i32>)>,
+    queue: Owned<sys::rd_kafka_queue_t>,
+    client: BaseConsumer<Context>,
+}
+
+/// Messages that are read and not yet looked at.
+pub struct Batch<'a> {
+    messages: Vec<Owned<sys::rd_kafka_message_t>>,
+    context: &'a Context,
+}
+
+impl Source {
+    pub fn connect(settings: &KafkaSettings) -> Result<Source> {
+        let mut config = settings.config(DEFAULTS, REQUIRED);
+        // librdkafka refuses a fetch size below the message size, which a user may have raised for restores.
+        if config.get("message.max.bytes").is_some() && !settings.properties.contains_key("fetch.max.bytes") {
+            config.remove("fetch.max.bytes");
+        }
+        let client: BaseConsumer<Context> = client::create(settings, config)?;
+        // SAFETY: the client outlives the queue.
+        let queue =
+            unsafe { Owned::new(sys::rd_kafka_queue_new(client.client().native_ptr()), sys::rd_kafka_queue_destroy) };
+        Ok(Source {
+            topics: HashMap::new(),
+            queue: queue.ok_or_else(|| failure!(Environment, "out of memory"))?,
+            client,
+        })
+    }
+
+    pub fn start(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()> {
+        let failed = || failure!(BrokerUnavailable, "cannot start reading partition {partition} of `{topic}`");
+        if !self.topics.contains_key(topic) {
+            // SAFETY: the name is copied, and the client outlives the handle.
+            let handle = unsafe {
+                let handle = sys::rd_kafka_topic_new(
+                    self.client.client().native_ptr(),
+                    c_string(topic)?.as_ptr(),
+                    std::ptr::null_mut(),
+                );
+                Owned::new(handle, sys::rd_kafka_topic_destroy)
+            };
+            self.topics.insert(topic.into(), (handle.ok_or_else(failed)?, BTreeSet::new()));
+        }
+        let (handle, started) = self.topics.get_mut(topic).ok_or_else(failed)?;
+        // SAFETY: both objects are live.
+        let code = unsafe { sys::rd_kafka_consume_start_queue(handle.pointer, partition, offset, self.queue.pointer) };
+        started.extend((code == 0).then_some(partition));
+        if code == 0 { Ok(()) } else { Err(failed()) }
+    }
+
+    /// What was fetched for it, and is still queued, is dropped.
+    pub fn stop(&mut self, topic: &str, partition: i32) {
+        let Some((handle, started)) = self.topics.get_mut(topic) else { return };
+        if started.remove(&partition) {
+            // SAFETY: the handle is live, and the partition was started.
+            unsafe { sys::rd_kafka_consume_stop(handle.pointer, partition) };
+        }
+        if started.is_empty() {
+            self.topics.remove(topic);
+        }
+    }
+
+    /// Keeps the client signed in. Call it often, also while not polling.
+    pub fn serve(&self) -> Result<()> {
+        client::serve(&self.client)
+    }
+
+    pub fn poll(&self, patience: Duration) -> Batch<'_> {
+        let mut pointers = [std::ptr::null_mut(); BATCH];
+        // SAFETY: the array has room for the batch, and each message that is written to it becomes ours.
+        let messages = unsafe {
+            let count = sys::rd_kafka_consume_batch_queue(
+                self.queue.pointer,
+                patience.as_millis() as i32,
+                pointers.as_mut_ptr(),
+                BATCH,
+            );
+            pointers[..count.max(0) as usize]
+                .iter()
+                .filter_map(|message| Owned::new(*message, sys::rd_kafka_message_destroy))
+                .collect()
+        };
+        Batch { messages, context: self.client.context() }
+    }
+}
+
+impl Drop for Source {
+    fn drop(&mut self) {
+        for (handle, started) in self.topics.values() {
+            for partition in started {
+                // SAFETY: the handle is live, and the partition was started.
+                unsafe { sys::rd_kafka_consume_stop(handle.pointer, *partition) };
+            }
+        }
+    }
+}
+
+impl Batch<'_> {
+    /// Each message's topic, partition and content.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, i32, Fetched<'_>)> {
+        self.messages.iter().filter_map(|message| {
+            // SAFETY: the batch owns the message, and all that is borrowed here lives as long as the message does.
+            unsafe {
+                let message = &*message.pointer;
+                let topic = CStr::from_ptr(sys::rd_kafka_topic_name(message.rkt.as_ref()?)).to_str().ok()?;
+                let fetched = match Code::from(message.err) {
+                    Code::NoError => record(message).map_or_else(Fetched::Failed, Fetched::Record),
+                    Code::PartitionEOF => Fetched::End(message.offset),
+                    Code::AutoOffsetReset | Code::OffsetOutOfRange => Fetched::Gone,
+                    Code::UnknownTopicOrPartition | Code::UnknownPartition | Code::UnknownTopic => Fetched::Gone,
+                    code => {
+                        let refusal = (code, ffi::text(sys::rd_kafka_message_errstr(message)));
+                        Fetched::Failed(
+                            self.context
+                                .refused(&format!("read partition {} of `{topic}`", message.partition), refusal),
+                        )
+                    }
+                };
+                Some((topic, message.partition, fetched))
+            }
+        })
+    }
+}
+
+/// # Safety
+/// `message` is a fetched record.
+unsafe fn record(message: &sys::rd_kafka_message_t) -> Result<RecordRef<'_>> {
+    // SAFETY: a fetched record's pointers are null or point to as many bytes as its lengths say.
+    unsafe {
+        let bytes =
+            |start: *const c_void, length| (!start.is_null()).then(|| std::slice::from_raw_parts(start.cast(), length));
+        let mut kind = TimestampType::RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
+        let timestamp = sys::rd_kafka_message_timestamp(message, &mut kind);
+        let mut record = RecordRef {
+            offset: message.offset,
+            timestamp,
+            timestamp_type: kind as i32 - 1,
+            key: bytes(message.key, message.key_len),
+            value: bytes(message.payload, message.len),
+            headers: Vec::new(),
+        };
+        let mut headers = std::ptr::null_mut();
+        match Code::from(sys::rd_kafka_message_headers(message, &mut headers)) {
+            Code::NoError => {}
+            Code::NoEnt => return Ok(record),
+            code => {
+                return Err(failure!(BrokerRefused, "the headers at offset {} cannot be read: {code}", message.offset));
+            }
+        }
+        for position in 0..sys::rd_kafka_header_cnt(headers) {
+            let (mut name, mut value, mut length) = (std::ptr::null(), std::ptr::null(), 0);
+            sys::rd_kafka_header_get_all(headers, position, &mut name, &mut value, &mut length);
+            record
+                .headers
+                .push((bytes(name.cast(), header_name_length(name)).unwrap_or_default(), bytes(value, length)));
+        }
+        Ok(record)
+    }
+}
+
+/// librdkafka hands a name over as a C string, which would cut it at a NUL. Its true length is in the header that
+/// holds it: `struct { size_t serialized, value_size, name_size; char *value; char name[]; }`.
+///
+/// # Safety
+/// `name` comes from `rd_kafka_header_get_all`, in the librdkafka version that Cargo.toml pins.
+unsafe fn header_name_length(name: *const c_char) -> usize {
+    // SAFETY: as the caller promises.
+    unsafe { name.cast::<usize>().sub(2).read() }
+}

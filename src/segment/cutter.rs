@@ -1,0 +1,206 @@
+//! Cuts one partition's records into segments of a stored size.
+//!
+//! How large a segment will be is known only once it is compressed and indexed. So near the target the waiting records
+//! are encoded on trial, and if they overshoot, the cut is searched for among them.
+
+use std::sync::Arc;
+
+use super::{Built, Group, Recipe, RowCounts, SegmentWriter};
+use crate::error::Result;
+use crate::record::{Record, RecordRef};
+use crate::spool::{Blob, Spool};
+use crate::table::decode::Decoder;
+use crate::units::MIB;
+
+/// Before compression. Small enough that a purge rewrites little, large enough to compress well.
+const ROW_GROUP_BYTES: u64 = MIB;
+/// Trials aim this far above the target, so that the first one usually closes the segment.
+const AIM: f64 = 1.08;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Urgency {
+    /// A record arrived: act only if the segment is probably full.
+    Arrival,
+    /// Now and then: act if it could be full at all.
+    Tick,
+    /// Close it, whatever its size.
+    Close,
+}
+
+pub struct Cut {
+    pub built: Built,
+    pub recipe: Arc<Recipe>,
+    pub counts: RowCounts,
+    /// Whether it reached the target size.
+    pub full: bool,
+}
+
+pub struct Cutter {
+    spool: Arc<Spool>,
+    target: u64,
+    open: Option<Open>,
+    /// Records that wait for their row group: first those in the spool, then those in memory.
+    spilled: Blob,
+    waiting: Vec<u8>,
+    /// Stored bytes for each waiting byte, in the latest row group.
+    ratio: f64,
+}
+
+struct Open {
+    recipe: Arc<Recipe>,
+    writer: SegmentWriter,
+    counts: RowCounts,
+    /// The latest trial's result, and how many of the waiting bytes it covered.
+    size: u64,
+    tried: u64,
+}
+
+impl Cutter {
+    pub fn new(spool: &Arc<Spool>, target: u64) -> Cutter {
+        Cutter { spool: spool.clone(), target, open: None, spilled: spool.blob(), waiting: Vec::new(), ratio: 1.0 }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.open.is_none()
+    }
+
+    fn waiting_len(&self) -> u64 {
+        self.spilled.len() + self.waiting.len() as u64
+    }
+
+    /// The spool space that it takes, or would take if it spilled.
+    pub fn footprint(&self) -> u64 {
+        let written = self.open.as_ref().map_or(0, |open| open.writer.spooled());
+        self.waiting_len().next_multiple_of(Spool::BLOCK) + written.next_multiple_of(Spool::BLOCK)
+    }
+
+    /// The memory that [`Cutter::spill`] frees.
+    pub fn buffered(&self) -> u64 {
+        self.waiting.capacity() as u64
+    }
+
+    /// The memory that only closing frees.
+    pub fn footer_memory(&self) -> u64 {
+        self.open.as_ref().map_or(0, |open| open.writer.memory())
+    }
+
+    /// Moves the waiting records to the spool as they are, so that row groups stay whole however many partitions
+    /// share the memory.
+    pub fn spill(&mut self) -> Result<()> {
+        self.spilled.append(&std::mem::take(&mut self.waiting))
+    }
+
+    /// A segment keeps the recipe that was current at its first record.
+    pub fn push(&mut self, record: &RecordRef, recipe: &Arc<Recipe>) {
+        self.open.get_or_insert_with(|| Open {
+            recipe: recipe.clone(),
+            writer: SegmentWriter::new(&recipe.layout, &self.spool),
+            counts: RowCounts::default(),
+            size: 0,
+            tried: 0,
+        });
+        record.write_flat(&mut self.waiting);
+    }
+
+    fn is_due(&self, urgency: Urgency) -> bool {
+        let Some(open) = &self.open else { return false };
+        let untried = (self.waiting_len() - open.tried) as f64;
+        let grown_to = |ratio: f64| open.size as f64 + untried * ratio;
+        self.waiting_len() >= ROW_GROUP_BYTES
+            || match urgency {
+                Urgency::Arrival => untried > 0.0 && grown_to(self.ratio) >= self.target as f64 * AIM,
+                Urgency::Tick => untried > 0.0 && (open.size == 0 || grown_to(4.0) >= self.target as f64),
+                Urgency::Close => true,
+            }
+    }
+
+    /// Encodes what is due, and gives a segment if one closed. Call it until it gives none.
+    pub fn advance(&mut self, urgency: Urgency, next_recipe: &Arc<Recipe>, decoder: &Decoder) -> Result<Option<Cut>> {
+        let Some(mut open) = self.is_due(urgency).then(|| self.open.take()).flatten() else { return Ok(None) };
+        let records = self.take_waiting()?;
+        let mut rest = &records[..];
+        let mut full = false;
+        while !rest.is_empty() && !full {
+            let (count, flat_len) = one_row_group(rest);
+            let mut trial = Trial::run(&mut open, &rest[..count], decoder, self.target)?;
+            self.ratio = trial.group.stored_len() as f64 / flat_len as f64;
+            (open.size, open.tried) = (trial.size, 0);
+            full = trial.size >= self.target;
+            if full {
+                trial = trial.shrink(&mut open, rest, decoder, self.target)?;
+            } else if flat_len < ROW_GROUP_BYTES && urgency != Urgency::Close {
+                open.tried = flat_len;
+                break;
+            }
+            open.writer.push(&trial.group)?;
+            open.counts += trial.counts;
+            rest = &rest[trial.group.rows..];
+        }
+        let closed = if full || urgency == Urgency::Close { Some(open) } else { self.open.replace(open) };
+        rest.iter().for_each(|record| self.push(&record.borrowed(), next_recipe));
+        let Some(Open { recipe, writer, counts, .. }) = closed else { return Ok(None) };
+        let built = writer.finish(recipe.projection.definition.time.as_ref())?;
+        Ok(built.map(|built| Cut { built, recipe, counts, full }))
+    }
+
+    fn take_waiting(&mut self) -> Result<Vec<Record>> {
+        let spilled = std::mem::replace(&mut self.spilled, self.spool.blob());
+        let mut records = Record::read_flat(spilled.read(0..spilled.len())?)?;
+        records.extend(Record::read_flat(std::mem::take(&mut self.waiting).into())?);
+        Ok(records)
+    }
+
+    /// Forgets the records from `offset` on.
+    pub fn truncate(&mut self, offset: i64) -> Result<()> {
+        let Some(open) = self.open.take() else { return Ok(()) };
+        let mut writer = SegmentWriter::new(&open.recipe.layout, &self.spool);
+        for group in open.writer.groups() {
+            let group = group?;
+            let keep: Vec<bool> = group.records()?.iter().map(|record| record.offset < offset).collect();
+            writer.push(&if keep.contains(&false) { group.retain(&keep)? } else { group })?;
+        }
+        let recipe = open.recipe.clone();
+        self.open = (!writer.is_empty()).then_some(Open { writer, tried: 0, ..open });
+        for record in self.take_waiting()?.iter().filter(|record| record.offset < offset) {
+            self.push(&record.borrowed(), &recipe);
+        }
+        Ok(())
+    }
+}
+
+/// How many of the first records make a row group, and their flat size.
+fn one_row_group(records: &[Record]) -> (usize, u64) {
+    let mut size = 0;
+    let last = records.iter().position(|record| {
+        size += record.flat_size() as u64;
+        size >= ROW_GROUP_BYTES
+    });
+    (last.map_or(records.len(), |last| last + 1), size)
+}
+
+struct Trial {
+    group: Group,
+    counts: RowCounts,
+    size: u64,
+}
+
+impl Trial {
+    fn run(open: &mut Open, records: &[Record], decoder: &Decoder, target: u64) -> Result<Trial> {
+        let (group, counts) = open.recipe.encode(records, decoder)?;
+        Ok(Trial { size: open.writer.size_with(&group, target)?, group, counts })
+    }
+
+    /// Takes fewer records until the segment is at most 25% over the target, or one fewer would leave it under.
+    fn shrink(mut self, open: &mut Open, records: &[Record], decoder: &Decoder, target: u64) -> Result<Trial> {
+        let mut too_few = 0;
+        while self.size > target + target / 4 && self.group.rows - too_few > 1 {
+            let trial = Trial::run(open, &records[..too_few.midpoint(self.group.rows)], decoder, target)?;
+            if trial.size >= target {
+                self = trial;
+            } else {
+                too_few = trial.group.rows;
+            }
+        }
+        Ok(self)
+    }
+}

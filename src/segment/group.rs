@@ -1,0 +1,140 @@
+//! One row group, or some of its chunks.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Layout;
+use super::chunk::Chunk;
+use super::layout::{HEADER_KEY, HEADER_VALUE, KEY, OFFSET, TIMESTAMP, TIMESTAMP_TYPE, VALUE};
+use super::leaf::{Leaf, Values};
+use crate::error::{Result, failure};
+use crate::record::{Header, Record};
+use crate::table::Value;
+
+pub struct Group {
+    pub rows: usize,
+    pub(super) layout: Arc<Layout>,
+    /// By leaf.
+    pub(super) chunks: BTreeMap<usize, Chunk>,
+}
+
+impl Group {
+    pub fn empty(layout: &Arc<Layout>, rows: usize) -> Group {
+        Group { rows, layout: layout.clone(), chunks: BTreeMap::new() }
+    }
+
+    /// A group with its envelope encoded, and no typed column yet.
+    pub fn of_records(layout: &Arc<Layout>, records: &[Record]) -> Result<Group> {
+        let empty = |leaf| Leaf::empty(&layout.descriptor(leaf));
+        let required = |leaf, values| (leaf, Leaf { values, ..empty(leaf) });
+        let (mut keys, mut values) = (empty(KEY), empty(VALUE));
+        let (mut header_keys, mut header_values) = (empty(HEADER_KEY), empty(HEADER_VALUE));
+        for record in records {
+            keys.push_bytes(record.key.as_ref(), 0);
+            values.push_bytes(record.value.as_ref(), 0);
+            // A record with no headers still takes one slot, which marks the empty list.
+            for position in 0..record.headers.len().max(1) {
+                let header = record.headers.get(position);
+                header_keys.repetitions.push((position > 0).into());
+                header_keys.push_bytes(header.map(|header| &header.key), 0);
+                header_values.push_bytes(header.and_then(|header| header.value.as_ref()), header.is_some().into());
+            }
+        }
+        header_values.repetitions = header_keys.repetitions.clone();
+        let mut group = Group::empty(layout, records.len());
+        for (position, leaf) in [
+            required(OFFSET, Values::Long(records.iter().map(|record| record.offset).collect())),
+            required(TIMESTAMP, Values::Long(records.iter().map(|record| record.timestamp).collect())),
+            required(TIMESTAMP_TYPE, Values::Int(records.iter().map(|record| record.timestamp_type).collect())),
+            (KEY, keys),
+            (VALUE, values),
+            (HEADER_KEY, header_keys),
+            (HEADER_VALUE, header_values),
+        ] {
+            group.encode(position, &leaf, false)?;
+        }
+        Ok(group)
+    }
+
+    fn encode(&mut self, position: usize, leaf: &Leaf, lossless: bool) -> Result<()> {
+        self.chunks.insert(position, Chunk::encode(&self.layout, position, leaf, lossless)?);
+        Ok(())
+    }
+
+    pub fn set_values(&mut self, position: usize, values: Vec<Value>, lossless: bool) -> Result<()> {
+        let mut leaf = Leaf::empty(&self.layout.descriptor(position));
+        let multi = self.layout.column(position).is_some_and(|column| column.multi);
+        values.into_iter().for_each(|value| leaf.push(value, multi));
+        self.encode(position, &leaf, lossless)
+    }
+
+    /// Takes a column with the same values from another layout: its bytes, unless it is to be encoded differently.
+    pub fn carry_over(&mut self, position: usize, from: &Group, old_position: usize) -> Result<()> {
+        let chunk = from.chunk(old_position)?;
+        match self.layout.column(position).zip(from.layout.column(old_position)) {
+            Some((new, old)) if !new.same_chunks(old) => {
+                self.encode(position, &from.decode(old_position)?, chunk.info.lossless)
+            }
+            _ => {
+                self.chunks.insert(position, chunk.clone());
+                Ok(())
+            }
+        }
+    }
+
+    /// The same group without some rows. Its dictionaries, statistics and bloom filters are built afresh.
+    pub fn retain(&self, keep: &[bool]) -> Result<Group> {
+        let mut kept = Group::empty(&self.layout, keep.iter().filter(|keep| **keep).count());
+        for (position, chunk) in self.chunks.iter().filter(|_| keep.contains(&true)) {
+            let mut leaf = self.decode(*position)?;
+            leaf.retain_rows(keep);
+            kept.encode(*position, &leaf, chunk.info.lossless)?;
+        }
+        Ok(kept)
+    }
+
+    pub(super) fn chunk(&self, position: usize) -> Result<&Chunk> {
+        self.chunks.get(&position).ok_or_else(|| failure!(Damaged, "a row group lacks column {position}"))
+    }
+
+    pub(super) fn decode(&self, position: usize) -> Result<Leaf> {
+        self.chunk(position)?.decode(&self.layout, position, self.rows)
+    }
+
+    /// A typed column's value in each row.
+    pub fn values(&self, position: usize) -> Result<Vec<Value>> {
+        let column = self.layout.column(position).ok_or_else(|| failure!(Damaged, "column {position} has no type"))?;
+        Ok(self.decode(position)?.rows(column))
+    }
+
+    /// The records. The parts whose chunks were not read are left empty.
+    pub fn records(&self) -> Result<Vec<Record>> {
+        let mut records = vec![Record::default(); self.rows];
+        for position in self.chunks.range(..HEADER_KEY).map(|(position, _)| *position) {
+            let leaf = self.decode(position)?;
+            for (record, at) in
+                records.iter_mut().zip(leaf.slots()).filter_map(|(record, slot)| Some((record, slot.2?)))
+            {
+                match position {
+                    OFFSET => record.offset = leaf.integer(at),
+                    TIMESTAMP => record.timestamp = leaf.integer(at),
+                    TIMESTAMP_TYPE => record.timestamp_type = leaf.integer(at) as i32,
+                    KEY => record.key = Some(leaf.bytes(at)),
+                    _ => record.value = Some(leaf.bytes(at)),
+                }
+            }
+        }
+        if self.chunks.contains_key(&HEADER_KEY) {
+            let (keys, values) = (self.decode(HEADER_KEY)?, self.decode(HEADER_VALUE)?);
+            for ((row, _, key), (.., value)) in keys.slots().zip(values.slots()) {
+                let header = key.map(|key| Header { key: keys.bytes(key), value: value.map(|at| values.bytes(at)) });
+                records[row].headers.extend(header);
+            }
+        }
+        Ok(records)
+    }
+
+    pub fn stored_len(&self) -> u64 {
+        self.chunks.values().map(|chunk| chunk.info.stored_len()).sum()
+    }
+}

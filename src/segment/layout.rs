@@ -1,0 +1,177 @@
+//! Which columns a segment has, and how each is encoded.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use parquet::basic::{Compression, ConvertedType, Encoding as PageEncoding, GzipLevel, LogicalType, Repetition};
+use parquet::basic::{Type as Physical, ZstdLevel};
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
+use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::table::{Codec, DataType, Encoding, envelope_only};
+
+pub(super) const OFFSET: usize = 0;
+pub(super) const TIMESTAMP: usize = 1;
+pub(super) const TIMESTAMP_TYPE: usize = 2;
+pub(super) const KEY: usize = 3;
+pub(super) const VALUE: usize = 4;
+pub(super) const HEADER_KEY: usize = 5;
+pub(super) const HEADER_VALUE: usize = 6;
+/// The envelope takes the first leaf columns, and each typed column takes one more.
+pub const ENVELOPE_LEAVES: usize = 7;
+
+/// The leaves that it takes to read these fields of a record.
+pub fn envelope_leaves<'a>(fields: impl IntoIterator<Item = &'a str>) -> BTreeSet<usize> {
+    let leaves = |name: &str| match name {
+        "_offset" => &[][..],
+        "_timestamp" => &[TIMESTAMP],
+        "_timestamp_type" => &[TIMESTAMP_TYPE],
+        _ if !envelope_only(name) => &[VALUE],
+        _ if name.trim_start_matches('_').starts_with("key") => &[KEY],
+        _ => &[HEADER_KEY, HEADER_VALUE],
+    };
+    fields.into_iter().flat_map(leaves).copied().chain([OFFSET]).collect()
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StoredColumn {
+    pub name: String,
+    pub data_type: DataType,
+    pub multi: bool,
+    #[serde(flatten)]
+    pub encoding: Encoding,
+}
+
+impl StoredColumn {
+    /// Inverted and range indexes share one block.
+    pub fn has_index_block(&self) -> bool {
+        self.encoding.inverted || self.encoding.range
+    }
+
+    /// Whether the other's chunks can be copied in place of its own.
+    pub fn same_chunks(&self, other: &StoredColumn) -> bool {
+        let plain = |column: &StoredColumn| StoredColumn {
+            encoding: Encoding { inverted: false, range: false, ..column.encoding.clone() },
+            ..column.clone()
+        };
+        plain(self) == plain(other)
+    }
+}
+
+pub struct Layout {
+    pub codec: Codec,
+    pub columns: Vec<StoredColumn>,
+    pub(super) schema: SchemaDescPtr,
+    properties: Vec<WriterPropertiesPtr>,
+}
+
+impl Layout {
+    pub fn new(codec: Codec, columns: Vec<StoredColumn>) -> Result<Arc<Layout>> {
+        let plain = |name, physical, repetition| {
+            Type::primitive_type_builder(name, physical).with_repetition(repetition).build().map(Arc::new)
+        };
+        let header = vec![
+            plain("key", Physical::BYTE_ARRAY, Repetition::REQUIRED)?,
+            plain("value", Physical::BYTE_ARRAY, Repetition::OPTIONAL)?,
+        ];
+        let header =
+            Type::group_type_builder("element").with_repetition(Repetition::REQUIRED).with_fields(header).build()?;
+        let mut fields = vec![
+            plain("_offset", Physical::INT64, Repetition::REQUIRED)?,
+            plain("_timestamp", Physical::INT64, Repetition::REQUIRED)?,
+            plain("_timestamp_type", Physical::INT32, Repetition::REQUIRED)?,
+            plain("_key", Physical::BYTE_ARRAY, Repetition::OPTIONAL)?,
+            plain("_value", Physical::BYTE_ARRAY, Repetition::OPTIONAL)?,
+            list("_headers", Repetition::REQUIRED, header.into())?,
+        ];
+        for column in &columns {
+            fields.push(match column.multi {
+                true => {
+                    list(&column.name, Repetition::OPTIONAL, typed("element", column.data_type, Repetition::REQUIRED)?)?
+                }
+                false => typed(&column.name, column.data_type, Repetition::OPTIONAL)?,
+            });
+        }
+        let schema = SchemaDescriptor::new(Type::group_type_builder("segment").with_fields(fields).build()?.into());
+        let properties =
+            (0..schema.num_columns()).map(|leaf| properties(leaf, codec, &columns)).collect::<Result<_>>()?;
+        Ok(Arc::new(Layout { codec, columns, schema: schema.into(), properties }))
+    }
+
+    pub fn leaves(&self) -> usize {
+        ENVELOPE_LEAVES + self.columns.len()
+    }
+
+    pub fn leaf_of(&self, column: &str) -> Option<usize> {
+        self.columns.iter().position(|stored| stored.name == column).map(|position| ENVELOPE_LEAVES + position)
+    }
+
+    /// The typed column of a leaf. None for the envelope.
+    pub fn column(&self, leaf: usize) -> Option<&StoredColumn> {
+        self.columns.get(leaf.checked_sub(ENVELOPE_LEAVES)?)
+    }
+
+    pub(super) fn indexed_leaves(&self) -> impl Iterator<Item = usize> {
+        (0..self.leaves()).filter(|leaf| self.column(*leaf).is_some_and(StoredColumn::has_index_block))
+    }
+
+    pub(super) fn descriptor(&self, leaf: usize) -> ColumnDescPtr {
+        self.schema.column(leaf)
+    }
+
+    pub(super) fn properties(&self, leaf: usize) -> WriterPropertiesPtr {
+        self.properties[leaf].clone()
+    }
+
+    pub(super) fn compression(&self, leaf: usize) -> Compression {
+        self.properties[leaf].compression(self.descriptor(leaf).path())
+    }
+}
+
+fn list(name: &str, repetition: Repetition, element: TypePtr) -> Result<TypePtr> {
+    let items =
+        Type::group_type_builder("list").with_repetition(Repetition::REPEATED).with_fields(vec![element]).build()?;
+    let list = Type::group_type_builder(name).with_repetition(repetition).with_logical_type(Some(LogicalType::List));
+    Ok(list.with_fields(vec![items.into()]).build()?.into())
+}
+
+fn typed(name: &str, data_type: DataType, repetition: Repetition) -> Result<TypePtr> {
+    let of = |physical| Type::primitive_type_builder(name, physical).with_repetition(repetition);
+    let builder = match data_type {
+        DataType::Int => of(Physical::INT32),
+        DataType::Long => of(Physical::INT64),
+        DataType::Float => of(Physical::FLOAT),
+        DataType::Double => of(Physical::DOUBLE),
+        DataType::Boolean => of(Physical::BOOLEAN),
+        DataType::Timestamp => of(Physical::INT64).with_converted_type(ConvertedType::TIMESTAMP_MILLIS),
+        // Parquet's DECIMAL has one scale for a whole column, and Pinot's BIG_DECIMAL one for each value.
+        DataType::String | DataType::Json | DataType::BigDecimal => {
+            of(Physical::BYTE_ARRAY).with_logical_type(Some(LogicalType::String))
+        }
+        DataType::Bytes => of(Physical::BYTE_ARRAY),
+    };
+    Ok(builder.build()?.into())
+}
+
+fn properties(leaf: usize, codec: Codec, columns: &[StoredColumn]) -> Result<WriterPropertiesPtr> {
+    let encoding = leaf.checked_sub(ENVELOPE_LEAVES).map(|position| &columns[position].encoding);
+    let compression = match encoding.and_then(|encoding| encoding.codec).unwrap_or(codec) {
+        Codec::Zstd(level) => Compression::ZSTD(ZstdLevel::try_new(level.into())?),
+        Codec::Gzip(level) => Compression::GZIP(GzipLevel::try_new(level.into())?),
+        Codec::Lz4 => Compression::LZ4_RAW,
+        Codec::Snappy => Compression::SNAPPY,
+        Codec::None => Compression::UNCOMPRESSED,
+    };
+    let builder = WriterProperties::builder().set_compression(compression).set_offset_index_disabled(true);
+    let builder = builder.set_data_page_size_limit(4 << 20).set_statistics_enabled(EnabledStatistics::Chunk);
+    let builder = match leaf {
+        OFFSET | TIMESTAMP => builder.set_dictionary_enabled(false).set_encoding(PageEncoding::DELTA_BINARY_PACKED),
+        KEY | VALUE => builder.set_dictionary_enabled(false).set_statistics_enabled(EnabledStatistics::None),
+        HEADER_KEY | HEADER_VALUE => builder.set_statistics_enabled(EnabledStatistics::None),
+        _ => builder.set_dictionary_enabled(!encoding.is_some_and(|encoding| encoding.no_dictionary)),
+    };
+    Ok(builder.build().into())
+}

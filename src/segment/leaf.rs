@@ -1,0 +1,164 @@
+//! One leaf column of one row group, decoded: Parquet's values with their definition and repetition levels.
+
+use bytes::Bytes;
+use parquet::basic::Type as Physical;
+use parquet::data_type::ByteArray;
+use parquet::schema::types::ColumnDescriptor;
+
+use super::StoredColumn;
+use crate::table::{DataType, Value};
+
+pub enum Values {
+    Bool(Vec<bool>),
+    Int(Vec<i32>),
+    Long(Vec<i64>),
+    Float(Vec<f32>),
+    Double(Vec<f64>),
+    Bytes(Vec<ByteArray>),
+}
+
+/// Runs the same code on whichever vector a [`Values`] holds.
+macro_rules! each_type {
+    ($values:expr, $name:ident => $body:expr) => {
+        match $values {
+            Values::Bool($name) => $body,
+            Values::Int($name) => $body,
+            Values::Long($name) => $body,
+            Values::Float($name) => $body,
+            Values::Double($name) => $body,
+            Values::Bytes($name) => $body,
+        }
+    };
+}
+pub(super) use each_type;
+
+pub struct Leaf {
+    /// Only those that are not null.
+    pub values: Values,
+    /// Empty for a required column.
+    pub definitions: Vec<i16>,
+    /// Empty for a column outside a list.
+    pub repetitions: Vec<i16>,
+    /// The definition level at which a value is present.
+    pub present: i16,
+}
+
+impl Leaf {
+    pub fn empty(descriptor: &ColumnDescriptor) -> Leaf {
+        let values = match descriptor.physical_type() {
+            Physical::BOOLEAN => Values::Bool(Vec::new()),
+            Physical::INT32 => Values::Int(Vec::new()),
+            Physical::INT64 => Values::Long(Vec::new()),
+            Physical::FLOAT => Values::Float(Vec::new()),
+            Physical::DOUBLE => Values::Double(Vec::new()),
+            _ => Values::Bytes(Vec::new()),
+        };
+        Leaf { values, definitions: Vec::new(), repetitions: Vec::new(), present: descriptor.max_def_level() }
+    }
+
+    /// Adds a row. `value` is what [`DataType::convert`] gave for this leaf's column.
+    pub fn push(&mut self, value: Value, multi: bool) {
+        match value {
+            Value::List(items) => {
+                for (position, item) in items.into_iter().enumerate() {
+                    self.repetitions.push((position > 0).into());
+                    self.push(item, false);
+                }
+            }
+            Value::Null => {
+                self.definitions.push(0);
+                self.repetitions.extend(multi.then_some(0));
+            }
+            single => {
+                self.definitions.push(self.present);
+                match (&mut self.values, single) {
+                    (Values::Bool(values), single) => values.push(single == Value::Bool(true)),
+                    (Values::Int(values), single) => values.push(single.integer().unwrap_or_default() as i32),
+                    (Values::Long(values), single) => values.push(single.integer().unwrap_or_default()),
+                    (Values::Float(values), single) => values.push(single.float().unwrap_or_default() as f32),
+                    (Values::Double(values), single) => values.push(single.float().unwrap_or_default()),
+                    (Values::Bytes(values), Value::Bytes(bytes)) => values.push(bytes.into()),
+                    (Values::Bytes(values), Value::Decimal(text)) => values.push(text.into_bytes().into()),
+                    (Values::Bytes(values), single) => values.push(single.into_text().into_bytes().into()),
+                }
+            }
+        }
+    }
+
+    /// Adds one slot of a binary leaf. `absent` is the definition level that stands for None.
+    pub fn push_bytes(&mut self, bytes: Option<&Bytes>, absent: i16) {
+        self.definitions.push(if bytes.is_some() { self.present } else { absent });
+        if let (Values::Bytes(values), Some(bytes)) = (&mut self.values, bytes) {
+            values.push(bytes.clone().into());
+        }
+    }
+
+    pub fn value_count(&self) -> usize {
+        each_type!(&self.values, values => values.len())
+    }
+
+    /// Each slot's row, its definition level, and where its value is if it has one.
+    pub fn slots(&self) -> impl Iterator<Item = (usize, i16, Option<usize>)> {
+        let (mut rows, mut values) = (0, 0);
+        (0..self.definitions.len().max(self.value_count())).map(move |slot| {
+            rows += usize::from(self.repetitions.get(slot).is_none_or(|level| *level == 0));
+            let definition = self.definitions.get(slot).copied().unwrap_or(self.present);
+            values += usize::from(definition == self.present);
+            (rows - 1, definition, (definition == self.present).then(|| values - 1))
+        })
+    }
+
+    pub fn retain_rows(&mut self, keep: &[bool]) {
+        fn retain<T>(items: &mut Vec<T>, mut keep: impl Iterator<Item = bool>) {
+            items.retain(|_| keep.next() == Some(true));
+        }
+        let slots: Vec<(bool, bool)> = self.slots().map(|(row, _, value)| (keep[row], value.is_some())).collect();
+        retain(&mut self.definitions, slots.iter().map(|(kept, _)| *kept));
+        retain(&mut self.repetitions, slots.iter().map(|(kept, _)| *kept));
+        each_type!(&mut self.values, values => retain(values, slots.iter().filter(|slot| slot.1).map(|slot| slot.0)));
+    }
+
+    pub fn integer(&self, at: usize) -> i64 {
+        match &self.values {
+            Values::Int(values) => values[at].into(),
+            Values::Long(values) => values[at],
+            _ => 0,
+        }
+    }
+
+    pub fn bytes(&self, at: usize) -> Bytes {
+        if let Values::Bytes(values) = &self.values { Bytes::from_owner(values[at].clone()) } else { Bytes::new() }
+    }
+
+    fn value(&self, at: usize, data_type: DataType) -> Value {
+        match &self.values {
+            Values::Bool(values) => Value::Bool(values[at]),
+            Values::Int(_) | Values::Long(_) => Value::Int(self.integer(at)),
+            Values::Float(values) => Value::Float(values[at].into()),
+            Values::Double(values) => Value::Float(values[at]),
+            Values::Bytes(values) => binary_value(values[at].data(), data_type),
+        }
+    }
+
+    /// One value for each row.
+    pub fn rows(&self, column: &StoredColumn) -> Vec<Value> {
+        let mut rows: Vec<Value> = Vec::new();
+        for (row, _, at) in self.slots() {
+            let value = at.map_or(Value::Null, |at| self.value(at, column.data_type));
+            match rows.get_mut(row) {
+                Some(Value::List(items)) => items.push(value),
+                _ if column.multi && at.is_some() => rows.push(Value::List(vec![value])),
+                _ => rows.push(value),
+            }
+        }
+        rows
+    }
+}
+
+pub fn binary_value(bytes: &[u8], data_type: DataType) -> Value {
+    match data_type {
+        DataType::Bytes => Value::Bytes(bytes.to_vec()),
+        DataType::BigDecimal => Value::Decimal(String::from_utf8_lossy(bytes).into_owned()),
+        _ => Value::Text(String::from_utf8_lossy(bytes).into_owned()),
+    }
+}

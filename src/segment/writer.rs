@@ -1,0 +1,204 @@
+//! Puts row groups together into a segment, in the spool.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parquet::file::statistics::Statistics;
+use serde::{Deserialize, Serialize};
+
+use super::chunk::Chunk;
+use super::footer::{self, Block, MAGIC, PlacedGroup};
+use super::index::IndexBuilder;
+use super::layout::{OFFSET, TIMESTAMP};
+use super::{Group, Layout};
+use crate::error::Result;
+use crate::spool::{Blob, Spool};
+use crate::table::TimeColumn;
+
+/// More than the footer takes for one chunk, besides the column's name.
+const FOOTER_PER_CHUNK: u64 = 400;
+
+/// What the manifest says of a segment's object.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub first_offset: i64,
+    pub last_offset: i64,
+    pub rows: u64,
+    pub bytes: u64,
+    pub crc: u32,
+    pub footer_bytes: u64,
+    pub footer_crc: u32,
+    /// The least and the greatest record timestamp.
+    pub timestamps: (i64, i64),
+    /// The range of the time column in epoch milliseconds, or of the timestamps where there is no such column.
+    pub times: Option<(i64, i64)>,
+}
+
+pub struct Built {
+    pub blob: Blob,
+    pub summary: Summary,
+}
+
+pub struct SegmentWriter {
+    layout: Arc<Layout>,
+    blob: Blob,
+    groups: Vec<PlacedGroup>,
+    /// At least what the indexes and the footer would take if it were finished now.
+    tail_bound: u64,
+}
+
+impl SegmentWriter {
+    pub fn new(layout: &Arc<Layout>, spool: &Arc<Spool>) -> SegmentWriter {
+        let tail_bound = layout.columns.iter().map(|column| 400 + 3 * column.name.len() as u64).sum::<u64>() + 1000;
+        SegmentWriter { layout: layout.clone(), blob: spool.blob(), groups: Vec::new(), tail_bound }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.groups.is_empty()
+    }
+
+    pub fn spooled(&self) -> u64 {
+        self.blob.len()
+    }
+
+    /// About how much memory its footer-to-be takes.
+    pub fn memory(&self) -> u64 {
+        (self.groups.len() * self.layout.leaves() * 200) as u64
+    }
+
+    /// Adds a group that has every chunk of the layout. One with no rows adds nothing.
+    pub fn push(&mut self, group: &Group) -> Result<()> {
+        if group.rows == 0 {
+            return Ok(());
+        }
+        let placed = self.place(group)?;
+        let start = if self.blob.is_empty() { MAGIC } else { &[] };
+        let chunks = group.chunks.values().map(|chunk| &chunk.bytes[..]);
+        self.blob.append(&[start].into_iter().chain(chunks).collect::<Vec<_>>().concat())?;
+        self.tail_bound += self.tail_growth(&placed);
+        self.groups.push(placed);
+        Ok(())
+    }
+
+    fn place(&self, group: &Group) -> Result<PlacedGroup> {
+        let chunks =
+            (0..self.layout.leaves()).map(|leaf| Ok(group.chunk(leaf)?.info.clone())).collect::<Result<_>>()?;
+        Ok(PlacedGroup { rows: group.rows, start: self.data_end(), chunks })
+    }
+
+    fn data_end(&self) -> u64 {
+        self.blob.len().max(MAGIC.len() as u64)
+    }
+
+    fn tail_growth(&self, group: &PlacedGroup) -> u64 {
+        let names: usize = self.layout.columns.iter().map(|column| column.name.len()).sum();
+        let indexes =
+            self.layout.indexed_leaves().map(|leaf| group.chunks[leaf].plain_len + 8 * group.chunks[leaf].slots);
+        FOOTER_PER_CHUNK * group.chunks.len() as u64 + names as u64 + indexes.sum::<i64>().unsigned_abs()
+    }
+
+    /// The size of the finished segment if `last` were its last group: exactly, unless it is surely below `target`.
+    pub fn size_with(&mut self, last: &Group, target: u64) -> Result<u64> {
+        let placed = self.place(last)?;
+        let data = self.data_end() + last.stored_len();
+        let bound = data + self.tail_bound + self.tail_growth(&placed);
+        if bound < target {
+            return Ok(bound);
+        }
+        let (indexes, footer) = self.tail(Some((last, &placed)))?;
+        self.tail_bound = (indexes.len() + footer.len()) as u64;
+        Ok(data + self.tail_bound)
+    }
+
+    /// The index blocks and the footer.
+    fn tail(&self, last: Option<(&Group, &PlacedGroup)>) -> Result<(Vec<u8>, Vec<u8>)> {
+        let start = self.data_end() + last.map_or(0, |(group, _)| group.stored_len());
+        let (mut bytes, mut blocks) = (Vec::new(), BTreeMap::new());
+        for leaf in self.layout.indexed_leaves() {
+            let mut index = IndexBuilder::default();
+            for (number, placed) in self.groups.iter().enumerate() {
+                index.add(number, self.read_back(placed, [leaf])?.decode(leaf)?);
+            }
+            if let Some((group, _)) = last {
+                index.add(self.groups.len(), group.decode(leaf)?);
+            }
+            let block = index.finish()?;
+            let place =
+                Block { start: start + bytes.len() as u64, length: block.len() as u64, crc: crc32fast::hash(&block) };
+            blocks.extend(self.layout.column(leaf).map(|column| (column.name.clone(), place)));
+            bytes.extend(block);
+        }
+        Ok((bytes, footer::write(&self.layout, self.groups.iter().chain(last.map(|(_, placed)| placed)), blocks)?))
+    }
+
+    fn read_back(&self, placed: &PlacedGroup, leaves: impl IntoIterator<Item = usize>) -> Result<Group> {
+        let mut group = Group::empty(&self.layout, placed.rows);
+        for leaf in leaves {
+            group
+                .chunks
+                .insert(leaf, Chunk { info: placed.chunks[leaf].clone(), bytes: self.blob.read(placed.range(leaf))? });
+        }
+        Ok(group)
+    }
+
+    pub(super) fn groups(&self) -> impl Iterator<Item = Result<Group>> {
+        self.groups.iter().map(|placed| self.read_back(placed, 0..self.layout.leaves()))
+    }
+
+    /// None if it has no rows.
+    pub fn finish(mut self, time: Option<&TimeColumn>) -> Result<Option<Built>> {
+        let (Some((first_offset, last_offset)), Some(timestamps)) = (self.bounds(OFFSET), self.bounds(TIMESTAMP))
+        else {
+            return Ok(None);
+        };
+        let times = match time.and_then(|time| Some((time, self.layout.leaf_of(&time.name)?))) {
+            Some((time, leaf)) => self.time_range(time, leaf)?,
+            None => (timestamps.1 >= 0).then_some((timestamps.0.max(0), timestamps.1)),
+        };
+        let (indexes, footer) = self.tail(None)?;
+        self.blob.append(&indexes)?;
+        self.blob.append(&footer)?;
+        let summary = Summary {
+            first_offset,
+            last_offset,
+            rows: self.groups.iter().map(|group| group.rows as u64).sum(),
+            bytes: self.blob.len(),
+            crc: self.blob.crc(),
+            footer_bytes: footer.len() as u64,
+            footer_crc: crc32fast::hash(&footer),
+            timestamps,
+            times,
+        };
+        Ok(Some(Built { blob: self.blob, summary }))
+    }
+
+    fn bounds(&self, leaf: usize) -> Option<(i64, i64)> {
+        self.groups.iter().filter_map(|group| group.bounds(leaf)).reduce(widen)
+    }
+
+    fn time_range(&self, time: &TimeColumn, leaf: usize) -> Result<Option<(i64, i64)>> {
+        let default =
+            self.layout.column(leaf).and_then(|column| column.data_type.convert(time.default.as_str().into()).ok());
+        let mut range = None;
+        for placed in &self.groups {
+            let values = self.read_back(placed, [leaf])?.values(leaf)?;
+            let given = values.iter().filter(|value| Some(*value) != default.as_ref());
+            let instants = given.filter_map(|value| time.format.to_millis(value).ok());
+            range = instants.map(|millis| (millis, millis)).chain(range).reduce(widen);
+        }
+        Ok(range)
+    }
+}
+
+impl PlacedGroup {
+    /// The least and the greatest value of a 64-bit leaf.
+    pub(super) fn bounds(&self, leaf: usize) -> Option<(i64, i64)> {
+        let Statistics::Int64(values) = self.chunks[leaf].statistics.as_deref()? else { return None };
+        Some((*values.min_opt()?, *values.max_opt()?))
+    }
+}
+
+fn widen(a: (i64, i64), b: (i64, i64)) -> (i64, i64) {
+    (a.0.min(b.0), a.1.max(b.1))
+}

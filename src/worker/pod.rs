@@ -1,0 +1,128 @@
+//! A worker in a pod: it reads its resources from the API server, and writes its own entry of `status.workers`.
+
+use std::time::Duration;
+
+use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
+use kube::{Api, Client};
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::{Catalog, Context, Inputs, Secrets, Work, perform};
+use crate::api::{Report, Run, for_kind, for_workload};
+use crate::clock::Backoff;
+use crate::engine::Share;
+use crate::error::{Error, ErrorKind, Result, failure, invalid};
+
+pub const ASSIGNMENT_VARIABLE: &str = "SEGMENTRY_ASSIGNMENT";
+const REPORT_INTERVAL: Duration = Duration::from_secs(1);
+const REPORT_TRIES: usize = 8;
+
+/// What the operator tells a pod. It holds names only: a spec can hold purge keys and credentials.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Assignment {
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+    /// The kinds and names of the resources to read, its own among them.
+    pub inputs: Vec<(String, String)>,
+    /// Goes into the report, so that the operator can tell it from an earlier Job's.
+    pub job: String,
+    /// None for a Backup, which has no runs.
+    pub run: Option<Run>,
+    /// None in an Indexed Job, where Kubernetes gives it.
+    pub index: Option<u32>,
+    pub workers: u32,
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Error {
+        match error {
+            kube::Error::Api(status) => failure!(Environment, "the API server said: {}", status.message),
+            other => failure!(Environment, "the API server did not answer: {other}"),
+        }
+    }
+}
+
+/// An error means that Kubernetes should try again. Any other outcome is in the report.
+pub async fn run(stop: CancellationToken) -> Result<()> {
+    let assignment =
+        std::env::var(ASSIGNMENT_VARIABLE).ok().and_then(|json| serde_json::from_str::<Assignment>(&json).ok());
+    let assignment = assignment.ok_or_else(|| invalid!("only the operator starts workers; use `segmentry run`"))?;
+    let client = Client::try_default().await?;
+    let mut catalog = Catalog::default();
+    for (kind, name) in &assignment.inputs {
+        let resource = for_kind!(kind.as_str(), K => ApiResource::erase::<K>(&()))
+            .ok_or_else(|| invalid!("there is no kind `{kind}`"))?;
+        let api: Api<DynamicObject> = Api::namespaced_with(client.clone(), &assignment.namespace, &resource);
+        // A Role that was made a moment ago may not be in force yet.
+        catalog.insert(kind, retry(|| api.get(name)).await?.into());
+    }
+    let worked = for_workload!(assignment.kind.as_str(), W => work::<W>(client, &assignment, &catalog, stop).await);
+    worked.ok_or_else(|| invalid!("a {} has no worker", assignment.kind))?
+}
+
+async fn retry<T, F: Future<Output = kube::Result<T>>>(call: impl Fn() -> F) -> Result<T> {
+    let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(8));
+    for _ in 1..REPORT_TRIES {
+        match call().await {
+            Ok(answer) => return Ok(answer),
+            Err(kube::Error::Api(status)) if status.code == 404 => break,
+            Err(error) => tracing::debug!("{error}"),
+        }
+        backoff.wait().await;
+    }
+    Ok(call().await?)
+}
+
+async fn work<W: Work>(
+    client: Client,
+    assignment: &Assignment,
+    catalog: &Catalog,
+    stop: CancellationToken,
+) -> Result<()> {
+    let index = assignment.index.or_else(|| std::env::var("JOB_COMPLETION_INDEX").ok()?.parse().ok()).unwrap_or(0);
+    let (report, mut reports) = watch::channel(Report { job: assignment.job.clone(), ..Report::default() });
+    let context = Context {
+        run: assignment.run.clone().unwrap_or_else(|| Run::start("spec")),
+        share: Share { index, of: assignment.workers },
+        patient: true,
+        in_cluster: true,
+        stop,
+        report: report.into(),
+    };
+    let api: Api<DynamicObject> = Api::namespaced_with(client, &assignment.namespace, &ApiResource::erase::<W>(&()));
+    let (name, manager) = (assignment.name.clone(), PatchParams::apply(&format!("segmentry-worker-{index}")).force());
+    let send = async move |report: Report<W::Progress>| {
+        let status = serde_json::json!({"apiVersion": W::api_version(&()), "kind": W::kind(&()), "status": {"workers": {index.to_string(): report}}});
+        let patch = Patch::Apply(status);
+        retry(|| api.patch_status(&name, &manager, &patch)).await.map(drop)
+    };
+    let job = catalog
+        .get::<W>(&assignment.name)
+        .and_then(|resource| resource.resolve(&Inputs::new(catalog, &Secrets::Environment)));
+    let finished = CancellationToken::new();
+    let (closing, final_report) = (finished.clone(), context.report.clone());
+    // A task of its own, since the work may block its thread for a while.
+    let reporter = tokio::spawn(async move {
+        while let Some(Ok(())) = closing.run_until_cancelled(reports.changed()).await {
+            let report = reports.borrow_and_update().clone();
+            if let Err(error) = send(report).await {
+                tracing::warn!("cannot report progress: {error}");
+                reports.mark_changed();
+            }
+            closing.run_until_cancelled(tokio::time::sleep(REPORT_INTERVAL)).await;
+        }
+        send
+    });
+    let done = perform::<W>(job, &context).await;
+    finished.cancel();
+    let (send, report) = (reporter.await?, final_report.borrow().clone());
+    tracing::info!(outcome = ?report.outcome, "{}", report.message);
+    // The entry now belongs to the pod that took over.
+    if !done.as_ref().is_err_and(|error| error.is(ErrorKind::Fenced)) {
+        send(report).await?;
+    }
+    done
+}

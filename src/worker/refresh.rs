@@ -1,0 +1,78 @@
+//! The worker of a RefreshSegmentTask.
+
+use kube::ResourceExt;
+
+use super::table::{Placed, snapshot};
+use super::{Context, Inputs, Style, Work, most_pods, schedule_of};
+use crate::api::{LastRun, Plan, RefreshCounts, RefreshProgress, RefreshSegmentTask, Stage, Table};
+use crate::engine::refresh::{Refresh, RefreshState};
+use crate::error::{At, Result};
+
+pub struct RefreshJob {
+    task: String,
+    placed: Placed,
+    most_pods: u32,
+    most_segments: usize,
+}
+
+impl Work for RefreshSegmentTask {
+    type Job = RefreshJob;
+    const STYLE: Style = Style::Task;
+
+    fn resolve(&self, inputs: &Inputs) -> Result<RefreshJob> {
+        let spec = &self.spec;
+        schedule_of(Some(&spec.timing))?;
+        Ok(RefreshJob {
+            task: self.name_any(),
+            placed: inputs.get::<Table>(&spec.table)?.place(inputs).at(format_args!("Table `{}`", spec.table))?,
+            most_pods: most_pods(spec.table_max_num_tasks, 20),
+            most_segments: spec.max_segments_per_run.map_or(usize::MAX, |most| most as usize),
+        })
+    }
+
+    async fn work(job: RefreshJob, context: &Context<RefreshProgress>) -> Result<()> {
+        let run = &context.run;
+        let (_, table, _) = job.placed.define().await?;
+        let refresh = Refresh::new(table, &job.task, &run.id, context.stop.clone()).await?;
+        let tell = |state: &RefreshState| {
+            context
+                .tell(|report| (report.progress, report.tables) = (Some(progress(state)), vec![snapshot(&state.head)]));
+        };
+        let state = refresh.state();
+        tell(&state);
+        let mut stale = refresh.stale(run.plan.map_or(u64::MAX, |plan| plan.segments_below), context.share).await?;
+        if run.stage != Stage::Work {
+            // What an earlier pod of this run did counts towards its limit.
+            stale.truncate(job.most_segments.saturating_sub((state.tally.rewritten + state.tally.unchanged) as usize));
+        }
+        let pods =
+            if run.stage == Stage::Plan && context.in_cluster { refresh.pods(&stale, job.most_pods)? } else { 1 };
+        if let Some(last) = stale.last().filter(|_| pods > 1) {
+            context.tell(|report| report.plan = Some(Plan { pods, segments_below: last.id + 1 }));
+            return Ok(());
+        }
+        let worked = !stale.is_empty() || run.stage == Stage::Finish;
+        let state = refresh.refresh(stale, &tell).await?;
+        // The last pod tries whatever is still stale, and so reports every failure once.
+        if run.stage == Stage::Work {
+            return Ok(());
+        }
+        if worked {
+            refresh.sweep().await;
+        }
+        state.failure().map_or(Ok(()), Err)
+    }
+}
+
+fn progress(RefreshState { head, tally, failed, .. }: &RefreshState) -> RefreshProgress {
+    let counts = RefreshCounts {
+        segments_stale: tally.rewritten + tally.unchanged + head.stale_segments(),
+        segments_refreshed: tally.rewritten,
+        segments_unchanged: tally.unchanged,
+        segments_failed: *failed,
+        incomplete_rows: tally.rows.incomplete,
+        dropped_rows: tally.rows.dropped,
+        sanitized_rows: tally.rows.sanitized,
+    };
+    RefreshProgress { stale_segments: head.stale_segments(), last_run: LastRun::of(counts), next_run_time: None }
+}

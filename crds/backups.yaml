@@ -1451,6 +1451,10 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  plannedWith:
+                    default: ""
+                    description: A digest of the settings that the run in progress was planned with.
+                    type: string
                   schedule:
                     default: ""
                     description: The schedule and time zone that `due` comes from.
@@ -1560,6 +1564,20 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  failure:
+                    description: Why it failed, if it did.
+                    nullable: true
+                    properties:
+                      message:
+                        description: In a sentence.
+                        type: string
+                      reason:
+                        description: In a word.
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
                   id:
                     description: Names the run. It is never used again.
                     type: string

@@ -116,12 +116,31 @@ pub struct Run {
     /// How its work is divided, if it needs more than one pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,
+    /// Why it failed, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub struct Failure {
+    /// In a word.
+    pub reason: String,
+    /// In a sentence.
+    pub message: String,
 }
 
 impl Run {
     pub fn start(trigger: &str) -> Run {
         let id = format!("{}-{:04x}", crate::clock::now_millis(), fastrand::u16(..));
-        Run { id, trigger: trigger.into(), start_time: now(), completion_time: None, stage: Stage::Plan, plan: None }
+        Run {
+            id,
+            trigger: trigger.into(),
+            start_time: now(),
+            completion_time: None,
+            stage: Stage::Plan,
+            plan: None,
+            failure: None,
+        }
     }
 }
 
@@ -148,6 +167,8 @@ pub struct Handled {
     pub trigger: String,
     /// A digest of the settings that last started a run.
     pub settings: String,
+    /// A digest of the settings that the run in progress was planned with.
+    pub planned_with: String,
     /// The schedule and time zone that `due` comes from.
     pub schedule: String,
     /// When the next scheduled run is due.

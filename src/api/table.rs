@@ -106,7 +106,11 @@ impl Progress for TableProgress {
 
     fn summary(&self) -> String {
         let TableSnapshot { rows, segments, stale_segments, .. } = self.archive;
-        format!("{rows} rows in {segments} segments, {stale_segments} stale")
+        let incomplete = match self.incomplete_rows {
+            0 => String::new(),
+            count => format!("; {count} of the rows last loaded have a value that does not convert, and is null"),
+        };
+        format!("{rows} rows in {segments} segments, {stale_segments} stale{incomplete}")
     }
 }
 

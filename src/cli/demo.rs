@@ -1,11 +1,7 @@
 //! `segmentry demo`: the whole story on librdkafka's in-process broker and a directory.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use rdkafka::ClientConfig;
-use rdkafka::mocking::MockCluster;
-use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde_json::{Value as Json, json};
 use tokio_util::sync::CancellationToken;
 
@@ -16,6 +12,7 @@ use super::query::QueryCommand;
 use super::run::{print_results, run_with_progress};
 use crate::api::{API_VERSION, Phase};
 use crate::error::{At, Result, failure, invalid};
+use crate::kafka::EmbeddedBroker;
 use crate::worker::local::{Finished, Local};
 use crate::worker::manifests::Manifests;
 
@@ -75,10 +72,8 @@ async fn apply(documents: &[&Json]) -> Result<()> {
 impl Demo {
     pub async fn execute(self) -> Result<()> {
         let requests = self.prepare().at(self.dir.display())?;
-        let broken = |error| failure!(Environment, "the embedded broker failed: {error}");
-        let broker = MockCluster::new(1).map_err(broken)?;
-        broker.create_topic(TOPIC, PARTITIONS as i32, 1).map_err(broken)?;
-        produce(&broker.bootstrap_servers()).map_err(broken)?;
+        let (broker, address) = EmbeddedBroker::start(TOPIC, PARTITIONS as i32)?;
+        broker.produce(TOPIC, events())?;
 
         let archive = self.dir.display().to_string();
         let inspect = || Inspect { archive: archive.clone(), table: None, output: Output::Text };
@@ -95,7 +90,7 @@ impl Demo {
         print(format_args!(
             "1. Back up {EVENTS} events. A segment closes at a size of 64 KiB, or after a timeout of 2 s.\n"
         ))?;
-        back_up(&storage, &first_table, &broker.bootstrap_servers()).await?;
+        back_up(&storage, &first_table, &address).await?;
         inspect().segments().await?;
 
         print("\n2. User 7 asks to be forgotten. These are their events:\n")?;
@@ -150,10 +145,9 @@ impl Demo {
     }
 }
 
-fn produce(servers: &str) -> rdkafka::error::KafkaResult<()> {
-    let producer: BaseProducer = ClientConfig::new().set("bootstrap.servers", servers).create()?;
+fn events() -> impl Iterator<Item = (i32, String, String)> {
     let mut random = fastrand::Rng::with_seed(7);
-    for number in 0..EVENTS {
+    (0..EVENTS).map(move |number| {
         let user = number % USERS;
         let event = json!({
             "eventId": format!("{:016x}", random.u64(..)),
@@ -162,12 +156,8 @@ fn produce(servers: &str) -> rdkafka::error::KafkaResult<()> {
             "action": random.choice(["view", "click", "search", "purchase"]),
             "country": (["FR", "DE", "IN", "BR", "JP"][user as usize % 5]),
         });
-        let (key, payload) = (user.to_string(), event.to_string());
-        producer
-            .send(BaseRecord::to(TOPIC).partition((user % PARTITIONS) as i32).key(&key).payload(&payload))
-            .map_err(|(error, _)| error)?;
-    }
-    producer.flush(Duration::from_secs(30))
+        ((user % PARTITIONS) as i32, user.to_string(), event.to_string())
+    })
 }
 
 /// Follows the topic until the timeout has closed the last segments.

@@ -4,6 +4,7 @@
 
 mod admin;
 mod client;
+mod embedded;
 mod ffi;
 mod groups;
 mod registry;
@@ -14,6 +15,7 @@ mod tokens;
 mod topics;
 
 pub use admin::{Admin, Position};
+pub use embedded::EmbeddedBroker;
 pub use groups::{Committed, Group};
 pub use registry::Registry;
 pub use settings::{KafkaSettings, check_property};

@@ -113,7 +113,8 @@ pub fn time_zone(name: &str) -> Result<TimeZone, Fault> {
 
 /// Reads epoch milliseconds, ISO 8601, `yyyy-MM-dd HH:mm:ss[.f]` or a date. With no zone, it is UTC.
 pub fn parse_timestamp(text: &str) -> Result<i64, Fault> {
-    let civil = || text.parse::<civil::DateTime>().ok().and_then(|time| Offset::UTC.to_timestamp(time).ok());
+    let unpadded = || civil::DateTime::strptime("%Y-%m-%d %H:%M:%S%.f", text).ok();
+    let civil = || text.parse().ok().or_else(unpadded).and_then(|time| Offset::UTC.to_timestamp(time).ok());
     let written = || text.parse::<Timestamp>().ok().or_else(civil).map(Timestamp::as_millisecond);
     text.parse().ok().or_else(written).ok_or(Fault)
 }

@@ -89,6 +89,13 @@ impl Value {
             Value::Bool(truth) => Ok(u8::from(*truth).into()),
             Value::Int(number) => Ok(*number as f64),
             Value::Float(number) => Ok(*number),
+            // Rust also reads `inf` and `nan`, and Java does not.
+            Value::Text(text)
+                if !text.contains(|c: char| c.is_ascii_digit())
+                    && !matches!(text.trim().trim_start_matches(['+', '-']), "Infinity" | "NaN") =>
+            {
+                Err(Fault)
+            }
             Value::Decimal(text) | Value::Text(text) => text.trim().parse().map_err(|_| Fault),
             _ => Err(Fault),
         }

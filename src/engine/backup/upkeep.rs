@@ -177,7 +177,6 @@ impl Upkeep {
             configs.and(groups).map(drop)
         };
         let error = saved.await.err().filter(|error| !error.is(ErrorKind::StorageUnavailable));
-        error.iter().for_each(|error| tracing::warn!("{error}"));
         shared.monitor.topic(name, |state| state.unsaved = error);
     }
 }

@@ -85,7 +85,13 @@ pub fn finish(admin: &Admin, topic: &Topic) -> Result<()> {
 
 fn await_leaders(admin: &Admin, keys: &[Key]) -> Result<()> {
     let began = Instant::now();
-    while !admin.offsets(keys, Position::HighWatermark).is_ok_and(|found| found.len() == keys.len()) {
+    // Listing also clears the client's memory of the topic being unknown.
+    let led = || {
+        admin.list().is_ok_and(|listing| {
+            keys.iter().all(|(topic, number)| listing.topics.get(topic).is_some_and(|led| led.contains(number)))
+        })
+    };
+    while !(led() && admin.offsets(keys, Position::HighWatermark).is_ok_and(|found| found.len() == keys.len())) {
         if began.elapsed() > LEADER_PATIENCE {
             return Err(failure!(BrokerUnavailable, "some partitions of `{}` have no leader", keys[0].0));
         }

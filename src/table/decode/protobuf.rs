@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use prost_reflect::prost::Message;
 use prost_reflect::prost::encoding::decode_varint;
+use prost_reflect::prost_types::FileDescriptorProto;
 use prost_reflect::{DynamicMessage, FileDescriptor, Kind, MapKey, ReflectMessage, Value as Proto};
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 
@@ -17,7 +20,13 @@ struct Sources(HashMap<String, String>);
 
 impl FileResolver for Sources {
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
-        File::from_source(name, self.0.get(name).ok_or_else(|| protox::Error::file_not_found(name))?)
+        let text = self.0.get(name).ok_or_else(|| protox::Error::file_not_found(name))?;
+        // Some clients register a compiled descriptor in base64, and some registries give it back as it came.
+        let compiled = BASE64_STANDARD.decode(text).ok().and_then(|bytes| FileDescriptorProto::decode(&bytes[..]).ok());
+        match compiled {
+            Some(file) => Ok(File::from_file_descriptor_proto(FileDescriptorProto { name: Some(name.into()), ..file })),
+            None => File::from_source(name, text),
+        }
     }
 }
 

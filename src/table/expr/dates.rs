@@ -114,5 +114,11 @@ fn date_time_convert(arguments: &[Value]) -> Outcome {
     let format = |text: String| TimeFormat::parse(&text).map_err(|_| Fault);
     let step = format(text(&arguments[3]) + ":EPOCH")?;
     let millis = format(text(&arguments[1]))?.to_millis(&arguments[0])?;
-    format(text(&arguments[2]))?.value_at(step.to_millis(&step.value_at(millis)?)?)
+    let output = format(text(&arguments[2]))?;
+    // As in Pinot, a count is cut towards zero, and a date towards the past.
+    let into_step = match (&step, &output) {
+        (TimeFormat::Epoch(nanos), TimeFormat::Pattern { .. }) => millis.rem_euclid((nanos / 1_000_000).max(1)),
+        _ => millis - step.to_millis(&step.value_at(millis)?)?,
+    };
+    output.value_at(millis.checked_sub(into_step).ok_or(Fault)?)
 }

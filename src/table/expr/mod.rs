@@ -82,7 +82,13 @@ impl Expr {
                 let mut values = choices.iter().map(|choice| choice.evaluate(row));
                 values.find(|value| !matches!(value, Ok(Value::Null))).unwrap_or(Ok(Value::Null))?
             }
-            Expr::Cast(inner, data_type) => data_type.convert(inner.evaluate(row)?)?,
+            Expr::Cast(inner, data_type) => match inner.evaluate(row)? {
+                // Unlike a column, a cast takes the text of a fraction for a whole number.
+                Value::Text(text) if matches!(data_type, DataType::Int | DataType::Long) => {
+                    data_type.convert(Value::Decimal(text))?
+                }
+                value => data_type.convert(value)?,
+            },
             Expr::Comparable(inner, data_type) => data_type.comparable(inner.evaluate(row)?),
             Expr::Split(inner) => match inner.evaluate(row)? {
                 Value::Text(text) => {

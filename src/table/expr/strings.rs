@@ -33,15 +33,14 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("lpad", 3..=3, |a| Ok(Value::Text(padding(a)? + &text(&a[0])))),
     function("rpad", 3..=3, |a| Ok(Value::Text(text(&a[0]) + &padding(a)?))),
     function("split stringtoarray", 2..=2, |a| Ok(Value::List(parts(a)))),
-    function("splitpart", 3..=3, |a| Ok(parts(a).into_iter().nth(count(&a[2])?).unwrap_or("null".into()))),
+    function("splitpart", 3..=3, split_part),
     function("startswith", 2..=2, |a| Ok(Value::Bool(text(&a[0]).starts_with(&text(&a[1]))))).test(),
     function("endswith", 2..=2, |a| Ok(Value::Bool(text(&a[0]).ends_with(&text(&a[1]))))).test(),
     function("contains", 2..=2, |a| Ok(Value::Bool(text(&a[0]).contains(&text(&a[1]))))).test(),
     function("strcmp", 2..=2, |a| Ok(Value::Int(text(&a[0]).cmp(&text(&a[1])) as i64))),
     function("regexplike", 2..=2, |a| Ok(Value::Bool(regex(&a[1])?.is_match(&text(&a[0]))))).test().checking(REGEX),
     function("regexpextract", 2..=4, regexp_extract).checking(REGEX),
-    function("regexpreplace", 3..=3, |a| Ok(regex(&a[1])?.replace_all(&text(&a[0]), text(&a[2]))[..].into()))
-        .checking(REGEX),
+    function("regexpreplace", 3..=3, regexp_replace).checking(REGEX),
     function("toutf8", 1..=1, |a| Ok(Value::Bytes(text(&a[0]).into_bytes()))),
 ];
 
@@ -74,6 +73,24 @@ fn padding(arguments: &[Value]) -> Result<String, Fault> {
 
 fn parts(arguments: &[Value]) -> Vec<Value> {
     text(&arguments[0]).split(&text(&arguments[1])).filter(|part| !part.is_empty()).map(Value::from).collect()
+}
+
+/// A negative index counts from the end.
+fn split_part(arguments: &[Value]) -> Outcome {
+    let (parts, index) = (parts(arguments), arguments[2].integer()?);
+    let index = usize::try_from(if index < 0 { index + parts.len() as i64 } else { index });
+    Ok(index.ok().and_then(|index| parts.into_iter().nth(index)).unwrap_or("null".into()))
+}
+
+fn regexp_replace(arguments: &[Value]) -> Outcome {
+    // In Java, `$1x` is group 1 and then an x, and `\$` is a dollar.
+    let replacement = regex(&r"\\(.)|\$([0-9])".into())?
+        .replace_all(&text(&arguments[2]), |found: &regex::Captures| match found.get(1) {
+            Some(escaped) => escaped.as_str().replace('$', "$$"),
+            None => format!("${{{}}}", &found[2]),
+        })
+        .into_owned();
+    Ok(regex(&arguments[1])?.replace_all(&text(&arguments[0]), replacement)[..].into())
 }
 
 fn regexp_extract(arguments: &[Value]) -> Outcome {

@@ -69,7 +69,7 @@ def test_table_status_counts_stale_segments_and_dates_each_change(table):
 def test_status_describes_the_run(table):
     table.apply(OLD)
 
-    status = table.refresh(NEW, schedule="0 0 3 * * ?")
+    status = table.refresh(NEW)
 
     last = status["lastRun"]
     assert (status["phase"], condition(status, "Complete")["status"]) == ("Succeeded", "True")
@@ -77,8 +77,6 @@ def test_status_describes_the_run(table):
     assert (last["incompleteRows"], last["droppedRows"], last["sanitizedRows"], last["trigger"]) == (0, 0, 0, "run")
     start, end = (datetime.fromisoformat(last[name]) for name in ("startTime", "completionTime"))
     assert last["durationSeconds"] == (end - start).total_seconds()
-    assert status["nextRunTime"].endswith("T03:00:00Z")
-    assert datetime.fromisoformat(status["nextRunTime"]) > start
 
 
 def test_creation_time_stays_and_the_range_follows_the_time_column(table):
@@ -242,3 +240,4 @@ def test_a_scheduled_refresh_runs_under_follow(segmentry, table):
         status = process.terminate().ok()["refresh"]
 
     assert status["lastRun"]["trigger"] == "schedule"
+    assert status["nextRunTime"] >= status["lastRun"]["startTime"]

@@ -24,7 +24,7 @@ def time_range(table):
 def test_each_type_is_a_plain_parquet_type(table):
     plain = {"INT": pa.int32(), "LONG": pa.int64(), "FLOAT": pa.float32(), "DOUBLE": pa.float64()}
     plain |= {"BOOLEAN": pa.bool_(), "BYTES": pa.binary(), "STRING": pa.string(), "BIG_DECIMAL": pa.string()}
-    table.put([{}])
+    table.put([{"INT": 1}])
 
     table.apply(columns(**{name: name for name in [*plain, "JSON", "TIMESTAMP"]}, LIST="LONG[]"))
 

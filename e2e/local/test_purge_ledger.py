@@ -3,6 +3,7 @@
 import hashlib
 import os
 import time
+from datetime import datetime
 
 import pytest
 
@@ -201,7 +202,8 @@ def test_each_file_gets_a_receipt_without_keys(segmentry, bucket):
     assert (receipt["file"], receipt["task"]) == (uri, "purge")
     assert receipt["sha256"] == hashlib.sha256(data.encode()).hexdigest()
     assert receipt["etag"].strip('"') == hashlib.md5(data.encode()).hexdigest()
-    assert started <= receipt["firstSeenAt"] <= receipt["processedAt"] <= now()
+    seen, processed = (datetime.fromisoformat(receipt[at]).timestamp() for at in ("firstSeenAt", "processedAt"))
+    assert started // 1000 <= seen <= processed <= time.time()
     assert (receipt["recordsPurged"], receipt["rowsSkipped"], receipt["undecodableRecords"]) == (3, 1, 0)
     assert "Kafka" in str(receipt["notErased"])
     [table] = receipt["tables"]

@@ -40,6 +40,7 @@ def test_values_match_by_type(segmentry, tmp_path, data_type, values, cell, left
 def test_a_path_reaches_into_objects_and_lists(segmentry, tmp_path):
     customers = [{"email": email(1)}, {"email": email(2)}, [{"email": email(3)}, {"email": email(2)}], None, email(2)]
     users = Offline(segmentry, tmp_path, numbered("customer", customers))
+    users.define({"n": "INT"})
     users.request(f"customer.email\n{email(2)}\n")
 
     users.purge().ok()

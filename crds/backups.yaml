@@ -903,7 +903,7 @@ spec:
                     - none
                     type: string
                   quality:
-                    description: "The level: 1 to 22 for zstd, 1 to 9 for gzip. The other codecs have none."
+                    description: "The level: 1 to 22 for zstd (default 1), 1 to 9 for gzip (default 6). The other codecs have none."
                     format: uint8
                     maximum: 22.0
                     minimum: 1.0

@@ -1139,14 +1139,16 @@ spec:
                 type: string
               suspend:
                 description: >-
-                  Starts no run on a schedule or an edit. A run in progress finishes, and a
-                  trigger by name still works.
+                  Starts no run on a schedule or an edit. A run in progress finishes, and the
+                  trigger annotation still works.
                 type: boolean
               table:
                 description: The `metadata.name` of the Table.
                 type: string
               tableMaxNumTasks:
-                description: The most pods at work at once. The default is 20; 0 or less means no limit.
+                description: >-
+                  The most pods at work at once. The default is 20; 0 or less means as many as
+                  help, up to 256.
                 format: int32
                 nullable: true
                 type: integer

@@ -1017,8 +1017,8 @@ spec:
                     type: string
                   suspend:
                     description: >-
-                      Starts no run on a schedule or an edit. A run in progress finishes, and a
-                      trigger by name still works.
+                      Starts no run on a schedule or an edit. A run in progress finishes, and the
+                      trigger annotation still works.
                     type: boolean
                   timeZone:
                     description: The IANA time zone of the schedule, such as `Europe/Paris`. The default is UTC.

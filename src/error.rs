@@ -70,6 +70,13 @@ impl Error {
     }
 }
 
+/// The innermost causes of a library's error. The outer ones say only "dispatch failure" or "client error".
+pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut chain: Vec<_> = std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
+    chain.drain(..chain.len().saturating_sub(2));
+    chain.join(": ")
+}
+
 pub trait At<T> {
     fn at(self, place: impl std::fmt::Display) -> Result<T>;
 }

@@ -83,7 +83,7 @@ pub struct Compression {
     /// The codec.
     #[serde(default)]
     pub algorithm: Algorithm,
-    /// The level: 1 to 22 for zstd, 1 to 9 for gzip. The other codecs have none.
+    /// The level: 1 to 22 for zstd (default 1), 1 to 9 for gzip (default 6). The other codecs have none.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 22))]
     pub quality: Option<u8>,

@@ -108,7 +108,7 @@ pub struct Timing {
     /// The IANA time zone of the schedule, such as `Europe/Paris`. The default is UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time_zone: Option<String>,
-    /// Starts no run on a schedule or an edit. A run in progress finishes, and a trigger by name still works.
+    /// Starts no run on a schedule or an edit. A run in progress finishes, and the trigger annotation still works.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspend: bool,
 }

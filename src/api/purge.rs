@@ -68,7 +68,7 @@ pub struct SegmentPurgeTaskSpec {
     pub max_input_size: Option<Size>,
     #[serde(flatten)]
     pub timing: Timing,
-    /// The most pods at work at once. The default is 10; 0 or less means no limit.
+    /// The most pods at work at once. The default is 10; 0 or less means as many as help, up to 256.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table_max_num_tasks: Option<i32>,
     #[serde(flatten)]

@@ -23,7 +23,7 @@ pub struct RefreshSegmentTaskSpec {
     pub table: String,
     #[serde(flatten)]
     pub timing: Timing,
-    /// The most pods at work at once. The default is 20; 0 or less means no limit.
+    /// The most pods at work at once. The default is 20; 0 or less means as many as help, up to 256.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table_max_num_tasks: Option<i32>,
     /// The most segments that one run takes. Without it, a run goes on until none is stale.

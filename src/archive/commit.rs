@@ -202,6 +202,7 @@ impl ArchiveTable {
         };
         if tag.is_none() {
             self.refuse_headless_segments().await?;
+            head.created_at = now_millis();
             head.id = format!("{:016x}", fastrand::u64(..));
         }
         head.commit += 1;

@@ -16,27 +16,37 @@ pub struct StoredDefinition {
     pub version: u64,
     /// The name of the Table.
     pub resource: String,
-    pub revision: Option<Revision>,
+    pub revision: Revision,
     pub schema_changed_at: i64,
     pub config_changed_at: i64,
     pub definition: Definition,
 }
 
-/// Orders the states of a Table in a cluster, also across its deletion and re-creation.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, PartialOrd, Serialize)]
+/// Orders the states of a Table. One from a cluster and one from a process are not ordered: the later write wins.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Revision {
-    pub created_at: i64,
-    pub generation: i64,
+pub enum Revision {
+    /// The resource's creation time and generation, which holds across its deletion and re-creation.
+    Cluster(i64, i64),
+    /// When a process without a cluster read the manifest.
+    Process(i64),
 }
 
+impl Revision {
+    fn is_after(self, other: Revision) -> bool {
+        match (self, other) {
+            (Revision::Cluster(a, b), Revision::Cluster(c, d)) => (a, b) > (c, d),
+            (Revision::Process(a), Revision::Process(b)) => a > b,
+            _ => false,
+        }
+    }
+}
 /// A Table's wish to define an archive table.
 #[derive(Clone)]
 pub struct Proposal {
     pub resource: String,
     pub take_over_from: Option<String>,
-    /// None outside a cluster, where the latest run wins.
-    pub revision: Option<Revision>,
+    pub revision: Revision,
     pub offline: bool,
     pub definition: Definition,
 }
@@ -75,8 +85,11 @@ impl ArchiveTable {
                 ));
             }
             // A pod that started before an edit must not undo it.
+            Some(old) if old.resource == *name && old.revision.is_after(proposal.revision) => return Ok(()),
             Some(old)
-                if old.resource == *name && old.revision.zip(proposal.revision).is_some_and(|(old, new)| old > new) =>
+                if old.resource == *name
+                    && old.definition == *new
+                    && matches!(proposal.revision, Revision::Process(_)) =>
             {
                 return Ok(());
             }
@@ -87,7 +100,7 @@ impl ArchiveTable {
         head.definition = Some(Arc::new(StoredDefinition {
             version: head.version() + u64::from(old.is_none_or(|old| old.definition != *new)),
             resource: name.clone(),
-            revision: proposal.revision.or(old.and_then(|old| old.revision)),
+            revision: proposal.revision,
             schema_changed_at: same_schema.map_or_else(now_millis, |old| old.schema_changed_at),
             config_changed_at: same_config.map_or_else(now_millis, |old| old.config_changed_at),
             definition: new.clone(),

@@ -22,6 +22,7 @@ const FORMAT: u32 = 1;
 pub struct Head {
     /// Tells this table from one that was deleted and made again under the same name.
     pub id: String,
+    pub created_at: i64,
     pub commit: u64,
     /// The ids of the latest commits, by which a writer learns whether an unclear write landed.
     pub(super) recent: Vec<String>,

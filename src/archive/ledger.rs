@@ -43,6 +43,8 @@ pub struct LedgerEntry {
     /// Where each of the request's fields is in this table, once a record or the schema has shown it.
     /// Names that nothing has confirmed are not kept: a file with no header would put keys here.
     pub paths: Vec<Option<String>>,
+    /// The position of a field that could be more than one path.
+    pub ambiguous_field: Option<usize>,
     /// A digest of the task's field mappings for this table. Under other mappings, the file is another request.
     pub mappings: String,
     /// Fields that this table lacks, though another has them.

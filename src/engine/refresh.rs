@@ -121,12 +121,29 @@ impl Refresh {
         }
     }
 
+    /// Goes on until the run has refreshed `most` segments. One that fails does not count, so it cannot starve the rest.
     pub async fn refresh(
         self: &Arc<Self>,
-        stale: Vec<Live>,
+        mut stale: Vec<Live>,
+        most: u64,
         report: &(dyn Fn(&RefreshState) + Sync),
     ) -> Result<RefreshState> {
         let mut state = self.state();
+        loop {
+            let count = most.saturating_sub(state.tally.rewritten + state.tally.unchanged).min(stale.len() as u64);
+            if count == 0 {
+                return Ok(state);
+            }
+            state = self.refresh_all(stale.drain(..count as usize).collect(), state, report).await?;
+        }
+    }
+
+    async fn refresh_all(
+        self: &Arc<Self>,
+        stale: Vec<Live>,
+        mut state: RefreshState,
+        report: &(dyn Fn(&RefreshState) + Sync),
+    ) -> Result<RefreshState> {
         let note = |state: &mut RefreshState, head: Arc<Head>| {
             if head.commit > state.head.commit {
                 (state.tally, state.head) = (head.tally(&self.task, &self.run), head);

@@ -30,7 +30,10 @@ pub async fn expire(table: &ArchiveTable, age: Duration) -> Result<u64> {
             for Live { id, segment, .. } in batch {
                 transaction.replace_segment(*id, None);
                 let partition = transaction.head.partition_mut(segment.generation, segment.partition)?;
-                partition.expired_below = partition.expired_below.max(segment.summary.last_offset + 1);
+                // Older files of an OFFLINE table may still be live.
+                if !offline {
+                    partition.expired_below = partition.expired_below.max(segment.summary.last_offset + 1);
+                }
             }
             Ok(())
         };

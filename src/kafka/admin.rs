@@ -12,6 +12,9 @@ use super::client::{self, Context, REQUEST_TIMEOUT};
 use super::ffi::{self, Owned, Refusal};
 use crate::error::{Error, Result, failure};
 
+/// Offsets by group and partition.
+type ByGroup = BTreeMap<String, BTreeMap<i32, i64>>;
+
 pub struct Admin {
     pub(super) client: BaseConsumer<Context>,
 }
@@ -101,10 +104,7 @@ impl Admin {
     }
 
     /// Every group's committed offsets, by topic, group and partition.
-    pub fn group_offsets(
-        &self,
-        wanted: impl Fn(&str) -> bool,
-    ) -> Result<BTreeMap<String, BTreeMap<String, BTreeMap<i32, i64>>>> {
+    pub fn group_offsets(&self, wanted: impl Fn(&str) -> bool) -> Result<BTreeMap<String, ByGroup>> {
         // SAFETY: the listings are read while the reply lives.
         let groups: Vec<String> = unsafe {
             let send = |client, options: *mut _, queue| sys::rd_kafka_ListConsumerGroups(client, options, queue);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{CStr, c_char, c_void};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
@@ -111,21 +111,20 @@ impl Source {
         client::serve(&self.client)
     }
 
-    pub fn poll(&self, patience: Duration) -> Batch<'_> {
-        let mut pointers = [std::ptr::null_mut(); BATCH];
-        // SAFETY: the array has room for the batch, and each message that is written to it becomes ours.
-        let messages = unsafe {
-            let count = sys::rd_kafka_consume_batch_queue(
-                self.queue.pointer,
-                patience.as_millis() as i32,
-                pointers.as_mut_ptr(),
-                BATCH,
-            );
-            pointers[..count.max(0) as usize]
-                .iter()
-                .filter_map(|message| Owned::new(*message, sys::rd_kafka_message_destroy))
-                .collect()
-        };
+    /// Returns once it has about `most_bytes`, or after `patience`.
+    pub fn poll(&self, patience: Duration, most_bytes: usize) -> Batch<'_> {
+        let (deadline, mut messages, mut bytes) = (Instant::now() + patience, Vec::new(), 0);
+        while messages.len() < BATCH && bytes < most_bytes {
+            let wait = deadline.saturating_duration_since(Instant::now()).as_millis() as i32;
+            // SAFETY: the queue is live, and the message that it gives becomes ours.
+            let message = unsafe {
+                Owned::new(sys::rd_kafka_consume_queue(self.queue.pointer, wait), sys::rd_kafka_message_destroy)
+            };
+            let Some(message) = message else { break };
+            // SAFETY: an owned message is not null.
+            bytes += unsafe { (*message.pointer).len + (*message.pointer).key_len };
+            messages.push(message);
+        }
         Batch { messages, context: self.client.context() }
     }
 }

@@ -43,7 +43,7 @@ impl Cache {
                     Ok(Event::InitDone) => true,
                     Ok(Event::Init | Event::InitApply(_)) => false,
                     Err(error) => {
-                        tracing::warn!("cannot watch {kind} resources: {error}");
+                        tracing::warn!("cannot watch {kind} resources: {}", crate::error::causes(&error));
                         false
                     }
                 };

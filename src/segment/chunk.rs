@@ -52,7 +52,7 @@ impl ChunkInfo {
             slots: metadata.num_values(),
             dictionary_len: metadata.dictionary_page_offset().map_or(0, |start| metadata.data_page_offset() - start),
             encodings: *metadata.encodings_mask(),
-            statistics: metadata.statistics().cloned().map(Box::new),
+            statistics: metadata.statistics().cloned().map(without_legacy_bounds).map(Box::new),
         }
     }
 
@@ -76,6 +76,19 @@ impl ChunkInfo {
 
     pub fn stored_len(&self) -> u64 {
         self.pages_len + self.bloom_len
+    }
+}
+
+/// A fresh chunk would also write its bounds in Parquet's deprecated fields, and one read from a footer would not.
+fn without_legacy_bounds(statistics: Statistics) -> Statistics {
+    match statistics {
+        Statistics::Boolean(typed) => Statistics::Boolean(typed.with_backwards_compatible_min_max(false)),
+        Statistics::Int32(typed) => Statistics::Int32(typed.with_backwards_compatible_min_max(false)),
+        Statistics::Int64(typed) => Statistics::Int64(typed.with_backwards_compatible_min_max(false)),
+        Statistics::Float(typed) => Statistics::Float(typed.with_backwards_compatible_min_max(false)),
+        Statistics::Double(typed) => Statistics::Double(typed.with_backwards_compatible_min_max(false)),
+        Statistics::ByteArray(typed) => Statistics::ByteArray(typed.with_backwards_compatible_min_max(false)),
+        unused => unused,
     }
 }
 

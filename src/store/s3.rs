@@ -19,7 +19,7 @@ use md5::{Digest, Md5};
 use tokio::sync::Semaphore;
 
 use super::{Entry, Store, Tagged, Version, aws};
-use crate::error::{Error, ErrorKind, Result, failure};
+use crate::error::{Error, ErrorKind, Result, causes, failure};
 use crate::spool::Blob;
 use crate::units::{KIB, MIB};
 
@@ -137,13 +137,6 @@ impl S3 {
 
 fn status<E>(error: &SdkError<E, HttpResponse>) -> Option<u16> {
     error.raw_response().map(|response| response.status().as_u16())
-}
-
-fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut chain: Vec<_> = std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
-    // The outer ones say only "dispatch failure" and "io error".
-    chain.drain(..chain.len().saturating_sub(2));
-    chain.join(": ")
 }
 
 fn md5(bytes: &[u8]) -> String {
@@ -275,6 +268,14 @@ impl Store for S3 {
             return Ok(());
         }
         let request = self.client.delete_object().bucket(&self.bucket).key(self.full(key));
+        // Without a delete marker on top, the version that this one replaced would be current again.
+        if current.version_id.is_some()
+            && self.versions(key).await?.iter().any(|other| other.key == *key && !other.latest)
+        {
+            allow_missing(
+                request.clone().if_match(&entry.etag).send().await.map_err(|error| self.failed("delete", key, error)),
+            )?;
+        }
         let request = match current.version_id {
             Some(id) => request.version_id(id),
             None => request.if_match(&entry.etag),

@@ -40,7 +40,7 @@ impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Error {
         match error {
             kube::Error::Api(status) => failure!(Environment, "the API server said: {}", status.message),
-            other => failure!(Environment, "the API server did not answer: {other}"),
+            other => failure!(Environment, "the API server did not answer: {}", crate::error::causes(&other)),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The worker of a SegmentPurgeTask.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use kube::ResourceExt;
@@ -49,7 +50,7 @@ impl Work for SegmentPurgeTask {
             (None, Some(name)) => {
                 let backup = inputs.get::<Backup>(name)?.spec;
                 let selection = backup.selection().at(format_args!("Backup `{name}`"))?;
-                let narrowed = spec.topic_selectors.as_ref().map(connections::selection).transpose()?;
+                let narrowed = spec.topic_selectors.as_ref().map(connections::selection).transpose()?.map(Box::new);
                 let names = [name.clone()].into_iter().chain(backup.take_over_from).collect();
                 let scope = Scope::Backup { names, selection: selection.clone(), narrowed };
                 (archive_location(&backup.sink, inputs)?, None, scope, vec![(name.clone(), selection)])
@@ -146,10 +147,13 @@ impl SegmentPurgeTask {
             return Err(invalid!("persistent needs the files that deleteProcessedFiles would remove; set only one"));
         }
         let folder = |files: &InputFiles| {
-            files
-                .input_dir_uri
-                .as_ref()
-                .map(|uri| format!("{}/", uri.trim().trim_start_matches("file://").trim_end_matches('/')))
+            let uri = files.input_dir_uri.as_deref()?.trim();
+            match connections::s3_location(uri, None) {
+                Some(s3) => Some(PathBuf::from(format!("s3:/{}/{}", s3.bucket, s3.prefix))),
+                None => std::path::absolute(uri.trim_start_matches("file:").replace("//", "/"))
+                    .ok()
+                    .map(|path| path.canonicalize().unwrap_or(path)),
+            }
         };
         let overlaps = |other: &InputFiles| {
             folder(&spec.input).zip(folder(other)).is_some_and(|(a, b)| a.starts_with(&b) || b.starts_with(&a))

@@ -12,7 +12,7 @@ pub struct RefreshJob {
     task: String,
     placed: Placed,
     most_pods: u32,
-    most_segments: usize,
+    most_segments: Option<u64>,
 }
 
 impl Work for RefreshSegmentTask {
@@ -26,7 +26,7 @@ impl Work for RefreshSegmentTask {
             task: self.name_any(),
             placed: inputs.get::<Table>(&spec.table)?.place(inputs).at(format_args!("Table `{}`", spec.table))?,
             most_pods: most_pods(spec.table_max_num_tasks, 20),
-            most_segments: spec.max_segments_per_run.map_or(usize::MAX, |most| most as usize),
+            most_segments: spec.max_segments_per_run.map(u64::from),
         })
     }
 
@@ -38,21 +38,20 @@ impl Work for RefreshSegmentTask {
             context
                 .tell(|report| (report.progress, report.tables) = (Some(progress(state)), vec![snapshot(&state.head)]));
         };
-        let state = refresh.state();
-        tell(&state);
-        let mut stale = refresh.stale(run.plan.map_or(u64::MAX, |plan| plan.segments_below), context.share).await?;
-        if run.stage != Stage::Work {
-            // What an earlier pod of this run did counts towards its limit.
-            stale.truncate(job.most_segments.saturating_sub((state.tally.rewritten + state.tally.unchanged) as usize));
-        }
+        tell(&refresh.state());
+        // Under a limit, the last pod may look further, in place of the segments that failed.
+        let planned = run.plan.filter(|_| run.stage == Stage::Work || job.most_segments.is_none());
+        let stale = refresh.stale(planned.map_or(u64::MAX, |plan| plan.segments_below), context.share).await?;
+        let most = job.most_segments.filter(|_| run.stage != Stage::Work).unwrap_or(u64::MAX);
+        let taken = &stale[..(stale.len() as u64).min(most) as usize];
         let pods =
-            if run.stage == Stage::Plan && context.in_cluster { refresh.pods(&stale, job.most_pods)? } else { 1 };
-        if let Some(last) = stale.last().filter(|_| pods > 1) {
+            if run.stage == Stage::Plan && context.in_cluster { refresh.pods(taken, job.most_pods)? } else { 1 };
+        if let Some(last) = taken.last().filter(|_| pods > 1) {
             context.tell(|report| report.plan = Some(Plan { pods, segments_below: last.id + 1 }));
             return Ok(());
         }
         let worked = !stale.is_empty() || run.stage == Stage::Finish;
-        let state = refresh.refresh(stale, &tell).await?;
+        let state = refresh.refresh(stale, most, &tell).await?;
         // The last pod tries whatever is still stale, and so reports every failure once.
         if run.stage == Stage::Work {
             return Ok(());

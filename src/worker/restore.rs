@@ -26,12 +26,10 @@ impl Work for Restore {
         } else if config.legacy_offset_header.as_deref() == Some("") {
             return Err(invalid!("config.legacyOffsetHeader: give the header a name, or leave the field out"));
         }
-        // Other settings may change between pods without making it another restore.
-        let what =
-            (&spec.source, &config.topics, &config.filters, &config.consumer_groups, &config.legacy_offset_header);
+
         let rate = config.rate_limit.clone().unwrap_or_default();
         let settings = Settings {
-            identity: fingerprint(&(self.namespace(), self.name_any(), self.uid(), what)),
+            identity: fingerprint(&(self.namespace(), self.name_any(), self.uid())),
             timestamps: window(config).at("config.filters.time.absolute")?,
             bytes_per_second: rate
                 .bytes_per_second

@@ -1,6 +1,6 @@
 //! The worker of a Table: it applies the definition, loads files, and expires segments.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use kube::{Resource, ResourceExt};
@@ -18,6 +18,8 @@ use crate::store::Location;
 use crate::table::pinot::{self, PinotTable, Source};
 use crate::text::list_some;
 use crate::units::parse_duration;
+
+static FIRST_READ: LazyLock<i64> = LazyLock::new(crate::clock::now_millis);
 
 /// A Table's place in an archive, and what it wants there.
 #[derive(Clone)]
@@ -65,12 +67,15 @@ impl Table {
         let definition = self.pinot()?.projection.definition;
         let name = self.spec.topic.clone().unwrap_or_else(|| self.name_any());
         check_table_name(&name)?;
-        let revision = self.creation_timestamp().zip(self.meta().generation).filter(|_| inputs.in_cluster());
+        let created_at = self.creation_timestamp().map_or(0, |created| created.0.as_millisecond());
+        let revision = match inputs.in_cluster() {
+            true => Revision::Cluster(created_at, self.meta().generation.unwrap_or(0)),
+            false => Revision::Process(*FIRST_READ),
+        };
         let proposal = Proposal {
             resource: self.name_any(),
             take_over_from: self.spec.take_over_from.clone(),
-            revision: revision
-                .map(|(created, generation)| Revision { created_at: created.0.as_millisecond(), generation }),
+            revision,
             offline: self.spec.input.is_some(),
             definition,
         };

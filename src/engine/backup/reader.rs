@@ -31,6 +31,8 @@ const TICK: Duration = Duration::from_millis(500);
 /// How long a stopping backup waits for Kafka to confirm its last records. The next pod reads them again otherwise.
 const LAST_CONFIRMATION: Duration = Duration::from_secs(5);
 
+type Measure = fn(&Cutter) -> u64;
+
 pub enum Command {
     /// Starts reading partitions, each with the offset at which to stop if it has one.
     Read {
@@ -72,7 +74,7 @@ pub struct Reader {
     abandon: CancellationToken,
     source: Source,
     spool: Arc<Spool>,
-    schemas: Option<SchemaFetcher>,
+    schemas: SchemaFetcher,
     topics: BTreeMap<String, Topic>,
     stopping_since: Option<Instant>,
 }
@@ -82,7 +84,7 @@ impl Reader {
         Ok(Reader {
             source: Source::connect(&shared.settings.kafka)?,
             spool: Spool::new()?,
-            schemas: shared.settings.registry.clone().map(SchemaFetcher::new),
+            schemas: SchemaFetcher::new(shared.settings.registry.clone()),
             topics: BTreeMap::new(),
             stopping_since: None,
             shared,
@@ -160,7 +162,7 @@ impl Reader {
     }
 
     fn read_batch(&mut self) -> Result<()> {
-        let batch = self.source.poll(POLL);
+        let batch = self.source.poll(POLL, (self.shared.settings.spool_limit / 16).min(4 * MIB) as usize);
         let read_at = Instant::now();
         for (name, number, fetched) in batch.iter() {
             let Some(Topic { recipe, decoder, events, partitions, .. }) = self.topics.get_mut(name) else { continue };
@@ -169,9 +171,7 @@ impl Reader {
             };
             match fetched {
                 Fetched::Record(record) => {
-                    if let Some(schemas) = &mut self.schemas {
-                        schemas.look_at(name, &record, decoder, events);
-                    }
+                    self.schemas.look_at(name, &record, decoder, events);
                     partition.take(&record, read_at, &Tools { recipe, decoder, monitor: &self.shared.monitor })?;
                 }
                 Fetched::End(offset) => partition.pass_to(offset, read_at),
@@ -241,14 +241,12 @@ impl Reader {
             let filling = partitions.values_mut().filter(|partition| !partition.cutter.is_empty());
             open.extend(filling.map(|partition| (partition, Tools { recipe, decoder, monitor })));
         }
-        let total = |open: &[(&mut PartitionReader, Tools)], of: fn(&Cutter) -> u64| {
-            open.iter().map(|(p, _)| of(&p.cutter)).sum::<u64>()
-        };
+        let total =
+            |open: &[(&mut PartitionReader, Tools)], of: Measure| open.iter().map(|(p, _)| of(&p.cutter)).sum::<u64>();
 
         // Open segments get most of the spool, and the rest is for closed ones on their way to the store.
         let limit = self.shared.settings.spool_limit;
-        let budgets: [(fn(&Cutter) -> u64, u64); 2] =
-            [(Cutter::footprint, limit / 4 * 3), (Cutter::footer_memory, MEMORY_BUDGET)];
+        let budgets: [(Measure, u64); 2] = [(Cutter::footprint, limit / 4 * 3), (Cutter::footer_memory, MEMORY_BUDGET)];
         for (measure, budget) in budgets {
             while total(&open, measure) > budget {
                 let Some((largest, tools)) = open.iter_mut().max_by_key(|(partition, _)| measure(&partition.cutter))

@@ -27,6 +27,7 @@ const HEAD_INTERVAL_PER_TABLE: Duration = Duration::from_millis(100);
 /// One commit takes at most this many appends, and no more once it has this many bytes.
 const BATCH: (usize, u64) = (256, 256 * MIB);
 const GAPS_SHOWN: u64 = 200;
+const RETRY_AFTER_FAILURE: Duration = Duration::from_secs(30);
 
 pub enum Event {
     Append(Box<Append>),
@@ -104,7 +105,7 @@ impl TopicTask {
             let error = match self.step().await {
                 Ok(done) => {
                     outage = None;
-                    shared.monitor.topic(&name, |state| (state.seen, state.outage) = (true, None));
+                    shared.monitor.topic(&name, |state| (state.seen, state.outage, state.failure) = (true, None, None));
                     if done {
                         return Ok(());
                     }
@@ -121,7 +122,12 @@ impl TopicTask {
                 ErrorKind::Conflict | ErrorKind::TopicRecreated | ErrorKind::Damaged | ErrorKind::BrokerRefused => {
                     shared.command(Command::Abandon { topic: name.clone() });
                     shared.monitor.topic(&name, |state| (state.failure, state.outage) = (Some(error), None));
-                    return Ok(());
+                    // What it met may be mended meanwhile, and the other topics keep the pod from restarting.
+                    let rest = tokio::time::sleep(RETRY_AFTER_FAILURE);
+                    if !shared.settings.follow || shared.stop.run_until_cancelled(rest).await.is_none() {
+                        return Ok(());
+                    }
+                    self = TopicTask::new(shared.clone(), &name, self.scans, self.upkeep.groups)?;
                 }
                 ErrorKind::StorageUnavailable | ErrorKind::BrokerUnavailable | ErrorKind::Environment
                     if shared.settings.follow || since.elapsed() < PATIENCE =>

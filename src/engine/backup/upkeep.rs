@@ -1,11 +1,12 @@
 //! What a backup does for a table besides its records: schemas, topic configs, group offsets, retention and sweeps.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 
+use super::schemas::MOST_UNKNOWN_IDS;
 use super::watcher::TopicScan;
 use super::{OWN_GROUP_PREFIX, Shared};
 use crate::archive::{ArchiveTable, GroupOffsets, Head, Sweeper, Transaction};
@@ -20,10 +21,11 @@ const SCHEMA_INTERVAL: Duration = Duration::from_secs(15);
 const SWEEP_INTERVALS: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(600));
 
 type ByTopic = Arc<BTreeMap<String, GroupOffsets>>;
+type Fetched = (Instant, Result<ByTopic>);
 
 /// Every group's offsets, asked for once on behalf of all topics.
 #[derive(Clone, Default)]
-pub struct Groups(Arc<Mutex<Option<(Instant, Result<ByTopic>)>>>);
+pub struct Groups(Arc<Mutex<Option<Fetched>>>);
 
 impl Groups {
     async fn get(&self, shared: &Shared, freshness: Duration) -> Result<ByTopic> {
@@ -42,7 +44,7 @@ impl Groups {
 pub struct Upkeep {
     shared: Arc<Shared>,
     table: Arc<ArchiveTable>,
-    groups: Groups,
+    pub groups: Groups,
     /// From the reader, not yet in the archive.
     pub schemas: Vec<WriterSchema>,
     pub wanted_schemas: Vec<u32>,
@@ -83,21 +85,25 @@ impl Upkeep {
 
     /// Gives the new head, if it committed.
     pub async fn save_schemas(&mut self, head: &Head, saved: &Decoder) -> Result<Option<Arc<Head>>> {
+        let mut answered = BTreeSet::<u32>::new();
         if let Some(registry) =
             self.shared.settings.registry.as_ref().filter(|_| due(&mut self.next_schemas, SCHEMA_INTERVAL))
         {
             let fetched =
                 blocking(|| head.wanted_schemas.iter().map(|id| registry.schema(*id)).collect::<Result<Vec<_>>>());
             self.shared.monitor.lock().unsaved = fetched.as_ref().err().cloned();
+            answered.extend(head.wanted_schemas.iter().filter(|_| fetched.is_ok()));
             self.schemas.extend(fetched.into_iter().flatten().flatten());
         }
         self.schemas.retain(|schema| !saved.knows(schema.id));
-        if self.schemas.is_empty() && self.wanted_schemas.is_empty() {
+        if self.schemas.is_empty() && self.wanted_schemas.is_empty() && answered.is_empty() {
             return Ok(None);
         }
         let save = |transaction: &mut Transaction| {
             let head = &mut transaction.head;
-            head.wanted_schemas.extend(&self.wanted_schemas);
+            head.wanted_schemas.retain(|id| !answered.contains(id));
+            let room = MOST_UNKNOWN_IDS.saturating_sub(head.wanted_schemas.len());
+            head.wanted_schemas.extend(self.wanted_schemas.iter().take(room));
             for schema in &self.schemas {
                 head.wanted_schemas.remove(&schema.id);
                 // Another worker may have saved it meanwhile.

@@ -11,6 +11,7 @@ use super::reader::Command;
 use super::topic::TopicTask;
 use super::upkeep::Groups;
 use super::{PATIENCE, Shared, claims};
+use crate::archive::Owner;
 use crate::clock::Backoff;
 use crate::error::{Error, ErrorKind, Result};
 use crate::kafka::{Position, TopicInfo, blocking};
@@ -104,9 +105,20 @@ impl Watcher {
     /// Looks at the archive before anything is written, so that a second Backup of the same topics writes nothing.
     async fn prepare(&mut self) -> Result<()> {
         let settings = &self.shared.settings;
-        let tables = self.shared.archive.tables(|name| settings.selection.reads(name)).await;
+        let tables = self
+            .shared
+            .archive
+            .tables(|name| settings.selection.reads(name) || settings.take_over_from.is_some())
+            .await;
         // A damaged table must not stop the others. Its own task reports it.
         let tables = tables.or_else(|error| if error.is(ErrorKind::Damaged) { Ok(Vec::new()) } else { Err(error) })?;
+        // Also the tables whose topics are gone, or a purge of this Backup would one day pass them by.
+        for (table, _) in tables.iter().filter(|(_, head)| {
+            head.owner.is_some() && head.owner == settings.take_over_from.clone().map(Owner::Backup)
+        }) {
+            table.update(|transaction| claims::take_ownership(settings, table, &mut transaction.head)).await?;
+        }
+        let tables: Vec<_> = tables.into_iter().filter(|(table, _)| settings.selection.reads(&table.name)).collect();
         let own = Some(settings.owner());
         let conflict = tables.iter().find_map(|(table, head)| claims::check_owner(settings, table, head).err());
         // Once it has tables of its own, one conflict must not stop the rest.

@@ -44,6 +44,7 @@ pub struct TableWork<'a> {
 struct Evidence<'a> {
     table: &'a Surveyed,
     paths: &'a [Option<String>],
+    ambiguous_field: Option<usize>,
     undecodable: u64,
     failure: Option<&'a Error>,
 }
@@ -117,6 +118,7 @@ impl<'a> Batch<'a> {
                     swept => swept?,
                 }
             }
+            self.look_again(all).await?;
             self.settle(all).await?;
         }
         Ok(waiting)
@@ -145,6 +147,34 @@ impl<'a> Batch<'a> {
         Ok(waiting)
     }
 
+    /// The search that missed a field may have been another pod's. What to say of the field depends on what it saw.
+    async fn look_again(&mut self, all: &[TableWork<'_>]) -> Result<()> {
+        let placed = |open: &Open| -> Vec<String> {
+            open.request
+                .fields
+                .iter()
+                .zip(&open.entry.paths)
+                .filter(|(_, path)| path.is_some())
+                .map(|(field, _)| field.clone())
+                .collect()
+        };
+        let somewhere: BTreeSet<String> = all.iter().flat_map(|work| &work.open).flat_map(placed).collect();
+        for work in all {
+            let (target, mut names) = (&work.table.target, BTreeSet::new());
+            for Open { request, entry, .. } in &work.open {
+                let unplaced =
+                    request.fields.iter().zip(&entry.paths).filter(|(_, path)| path.is_none()).map(|(field, _)| field);
+                let fails = |field: &&String| {
+                    !somewhere.contains(*field) || target.mapped(field) != *field || entry.ambiguous_field.is_some()
+                };
+                names.extend(unplaced.filter(fails).map(|field| target.mapped(field).clone()));
+            }
+            names.retain(|name| !self.sightings.searched_whole(&target.table.name, name));
+            target.search(names, &work.head, 0..u64::MAX, &mut self.sightings).await?;
+        }
+        Ok(())
+    }
+
     async fn settle(&self, all: &mut [TableWork<'_>]) -> Result<()> {
         let mut evidence = BTreeMap::<&FileVersion, Vec<Evidence>>::new();
         for work in all.iter() {
@@ -152,6 +182,7 @@ impl<'a> Batch<'a> {
                 let seen = Evidence {
                     table: work.table,
                     paths: &entry.paths,
+                    ambiguous_field: entry.ambiguous_field,
                     undecodable: entry.undecodable_records,
                     failure: work.failure.as_ref(),
                 };
@@ -228,7 +259,7 @@ impl<'a> Batch<'a> {
                         .collect::<Vec<_>>()
                         .join("; "),
                 );
-            } else if self.sightings.is_ambiguous(field) && evidence.iter().any(|seen| lacks(&seen)) {
+            } else if evidence.iter().any(|seen| seen.ambiguous_field == Some(position)) {
                 return Some(self.sightings.explain(field, position));
             }
         }
@@ -265,20 +296,23 @@ impl<'a> Batch<'a> {
             matched.extend(scanned.matched.iter().map(|(segment, offset)| (number, *segment, *offset)));
             for (at, ((request, _), paths)) in requests.iter().zip(paths).enumerate() {
                 let unplaced = paths.contains(&None).then_some(search.undecodable);
+                let ambiguous = request.fields.iter().position(|field| search.ambiguous.contains(target.mapped(field)));
                 seen.push((
                     *request,
                     table,
                     paths,
+                    ambiguous,
                     scanned.undecodable.get(&at).copied().or(unplaced).unwrap_or(0),
                     scanned.damage.clone(),
                 ));
             }
         }
         let mut evidence = BTreeMap::<&FileVersion, Vec<Evidence>>::new();
-        for (request, table, paths, undecodable, damage) in &seen {
+        for (request, table, paths, ambiguous, undecodable, damage) in &seen {
             evidence.entry(&request.version).or_default().push(Evidence {
                 table,
                 paths,
+                ambiguous_field: *ambiguous,
                 undecodable: *undecodable,
                 failure: damage.as_ref(),
             });

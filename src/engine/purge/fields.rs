@@ -26,25 +26,32 @@ pub struct Sightings {
     alike: BTreeMap<String, BTreeSet<String>>,
     /// Names that turned out to be values in the records, and so must not be repeated anywhere.
     values: BTreeSet<String>,
+    /// The tables and names for which every segment was searched.
+    searched: BTreeSet<(String, String)>,
 }
 
 pub struct Search {
     /// The path for each name that was found.
     pub found: BTreeMap<String, String>,
+    /// Names that could stand for more than one path.
+    pub ambiguous: BTreeSet<String>,
     /// Records that could have had the other names, but could not be decoded.
     pub undecodable: u64,
 }
 
 impl Sightings {
-    pub fn is_ambiguous(&self, name: &str) -> bool {
-        self.alike.get(name).is_some_and(|paths| paths.len() > 1)
+    pub fn searched_whole(&self, table: &str, name: &str) -> bool {
+        self.searched.contains(&(table.into(), name.into()))
     }
 
     /// Why a file cannot be used. A file with no header has a key where the name should be, so the name is quoted only
     /// if it looks like one.
     pub fn explain(&self, name: &str, position: usize) -> String {
         let alike: Vec<&String> = self.alike.get(name).into_iter().flatten().collect();
-        let word = name.chars().all(|c| c.is_alphabetic() || "._-".contains(c)) && name.len() <= 64;
+        let root = name.split('.').next().unwrap_or(name);
+        let word = name.chars().all(|c| c.is_ascii_alphabetic() || "._".contains(c))
+            && !name.starts_with(|first: char| first.is_ascii_uppercase())
+            && (root == name || root.starts_with('_') || self.names.contains(root));
         match (&alike[..], closest(name, &self.names)) {
             _ if self.values.contains(name) => "its first row holds data, not field names; add a header".into(),
             ([first, second, ..], _) => {
@@ -103,10 +110,22 @@ impl Target {
                 || (ENVELOPE_COLUMNS.contains(&&name[..]) && name != "_headers")
         };
         let mut missing: BTreeSet<String> = names.iter().filter(|name| !is_certain(name)).cloned().collect();
+        sightings
+            .searched
+            .extend(missing.iter().filter(|_| ids.start == 0).map(|name| (self.table.name.clone(), name.clone())));
         let mut undecodable = 0;
         let mut own = Sightings::default();
         let declared = self.known_names().into_iter().map(|name| (name, Value::Null)).collect();
         own.visit(&mut String::new(), &Value::Map(declared), &mut missing.clone());
+        let like_a_column: BTreeSet<String> = missing
+            .iter()
+            .filter(|name| {
+                own.alike
+                    .get(*name)
+                    .is_some_and(|paths| paths.iter().any(|path| self.projection.column(path).is_some()))
+            })
+            .cloned()
+            .collect();
         if !missing.is_empty() {
             for listed in self.table.segments(head, ids, |_| true).await? {
                 let mut next = Some(listed);
@@ -128,15 +147,23 @@ impl Target {
                 }
             }
         }
+        // A stray record that spells it like the header must not draw the purge away from the column.
+        for name in like_a_column.difference(&missing.clone()) {
+            own.alike.entry(name.clone()).or_default().insert(name.clone());
+            missing.insert(name.clone());
+        }
+        own.alike.retain(|name, _| missing.contains(name));
         let path_of = |name: &String| match own.alike.get(name).filter(|paths| paths.len() == 1) {
             _ if !missing.contains(name) => Some(name.clone()),
             only => only?.first().cloned(),
         };
         let found = names.iter().filter_map(|name| Some((name.clone(), path_of(name)?))).collect();
         sightings.names.extend(own.names);
-        sightings.alike.extend(own.alike.into_iter().filter(|(name, paths)| missing.contains(name) && paths.len() > 1));
+        own.alike.retain(|_, paths| paths.len() > 1);
+        let ambiguous = own.alike.keys().cloned().collect();
+        sightings.alike.extend(own.alike);
         sightings.values.extend(own.values);
-        Ok(Search { found, undecodable })
+        Ok(Search { found, ambiguous, undecodable })
     }
 
     async fn search_segment(

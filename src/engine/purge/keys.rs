@@ -28,16 +28,24 @@ fn read_as(data_type: Option<DataType>) -> Option<DataType> {
 
 pub fn of_cell(cell: &str, data_type: Option<DataType>) -> Vec<String> {
     let trimmed = cell.trim();
+    // Quotes after a space are not CSV's, and `="7"` and `'7` are how a spreadsheet keeps digits as text.
+    let quoted = trimmed.strip_prefix('=').unwrap_or(trimmed).strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    let guarded = trimmed.strip_prefix('\'').filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()));
+    let spellings = [Some(trimmed), quoted.or(guarded).filter(|inner| !inner.is_empty())].into_iter().flatten();
     if let Some(data_type) = read_as(data_type) {
-        return vec![typed_key(data_type, trimmed.into())];
+        return spellings.map(|text| typed_key(data_type, text.into())).collect();
     }
     let is_fraction = trimmed.contains('.') && serde_json::from_str::<f64>(trimmed).is_ok();
     let as_number =
         is_fraction.then(|| plain_number(&trimmed.into())).flatten().map(|number| format!("{NUMBER}{number}"));
     // Spaces around a cell are usually stray, but the record may really have them.
-    [Some(trimmed.to_owned()), (cell != trimmed).then(|| cell.to_owned()), as_number].into_iter().flatten().collect()
+    spellings.chain((cell != trimmed).then_some(cell)).map(str::to_owned).chain(as_number).collect()
 }
 
+pub fn as_uuid(bytes: &[u8]) -> Option<String> {
+    let hex = Some(hex::encode(bytes)).filter(|hex| hex.len() == 32)?;
+    Some([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
+}
 /// A key without its mark, which is how a column stores it.
 pub fn unmarked(key: &str) -> &str {
     key.strip_prefix(NUMBER).unwrap_or(key)
@@ -66,8 +74,7 @@ pub fn of_value(value: Value, data_type: Option<DataType>, keys: &mut Vec<String
             let spelled = match bytes.len() {
                 4 => u32::from_str_radix(&hex, 16).ok().map(|bits| (bits as i32).to_string()),
                 8 => u64::from_str_radix(&hex, 16).ok().map(|bits| (bits as i64).to_string()),
-                16 => Some([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")),
-                _ => None,
+                _ => as_uuid(&bytes),
             };
             let text = String::from_utf8(bytes).ok().filter(|text| !text.contains(NUMBER));
             let readable = spelled.is_some() || text.is_some();
@@ -101,6 +108,9 @@ mod tests {
             ("1000.0", "1000", None, true),
             (" 1000 ", "[5, 1000]", None, true),
             ("01000", "1000", None, false),
+            (r#" "Lee""#, r#""Lee""#, None, true),
+            (r#"="7""#, "7", long, true),
+            ("'7", "7", long, true),
             ("1000", r#""01000""#, None, false),
             ("1.10", r#""1.1""#, None, false),
             ("ann", r#""Ann""#, None, false),

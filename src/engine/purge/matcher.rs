@@ -28,6 +28,7 @@ struct Test {
     /// Their positions in the list that the matcher was made from.
     requests: Vec<usize>,
     predicate: Option<Expr>,
+    lacks_fields: bool,
     fields: Vec<Field>,
     /// Each row's keys joined, and the first request that has it.
     rows: HashMap<Box<str>, u32>,
@@ -77,6 +78,7 @@ impl Matcher {
                 let predicate = Some(bind(predicate.clone(), projection, &request.fields, paths)?);
                 predicates.extend(paths.iter().any(Option::is_some).then(|| Test {
                     requests: vec![position],
+                    lacks_fields: paths.contains(&None),
                     predicate,
                     fields: Vec::new(),
                     rows: HashMap::new(),
@@ -174,7 +176,13 @@ impl Test {
             let (source, data_type) = source_of(projection, path);
             Field { path: path.clone(), source, data_type, keys: HashSet::new() }
         };
-        Test { requests: Vec::new(), predicate: None, fields: paths.iter().map(field).collect(), rows: HashMap::new() }
+        Test {
+            requests: Vec::new(),
+            lacks_fields: false,
+            predicate: None,
+            fields: paths.iter().map(field).collect(),
+            rows: HashMap::new(),
+        }
     }
 
     fn add(&mut self, position: usize, request: &Request, hasher: &RandomState) {
@@ -200,8 +208,9 @@ impl Test {
             return match predicate.truth(row) {
                 // `userId IS NULL` must not take every tombstone.
                 Ok(truth) => Ok((truth == Some(true) && can_match).then_some(self.requests[0])),
-                Err(_) if row.is_undecodable() => Err(Undecided),
-                Err(_) => Ok(None),
+                // A field that the table lacks makes any test of it fail, and that hides nobody.
+                Err(_) if self.lacks_fields && !row.is_undecodable() => Ok(None),
+                Err(_) => Err(Undecided),
             };
         }
         let (mut choices, mut certain) = (Vec::with_capacity(self.fields.len()), true);

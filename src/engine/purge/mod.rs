@@ -42,7 +42,7 @@ pub enum Scope {
     Backup {
         names: Vec<String>,
         selection: Selection,
-        narrowed: Option<Selection>,
+        narrowed: Option<Box<Selection>>,
     },
 }
 
@@ -231,6 +231,9 @@ impl Purge {
                 Step::DryRun => {}
             }
         }
+        if matches!(step, Step::Plan { .. } | Step::Complete { .. }) {
+            survey.close_failed(&self.state().failed).await?;
+        }
         let survey = if worked { self.survey(&listing).await? } else { survey };
         let segments = matched.iter().map(|(table, segment, _)| (table, segment)).collect::<HashSet<_>>().len();
         self.publish(&survey, waiting.is_empty());
@@ -269,7 +272,7 @@ impl Purge {
 
     fn pods(&self, survey: &Survey, most: u32) -> u32 {
         let (mut segments, mut bytes) = (0.0, 0.0);
-        for table in &survey.tables {
+        for table in survey.tables.iter().filter(|table| !table.todo.is_empty()) {
             let share = 1.0 - table.scan_from as f64 / table.head.segments.next_id().max(1) as f64;
             segments += share * table.head.segment_count() as f64;
             bytes += share * table.head.bytes as f64;
@@ -349,7 +352,8 @@ impl Purge {
         };
         let largest = self.settings.most_bytes.unwrap_or(u64::MAX).min(LARGEST_FILE);
         if file.entry.size > largest {
-            return Err(invalid!("it is larger than the limit of {}; split it", format_size(largest)));
+            let limit = if largest < LARGEST_FILE { "maxInputSize" } else { "the limit" };
+            return Err(invalid!("it is larger than {limit}, {}; split it", format_size(largest)));
         }
         let request =
             Request::read(listed.version.clone(), directory.store.open(&file.entry).await?, directory.format, known)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::archive::{ArchiveTable, FileVersion, Head, LedgerEntry, RequestState};
+use crate::archive::{ArchiveTable, FileVersion, Head, LedgerEntry};
 use crate::clock::format_millis;
 use crate::error::Result;
 
@@ -68,9 +68,8 @@ pub async fn read(tables: &[(Arc<ArchiveTable>, Arc<Head>)], uri: Option<&str>) 
 fn receipt(by_table: BTreeMap<&str, Vec<LedgerEntry>>) -> Option<(i64, Receipt)> {
     let (mut tables, mut latest) = (Vec::new(), Vec::new());
     for (table, entries) in &by_table {
-        // One that is being applied to later data keeps the receipt that it has.
-        let processed =
-            entries.iter().filter(|entry| entry.processed_at.is_some() && entry.state != RequestState::Failed);
+        // One that is being applied to later data, or fails there, keeps the receipt that it has.
+        let processed = entries.iter().filter(|entry| entry.processed_at.is_some());
         let entry = processed.max_by_key(|entry| entry.processed_at)?;
         let partitions = |(generation, ends): (usize, &Vec<i64>)| {
             let covered = ends.iter().enumerate().map(|(partition, end)| Covered {

@@ -46,6 +46,7 @@ impl Request {
 
     pub fn read(version: FileVersion, file: File, format: Format, known: &[String]) -> Result<Request> {
         let mut request = Request { version, sha256: input::sha256(&file)?, ..Request::default() };
+        let is_empty = file.metadata()?.len() == 0;
         input::read_rows(file, format, known, &mut |line, content| match content {
             Content::Header(names) => request.name_fields(line, names.to_vec()),
             Content::Cells(cells) => request.add_row(line, cells),
@@ -53,6 +54,10 @@ impl Request {
                 .add_fields(line, &parse_json(text.as_bytes()).map_err(|_| invalid!("line {line}: not valid JSON"))?),
             Content::Fields(fields) => request.add_fields(line, &fields),
         })?;
+        // An export that failed, or is still being written, must not get a receipt. An empty array is a real answer.
+        if is_empty || (request.fields.is_empty() && matches!(format, Format::Csv(_))) {
+            return Err(invalid!("it is empty"));
+        }
         Ok(request)
     }
 
@@ -131,11 +136,23 @@ impl Request {
             (cell.contains('+') && matches(&SCIENTIFIC, cell))
                 || (whole_number && cell.parse::<i64>().is_err() && matches(&GROUPED, cell))
         };
-        match (0..self.row_count()).find(|row| mangled(self.cell(*row, field))) {
-            Some(row) => Err(invalid!(
-                "line {}: a spreadsheet has reformatted the id in column {} (scientific notation or digit grouping), so digits may be lost; \
+        let first = |test: &dyn Fn(&str) -> bool| {
+            (0..self.row_count()).find(|row| test(self.cell(*row, field).trim())).map(|row| self.lines[row])
+        };
+        let always_split =
+            self.fields.len() == 1 && self.row_count() > 1 && first(&|cell| !cell.contains(';')).is_none();
+        if let Some(line) = first(&|cell| cell.ends_with(';') || (cell.contains(';') && (whole_number || always_split)))
+        {
+            return Err(invalid!(
+                "line {line}: a `;` seems to start a cell that has no name in the header; name it, or remove it"
+            ));
+        } else if let Some(line) = first(&|cell| cell.contains(|c: char| c.is_control() && !c.is_whitespace())) {
+            return Err(invalid!("line {line}: a key holds a control character; export the file again as plain text"));
+        }
+        match first(&mangled) {
+            Some(line) => Err(invalid!(
+                "line {line}: a spreadsheet has reformatted the id in column {} (scientific notation or digit grouping), so digits may be lost; \
                  format the column as text and export it again",
-                self.lines[row],
                 field + 1
             )),
             None => Ok(()),
@@ -160,7 +177,10 @@ fn flatten(prefix: &str, row: &Value, cells: &mut Vec<(String, String)>) -> Resu
             Value::Float(number) => number.to_string(),
             Value::Null => String::new(),
             Value::Decimal(text) => text.clone(),
-            Value::Bytes(bytes) => plain_value(bytes).into_text(),
+            Value::Bytes(bytes) => match plain_value(bytes) {
+                Value::Text(text) => text,
+                binary => super::keys::as_uuid(bytes).unwrap_or_else(|| binary.into_text()),
+            },
             other => other.clone().into_text(),
         };
         cells.push((name, text));

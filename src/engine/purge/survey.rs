@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::target::Target;
 use super::{Purge, Requests, Scope};
-use crate::archive::{ArchiveTable, FileVersion, Head, LedgerEntry, Needs, Owner, RequestState, Transaction};
+use crate::archive::{ArchiveTable, FileVersion, Head, LedgerEntry, Owner, RequestState};
 use crate::error::{Result, failure};
 use crate::input::InputFile;
 
@@ -107,6 +107,13 @@ impl Purge {
             let surveyed = self.survey_table(table, head, &positions, &mut survey).await?;
             survey.tables.push(surveyed);
         }
+        for Surveyed { head, todo, .. } in &mut survey.tables {
+            // A table that began after a file was processed holds only later data.
+            let later =
+                |file: &Listed| file.confirmed && !self.settings.persistent && (head.created_at > file.processed_at);
+            todo.retain(|at, id| id.is_some() || !later(&survey.files[*at]));
+            todo.iter().filter(|(_, id)| id.is_none()).for_each(|(at, _)| survey.files[*at].outstanding = true);
+        }
         if survey.tables.is_empty() {
             survey.files.iter_mut().for_each(|file| file.outstanding = true);
         }
@@ -177,7 +184,7 @@ impl Purge {
             let processed = state == Some(RequestState::Processed);
             let again = settings.persistent && (scanned_below < head.segments.next_id() || self.reads_clock());
             file.confirmed |= processed;
-            file.outstanding |= !processed;
+            file.outstanding |= !processed && id.is_some();
             file.processing |= state == Some(RequestState::Processing);
             file.failed_before |= state == Some(RequestState::Failed);
             file.processed_at = file.processed_at.max(processed_at);
@@ -210,19 +217,23 @@ impl Survey {
         by_time.into_iter().map(|(_, uri)| uri.to_owned()).collect()
     }
 
+    /// Closes the entries of files that were taken on earlier, and cannot be read any more.
+    pub async fn close_failed(&self, failed: &BTreeMap<FileVersion, String>) -> Result<()> {
+        for Surveyed { target, todo, .. } in &self.tables {
+            let stuck = todo
+                .iter()
+                .filter(|(at, _)| self.files[**at].processing && failed.contains_key(&self.files[**at].version));
+            target.close(stuck.filter_map(|(_, id)| *id).collect()).await?;
+        }
+        Ok(())
+    }
+
     /// Closes the entries whose files are gone, or Restores would wait for them for ever. Gives the URIs that have
     /// no newer version either.
     pub async fn close_abandoned(&self) -> Result<BTreeSet<String>> {
         let mut uris = BTreeSet::new();
         for Surveyed { target, abandoned, .. } in self.tables.iter().filter(|table| !table.abandoned.is_empty()) {
-            let needs = Needs { ledger: abandoned.iter().map(|(id, _)| *id).collect(), ..Needs::default() };
-            let close = |entry: &mut LedgerEntry| {
-                entry.state = if entry.state == RequestState::Processing { RequestState::Failed } else { entry.state }
-            };
-            let close_all = |transaction: &mut Transaction| {
-                needs.ledger.iter().try_for_each(|id| transaction.update_request(*id, close).map(drop))
-            };
-            target.table.commit(&needs, close_all).await?;
+            target.close(abandoned.iter().map(|(id, _)| *id).collect()).await?;
             uris.extend(abandoned.iter().map(|(_, uri)| uri.clone()));
         }
         for file in &self.files {

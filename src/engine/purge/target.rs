@@ -116,6 +116,7 @@ impl Target {
         }
         if entry.state == RequestState::Failed || from_start {
             (entry.scanned_below, entry.undecodable_records, entry.paths) = (0, 0, vec![None; request.fields.len()]);
+            entry.ambiguous_field = None;
         }
         // Applying a processed request to later data does not make the backup close its segments each time.
         entry.ticket = if entry.state == RequestState::Failed { ticket } else { 0 };
@@ -157,6 +158,8 @@ impl Target {
         for (field, path) in request.fields.iter().zip(&mut entry.paths) {
             *path = path.take().or_else(|| search.found.get(self.mapped(field)).cloned());
         }
+        let ambiguous = request.fields.iter().position(|field| search.ambiguous.contains(self.mapped(field)));
+        entry.ambiguous_field = entry.ambiguous_field.or(ambiguous);
         let placed = entry.paths.iter().filter(|path| path.is_some()).count();
         if request.predicate.is_some() && entry.paths != before {
             // `IS NULL` also holds for the records from before a field first appeared.
@@ -237,6 +240,20 @@ impl Target {
             decoder: if current { self.decoder.clone() } else { self.table.decoder(head).await? },
             ..self.clone()
         }))
+    }
+
+    /// Fails those of these entries that are being processed.
+    pub async fn close(&self, ledger: BTreeSet<u64>) -> Result<()> {
+        let needs = Needs { ledger, ..Needs::default() };
+        let close = |entry: &mut LedgerEntry| {
+            if entry.state == RequestState::Processing {
+                entry.state = RequestState::Failed;
+            }
+        };
+        let close_all = |transaction: &mut Transaction| {
+            needs.ledger.iter().try_for_each(|id| transaction.update_request(*id, close).map(drop))
+        };
+        if needs.ledger.is_empty() { Ok(()) } else { self.table.commit(&needs, close_all).await.map(drop) }
     }
 
     /// Changes the entries in one commit, and refreshes the copies.

@@ -14,6 +14,9 @@ pub struct Cursor {
     /// Pinned at the start, so that a running backup cannot keep the restore from ending.
     #[serde(rename = "e")]
     pub end: i64,
+    /// A digest of what is being restored. After an edit of that, the cursor is another restore's.
+    #[serde(rename = "w")]
+    pub what: String,
     #[serde(rename = "g")]
     pub generation: usize,
     #[serde(rename = "n")]

@@ -10,7 +10,7 @@ use super::{Settings, TopicChoice, targets};
 use crate::archive::{Archive, ArchiveTable, Generation, Head, Owner};
 use crate::error::{Result, failure, invalid};
 use crate::kafka::{Admin, TopicInfo, blocking};
-use crate::text::suggest;
+use crate::text::{fingerprint, suggest};
 
 pub struct Topic {
     pub choice: TopicChoice,
@@ -38,6 +38,19 @@ impl Topic {
         }
         let all = || (0..count).map(|number| (number, 0..i64::MAX)).collect();
         Ok(if self.choice.partitions.is_empty() { all() } else { self.choice.partitions.clone() })
+    }
+
+    /// Leaves out the other topics and the settings that only say how, so that editing those repeats nothing here.
+    fn digest(&self, settings: &Settings) -> String {
+        let TopicChoice { generation, partitions, .. } = &self.choice;
+        fingerprint(&(
+            &self.head.id,
+            generation,
+            partitions,
+            &settings.timestamps,
+            &settings.consumer_groups,
+            &settings.offset_header,
+        ))
     }
 
     fn keys(&self) -> Result<Vec<Key>> {
@@ -106,7 +119,7 @@ pub async fn pin(topics: &mut [Topic], settings: &Settings, writer: &mut Writer<
     for topic in topics.iter_mut() {
         let existing = (0..topic.existing.as_ref().map_or(0, |info| info.partitions as i32))
             .map(|number| (topic.choice.target.clone(), number));
-        let resumed = blocking(|| writer.resume(&existing.collect::<Vec<_>>()))?;
+        let resumed = blocking(|| writer.resume(&existing.collect::<Vec<_>>(), &topic.digest(settings)))?;
         if let Some(cursor) = resumed.first() {
             topic.generation = cursor.generation.min(topic.head.generations.len() - 1);
         }
@@ -144,7 +157,14 @@ async fn new_cursors(topic: &Topic, settings: &Settings) -> Result<BTreeMap<Key,
         let (next, end) = (offsets.start.max(partition.expired_below), offsets.end.min(partition.next));
         (
             (topic.choice.target.clone(), number),
-            Cursor { next, end, generation: topic.generation, groups, ..Cursor::default() },
+            Cursor {
+                next,
+                end,
+                what: topic.digest(settings),
+                generation: topic.generation,
+                groups,
+                ..Cursor::default()
+            },
         )
     };
     Ok(topic.partitions()?.into_iter().map(cursor).collect())

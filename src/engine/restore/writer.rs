@@ -66,10 +66,14 @@ impl<'a> Writer<'a> {
     }
 
     /// Takes on the cursors that Kafka has for these partitions, and gives them.
-    pub fn resume(&mut self, keys: &[Key]) -> Result<Vec<Cursor>> {
+    pub fn resume(&mut self, keys: &[Key], what: &str) -> Result<Vec<Cursor>> {
         let committed = if keys.is_empty() { Committed::new() } else { self.group.committed(keys)? };
-        let cursors: BTreeMap<Key, Cursor> =
-            committed.iter().filter_map(|(key, saved)| Some((key.clone(), Cursor::from_committed(saved)?))).collect();
+        let cursors: BTreeMap<Key, Cursor> = committed
+            .iter()
+            .filter_map(|(key, saved)| {
+                Some((key.clone(), Cursor::from_committed(saved).filter(|cursor| cursor.what == what)?))
+            })
+            .collect();
         self.cursors.extend(cursors.clone());
         Ok(cursors.into_values().collect())
     }

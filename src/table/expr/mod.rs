@@ -57,6 +57,9 @@ impl Expr {
                 let left = left.evaluate(row)?;
                 // A long IN list is not copied for each row.
                 let right = if let Expr::Literal(value) = &**right { value } else { &right.evaluate(row)? };
+                if left.elements().iter().chain(right.elements().first()).any(|value| matches!(value, Value::Map(_))) {
+                    return Err(Fault);
+                }
                 let pairs = left.elements().iter().flat_map(|a| right.elements().iter().map(move |b| (a, b)));
                 any(pairs.map(|(a, b)| a.compare(b).map(|ordering| orderings.contains(&ordering))))
             }

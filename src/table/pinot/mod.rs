@@ -81,7 +81,7 @@ pub fn read(schema: &Map<String, Json>, config: &Map<String, Json>, source: Sour
         unsupported.push(format!("tableConfig.tableType {other} (this Table is {own_type})"));
     }
     let nulls = config.within("tableIndexConfig", |index| index.flag("nullHandlingEnabled"))?;
-    let times = schema::read(&mut schema, nulls.unwrap_or(false), &mut definition)?;
+    let times = schema::read(&mut schema, nulls.unwrap_or(false), &mut definition, &mut unsupported)?;
     let has_retention = config.within("segmentsConfig", |segments| {
         segments.discard(&["schemaName"]);
         let unit = segments.text("timeType")?;

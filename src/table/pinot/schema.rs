@@ -10,6 +10,7 @@ use crate::table::{
 
 const DEFAULT_MAX_LENGTH: usize = 512;
 const MOST_COLUMNS: usize = 2000;
+const UNSUPPORTED_TYPES: [&str; 5] = ["MAP", "LIST", "STRUCT", "OPEN_STRUCT", "UUID"];
 
 /// The formats of the dateTime fields, by name.
 pub struct TimeFormats(BTreeMap<String, TimeFormat>);
@@ -28,13 +29,24 @@ impl TimeFormats {
     }
 }
 
-pub fn read(schema: &mut Section, table_nulls: bool, definition: &mut Definition) -> Result<TimeFormats> {
+pub fn read(
+    schema: &mut Section,
+    table_nulls: bool,
+    definition: &mut Definition,
+    unsupported: &mut Vec<String>,
+) -> Result<TimeFormats> {
     schema.discard(&["schemaName", "description", "tags"]);
     let column_nulls = schema.flag("enableColumnBasedNullHandling")?.unwrap_or(false);
     let mut formats = BTreeMap::new();
     for list in ["dimensionFieldSpecs", "metricFieldSpecs", "dateTimeFieldSpecs"] {
         schema.each(list, |field| {
-            let mut column = read_field(field, list == "metricFieldSpecs")?;
+            let type_name = field.required("dataType")?;
+            if UNSUPPORTED_TYPES.contains(&type_name.to_ascii_uppercase().as_str()) {
+                unsupported.push(format!("{} {type_name} (the column is left out)", field.path("dataType")));
+                field.keys().iter().for_each(|key| field.discard(&[key]));
+                return Ok(());
+            }
+            let mut column = read_field(field, &type_name, list == "metricFieldSpecs")?;
             let not_null = field.flag("notNull")?.unwrap_or(false);
             column.nullable = if column_nulls { !not_null } else { table_nulls };
             if list == "dateTimeFieldSpecs" {
@@ -79,10 +91,9 @@ fn add(definition: &mut Definition, column: Column) -> Result<()> {
     Ok(())
 }
 
-fn read_field(field: &mut Section, metric: bool) -> Result<Column> {
+fn read_field(field: &mut Section, type_name: &str, metric: bool) -> Result<Column> {
     field.discard(&["fieldType", "description", "tags", "fieldId", "metadata"]);
-    let type_name = field.required("dataType")?;
-    let data_type = DataType::named(&type_name).ok_or_else(|| {
+    let data_type = DataType::named(type_name).ok_or_else(|| {
         let types = "INT, LONG, FLOAT, DOUBLE, BIG_DECIMAL, BOOLEAN, TIMESTAMP, STRING, JSON or BYTES";
         invalid!("{}: `{type_name}` is not one of {types}", field.path("dataType"))
     })?;

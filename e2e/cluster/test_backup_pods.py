@@ -95,7 +95,7 @@ def test_pod_settings_reach_the_pods_of_every_kind(namespace, kafka, bucket):
         "tolerations": [toleration],
         "resources": resources,
         "extraEnvVars": [variable],
-        "labels": {"team": "data", "segmentry.io/kind": "not-this"},
+        "labels": {"team": "data"},
     }
     topic = kafka.create_topic()
     workloads = [

@@ -103,6 +103,9 @@ pub struct Partition {
     /// Retention has removed everything below this offset.
     #[serde(skip_serializing_if = "is_default")]
     pub expired_below: i64,
+    /// The `next` at which Kafka was last found to end below it, so that the loss is recorded once.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rewound_at: i64,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -11,7 +11,7 @@ use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext};
 
 use super::KafkaSettings;
-use super::ffi::{Refusal, c_string};
+use super::ffi::{Owned, Refusal, c_string};
 use super::tokens::TokenSource;
 use crate::error::{Error, ErrorKind, Result, invalid};
 
@@ -46,8 +46,18 @@ pub fn create<T: FromClientConfigAndContext<Context>>(settings: &KafkaSettings, 
 
 /// Lets a consumer's callbacks run, and renews its token.
 pub fn serve(consumer: &BaseConsumer<Context>) -> Result<()> {
-    while consumer.poll(Duration::ZERO).is_some() {}
+    (0..waiting_events(consumer.client())).for_each(|_| drop(consumer.poll(Duration::ZERO)));
     renew_token(consumer.client())
+}
+
+/// A poll that does not wait serves one event, and does not say whether there was any.
+pub fn waiting_events(client: &Client<Context>) -> usize {
+    // SAFETY: the client is live, and the handle on its queue is released here.
+    unsafe {
+        let queue =
+            Owned::new(rdkafka_sys::rd_kafka_queue_get_main(client.native_ptr()), rdkafka_sys::rd_kafka_queue_destroy);
+        queue.map_or(0, |queue| rdkafka_sys::rd_kafka_queue_length(queue.pointer))
+    }
 }
 
 pub fn renew_token(client: &Client<Context>) -> Result<()> {
@@ -141,12 +151,18 @@ impl ClientContext for Context {
     fn error(&self, error: KafkaError, reason: &str) {
         tracing::debug!("librdkafka: {reason}");
         let code = error.rdkafka_error_code().unwrap_or(Code::Fail);
-        if code != Code::AllBrokersDown {
-            self.state().connection_error = Some((Instant::now(), (code, reason.into())));
+        // A refused sign-in is followed by a dropped connection, which says less.
+        let is_telling = |code: Code| matches!(code, Code::Authentication | Code::SaslAuthenticationFailed | Code::SSL);
+        let mut state = self.state();
+        let knows_better = state
+            .connection_error
+            .as_ref()
+            .is_some_and(|(at, (earlier, _))| is_telling(*earlier) && at.elapsed() < REQUEST_TIMEOUT);
+        if code != Code::AllBrokersDown && (is_telling(code) || !knows_better) {
+            state.connection_error = Some((Instant::now(), (code, reason.into())));
         }
     }
 }
-
 impl ConsumerContext for Context {}
 
 impl ProducerContext for Context {

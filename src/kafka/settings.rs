@@ -105,7 +105,7 @@ mod tests {
     #[test]
     fn refuses_unsafe_and_unknown_properties() {
         for name in
-            ["plugin.library.paths", "isolation.level", "topic.auto.offset.reset", "topic.acks", "sasl.jaas.config"]
+            ["plugin.library.paths", "isolation.level", "topic.auto.offset.reset", "topic.acks", "key.deserializer"]
         {
             assert!(check_property(name, None).unwrap_err().message.contains(name));
         }

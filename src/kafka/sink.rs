@@ -47,7 +47,7 @@ impl Sink {
 
     /// The first record that was refused explains more than the transaction that failed because of it.
     fn failed(&self, action: &str, error: KafkaError) -> Error {
-        self.producer.poll(Duration::ZERO);
+        self.serve();
         let context = self.producer.context();
         match (self.producer.client().fatal_error(), context.take_delivery_error()) {
             (Some(fatal), _) => context.refused(action, fatal),
@@ -131,7 +131,7 @@ impl Sink {
 
     /// Frees what has been delivered. Call it between batches of records.
     pub fn serve(&self) {
-        self.producer.poll(Duration::ZERO);
+        (0..client::waiting_events(self.producer.client())).for_each(|_| self.producer.poll(Duration::ZERO));
     }
 
     /// Waits until the brokers have every record that was sent.

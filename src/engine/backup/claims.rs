@@ -111,3 +111,41 @@ pub fn claim(
     }
     Ok(claim)
 }
+
+/// After an unclean leader election, Kafka gives new records offsets that the archive already has. Those cannot be
+/// archived, so they are recorded as lost, and reading goes on once the partition has grown past them.
+pub fn note_rewind(head: &mut Head, number: i32, offsets: Offsets) -> Result<()> {
+    let generation = head.generations.len().saturating_sub(1);
+    let partition = head.partition_mut(generation, number)?;
+    if std::mem::replace(&mut partition.rewound_at, partition.next) != partition.next {
+        let gap = Gap {
+            generation,
+            partition: number,
+            first_offset: offsets.high_watermark,
+            last_offset: partition.next - 1,
+        };
+        head.gaps.push(gap);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::archive::Partition;
+
+    #[test]
+    fn a_rewind_is_one_gap_however_often_it_is_seen() {
+        let mut head = Head::default();
+        head.generations.push(Generation {
+            partitions: vec![Partition { next: 10, ..Partition::default() }],
+            ..Generation::default()
+        });
+        let mut expected = head.gaps.clone();
+        expected.push(Gap { generation: 0, partition: 0, first_offset: 7, last_offset: 9 });
+        for end in [7, 7, 8] {
+            note_rewind(&mut head, 0, Offsets { earliest: 0, high_watermark: end, last_stable: end }).unwrap();
+        }
+        assert_eq!((head.gaps, head.generations[0].partitions[0].next), (expected, 10));
+    }
+}

@@ -12,7 +12,7 @@ use super::appends::Append;
 use super::claims::{self, Claim};
 use super::reader::Command;
 use super::upkeep::{Groups, Upkeep};
-use super::watcher::TopicScan;
+use super::watcher::{Offsets, TopicScan};
 use super::{PATIENCE, Shared};
 use crate::archive::{ArchiveTable, Head, Transaction};
 use crate::clock::Backoff;
@@ -336,7 +336,20 @@ impl TopicTask {
         if unsettled || self.stopped_at.is_some_and(|at| scan.at < at) || (offered.is_empty() && known) {
             return Ok(false);
         }
-        self.check_not_truncated(scan, &offered)?;
+        // Without a stop, the head may be ahead of the scan simply because another pod was still reading.
+        let is_rewound = |(number, offsets): &(i32, Offsets)| {
+            self.stopped_at.is_some() && next_of(*number).is_some_and(|(next, _)| next > offsets.high_watermark)
+        };
+        let (rewound, offered): (Vec<_>, Vec<_>) = offered.into_iter().partition(is_rewound);
+        if !rewound.is_empty() {
+            self.commit(|_, transaction| {
+                rewound
+                    .iter()
+                    .try_for_each(|(number, offsets)| claims::note_rewind(&mut transaction.head, *number, *offsets))
+            })
+            .await?;
+            self.stopped_at = Some(Instant::now());
+        }
         let claimed = self.commit(|task, transaction| {
             let (name, head) = (&task.table.name, &mut transaction.head);
             claims::take_ownership(settings, &task.table, head)?;
@@ -357,28 +370,6 @@ impl TopicTask {
         }
         self.request_flush();
         Ok(self.reading.is_empty() && offered.len() == waiting.len())
-    }
-
-    /// After an unclean leader election, Kafka gives other records the offsets of ones that are archived.
-    fn check_not_truncated(&self, scan: &TopicScan, offered: &[(i32, super::watcher::Offsets)]) -> Result<()> {
-        let latest = self
-            .head
-            .generations
-            .last()
-            .filter(|latest| scan.info.as_ref().is_some_and(|info| info.id == latest.topic_id));
-        // Without a stop, the head may be ahead of the scan simply because another pod was still reading.
-        for (number, offsets) in offered.iter().filter(|_| self.stopped_at.is_some()) {
-            let next =
-                latest.and_then(|latest| latest.partitions.get(*number as usize)).map_or(0, |partition| partition.next);
-            if next > offsets.high_watermark {
-                let (name, end) = (&self.table.name, offsets.high_watermark);
-                return Err(failure!(
-                    BrokerUnavailable,
-                    "partition {number} of `{name}` ends at {end}, below the archive's {next}; Kafka has lost records"
-                ));
-            }
-        }
-        Ok(())
     }
 
     fn request_flush(&self) {

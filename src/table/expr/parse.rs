@@ -8,7 +8,7 @@ use sqlparser::ast::{
 };
 use sqlparser::dialect::GenericDialect;
 use sqlparser::keywords::Keyword;
-use sqlparser::parser::Parser;
+use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::Expr;
@@ -81,7 +81,12 @@ impl Expr {
             return Err(ParseError::Syntax(format!("more than {MOST_TOKENS} names and operators; use IN (...)")));
         }
         let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
-        let sql = parser.parse_expr().map_err(syntax_error)?;
+        let sql = parser.parse_expr().map_err(|error| match error {
+            ParserError::RecursionLimitExceeded => {
+                ParseError::Syntax("its brackets are nested more than 45 deep".into())
+            }
+            other => syntax_error(other),
+        })?;
         if parser.peek_token().token != Token::EOF {
             return Err(syntax_error(parser.peek_token().span.start));
         }

@@ -296,4 +296,4 @@ def test_demo_leaves_an_archive_that_other_tools_read(segmentry, tmp_path):
     files = [str(path) for path in (directory / "events/segments").glob("*.parquet")]
     rows = segmentry.count(directory, "events")
     assert rows == sum(pq.read_table(file).num_rows for file in files) > 0
-    assert duckdb.read_parquet(files).count("*").fetchone() == (rows,)
+    assert duckdb.read_parquet(files).count("*").fetchall() == [(rows,)]

@@ -13,8 +13,11 @@ crds:
   enabled: true
 
 log:
-  # A level, or a tracing filter such as "info,segmentry=debug".
+  # A level, or a tracing filter such as "info,segmentry=debug". Workers use it too.
   filter: info
+
+# Keeps workers from asking the node's metadata service for AWS credentials, so that none falls back on the node's role.
+disableInstanceMetadata: false
 
 # The rest applies to the operator's pod only.
 resources:

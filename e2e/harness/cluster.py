@@ -126,7 +126,8 @@ class Cluster:
         self.operator.create()
         repository, tag = self.image.rsplit(":", 1)
         image = f"--set-string=image.repository={repository},image.tag={tag}"
-        self.helm("upgrade", "--install", RELEASE, CHART, image, "--reset-values", "--wait", *args).ok()
+        values = [image, "--set=disableInstanceMetadata=true"]
+        self.helm("upgrade", "--install", RELEASE, CHART, *values, "--reset-values", "--wait", *args).ok()
 
     def uninstall(self) -> None:
         self.helm("uninstall", RELEASE, "--ignore-not-found").ok()

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::common::any_object;
-use super::{ConnectionStatus, SecretKeyRef, SecretSource};
+use super::{Kind, Progress, SecretKeyRef, SecretSource, Status};
 
 /// A Kafka cluster, and how to connect to it.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -130,4 +130,29 @@ pub struct VolumeStorage {
 pub struct DirectoryStorage {
     /// The directory. It is created if it is missing.
     pub path: String,
+}
+
+pub type ConnectionStatus = Status<Connection>;
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default)]
+pub struct Connection {
+    /// Where it points.
+    pub location: String,
+}
+
+impl Progress for Connection {
+    fn fold(&mut self, _: &[&Self]) {}
+
+    fn summary(&self) -> String {
+        self.location.clone()
+    }
+}
+
+impl Kind for EventHub {
+    type Progress = Connection;
+}
+
+impl Kind for Storage {
+    type Progress = Connection;
 }

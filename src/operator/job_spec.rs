@@ -22,6 +22,8 @@ const DEFAULT_GRACE_SECONDS: u32 = 120;
 const KEEP_FINISHED_SECONDS: u32 = 3600;
 const TASK_RETRIES: u32 = 6;
 const USER: u32 = 65532;
+/// The operator passes these on to its workers.
+const INHERITED_VARIABLES: [&str; 3] = ["SEGMENTRY_LOG", "SEGMENTRY_LOG_FORMAT", "AWS_EC2_METADATA_DISABLED"];
 
 /// A resource that has passed validation, with what it refers to.
 pub struct Blueprint<'a, W> {
@@ -166,11 +168,12 @@ impl<'a, W: Work> Blueprint<'a, W> {
             // glibc otherwise keeps freed memory for each of the Kafka client's many threads.
             json!({"name": "MALLOC_ARENA_MAX", "value": "2"}),
         ];
-        let logging = ["SEGMENTRY_LOG", "SEGMENTRY_LOG_FORMAT"].into_iter();
-        let logging = logging.filter_map(|name| Some(json!({"name": name, "value": std::env::var(name).ok()?})));
+        let inherited = INHERITED_VARIABLES
+            .into_iter()
+            .filter_map(|name| Some(json!({"name": name, "value": std::env::var(name).ok()?})));
         let env: Vec<Json> = own
             .into_iter()
-            .chain(logging)
+            .chain(inherited)
             .chain(secrets)
             .chain(pod.extra_env_vars.iter().map(|variable| json!(variable)))
             .collect();

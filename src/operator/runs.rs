@@ -11,7 +11,9 @@ use super::controller::Turn;
 use super::diagnosis::POD_EXPECTED_WITHIN;
 use super::job_spec::{Blueprint, Purpose};
 use super::jobs::{JobState, Jobs};
-use crate::api::{self, Failure, Handled, Outcome, Progress, Report, Run, Stage, Status, TRIGGER_ANNOTATION, Timing};
+use crate::api::{
+    self, Failure, Handled, Outcome, Phase, Progress, Report, Run, Stage, Status, TRIGGER_ANNOTATION, Timing,
+};
 use crate::error::Result;
 use crate::text::fingerprint;
 use crate::worker::{State, Work, schedule_of, show};
@@ -55,7 +57,10 @@ pub async fn step<W: Work>(turn: &mut Turn<'_, W>, policy: Policy) -> Result<()>
     };
     let status = &mut turn.status;
     status.progress.stamp(status.run.as_ref(), status.handled.as_ref().and_then(|handled| handled.due.as_ref()));
-    show(status, W::STYLE, state);
+    // A routine run changes nothing about a Table's definition, so it stays Ready meanwhile.
+    let routine = status.run.as_ref().is_some_and(|run| matches!(run.trigger.as_str(), "schedule" | "retention"));
+    let stays_ready = routine && state == State::Working && status.phase == Phase::Ready;
+    show(status, W::STYLE, if stays_ready { State::Done } else { state });
     Ok(())
 }
 

@@ -9,10 +9,10 @@ use super::access;
 use super::controller::{Controlled, Turn};
 use super::jobs::since;
 use super::runs::{self, Policy};
-use crate::api::{Backup, Phase, RefreshSegmentTask, SegmentPurgeTask, Table, TableSnapshot, Timing, Workload};
+use crate::api::{Backup, RefreshSegmentTask, SegmentPurgeTask, Table, TableSnapshot, Timing, Workload};
 use crate::error::{Result, failure};
 use crate::text::fingerprint;
-use crate::worker::{State, Style, owned_tasks, show};
+use crate::worker::{Style, owned_tasks};
 
 /// The counts come from other resources' workers, whose reports do not wake this controller.
 const LOOK_INTERVAL: Duration = Duration::from_secs(3);
@@ -24,8 +24,6 @@ impl Controlled for Table {
     const STYLE: Style = Style::Standing;
 
     async fn step(turn: &mut Turn<'_, Self>) -> Result<()> {
-        let was_ready = turn.status.phase == Phase::Ready;
-        let ready_before = turn.status.condition("Ready").cloned();
         let catalog = &turn.catalog;
         let reporters = catalog
             .objects::<Backup>()
@@ -40,15 +38,6 @@ impl Controlled for Table {
         runs::step(turn, policy(turn)).await?;
         turn.wake_in(LOOK_INTERVAL);
 
-        // A routine run changes nothing about the definition, so the Table stays Ready unless it fails.
-        let routine =
-            turn.status.run.as_ref().is_some_and(|run| matches!(run.trigger.as_str(), "schedule" | "retention"));
-        if let Some(before) = ready_before.filter(|_| {
-            routine && was_ready && turn.status.condition("Ready").is_some_and(|now| now.reason == "Pending")
-        }) {
-            turn.status.conditions.iter_mut().filter(|now| now.type_ == "Ready").for_each(|now| *now = before.clone());
-            show(&mut turn.status, Style::Standing, State::Done);
-        }
         let Ok((refresh, purge)) = owned_tasks(&turn.resource) else { return Ok(()) };
         keep_task(turn, "refresh", refresh).await?;
         keep_task(turn, "purge", purge).await

@@ -47,6 +47,10 @@ spec:
             {{- end }}
             - name: SEGMENTRY_LOG
               value: {{ .Values.log.filter | quote }}
+            {{- if .Values.disableInstanceMetadata }}
+            - name: AWS_EC2_METADATA_DISABLED
+              value: "true"
+            {{- end }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

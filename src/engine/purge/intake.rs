@@ -1,0 +1,123 @@
+//! Chooses the files that a run takes, and reads them in batches.
+
+use super::request::Request;
+use super::survey::{Listed, Survey};
+use super::{Purge, Requests, Settings, Step};
+use crate::error::{ErrorKind, Result, invalid};
+use crate::table::DataType;
+use crate::units::{MIB, format_size};
+use futures::{StreamExt, stream};
+use std::collections::{BTreeMap, BTreeSet};
+
+const LARGEST_FILE: u64 = 256 * MIB;
+/// One batch is in memory at a time, and takes one pass over the tables.
+const BATCH_BYTES: u64 = 16 * MIB;
+const BATCH_LEDGER_ENTRIES: usize = 20_000;
+
+impl Purge {
+    /// The files to work on: first those already taken, and last those that have failed before, so that under a
+    /// limit they cannot keep new ones out.
+    pub(super) fn queue(&self, survey: &Survey, step: Step) -> Vec<usize> {
+        let failed = self.state().failed;
+        let wanted = |at: &usize| {
+            let file = &survey.files[*at];
+            let has_work = survey.tables.is_empty() || survey.tables.iter().any(|table| table.todo.contains_key(at));
+            has_work && !failed.contains_key(&file.version) && (file.processing || !matches!(step, Step::Scan(_)))
+        };
+        let mut queue: Vec<usize> = (0..survey.files.len()).filter(wanted).collect();
+        queue.sort_by_key(|at| (!survey.files[*at].processing, survey.files[*at].failed_before));
+        queue
+    }
+
+    pub(super) async fn load_batch(
+        &self,
+        survey: &Survey,
+        queue: &mut std::iter::Peekable<std::vec::IntoIter<usize>>,
+        taken: &mut Taken,
+    ) -> Result<BTreeMap<usize, Request>> {
+        let size = |at: usize| survey.files[at].file.as_ref().map_or(0, |file| file.entry.size);
+        let (mut chosen, mut bytes) = (Vec::new(), 0);
+        let most = (BATCH_LEDGER_ENTRIES / survey.tables.len().max(2)).max(1);
+        while let Some(at) =
+            queue.next_if(|at| chosen.is_empty() || (chosen.len() < most && bytes + size(*at) <= BATCH_BYTES))
+        {
+            bytes += size(at);
+            chosen.push(at);
+        }
+        let known: BTreeSet<String> = survey.tables.iter().flat_map(|table| table.target.known_names()).collect();
+        let known: Vec<String> =
+            known.into_iter().chain(self.settings.mappings.iter().map(|mapping| mapping.field.clone())).collect();
+        let known = &known;
+        let mut loads = stream::iter(chosen)
+            .map(|at| async move { (at, self.load(survey, &survey.files[at], known).await) })
+            .buffered(16);
+        let mut requests = BTreeMap::new();
+        while let Some((at, loaded)) = loads.next().await {
+            let file = &survey.files[at];
+            match loaded {
+                Ok(request) if !file.outstanding || taken.admit(&self.settings, size(at)) => {
+                    requests.extend([(at, request)])
+                }
+                Ok(_) => queue.for_each(drop),
+                Err(error) if error.is(ErrorKind::NotFound) => {
+                    self.fail(&file.version, "it changed while it was read; the next run takes the new version".into())
+                }
+                Err(error) if !error.is_transient() => self.fail(&file.version, error.message),
+                Err(error) => return Err(error),
+            }
+        }
+        let skipping =
+            requests.iter().filter(|(at, request)| request.rows_skipped > 0 && survey.files[**at].outstanding);
+        let skipped = skipping
+            .map(|(_, request)| (request.version.uri.clone(), (request.rows_skipped, request.skipped_lines.clone())));
+        self.change(|state| {
+            state.skipped.extend(skipped);
+            state.took_files |= requests.keys().any(|at| survey.files[*at].outstanding);
+        });
+        Ok(requests)
+    }
+
+    async fn load(&self, survey: &Survey, listed: &Listed, known: &[String]) -> Result<Request> {
+        let (directory, file) = match (&self.settings.requests, &listed.file) {
+            (Requests::Files(directory), Some(file)) => (directory, file),
+            (Requests::Predicate { version, parsed }, _) => {
+                return Ok(Request::from_predicate(version.clone(), version.etag.clone(), parsed.expr.clone()));
+            }
+            (Requests::Files(_), None) => return Err(invalid!("it is not a file")),
+        };
+        let largest = self.settings.most_bytes.unwrap_or(u64::MAX).min(LARGEST_FILE);
+        if file.entry.size > largest {
+            let limit = if largest < LARGEST_FILE { "maxInputSize" } else { "the limit" };
+            return Err(invalid!("it is larger than {limit}, {}; split it", format_size(largest)));
+        }
+        let request =
+            Request::read(listed.version.clone(), directory.store.open(&file.entry).await?, directory.format, known)?;
+        for (position, field) in request.fields.iter().enumerate() {
+            let types: Vec<DataType> = survey.tables.iter().filter_map(|table| table.target.data_type(field)).collect();
+            if !types.iter().any(|data_type| matches!(data_type, DataType::Float | DataType::Double)) {
+                request.check_intact(
+                    position,
+                    types.iter().any(|data_type| matches!(data_type, DataType::Int | DataType::Long)),
+                )?;
+            }
+        }
+        Ok(request)
+    }
+}
+
+/// What a run has taken of its limits.
+#[derive(Default)]
+pub struct Taken {
+    files: u64,
+    bytes: u64,
+    full: bool,
+}
+
+impl Taken {
+    fn admit(&mut self, settings: &Settings, size: u64) -> bool {
+        (self.files, self.bytes) = (self.files + 1, self.bytes + size);
+        self.full |= settings.most_files.is_some_and(|most| self.files > most)
+            || settings.most_bytes.is_some_and(|most| self.bytes > most);
+        !self.full
+    }
+}

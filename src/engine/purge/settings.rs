@@ -1,0 +1,73 @@
+//! What a purge is asked to do.
+
+use crate::archive::FileVersion;
+use crate::engine::Selection;
+use crate::error::{Result, invalid};
+use crate::input::InputDirectory;
+use crate::table::expr::{Expr, Parsed};
+use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
+
+pub enum Scope {
+    Table(String),
+    /// The tables that a Backup owns under any of `names`, or will own.
+    Backup {
+        names: Vec<String>,
+        selection: Selection,
+        narrowed: Option<Box<Selection>>,
+    },
+}
+
+impl Scope {
+    pub fn may_cover(&self, topic: &str) -> bool {
+        match self {
+            Scope::Table(name) => name == topic,
+            Scope::Backup { selection, narrowed, .. } => {
+                selection.chooses(topic) && narrowed.as_ref().is_none_or(|narrowed| narrowed.chooses(topic))
+            }
+        }
+    }
+}
+
+pub enum Requests {
+    Files(InputDirectory),
+    Predicate { version: FileVersion, parsed: Parsed },
+}
+
+impl Requests {
+    pub fn predicate(task: &str, text: &str) -> Result<Requests> {
+        let parsed = Expr::parse(text)?;
+        if !parsed.expr.is_predicate() || parsed.expr.fields().is_empty() {
+            return Err(invalid!("it must test a field, such as `userId = 7`; as it is, it could erase every record"));
+        }
+        let version =
+            FileVersion { uri: format!("where:{task}"), etag: hex::encode(Sha256::digest(text)), modified_at: 0 };
+        Ok(Requests::Predicate { version, parsed })
+    }
+}
+
+pub struct Mapping {
+    pub topic: String,
+    pub field: String,
+    pub path: String,
+}
+
+pub struct Settings {
+    pub scope: Scope,
+    pub requests: Requests,
+    /// What each Backup that writes to this archive selects.
+    pub backups: Vec<Selection>,
+    pub mappings: Vec<Mapping>,
+    pub report_undecodable: bool,
+    pub persistent: bool,
+    pub delete_processed: bool,
+    pub most_files: Option<u64>,
+    pub most_bytes: Option<u64>,
+}
+
+pub struct RunInfo {
+    pub task: String,
+    pub id: String,
+    pub started_at: i64,
+    pub stop: CancellationToken,
+}

@@ -3,7 +3,7 @@
 from harness import manifests as m
 from harness.archive import Archive
 from harness.records import Record
-from harness.tables import counts
+from harness.tables import INT_MIN, counts
 from harness.waiting import eventually
 
 OLD = {"id": "INT"}
@@ -25,8 +25,9 @@ def test_a_refresh_does_not_change_what_a_restore_produces(segmentry, kafka, tmp
     result = segmentry.run([base, table, m.refresh(), m.restore({topic: f"{topic}-restored"})]).ok()
 
     assert (counts(result["refresh"]), result["refresh"]["lastRun"]["droppedRows"]) == ((1, 0, 0), 1)
-    assert [row["city"] for row in archive.rows(topic)] == ["c1", "c2", None, None, None]
-    assert [row["id"] for row in segmentry.query(archive.location, topic)] == [1, None, None, None]
+    # An empty value is no tombstone: it lacks the fields, and takes their defaults.
+    assert [row["city"] for row in archive.rows(topic)] == ["c1", "c2", None, None, "null"]
+    assert [row["id"] for row in segmentry.query(archive.location, topic)] == [1, None, None, INT_MIN]
     assert kafka.java.dump(f"{topic}-restored") == kafka.java.dump(topic)
 
 

@@ -8,7 +8,7 @@ use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
-use rdkafka::{ClientConfig, ClientContext};
+use rdkafka::{ClientConfig, ClientContext, Message};
 
 use super::KafkaSettings;
 use super::ffi::{Owned, Refusal, c_string};
@@ -27,7 +27,8 @@ pub struct Context {
 struct State {
     /// A request only times out; the reason came earlier, through a callback.
     connection_error: Option<(Instant, Refusal)>,
-    delivery_error: Option<KafkaError>,
+    /// The first record that was not delivered: where it was going, and why.
+    delivery_error: Option<(String, KafkaError)>,
     token_due: Option<Instant>,
 }
 
@@ -97,10 +98,10 @@ impl Context {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn take_delivery_error(&self) -> Option<KafkaError> {
-        self.state().delivery_error.take()
+    pub fn take_delivery_error(&self) -> Option<Error> {
+        let (action, error) = self.state().delivery_error.take()?;
+        Some(self.failed(&action, error))
     }
-
     pub fn failed(&self, action: &str, error: KafkaError) -> Error {
         self.refused(action, (error.rdkafka_error_code().unwrap_or(Code::Fail), error.to_string()))
     }
@@ -111,7 +112,8 @@ impl Context {
             self.state().connection_error.clone().filter(|(at, _)| unanswered && at.elapsed() < 6 * REQUEST_TIMEOUT);
         let (code, cause) = earlier.map_or(refusal, |(_, refusal)| refusal);
         let cause = if cause.is_empty() { code.to_string() } else { cause };
-        Error::new(kind_of(code), format!("cannot {action} in Kafka at {}: {cause}", self.servers))
+        let advice = if code == Code::MessageSizeTooLarge { "; raise the topic's max.message.bytes" } else { "" };
+        Error::new(kind_of(code), format!("cannot {action} in Kafka at {}: {cause}{advice}", self.servers))
     }
 }
 
@@ -169,8 +171,9 @@ impl ProducerContext for Context {
     type DeliveryOpaque = ();
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        if let Err((error, _)) = result {
-            self.state().delivery_error.get_or_insert_with(|| error.clone());
+        if let Err((error, record)) = result {
+            let action = || format!("write to `{}` partition {}", record.topic(), record.partition());
+            self.state().delivery_error.get_or_insert_with(|| (action(), error.clone()));
         }
     }
 }

@@ -51,7 +51,7 @@ impl Sink {
         let context = self.producer.context();
         match (self.producer.client().fatal_error(), context.take_delivery_error()) {
             (Some(fatal), _) => context.refused(action, fatal),
-            (None, delivery) => context.failed(action, delivery.unwrap_or(error)),
+            (None, delivery) => delivery.unwrap_or_else(|| context.failed(action, error)),
         }
     }
 
@@ -143,9 +143,11 @@ impl Sink {
             }
             self.producer.poll(Duration::from_millis(1));
         }
-        self.producer.context().take_delivery_error().map_or(Ok(()), |error| Err(self.failed("deliver records", error)))
+        // A producer that has been shut out fails every record, and that is the cause to give.
+        let fatal =
+            self.producer.client().fatal_error().map(|fatal| self.producer.context().refused("deliver records", fatal));
+        fatal.or(self.producer.context().take_delivery_error()).map_or(Ok(()), Err)
     }
-
     /// Commits the records that were sent and the group's offsets, together or not at all.
     pub fn commit(&mut self, group: &Group, offsets: &Committed) -> Result<()> {
         self.begin()?;

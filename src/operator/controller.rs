@@ -105,6 +105,12 @@ async fn reconcile<K: Controlled>(seen: Arc<DynamicObject>, operator: Arc<Operat
             (status, wake_in) = (turn.status, turn.wake_in);
         }
     }
+    // A condition can be set twice in one turn. Only a net change moves its time, or is worth a write.
+    for condition in &mut status.conditions {
+        if let Some(old) = before.condition(&condition.type_).filter(|old| old.status == condition.status) {
+            condition.last_transition_time = old.last_transition_time.clone();
+        }
+    }
     if status != before {
         object.data["status"] = serde_json::json!(status);
         let by_operator = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };

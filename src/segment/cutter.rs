@@ -74,6 +74,11 @@ impl Cutter {
         self.waiting_len().next_multiple_of(Spool::BLOCK) + written.next_multiple_of(Spool::BLOCK)
     }
 
+    /// What [`Cutter::spill`] would add to the spool.
+    pub fn unspilled(&self) -> u64 {
+        self.waiting.len() as u64
+    }
+
     /// The memory that [`Cutter::spill`] frees.
     pub fn buffered(&self) -> u64 {
         self.waiting.capacity() as u64

@@ -269,7 +269,8 @@ impl Reader {
         let mut observed = monitor.lock();
         observed.segments.retain(|segment| segment.strong_count() > 0);
         let closed = observed.segments.len().saturating_sub(open.len());
-        Ok(closed == 0 || (closed < MOST_CLOSED_SEGMENTS && self.spool.used() + buffered < limit / 8 * 7))
+        Ok(closed == 0
+            || (closed < MOST_CLOSED_SEGMENTS && self.spool.used() + total(&open, Cutter::unspilled) < limit / 8 * 7))
     }
 }
 

@@ -3,6 +3,10 @@
 //! With no type or as STRING, `1000` matches the number and the text, `1000.0` only the number, and `01000` only that
 //! text. Under any other type both sides are read as that type first, where they can be.
 
+use std::collections::BTreeSet;
+
+use icu_normalizer::{ComposingNormalizer, DecomposingNormalizer};
+
 use crate::table::{DataType, Value};
 
 /// Starts a key that only a number has.
@@ -39,7 +43,19 @@ pub fn of_cell(cell: &str, data_type: Option<DataType>) -> Vec<String> {
     let as_number =
         is_fraction.then(|| plain_number(&trimmed.into())).flatten().map(|number| format!("{NUMBER}{number}"));
     // Spaces around a cell are usually stray, but the record may really have them.
-    spellings.chain((cell != trimmed).then_some(cell)).map(str::to_owned).chain(as_number).collect()
+    let mut keys: Vec<String> = spellings.chain((cell != trimmed).then_some(cell)).map(str::to_owned).collect();
+    if !cell.is_ascii() {
+        keys = keys.iter().flat_map(|key| look_alikes(key)).collect::<BTreeSet<_>>().into_iter().collect();
+    }
+    keys.extend(as_number);
+    keys
+}
+
+/// What reads the same on a screen: macOS writes `ë` as two characters, and a web page a space as a no-break one.
+fn look_alikes(text: &str) -> [String; 4] {
+    let composed = ComposingNormalizer::new_nfc().normalize(text);
+    let decomposed = DecomposingNormalizer::new_nfd().normalize(text);
+    [text.to_owned(), composed.replace('\u{a0}', " "), composed.into_owned(), decomposed.into_owned()]
 }
 
 pub fn as_uuid(bytes: &[u8]) -> Option<String> {
@@ -108,6 +124,10 @@ mod tests {
             ("1000.0", "1000", None, true),
             (" 1000 ", "[5, 1000]", None, true),
             ("01000", "1000", None, false),
+            ("Zoe\u{308}", "\"Zo\u{eb}\"", None, true),
+            ("Zo\u{eb}", "\"Zoe\u{308}\"", None, true),
+            ("Zoe", "\"Zo\u{eb}\"", None, false),
+            ("de\u{a0}Vries", r#""de Vries""#, None, true),
             (r#" "Lee""#, r#""Lee""#, None, true),
             (r#"="7""#, "7", long, true),
             ("'7", "7", long, true),

@@ -1,6 +1,6 @@
 apiVersion: v2
 name: segmentry
-description: Back Kafka up into Parquet on S3, erase records from it, and restore it
+description: Back Kafka up into Parquet, erase records from it, and restore it
 type: application
 version: 0.1.0
 appVersion: "0.1.0"

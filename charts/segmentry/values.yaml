@@ -8,6 +8,13 @@ image:
 # Such as [{name: registry}]. Workers run beside their resources, so each of those namespaces needs the Secrets too.
 imagePullSecrets: []
 
+# With more than one, a leader is elected and the others stand by. Every replica serves the API, page and metrics.
+replicas: 2
+
+# The namespaces to watch, which must exist. The operator then gets a Role in each, and no ClusterRole.
+# Empty means all namespaces.
+namespaces: []
+
 crds:
   # Install and upgrade the CRDs with the chart. Uninstalling keeps them, and so keeps your resources.
   enabled: true
@@ -15,11 +22,35 @@ crds:
 log:
   # A level, or a tracing filter such as "info,segmentry=debug". Workers use it too.
   filter: info
+  # text or json. Workers use it too.
+  format: text
 
 # Keeps workers from asking the node's metadata service for AWS credentials, so that none falls back on the node's role.
 disableInstanceMetadata: false
 
-# The rest applies to the operator's pod only.
+userRoles:
+  # Adds the ClusterRoles <name>-viewer, <name>-trigger and <name>-editor, for you to bind. Kubernetes' own edit and
+  # admin roles gain the editor's rights. Its view role gains nothing, because a spec can hold purge keys.
+  enabled: false
+
+# These two need prometheus-operator. Give them the labels that your Prometheus selects.
+podMonitor:
+  # Scrapes the operator and the workers.
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  # The alerts in monitoring/alerts.yaml.
+  enabled: false
+  labels: {}
+
+grafanaDashboard:
+  # Puts monitoring/dashboard.json into a ConfigMap, for Grafana's sidecar to find by these labels.
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
+# The rest applies to the operator's pods only.
 resources:
   requests:
     cpu: 50m
@@ -31,4 +62,6 @@ podAnnotations: {}
 podLabels: {}
 nodeSelector: {}
 tolerations: []
+priorityClassName: ""
+# Empty means that replicas prefer different nodes.
 affinity: {}

@@ -19,3 +19,17 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version | replace "+" "_" }}
 {{- end }}
+
+{{- /* Empty, and so false, with a single replica. */}}
+{{- define "segmentry.elects" -}}
+{{- if gt (int .Values.replicas) 1 }}true{{ end -}}
+{{- end }}
+
+{{- define "segmentry.kinds" -}}
+[eventhubs, storages, backups, tables, refreshsegmenttasks, segmentpurgetasks, restores]
+{{- end }}
+
+{{- /* Takes a list: the root context, and labels to add to the chart's own. */}}
+{{- define "segmentry.labelsWith" -}}
+{{- merge (include "segmentry.labels" (first .) | fromYaml) (last . | default dict) | toYaml -}}
+{{- end }}

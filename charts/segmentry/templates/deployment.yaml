@@ -1,3 +1,4 @@
+{{- $elects := include "segmentry.elects" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -6,17 +7,24 @@ metadata:
   labels:
     {{- include "segmentry.labels" . | nindent 4 }}
 spec:
-  # There is no leader election, so the old pod ends before the new one starts.
-  replicas: 1
+  replicas: {{ .Values.replicas }}
   strategy:
+    {{- if $elects }}
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+    {{- else }}
+    # A single replica holds no lease, so the old pod ends before the new one starts.
     type: Recreate
+    {{- end }}
   selector:
     matchLabels:
       {{- include "segmentry.selectorLabels" . | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- merge (include "segmentry.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- include "segmentry.labelsWith" (list . .Values.podLabels) | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -47,10 +55,39 @@ spec:
             {{- end }}
             - name: SEGMENTRY_LOG
               value: {{ .Values.log.filter | quote }}
+            - name: SEGMENTRY_LOG_FORMAT
+              value: {{ .Values.log.format }}
+            {{- with .Values.namespaces }}
+            - name: SEGMENTRY_NAMESPACES
+              value: {{ join "," . | quote }}
+            {{- end }}
+            - name: SEGMENTRY_POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            {{- if $elects }}
+            - name: SEGMENTRY_LEASE
+              value: {{ include "segmentry.fullname" . }}
+            {{- end }}
             {{- if .Values.disableInstanceMetadata }}
             - name: AWS_EC2_METADATA_DISABLED
               value: "true"
             {{- end }}
+          ports:
+            - name: http
+              containerPort: 9000
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: http
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: http
+            periodSeconds: 2
+            timeoutSeconds: 5
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -60,9 +97,20 @@ spec:
           resources:
             {{- toYaml . | nindent 12 }}
           {{- end }}
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" "affinity" }}
       {{- with get $.Values $field }}
       {{ $field }}:
         {{- toYaml . | nindent 8 }}
       {{- end }}
+      {{- end }}
+      {{- if and $elects (not .Values.affinity) }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "segmentry.selectorLabels" . | nindent 20 }}
       {{- end }}

@@ -38,6 +38,11 @@ def provide_image(directory: Path) -> str:
     return image
 
 
+def is_ready(pod: Json) -> bool:
+    conditions = {item["type"]: item["status"] for item in pod["status"].get("conditions", [])}
+    return conditions.get("Ready") == "True" and "deletionTimestamp" not in pod["metadata"]
+
+
 @dataclass(frozen=True)
 class Namespace:
     """Resources are named as kubectl names them: `backup/nightly`."""
@@ -121,13 +126,29 @@ class Cluster:
     def helm(self, *args: str | Path) -> Result:
         return command("helm", "--namespace", self.operator.name, *args)
 
-    def install(self, *args: str) -> None:
+    def install(self, *args: str, chart: Path = CHART) -> None:
         """Installs the chart, or upgrades it to the default values plus `args`."""
         self.operator.create()
         repository, tag = self.image.rsplit(":", 1)
         image = f"--set-string=image.repository={repository},image.tag={tag}"
         values = [image, "--set=disableInstanceMetadata=true"]
-        self.helm("upgrade", "--install", RELEASE, CHART, *values, "--reset-values", "--wait", *args).ok()
+        self.helm("upgrade", "--install", RELEASE, chart, *values, "--reset-values", "--wait", *args).ok()
+        self.replicas()
 
     def uninstall(self) -> None:
         self.helm("uninstall", RELEASE, "--ignore-not-found").ok()
+
+    def replicas(self) -> list[Json]:
+        """The operator's pods, once all are ready and no old one is left."""
+
+        def settled() -> list[Json]:
+            wanted = self.operator.get(f"deployment/{RELEASE}")["spec"]["replicas"]
+            pods = self.operator.items("pods", "app.kubernetes.io/component=operator")
+            assert [is_ready(pod) for pod in pods] == [True] * wanted, [pod["status"] for pod in pods]
+            return pods
+
+        return eventually(settled, "the operator's pods", timeout=180, interval=0.5)
+
+    def leader(self) -> str:
+        """The name of the pod that holds the Lease, or "" if none does."""
+        return "".join(lease["spec"].get("holderIdentity", "") for lease in self.operator.items("leases"))

@@ -56,7 +56,7 @@ groups:
           severity: critical
         annotations:
           summary: Kafka deleted records before Backup {{ $labels.namespace }}/{{ $labels.name }} archived them.
-          description: Its condition DataLost names the offsets.
+          description: Its status.gaps lists the offsets.
 
       - alert: SegmentryPurgeOverdue
         expr: max by (namespace, name) (segmentry_purge_oldest_unprocessed_seconds) > 24 * 3600
@@ -93,11 +93,11 @@ groups:
 
       - alert: SegmentryTaskCannotStart
         expr: |
-          max by (kind, namespace, name) (segmentry_task_running + segmentry_task_queued) > 0
-          and on (kind, namespace, name) segmentry_resource_phase{phase="Pending"} == 1
+          max by (kind, namespace, name) (segmentry_task_queued > segmentry_task_running)
+          unless on (kind, namespace, name) segmentry_resource_phase{phase=~"Draft|Failed"} == 1
         for: 30m
         labels:
           severity: warning
         annotations:
-          summary: A run of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has been held up for 30 minutes.
+          summary: A run of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has had no pod for 30 minutes.
           description: Run `kubectl segmentry status -n {{ $labels.namespace }} {{ $labels.kind }}/{{ $labels.name }}`.

@@ -1,15 +1,20 @@
 """Drives the cluster in KUBECONFIG with helm and kubectl alone."""
 
 import hashlib
+import io
 import json
 import os
 import shlex
 import subprocess
+import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.cli import Json, Result
 from harness.manifests import Manifests, flatten
+from harness.server import unique
 from harness.settings import BINARY, REPO
 from harness.waiting import eventually
 
@@ -17,11 +22,24 @@ CHART = REPO / "charts/segmentry"
 RELEASE = "segmentry"
 OPERATOR_NAMESPACE = "segmentry-e2e"
 KINDS = ("EventHub", "Storage", "Backup", "Table", "RefreshSegmentTask", "SegmentPurgeTask", "Restore")
+NEXT = "-next"
+"""The image is also there with this after its tag, for an upgrade to change to."""
 
 
 def command(*args: str | Path, stdin: str = "", timeout: float = 400) -> Result:
     done = subprocess.run(args, input=stdin, capture_output=True, text=True, timeout=timeout)
     return Result(done.returncode, done.stdout, done.stderr)
+
+
+def add_tag(archive: Path, name: str) -> None:
+    """Of two entries with one name the later counts, so the layers need not be copied."""
+    with tarfile.open(archive) as tar:
+        [manifest] = json.load(tar.extractfile("manifest.json") or io.BytesIO())
+    data = json.dumps([{**manifest, "RepoTags": [*manifest["RepoTags"], name]}]).encode()
+    entry = tarfile.TarInfo("manifest.json")
+    entry.size = len(data)
+    with tarfile.open(archive, "a") as tar:
+        tar.addfile(entry, io.BytesIO(data))
 
 
 def provide_image(directory: Path) -> str:
@@ -33,9 +51,18 @@ def provide_image(directory: Path) -> str:
         image = f"localhost/segmentry:e2e-{hashlib.file_digest(binary, 'sha256').hexdigest()[:12]}"
     archive = directory / "image.tar"
     command(REPO / "e2e/testbed/image", image, archive).ok()
+    add_tag(archive, image + NEXT)
     command(*shlex.split(os.environ.get("SEGMENTRY_E2E_LOAD", "kind load image-archive")), archive).ok()
     archive.unlink()
     return image
+
+
+def freeze(pod: Json) -> None:
+    """Stops a pod's process. Even a forced deletion sends SIGTERM first, and a frozen pod cannot act on it."""
+    ctr = shlex.split(os.environ.get("SEGMENTRY_E2E_CTR", "docker exec kind-control-plane ctr"))
+    [container] = pod["status"]["containerStatuses"]
+    task = container["containerID"].removeprefix("containerd://")
+    command(*ctr, "--namespace=k8s.io", "tasks", "kill", "--signal=SIGSTOP", task).ok()
 
 
 def is_ready(pod: Json) -> bool:
@@ -85,6 +112,28 @@ class Namespace:
         """The worker pods of one resource, such as ("Backup", "nightly")."""
         return self.items("pods", f"segmentry.io/kind={kind},segmentry.io/name={name}")
 
+    def events(self, kind: str, name: str) -> list[tuple[str, str, str]]:
+        """The type, reason and note of one resource's Events, oldest first. A repeat is listed each time."""
+        found = [event for event in self.items("events.events.k8s.io") if event["regarding"]["kind"] == kind]
+        return [
+            (event["type"], event["reason"], event.get("note", ""))
+            for event in sorted(found, key=lambda event: event["eventTime"] or "")
+            if event["regarding"]["name"] == name
+            for _ in range((event.get("series") or {}).get("count", 1))
+        ]
+
+    def await_runs(self, resource: str, *, succeeded: int = 0, failed: int = 0) -> Json:
+        """Waits until exactly these runs have ended and no other is going. Returns the status."""
+
+        def reached() -> Json:
+            status = self.status(resource)
+            totals = status.get("runTotals", {})
+            assert (totals.get("succeeded"), totals.get("failed")) == (succeeded, failed), status
+            assert "completionTime" in status["run"], status
+            return status
+
+        return eventually(reached, f"the runs of {resource}", timeout=180, interval=0.5)
+
     def wait(self, resource: str, condition: str, *, timeout: int = 180) -> Json:
         """`kubectl wait` for a condition. Returns the status."""
         self.kubectl("wait", resource, f"--for=condition={condition}", f"--timeout={timeout}s").ok()
@@ -116,6 +165,16 @@ class Namespace:
             self.logs(tail=100),
         ]
         return "\n".join(sections)
+
+
+@contextmanager
+def new_namespace() -> Iterator[Namespace]:
+    namespace = Namespace(unique("e2e"))
+    namespace.create()
+    try:
+        yield namespace
+    finally:
+        namespace.delete()
 
 
 @dataclass(frozen=True)

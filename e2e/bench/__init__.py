@@ -1,0 +1,1 @@
+"""The benchmark: Segmentry and its peers on the same work."""

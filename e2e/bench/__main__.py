@@ -1,0 +1,135 @@
+"""Times Segmentry and its peers on the same work. A missed target is reported; a wrong row count is an error."""
+
+import fcntl
+import json
+import os
+import shlex
+import signal
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Collection
+from contextlib import redirect_stderr
+from pathlib import Path
+
+from bench import chart, many_segments, on_cluster, report, timing, traffic
+from bench.cache import HOME
+from bench.measure import Disagreement
+from bench.ours import Ours
+from bench.results import Results
+from bench.servers import Servers
+from bench.workload import Workload
+from bench.works import DELTA, DUCKDB, OSO, PINOT, SEGMENTRY, WORKS, Work
+from harness.settings import BINARY
+
+_PEERS = [OSO, PINOT, DELTA, DUCKDB]
+
+
+def _some_of(known: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        names = text.lower().split(",")
+        if unknown := set(names) - {"all", *map(str.lower, known)}:
+            raise ArgumentTypeError(f"no `{min(unknown)}`; choose from {', '.join(known)}, or all")
+        return [name for name in known if name.lower() in names or "all" in names]
+
+    return parse
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if int(text) < least:
+            raise ArgumentTypeError(f"must be at least {least}")
+        return int(text)
+
+    return number
+
+
+def _arguments() -> Namespace:
+    parser = ArgumentParser(prog="e2e/bench/run", description=__doc__)
+    add = parser.add_argument
+    for option, known in [("--sections", report.SECTIONS), ("--only", list(WORKS)), ("--peers", _PEERS)]:
+        add(option, type=_some_of(known), default=known, metavar="A,B", help=f"of {', '.join(known)} (default: all)")
+    add("--no-peers", dest="peers", action="store_const", const=[], help="compare with the peers' saved figures")
+    add("--repeats", type=_at_least(1), default=3, metavar="N", help="of each work against the peers (default: 3)")
+    add("--events", type=_at_least(1000), default=2_000_000, metavar="N", help="default: 2000000")
+    add("--segments", type=_at_least(100), default=100_000, metavar="N", help="in the large table (default: 100000)")
+    add("--results", type=Path, metavar="FILE", help="default: $SEGMENTRY_CACHE/bench/results-EVENTS.json")
+    add("--chart", type=Path, metavar="FILE", help="also draw the results as SVG")
+    instead = parser.add_mutually_exclusive_group().add_argument
+    instead("--render", action="store_true", help="print the saved results, and measure nothing")
+    instead("--prepare", choices=WORKS, metavar="WORK", help="set a work up, and print Segmentry's command")
+    instead("--wrap", type=shlex.split, metavar="CMD", help="run only Segmentry, once, under CMD; save nothing")
+    arguments = parser.parse_args()
+    arguments.results = arguments.results or HOME / f"results-{arguments.events}.json"
+    if arguments.render and not arguments.results.is_file():
+        parser.error(f"{arguments.results} is missing: run the benchmark first")
+    if not arguments.render and not BINARY.is_file():
+        parser.error(f"{BINARY} is missing: run `make bench`, or set SEGMENTRY_BIN")
+    return arguments
+
+
+def _prepare(servers: Servers, workload: Workload, work: Work) -> None:
+    with Ours(servers, workload).prepare(work) as prepared:
+        environment = [f"{name}={value}" for name, value in servers.segmentry.environment.items() if name != "PATH"]
+        print(shlex.join(["env", *environment, *prepared.command]))
+        if work.kind in ("backup", "restore"):
+            print("The broker stays up until you press Ctrl-C.")
+            signal.pause()
+
+
+def _measure(servers: Servers, arguments: Namespace) -> None:
+    works, results = [WORKS[name] for name in arguments.only], Results(arguments.results, arguments.events)
+    sections: dict[str, Callable[[], None]] = {
+        "works": lambda: timing.compare(servers, results, works, arguments.peers, arguments.repeats),
+        "tenfold": lambda: timing.tenfold(servers, results, works),
+        "segments": lambda: many_segments.measure(servers, results, arguments.segments),
+        "minio": lambda: traffic.on_minio(servers, results, works),
+        "cluster": lambda: on_cluster.measure(servers, results),
+    }
+    for section in arguments.sections:
+        sections[section]()
+    print(f"Saved in {results.path}\n")
+
+
+def _run(arguments: Namespace) -> None:
+    # Nothing here may reach a real AWS account through the caller's settings.
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        del os.environ[name]
+    os.environ.update(
+        AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull
+    )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (HOME / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            sys.exit(f"another benchmark is running in {HOME}")
+        # The harness writes each command and its log to standard error.
+        with (HOME / "commands.log").open("w") as log, redirect_stderr(log), Servers() as servers:
+            workload = Workload(arguments.events)
+            if arguments.prepare:
+                _prepare(servers, workload, WORKS[arguments.prepare])
+            elif arguments.wrap:
+                for work in (WORKS[name] for name in arguments.only):
+                    timing.noted(work, SEGMENTRY, Ours(servers, workload, arguments.wrap).run(work))
+            else:
+                _measure(servers, arguments)
+
+
+def main() -> None:
+    arguments = _arguments()
+    try:
+        if not arguments.render:
+            _run(arguments)
+    except Disagreement as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    if not (arguments.prepare or arguments.wrap) and arguments.results.exists():
+        data = json.loads(arguments.results.read_text())
+        print(report.markdown(data, arguments.sections), end="")
+        if arguments.chart:
+            arguments.chart.write_text(chart.svg(data))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,40 @@
+"""The timed sections: against the peers, and against Segmentry itself at ten times the rows."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from bench.measure import Sample
+from bench.ours import Ours
+from bench.results import Results
+from bench.servers import Servers
+from bench.theirs import Theirs
+from bench.workload import Workload
+from bench.works import MIB, SEGMENTRY, Work
+from harness.cli import Json
+
+
+def noted(work: Work, who: str, sample: Sample) -> Json:
+    usage = f"{sample.seconds:8.3f} s {sample.cpu_seconds:7.2f} CPU s {sample.peak_bytes / MIB:6.0f} MiB"
+    print(f"{work.name:15} {who:10} {usage} {sample.rows:12,} rows")
+    return asdict(sample)
+
+
+def compare(servers: Servers, results: Results, works: Sequence[Work], peers: Sequence[str], repeats: int) -> None:
+    workload = Workload(results.data["events"])
+    ours, theirs = Ours(servers, workload), Theirs(servers, workload)
+    for work in works:
+        samples: dict[str, list[Json]] = {who: [] for who in [SEGMENTRY, *work.peers] if who in [SEGMENTRY, *peers]}
+        # They take turns, so that a slow spell of the machine falls on all alike.
+        for _ in range(repeats):
+            for who, taken in samples.items():
+                taken.append(noted(work, who, ours.run(work) if who == SEGMENTRY else theirs.run(who, work)))
+        for who, taken in samples.items():
+            results.put("works", f"{work.name}/{who}", {"samples": taken})
+
+
+def tenfold(servers: Servers, results: Results, works: Sequence[Work]) -> None:
+    small, large = (Ours(servers, Workload(results.data["events"], copies)) for copies in (1, 10))
+    # Segmentry's default is level 1, so that backup would be measured twice.
+    for work in [work for work in works if work.zstd_level is None]:
+        entry = {"small": noted(work, "1 x", small.run(work)), "large": noted(work, "10 x", large.run(work))}
+        results.put("tenfold", work.name, entry)

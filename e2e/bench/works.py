@@ -1,0 +1,45 @@
+"""What is measured, and the targets. A ratio is the peer's seconds over Segmentry's."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+SEGMENTRY, OSO, PINOT, DELTA, DUCKDB = "Segmentry", "OSO", "Pinot", "delta-rs", "DuckDB"
+
+MIB = 1 << 20
+MOST_MEMORY = 256 * MIB
+MOST_GROWTH = 1.2
+"""Of the time for a row, and of peak memory, at ten times the rows."""
+MOST_COMMIT_GROWTH = 1.1
+"""Of a commit's requests and bytes in a large table. Polling makes them differ a little between any two runs."""
+MOST_IDLE_REQUESTS = 20
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    title: str
+    kind: Literal["backup", "restore", "load", "purge", "refresh"]
+    peers: dict[str, float | None] = field(default_factory=dict)
+    """The least ratio against each peer. One with None is only reported."""
+    zstd_level: int | None = None
+    """None leaves each tool its default."""
+    users: int = 0
+    """How many to erase. With 0, the request names one who has no events."""
+    definition: str = "base"
+
+
+WORKS = {
+    work.name: work
+    for work in [
+        Work("backup", "Backup, defaults", "backup", {OSO: 1.5}),
+        Work("backup-zstd1", "Backup, zstd level 1", "backup", {OSO: 1.2}, zstd_level=1),
+        Work("restore", "Restore", "restore", {OSO: 1.5}),
+        Work("load", "Load 16 columns and an index", "load", {PINOT: 5, DELTA: None}),
+        Work("purge-1", "Purge 1 user", "purge", {PINOT: 40, DELTA: 2.5, DUCKDB: None}, users=1),
+        Work("purge-100", "Purge 100 users", "purge", {PINOT: 25, DELTA: 2, DUCKDB: 2}, users=100),
+        Work("purge-10000", "Purge 10,000 users", "purge", {PINOT: 8, DELTA: 0.8, DUCKDB: None}, users=10_000),
+        Work("refresh-index", "Refresh: add two indexes", "refresh", {PINOT: 30}, definition="index"),
+        Work("refresh-column", "Refresh: add a column", "refresh", {PINOT: 12}, definition="column"),
+    ]
+}
+NO_MATCH = Work("purge-none", "Purge with no match", "purge")

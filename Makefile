@@ -43,7 +43,8 @@ lint-rust:
 
 lint-crds: build
 	fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; "$(SEGMENTRY_BIN)" crds --dir "$$fresh"; \
-	diff -ru crds "$$fresh" || { echo 'crds/ is stale: run `make crds`' >&2; exit 1; }
+	diff -ru crds "$$fresh" && "$(SEGMENTRY_BIN)" crds --reference | diff -u docs/api.md - || \
+	{ echo 'crds/ or docs/api.md is stale: run `make crds`' >&2; exit 1; }
 
 lint-chart:
 	$(INSTALL) clients
@@ -55,9 +56,10 @@ lint-e2e:
 	shellcheck --external-sources $(SCRIPTS)
 	cd e2e && ruff check && ruff format --check && mypy
 
-crds: build ## Generate crds/ from the Rust types
+crds: build ## Generate crds/ and the API reference from the Rust types
 	rm -f crds/*.yaml
 	"$(SEGMENTRY_BIN)" crds --dir crds
+	"$(SEGMENTRY_BIN)" crds --reference >docs/api.md
 
 test-rust: ## Run the Rust tests
 	$(INSTALL) build

@@ -1361,6 +1361,12 @@ spec:
                 format: uint64
                 minimum: 0.0
                 type: integer
+              bytesRead:
+                default: 0
+                description: The bytes of their keys, values and headers.
+                format: uint64
+                minimum: 0.0
+                type: integer
               conditions:
                 default: []
                 description: Conditions, for `kubectl wait`.
@@ -1413,6 +1419,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              droppedRows:
+                default: 0
+                description: Rows of those segments that `filterFunction` hides.
+                format: uint64
+                minimum: 0.0
+                type: integer
               gaps:
                 default: []
                 description: The newest ranges that Kafka deleted before they were archived.
@@ -1468,6 +1480,14 @@ spec:
                     description: The value of the `segmentry.io/trigger` annotation that last started a run.
                     type: string
                 type: object
+              incompleteRows:
+                default: 0
+                description: >-
+                  Rows with a value that a Table could not convert, in the segments closed since
+                  the pods started.
+                format: uint64
+                minimum: 0.0
+                type: integer
               inexactRecords:
                 default: 0
                 description: Archived records with timestamp 0, which a Restore can only give timestamp 1.
@@ -1516,9 +1536,91 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              recentRuns:
+                description: The last ten runs that ended, oldest first.
+                items:
+                  description: A run that has ended.
+                  properties:
+                    completionTime:
+                      description: When it ended.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    failure:
+                      description: Why it failed, if it did.
+                      nullable: true
+                      properties:
+                        message:
+                          description: In a sentence.
+                          type: string
+                        reason:
+                          description: In a word.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
+                    id:
+                      description: Names the run. It is never used again.
+                      type: string
+                    plan:
+                      description: How its work is divided, if it needs more than one pod.
+                      nullable: true
+                      properties:
+                        pods:
+                          description: How many pods share the work.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        segmentsBelow:
+                          description: The run covers the segments whose ids are below this.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - pods
+                      - segmentsBelow
+                      type: object
+                    request:
+                      description: >-
+                        The value of the `segmentry.io/trigger` annotation that it answers, if one
+                        started it.
+                      nullable: true
+                      type: string
+                    stage:
+                      description: The step that it has reached.
+                      enum:
+                      - Plan
+                      - Work
+                      - Finish
+                      type: string
+                    startTime:
+                      description: When it started.
+                      format: date-time
+                      type: string
+                    summary:
+                      description: What it did, in a sentence.
+                      type: string
+                    trigger:
+                      description: "What started it: `spec`, `schedule`, `trigger`, `retry`, `retention` or `run`."
+                      type: string
+                  required:
+                  - id
+                  - stage
+                  - startTime
+                  - summary
+                  - trigger
+                  type: object
+                type: array
               records:
                 default: 0
                 description: Records in committed segments.
+                format: uint64
+                minimum: 0.0
+                type: integer
+              recordsRead:
+                default: 0
+                description: Records read from Kafka since the pods started.
                 format: uint64
                 minimum: 0.0
                 type: integer
@@ -1599,6 +1701,12 @@ spec:
                     - pods
                     - segmentsBelow
                     type: object
+                  request:
+                    description: >-
+                      The value of the `segmentry.io/trigger` annotation that it answers, if one
+                      started it.
+                    nullable: true
+                    type: string
                   stage:
                     description: The step that it has reached.
                     enum:
@@ -1619,6 +1727,34 @@ spec:
                 - startTime
                 - trigger
                 type: object
+              runTotals:
+                description: All the runs that have ended.
+                nullable: true
+                properties:
+                  failed:
+                    default: 0
+                    description: Runs that failed.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  seconds:
+                    default: 0
+                    description: How long they all took.
+                    format: int64
+                    type: integer
+                  succeeded:
+                    default: 0
+                    description: Runs that succeeded.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                type: object
+              sanitizedRows:
+                default: 0
+                description: Rows of those segments with a value that was cut or replaced to fit `maxLength`.
+                format: uint64
+                minimum: 0.0
+                type: integer
               segments:
                 default: 0
                 description: Committed segments.
@@ -1709,6 +1845,18 @@ spec:
                           format: uint64
                           minimum: 0.0
                           type: integer
+                        bytesRead:
+                          default: 0
+                          description: The bytes of their keys, values and headers.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        droppedRows:
+                          default: 0
+                          description: Rows of those segments that `filterFunction` hides.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
                         gaps:
                           default: []
                           description: The newest ranges that Kafka deleted before they were archived.
@@ -1736,6 +1884,14 @@ spec:
                             - topic
                             type: object
                           type: array
+                        incompleteRows:
+                          default: 0
+                          description: >-
+                            Rows with a value that a Table could not convert, in the segments closed since
+                            the pods started.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
                         inexactRecords:
                           default: 0
                           description: Archived records with timestamp 0, which a Restore can only give timestamp 1.
@@ -1765,6 +1921,12 @@ spec:
                         records:
                           default: 0
                           description: Records in committed segments.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        recordsRead:
+                          default: 0
+                          description: Records read from Kafka since the pods started.
                           format: uint64
                           minimum: 0.0
                           type: integer
@@ -1801,6 +1963,12 @@ spec:
                               minimum: 0.0
                               type: integer
                           type: object
+                        sanitizedRows:
+                          default: 0
+                          description: Rows of those segments with a value that was cut or replaced to fit `maxLength`.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
                         segments:
                           default: 0
                           description: Committed segments.

@@ -36,6 +36,72 @@ spec:
           spec:
             description: One place for archives, and how to reach it.
             properties:
+              azure:
+                description: Azure Blob Storage.
+                nullable: true
+                properties:
+                  accessKeyFrom:
+                    description: The account key. Without it or a SAS token, the pod's workload identity applies.
+                    nullable: true
+                    properties:
+                      secretKeyRef:
+                        description: The Secret, in this namespace, and its key.
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - secretKeyRef
+                    type: object
+                  account:
+                    description: The storage account's name.
+                    type: string
+                  container:
+                    description: The container, which must exist.
+                    type: string
+                  endpoint:
+                    description: The account's URL. The default is `https://<account>.blob.core.windows.net`.
+                    nullable: true
+                    type: string
+                  permanentDeletes:
+                    description: |-
+                      Your word that versioning and soft delete are off, and that what they kept is gone. Without it, a purge
+                      erases the live records but lists no file as processed.
+                    type: boolean
+                  prefix:
+                    description: The folder within the container.
+                    type: string
+                  sasTokenFrom:
+                    description: A shared access signature that may read, write, delete and list.
+                    nullable: true
+                    properties:
+                      secretKeyRef:
+                        description: The Secret, in this namespace, and its key.
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - secretKeyRef
+                    type: object
+                required:
+                - account
+                - container
+                type: object
               directory:
                 description: A local directory. Only for `segmentry run`.
                 nullable: true
@@ -45,6 +111,50 @@ spec:
                     type: string
                 required:
                 - path
+                type: object
+              gcs:
+                description: Google Cloud Storage.
+                nullable: true
+                properties:
+                  bucket:
+                    description: The bucket, which must exist.
+                    type: string
+                  endpoint:
+                    description: The URL of the XML API. The default is `https://storage.googleapis.com`.
+                    nullable: true
+                    type: string
+                  permanentDeletes:
+                    description: |-
+                      Your word that versioning and soft delete are off, and that what they kept is gone. Without it, a purge
+                      erases the live records but lists no file as processed.
+                    type: boolean
+                  prefix:
+                    description: The folder within the bucket.
+                    type: string
+                  serviceAccountKeyFrom:
+                    description: >-
+                      A service account's JSON key file. Without it, the pod's workload identity
+                      applies.
+                    nullable: true
+                    properties:
+                      secretKeyRef:
+                        description: The Secret, in this namespace, and its key.
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - secretKeyRef
+                    type: object
+                required:
+                - bucket
                 type: object
               s3:
                 description: Amazon S3, or a compatible store that honours conditional writes.
@@ -135,8 +245,8 @@ spec:
                 type: object
             type: object
             x-kubernetes-validations:
-            - message: set exactly one of s3, volume and directory
-              rule: "[has(self.s3), has(self.volume), has(self.directory)].filter(x, x).size() == 1"
+            - message: set exactly one of s3, gcs, azure, volume and directory
+              rule: "[has(self.s3), has(self.gcs), has(self.azure), has(self.volume), has(self.directory)].filter(x, x).size() == 1"
           status:
             description: The observed state.
             nullable: true

@@ -993,7 +993,7 @@ spec:
                     type: string
                   inputDirURI:
                     description: |-
-                      Where the files are: `s3://bucket/prefix/` or `file:///dir/`. It is listed
+                      Where the files are: `s3://bucket/prefix/`, the same with `gs://` or `az://`, or `file:///dir/`. It is listed
                       recursively, skipping names that start with `.` or `_`.
                     nullable: true
                     type: string
@@ -1418,6 +1418,82 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              recentRuns:
+                description: The last ten runs that ended, oldest first.
+                items:
+                  description: A run that has ended.
+                  properties:
+                    completionTime:
+                      description: When it ended.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    failure:
+                      description: Why it failed, if it did.
+                      nullable: true
+                      properties:
+                        message:
+                          description: In a sentence.
+                          type: string
+                        reason:
+                          description: In a word.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
+                    id:
+                      description: Names the run. It is never used again.
+                      type: string
+                    plan:
+                      description: How its work is divided, if it needs more than one pod.
+                      nullable: true
+                      properties:
+                        pods:
+                          description: How many pods share the work.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        segmentsBelow:
+                          description: The run covers the segments whose ids are below this.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - pods
+                      - segmentsBelow
+                      type: object
+                    request:
+                      description: >-
+                        The value of the `segmentry.io/trigger` annotation that it answers, if one
+                        started it.
+                      nullable: true
+                      type: string
+                    stage:
+                      description: The step that it has reached.
+                      enum:
+                      - Plan
+                      - Work
+                      - Finish
+                      type: string
+                    startTime:
+                      description: When it started.
+                      format: date-time
+                      type: string
+                    summary:
+                      description: What it did, in a sentence.
+                      type: string
+                    trigger:
+                      description: "What started it: `spec`, `schedule`, `trigger`, `retry`, `retention` or `run`."
+                      type: string
+                  required:
+                  - id
+                  - stage
+                  - startTime
+                  - summary
+                  - trigger
+                  type: object
+                type: array
               rows:
                 default: 0
                 description: Live records.
@@ -1468,6 +1544,12 @@ spec:
                     - pods
                     - segmentsBelow
                     type: object
+                  request:
+                    description: >-
+                      The value of the `segmentry.io/trigger` annotation that it answers, if one
+                      started it.
+                    nullable: true
+                    type: string
                   stage:
                     description: The step that it has reached.
                     enum:
@@ -1487,6 +1569,28 @@ spec:
                 - stage
                 - startTime
                 - trigger
+                type: object
+              runTotals:
+                description: All the runs that have ended.
+                nullable: true
+                properties:
+                  failed:
+                    default: 0
+                    description: Runs that failed.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  seconds:
+                    default: 0
+                    description: How long they all took.
+                    format: int64
+                    type: integer
+                  succeeded:
+                    default: 0
+                    description: Runs that succeeded.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
                 type: object
               sanitizedRows:
                 default: 0

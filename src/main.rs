@@ -1,3 +1,7 @@
+/// It replaces the C allocator too, which librdkafka calls several times for each record.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     segmentry::cli::main()
 }

@@ -88,6 +88,14 @@ impl Record {
 }
 
 impl RecordRef<'_> {
+    /// The bytes of its key, value and headers.
+    pub fn size(&self) -> usize {
+        let length = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len);
+        length(self.key)
+            + length(self.value)
+            + self.headers.iter().map(|(key, value)| key.len() + length(*value)).sum::<usize>()
+    }
+
     pub fn write_flat(&self, flat: &mut Vec<u8>) {
         let part = |flat: &mut Vec<u8>, part: Option<&[u8]>| {
             flat.put_u32_le(part.map_or(NULL_LENGTH, |bytes| bytes.len() as u32));

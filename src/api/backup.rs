@@ -4,8 +4,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::common::yes;
+use super::common::{measure_rows, yes};
 use super::{Kind, PodSettings, Progress, Retention, Size, Status, TopicSelectors, Workload};
+use crate::metrics::Meter;
 
 /// Which topics to archive, where, and how to cut them into segments.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -149,6 +150,16 @@ pub struct BackupProgress {
     pub inexact_records: u64,
     /// Segments closed since the pods started, by cause.
     pub rollovers: Rollovers,
+    /// Records read from Kafka since the pods started.
+    pub records_read: u64,
+    /// The bytes of their keys, values and headers.
+    pub bytes_read: u64,
+    /// Rows with a value that a Table could not convert, in the segments closed since the pods started.
+    pub incomplete_rows: u64,
+    /// Rows of those segments that `filterFunction` hides.
+    pub dropped_rows: u64,
+    /// Rows of those segments with a value that was cut or replaced to fit `maxLength`.
+    pub sanitized_rows: u64,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -183,6 +194,11 @@ impl Progress for BackupProgress {
         let sum = |field: fn(&Self) -> u64| reports.iter().map(|report| field(report)).sum();
         *self = BackupProgress {
             lag: sum(|report| report.lag),
+            records_read: sum(|report| report.records_read),
+            bytes_read: sum(|report| report.bytes_read),
+            incomplete_rows: sum(|report| report.incomplete_rows),
+            dropped_rows: sum(|report| report.dropped_rows),
+            sanitized_rows: sum(|report| report.sanitized_rows),
             oldest_uncommitted_seconds: reports.iter().map(|r| r.oldest_uncommitted_seconds).max().unwrap_or(0),
             rollovers: Rollovers {
                 size: sum(|report| report.rollovers.size),
@@ -197,6 +213,23 @@ impl Progress for BackupProgress {
     fn summary(&self) -> String {
         let size = crate::units::format_size(self.bytes);
         format!("{} records in {} segments ({size}), lag {}", self.records, self.segments, self.lag)
+    }
+
+    fn measure(&self, meter: &mut Meter) {
+        meter.gauge("backup_lag", "Offsets in Kafka that have not been read yet", self.lag);
+        meter.gauge("backup_records", "Records in committed segments", self.records);
+        meter.gauge("backup_bytes", "Stored bytes of committed segments", self.bytes);
+        meter.gauge("backup_segments", "Committed segments", self.segments);
+        let oldest = self.oldest_uncommitted_seconds;
+        meter.gauge("backup_oldest_uncommitted_seconds", "Age of the oldest record that is only in a pod", oldest);
+        meter.gauge("backup_gaps", "Ranges that Kafka deleted before they were archived", self.total_gaps);
+        meter.counter("backup_read_records", "Records read from Kafka", self.records_read);
+        meter.counter("backup_read_bytes", "Bytes of keys, values and headers read from Kafka", self.bytes_read);
+        let Rollovers { size, timeout, spool, flush } = self.rollovers;
+        for (cause, count) in [("size", size), ("timeout", timeout), ("spool", spool), ("flush", flush)] {
+            meter.counter("backup_rollovers", "Segments closed", count).label("cause", cause);
+        }
+        measure_rows(meter, self.incomplete_rows, self.dropped_rows, self.sanitized_rows);
     }
 }
 

@@ -8,6 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
+use crate::metrics::Meter;
 use crate::units;
 
 /// A number of bytes, with or without a unit.
@@ -158,7 +159,7 @@ pub struct NameMatcher {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct InputFiles {
-    /// Where the files are: `s3://bucket/prefix/` or `file:///dir/`. It is listed
+    /// Where the files are: `s3://bucket/prefix/`, the same with `gs://` or `az://`, or `file:///dir/`. It is listed
     /// recursively, skipping names that start with `.` or `_`.
     #[serde(rename = "inputDirURI", skip_serializing_if = "Option::is_none")]
     pub input_dir_uri: Option<String>,
@@ -180,6 +181,12 @@ pub struct FailedFile {
     pub uri: String,
     /// The cause.
     pub reason: String,
+}
+
+pub(super) fn measure_rows(meter: &mut Meter, incomplete: u64, dropped: u64, sanitized: u64) {
+    meter.gauge("incomplete_rows", "Rows with a value that could not be decoded or converted", incomplete);
+    meter.gauge("dropped_rows", "Rows that filterFunction hides", dropped);
+    meter.gauge("sanitized_rows", "Rows with a value that was cut or replaced to fit maxLength", sanitized);
 }
 
 pub(super) fn yes() -> bool {

@@ -76,13 +76,19 @@ pub struct SchemaRegistry {
 #[kube(printcolumn = r#"{"name":"Location","type":"string","jsonPath":".status.location"}"#)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "[has(self.s3), has(self.volume), has(self.directory)].filter(x, x).size() == 1",
-    "message": "set exactly one of s3, volume and directory",
+    "rule": "[has(self.s3), has(self.gcs), has(self.azure), has(self.volume), has(self.directory)].filter(x, x).size() == 1",
+    "message": "set exactly one of s3, gcs, azure, volume and directory",
 }]))]
 pub struct StorageSpec {
     /// Amazon S3, or a compatible store that honours conditional writes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub s3: Option<S3Storage>,
+    /// Google Cloud Storage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gcs: Option<GcsStorage>,
+    /// Azure Blob Storage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub azure: Option<AzureStorage>,
     /// A PersistentVolumeClaim.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub volume: Option<VolumeStorage>,
@@ -117,6 +123,51 @@ pub struct S3Storage {
     /// The secret access key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_access_key_from: Option<SecretSource>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GcsStorage {
+    /// The bucket, which must exist.
+    pub bucket: String,
+    /// The folder within the bucket.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub prefix: String,
+    /// The URL of the XML API. The default is `https://storage.googleapis.com`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub endpoint: Option<String>,
+    /// A service account's JSON key file. Without it, the pod's workload identity applies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_account_key_from: Option<SecretSource>,
+    /// Your word that versioning and soft delete are off, and that what they kept is gone. Without it, a purge
+    /// erases the live records but lists no file as processed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub permanent_deletes: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AzureStorage {
+    /// The storage account's name.
+    pub account: String,
+    /// The container, which must exist.
+    pub container: String,
+    /// The folder within the container.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub prefix: String,
+    /// The account's URL. The default is `https://<account>.blob.core.windows.net`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub endpoint: Option<String>,
+    /// The account key. Without it or a SAS token, the pod's workload identity applies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access_key_from: Option<SecretSource>,
+    /// A shared access signature that may read, write, delete and list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sas_token_from: Option<SecretSource>,
+    /// Your word that versioning and soft delete are off, and that what they kept is gone. Without it, a purge
+    /// erases the live records but lists no file as processed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub permanent_deletes: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]

@@ -45,7 +45,7 @@ fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
         let status = root.properties.as_mut().and_then(|fields| fields.get_mut("status"));
         if let ("EventHub" | "Storage", Some(fields)) = (kind.as_str(), status.and_then(|s| s.properties.as_mut())) {
             // These kinds have no runs and no workers.
-            fields.retain(|name, _| !matches!(name.as_str(), "run" | "handled" | "workers"));
+            fields.retain(|name, _| !["run", "recentRuns", "runTotals", "handled", "workers"].contains(&name.as_str()));
         }
     }
     crd

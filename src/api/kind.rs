@@ -6,6 +6,14 @@ use serde::de::DeserializeOwned;
 use std::fmt::Debug;
 
 use super::{PodSettings, Run, Status, Timing};
+use crate::metrics::Meter;
+
+#[derive(Serialize)]
+pub struct Completion {
+    pub done: u64,
+    pub total: u64,
+    pub unit: &'static str,
+}
 
 /// The part of a status that belongs to one kind.
 pub trait Progress: Clone + Debug + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static {
@@ -17,6 +25,14 @@ pub trait Progress: Clone + Debug + Default + PartialEq + Serialize + Deserializ
 
     /// The counters in a few words, for a terminal.
     fn summary(&self) -> String;
+
+    /// How much of the latest run is done, where that can be said.
+    fn completion(&self) -> Option<Completion> {
+        None
+    }
+
+    /// The counters, as metrics.
+    fn measure(&self, _meter: &mut Meter) {}
 }
 
 /// A resource of this API.

@@ -5,8 +5,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Completion, TopicSelectors, Workload};
 use super::{FailedFile, InputFiles, Kind, LastRun, PodSettings, Progress, Run, Size, Status, Timing};
-use super::{TopicSelectors, Workload};
+use crate::metrics::Meter;
 
 /// What to erase, from where, and when.
 #[derive(Clone, CustomResource, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -159,6 +160,26 @@ impl Progress for PurgeProgress {
             LastRun::stamp(&mut self.last_run, run);
         }
         self.next_run_time = next.cloned();
+    }
+
+    fn completion(&self) -> Option<Completion> {
+        let done = self.total_processed_input_files;
+        let total = done + self.total_processing_input_files + self.total_failed_input_files;
+        Some(Completion { done, total, unit: "files" })
+    }
+
+    fn measure(&self, meter: &mut Meter) {
+        meter.counter("purge_records", "Records erased", self.records_purged);
+        let files = [
+            ("processed", self.total_processed_input_files),
+            ("processing", self.total_processing_input_files),
+            ("failed", self.total_failed_input_files),
+        ];
+        for (state, count) in files {
+            meter.gauge("purge_files", "Request files", count).label("state", state);
+        }
+        let age = self.oldest_unprocessed_time.as_ref().map_or(0, |written| super::since(written).as_secs());
+        meter.gauge("purge_oldest_unprocessed_seconds", "Age of the oldest request file that is not processed", age);
     }
 
     fn summary(&self) -> String {

@@ -5,7 +5,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, LastRun, PodSettings, Progress, Run, Status, Timing, Workload};
+use super::common::measure_rows;
+use super::{Completion, Kind, LastRun, PodSettings, Progress, Run, Status, Timing, Workload};
+use crate::metrics::Meter;
 
 /// Which Table to refresh, when, and how much at once.
 #[derive(Clone, CustomResource, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -85,6 +87,25 @@ impl Progress for RefreshProgress {
             LastRun::stamp(&mut self.last_run, run);
         }
         self.next_run_time = next.cloned();
+    }
+
+    fn completion(&self) -> Option<Completion> {
+        let counts = &self.last_run.as_ref()?.counts;
+        let done = counts.segments_refreshed + counts.segments_unchanged;
+        Some(Completion { done, total: counts.segments_stale, unit: "segments" })
+    }
+
+    fn measure(&self, meter: &mut Meter) {
+        let counts = self.last_run.clone().unwrap_or_default().counts;
+        let segments = [
+            ("refreshed", counts.segments_refreshed),
+            ("unchanged", counts.segments_unchanged),
+            ("failed", counts.segments_failed),
+        ];
+        for (outcome, count) in segments {
+            meter.gauge("refresh_segments", "Segments of the latest run", count).label("outcome", outcome);
+        }
+        measure_rows(meter, counts.incomplete_rows, counts.dropped_rows, counts.sanitized_rows);
     }
 
     fn summary(&self) -> String {

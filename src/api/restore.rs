@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::common::yes;
-use super::{Kind, PodSettings, Progress, Run, Size, Status, Workload};
+use super::{Completion, Kind, PodSettings, Progress, Run, Size, Status, Workload};
+use crate::metrics::Meter;
 
 /// What to restore, and where to.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -170,6 +171,14 @@ impl Progress for RestoreProgress {
     fn stamp(&mut self, run: Option<&Run>, _: Option<&Time>) {
         self.start_time = run.map(|run| run.start_time.clone());
         self.completion_time = run.and_then(|run| run.completion_time.clone());
+    }
+
+    fn completion(&self) -> Option<Completion> {
+        Some(Completion { done: self.partitions_restored, total: self.partitions, unit: "partitions" })
+    }
+
+    fn measure(&self, meter: &mut Meter) {
+        meter.gauge("restore_records", "Records committed to Kafka", self.records_restored);
     }
 
     fn summary(&self) -> String {

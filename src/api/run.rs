@@ -18,6 +18,9 @@ pub struct Run {
     pub trigger: String,
     /// When it started.
     pub start_time: Time,
+    /// The value of the `segmentry.io/trigger` annotation that it answers, if one started it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
     /// When it ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub completion_time: Option<Time>,
@@ -46,12 +49,43 @@ impl Run {
             id,
             trigger: trigger.into(),
             start_time: now(),
+            request: None,
             completion_time: None,
             stage: Stage::Plan,
             plan: None,
             failure: None,
         }
     }
+
+    /// When it started, in epoch milliseconds. Its id starts with them, since status keeps times only to the second.
+    pub fn started_at(&self) -> i64 {
+        self.id.split('-').next().and_then(|millis| millis.parse().ok()).unwrap_or_default()
+    }
+
+    /// None until it has ended.
+    pub fn seconds(&self) -> Option<i64> {
+        self.completion_time.as_ref().map(|end| end.0.as_second() - self.start_time.0.as_second())
+    }
+}
+
+/// A run that has ended.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub struct PastRun {
+    #[serde(flatten)]
+    pub run: Run,
+    /// What it did, in a sentence.
+    pub summary: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default)]
+pub struct RunTotals {
+    /// Runs that succeeded.
+    pub succeeded: u64,
+    /// Runs that failed.
+    pub failed: u64,
+    /// How long they all took.
+    pub seconds: i64,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
@@ -117,7 +151,7 @@ impl<C: Default> LastRun<C> {
             trigger: run.trigger.clone(),
             start_time: Some(run.start_time.clone()),
             completion_time: run.completion_time.clone(),
-            duration_seconds: run.completion_time.as_ref().map(|end| end.0.as_second() - run.start_time.0.as_second()),
+            duration_seconds: run.seconds(),
             counts: same_run.map(|last| last.counts).unwrap_or_default(),
         });
     }

@@ -8,10 +8,13 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Handled, Report, Run};
+use super::{Finding, Handled, PastRun, Progress, Report, Run, RunTotals};
 
 /// How many entries a list in status keeps.
 pub const LIST_LIMIT: usize = 200;
+const RECENT_RUNS: usize = 10;
+/// Conditions that mean trouble when they are true.
+const WARNINGS: [&str; 2] = ["DataLost", "MetadataNotSaved"];
 
 /// Keeps the last [`LIST_LIMIT`] items.
 pub fn newest<T>(mut items: Vec<T>) -> Vec<T> {
@@ -50,6 +53,12 @@ pub struct Status<P> {
     /// The operator's record of the latest run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
+    /// The last ten runs that ended, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recent_runs: Vec<PastRun>,
+    /// All the runs that have ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_totals: Option<RunTotals>,
     /// What the operator has already acted on, so that a restart repeats no run and loses none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handled: Option<Handled>,
@@ -89,6 +98,39 @@ impl<P> Status<P> {
     }
 }
 
+impl<P: Progress> Status<P> {
+    /// The run in progress.
+    pub fn active_run(&self) -> Option<&Run> {
+        self.run.as_ref().filter(|run| run.completion_time.is_none())
+    }
+
+    /// Adds a run that has just ended to the history.
+    pub fn remember(&mut self, run: &Run) {
+        let totals = self.run_totals.get_or_insert_default();
+        *if run.failure.is_some() { &mut totals.failed } else { &mut totals.succeeded } += 1;
+        totals.seconds += run.seconds().unwrap_or(0);
+        self.recent_runs.push(PastRun { run: run.clone(), summary: self.progress.summary() });
+        self.recent_runs.drain(..self.recent_runs.len().saturating_sub(RECENT_RUNS));
+    }
+
+    /// The condition that says how the resource is doing.
+    pub fn main_condition(&self) -> Option<&Condition> {
+        self.condition("Ready").or(self.condition("Complete"))
+    }
+
+    /// Whether work that should be going on is not: it has failed, or something is in its way.
+    pub fn is_held_up(&self) -> bool {
+        let routine = ["Draft", "Idle", "Paused", "Pending", "Running", "Scheduled", "Starting", "Stopping"];
+        self.main_condition().is_some_and(|main| main.status != "True" && !routine.contains(&main.reason.as_str()))
+    }
+
+    /// What somebody should look at, if anything.
+    pub fn problem(&self) -> Option<&str> {
+        let warning = WARNINGS.iter().filter_map(|kind| self.condition(kind)).find(|found| found.status == "True");
+        self.is_held_up().then_some(self.message.as_str()).or(warning.map(|found| found.message.as_str()))
+    }
+}
+
 /// The present, to the second: all that the API server keeps.
 pub fn now() -> Time {
     time_of(crate::clock::now_millis())
@@ -96,4 +138,8 @@ pub fn now() -> Time {
 
 pub fn time_of(millis: i64) -> Time {
     Time(jiff::Timestamp::from_second(millis.div_euclid(1000)).unwrap_or_default())
+}
+
+pub fn since(time: &Time) -> std::time::Duration {
+    time.0.duration_until(jiff::Timestamp::now()).try_into().unwrap_or_default()
 }

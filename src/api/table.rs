@@ -5,10 +5,11 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::common::any_object;
+use super::common::{any_object, measure_rows};
 use super::{
     FailedFile, InputFiles, Kind, PodSettings, Progress, Retention, Run, Status, TableSnapshot, Timing, Workload,
 };
+use crate::metrics::Meter;
 
 /// The columns and indexes of one archive table.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -102,6 +103,13 @@ impl Progress for TableProgress {
 
     fn stamp(&mut self, _: Option<&Run>, next: Option<&Time>) {
         self.next_run_time = next.cloned();
+    }
+
+    fn measure(&self, meter: &mut Meter) {
+        meter.gauge("table_rows", "Live records", self.archive.rows);
+        meter.gauge("table_segments", "Live segments", self.archive.segments);
+        meter.gauge("table_stale_segments", "Segments that a refresh would rebuild", self.archive.stale_segments);
+        measure_rows(meter, self.incomplete_rows, self.dropped_rows, self.sanitized_rows);
     }
 
     fn summary(&self) -> String {

@@ -55,7 +55,8 @@ impl Sweeper {
 impl ArchiveTable {
     /// Once this succeeds, no object, version or upload that was begun before it exists, unless it is live.
     pub async fn sweep_for_erasure(&self) -> Result<()> {
-        self.sweep(&self.raise_generation().await?, Purpose::Erase).await.map(drop)
+        self.sweep(&self.raise_generation().await?, Purpose::Erase).await?;
+        self.store().check_erasure().await
     }
 
     async fn raise_generation(&self) -> Result<Arc<Head>> {

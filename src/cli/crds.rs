@@ -10,10 +10,16 @@ pub struct Crds {
     /// Write a file for each kind into this directory instead
     #[arg(long)]
     dir: Option<PathBuf>,
+    /// Print the API reference, as Markdown, instead
+    #[arg(long, conflicts_with = "dir")]
+    reference: bool,
 }
 
 impl Crds {
     pub fn execute(self) -> Result<()> {
+        if self.reference {
+            return print(crate::api::reference().trim_end());
+        }
         for crd in crate::api::crds() {
             let yaml = serde_saphyr::to_string(&crd).map_err(|error| failure!(Environment, "{error}"))?;
             match &self.dir {

@@ -15,11 +15,10 @@ use crate::store::Location;
 use crate::table::pinot::base_name;
 use crate::text::{list_some, suggest};
 use crate::units::format_size;
-use crate::worker::s3_location;
 
 #[derive(clap::Args)]
 pub struct Inspect {
-    /// A directory or s3://bucket/prefix, reached with the usual AWS_* variables
+    /// A directory, or an s3://, gs:// or az:// URI, reached with the AWS_*, GOOGLE_* or AZURE_* variables
     pub archive: String,
     /// A topic's name, or an OFFLINE Table's [default: all]
     pub table: Option<String>,
@@ -40,8 +39,8 @@ pub struct Receipts {
 type Tables = Vec<(Arc<ArchiveTable>, Arc<Head>)>;
 
 pub async fn open(address: &str) -> Result<Archive> {
-    let location = s3_location(address, None)
-        .map_or_else(|| Location::Directory(Path::new(address.trim_start_matches("file://")).into()), Location::S3);
+    let location = Location::of_bucket(address, None)
+        .unwrap_or_else(|| Location::Directory(Path::new(address.trim_start_matches("file://")).into()));
     location.open().await.map(Archive::new)
 }
 

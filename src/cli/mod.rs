@@ -1,22 +1,28 @@
 //! The commands.
 
+mod cluster;
+mod completions;
 mod crds;
 mod demo;
+mod import;
 mod inspect;
+mod operator;
 mod output;
 mod query;
 mod run;
+mod status;
+mod trigger;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
 use crate::error::Result;
-use crate::{operator, worker};
+use crate::worker;
 
 /// Expressions and nested payloads are handled by recursion, within limits that this leaves room for.
 const STACK_SIZE: usize = 16 << 20;
@@ -44,7 +50,11 @@ enum Output {
 #[derive(Subcommand)]
 enum Command {
     /// Run the controllers
-    Operator(operator::Settings),
+    Operator(operator::OperatorCommand),
+    /// Show how the resources in a cluster are doing
+    Status(status::StatusCommand),
+    /// Start a task's run now
+    Trigger(trigger::Trigger),
     /// Run manifests with no cluster
     Run(run::Run),
     /// Show a backup, a purge and a refresh on an embedded broker and a directory
@@ -57,15 +67,23 @@ enum Command {
     Verify(inspect::Inspect),
     /// Print erasure receipts
     Receipts(inspect::Receipts),
+    /// Turn Pinot schemas and table configs, or Kannika manifests, into manifests
+    Import(import::Import),
     /// Print the CustomResourceDefinitions
     Crds(crds::Crds),
+    /// Print a completion script for a shell
+    Completions(completions::Completions),
     /// What a Job's pod runs
     #[command(hide = true)]
     Worker,
 }
 
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let command = Arguments::command().bin_name(completions::program_name());
+    if let Some(lines) = completions::for_kubectl(&command) {
+        return lines.into_iter().try_for_each(output::print).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    let arguments = Arguments::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit());
     start_logging(&arguments);
     // Fails only if one is installed already.
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but needs no second C library")]
@@ -98,7 +116,10 @@ impl Command {
     /// Gives whether all went well. If not, it has said why.
     async fn execute(self) -> Result<bool> {
         match self {
-            Command::Operator(settings) => operator::run(settings, stop_on_signal()?).await.map(|()| true),
+            Command::Operator(operator) => operator.execute(stop_on_signal()?).await.map(|()| true),
+            Command::Status(status) => status.execute().await.map(|()| true),
+            Command::Trigger(trigger) => trigger.execute().await.map(|()| true),
+            Command::Completions(completions) => completions.execute(Arguments::command()).map(|()| true),
             Command::Worker => worker::pod::run(stop_on_signal()?).await.map(|()| true),
             Command::Run(run) => run.execute(stop_on_signal()?).await,
             Command::Demo(demo) => demo.execute().await.map(|()| true),
@@ -106,6 +127,7 @@ impl Command {
             Command::Verify(inspect) => inspect.verify().await,
             Command::Receipts(receipts) => receipts.execute().await.map(|()| true),
             Command::Query(query) => query.execute().await.map(|()| true),
+            Command::Import(import) => import.execute().map(|()| true),
             Command::Crds(crds) => crds.execute().map(|()| true),
         }
     }

@@ -28,7 +28,7 @@ pub enum Format {
 
 #[derive(Default, clap::Args)]
 pub struct QueryCommand {
-    /// A directory or s3://bucket/prefix, reached with the usual AWS_* variables
+    /// A directory, or an s3://, gs:// or az:// URI, reached with the AWS_*, GOOGLE_* or AZURE_* variables
     pub archive: String,
     /// A topic's name, or an OFFLINE Table's
     pub table: String,

@@ -1,34 +1,35 @@
 //! A copy of every resource of this API, for following references.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use futures::{Stream, StreamExt};
-use kube::api::{ApiResource, DynamicObject};
+use kube::ResourceExt;
+use kube::api::DynamicObject;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::reflector::{self, Store};
 use kube::runtime::watcher::{self, Event};
-use kube::{Api, Client, ResourceExt};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
-use crate::api::{KINDS, for_kind};
+use super::Scope;
+use crate::api::{KINDS, api_resource};
 use crate::worker::Catalog;
 
 pub struct Cache {
     stores: Vec<(&'static str, Store<DynamicObject>)>,
     edits: watch::Sender<()>,
+    ready: CancellationToken,
 }
 
 impl Cache {
-    /// Returns once it has every kind, so that nothing is taken for missing just because it is not loaded yet.
-    pub async fn start(client: &Client) -> Cache {
-        let mut cache = Cache { stores: Vec::new(), edits: watch::Sender::new(()) };
-        for (kind, resource) in
-            KINDS.into_iter().filter_map(|kind| Some((kind, for_kind!(kind, K => ApiResource::erase::<K>(&()))?)))
-        {
+    pub(super) fn start(scopes: &[Scope]) -> Cache {
+        let mut cache = Cache { stores: Vec::new(), edits: watch::Sender::new(()), ready: CancellationToken::new() };
+        let kinds = KINDS.into_iter().filter_map(|kind| Some((kind, api_resource(kind)?)));
+        for ((kind, resource), scope) in kinds.flat_map(|kind| scopes.iter().map(move |scope| (kind.clone(), scope))) {
             let writer = reflector::store::Writer::new(resource.clone());
             cache.stores.push((kind, writer.as_reader()));
-            let events =
-                watcher::watcher(Api::<DynamicObject>::all_with(client.clone(), &resource), watcher::Config::default());
+            let events = watcher::watcher(scope.untyped(&resource), watcher::Config::default());
             let events = events.default_backoff().modify(|object| object.managed_fields_mut().clear()).reflect(writer);
             let (edits, mut generations) = (cache.edits.clone(), HashMap::new());
             tokio::spawn(events.for_each(move |event| {
@@ -51,21 +52,36 @@ impl Cache {
                 std::future::ready(())
             }));
         }
-        for (_, store) in &cache.stores {
-            // The writers live as long as the process.
-            store.wait_until_ready().await.ok();
-        }
+        let (stores, ready) = (cache.stores.clone(), cache.ready.clone());
+        tokio::spawn(async move {
+            for (_, store) in stores {
+                // The writers live as long as the process.
+                store.wait_until_ready().await.ok();
+            }
+            ready.cancel();
+        });
         cache
+    }
+
+    /// Whether it has every kind, so that nothing is taken for missing just because it is not loaded yet.
+    pub fn is_ready(&self) -> bool {
+        self.ready.is_cancelled()
+    }
+
+    pub async fn wait_until_ready(&self) {
+        self.ready.cancelled().await;
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = (&'static str, Arc<DynamicObject>)> {
+        self.stores.iter().flat_map(|(kind, store)| store.state().into_iter().map(|object| (*kind, object)))
     }
 
     pub fn catalog(&self, namespace: &str) -> Catalog {
         let mut catalog = Catalog::default();
-        for (kind, store) in &self.stores {
-            for object in
-                store.state().into_iter().filter(|object| object.metadata.namespace.as_deref() == Some(namespace))
-            {
-                catalog.insert(kind, object);
-            }
+        for (kind, object) in
+            self.objects().filter(|(_, object)| object.metadata.namespace.as_deref() == Some(namespace))
+        {
+            catalog.insert(kind, object);
         }
         catalog
     }

@@ -11,10 +11,10 @@ use kube::api::{ApiResource, DynamicObject, PostParams};
 use kube::runtime::controller::{Action, Config};
 use kube::runtime::reflector::ObjectRef;
 use kube::runtime::{Controller, watcher};
-use kube::{Api, ResourceExt};
+use kube::{Api, Resource, ResourceExt};
 
 use super::job_spec::{KIND_LABEL, NAME_LABEL};
-use super::{MANAGER, Operator};
+use super::{MANAGER, Operator, Scope, events};
 use crate::api::{Kind, Status};
 use crate::error::{Error, Result};
 use crate::worker::{Catalog, State, Style, show};
@@ -49,32 +49,24 @@ pub trait Controlled: Kind {
     fn step(turn: &mut Turn<'_, Self>) -> impl Future<Output = Result<()>> + Send;
 }
 
-pub async fn run<K: Controlled>(operator: Arc<Operator>) {
-    let (client, resource) = (&operator.client, ApiResource::erase::<K>(&()));
+pub(super) async fn run<K: Controlled>(operator: &Arc<Operator>, scope: &Scope) {
+    let resource = ApiResource::erase::<K>(&());
     // Untyped, so that one malformed resource cannot break the watch of all.
-    let mut controller = Controller::new_with(
-        Api::<DynamicObject>::all_with(client.clone(), &resource),
-        watcher::Config::default(),
-        resource.clone(),
-    )
-    .with_config(Config::default().concurrency(8))
-    .reconcile_all_on(operator.cache.edits());
+    let mut controller = Controller::new_with(scope.untyped(&resource), watcher::Config::default(), resource.clone())
+        .with_config(Config::default().concurrency(8))
+        .reconcile_all_on(operator.cache.edits());
     if K::HAS_JOBS {
         let own = watcher::Config::default().labels(&format!("{KIND_LABEL}={}", K::kind(&())));
         let owner = move |pod: Pod| {
             Some(ObjectRef::new_with(pod.annotations().get(NAME_LABEL)?, resource.clone()).within(&pod.namespace()?))
         };
-        controller = controller.owns(Api::<Job>::all(client.clone()), own.clone()).watches(
-            Api::<Pod>::all(client.clone()),
-            own,
-            owner,
-        );
+        controller = controller.owns(scope.typed::<Job>(), own.clone()).watches(scope.typed::<Pod>(), own, owner);
     }
     let on_error = |object: Arc<DynamicObject>, error: &Error, _| {
         tracing::warn!("{} {}/{}: {error}", K::kind(&()), object.namespace().unwrap_or_default(), object.name_any());
         Action::requeue(RETRY)
     };
-    controller.run(reconcile::<K>, on_error, operator).for_each(|_| async {}).await;
+    controller.run(reconcile::<K>, on_error, operator.clone()).for_each(|_| async {}).await;
 }
 
 async fn reconcile<K: Controlled>(seen: Arc<DynamicObject>, operator: Arc<Operator>) -> Result<Action> {
@@ -121,6 +113,8 @@ async fn reconcile<K: Controlled>(seen: Arc<DynamicObject>, operator: Arc<Operat
             }
             written => drop(written?),
         }
+        let about = object.object_ref(&ApiResource::erase::<K>(&()));
+        events::publish(&operator.client, &about, events::between(&before, &status)).await;
     }
     Ok(wake_in.map_or_else(Action::await_change, Action::requeue))
 }

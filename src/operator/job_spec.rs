@@ -11,7 +11,7 @@ use super::Settings;
 use crate::api::Run;
 use crate::error::{Result, invalid};
 use crate::text::fingerprint;
-use crate::worker::pod::{ASSIGNMENT_VARIABLE, Assignment};
+use crate::worker::pod::{ASSIGNMENT_VARIABLE, Assignment, METRICS_PORT};
 use crate::worker::{Catalog, Inputs, Secrets, Used, VOLUMES, Work};
 
 pub const KIND_LABEL: &str = "segmentry.io/kind";
@@ -217,6 +217,7 @@ impl<'a, W: Work> Blueprint<'a, W> {
                     "imagePullPolicy": settings.worker_image_pull_policy,
                     "args": ["worker"],
                     "env": env,
+                    "ports": [{"name": "metrics", "containerPort": METRICS_PORT}],
                     "resources": pod.resources.as_ref().map_or_else(|| json!({"requests": {"cpu": "100m", "memory": "256Mi"}}), |given| json!(given)),
                     "volumeMounts": mounts,
                     "terminationMessagePolicy": "FallbackToLogsOnError",

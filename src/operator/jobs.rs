@@ -10,6 +10,7 @@ use kube::{Api, Client, ResourceExt};
 
 use super::job_spec::{Blueprint, OWNER_LABEL};
 use super::{access, diagnosis};
+use crate::api::since;
 use crate::error::Result;
 use crate::worker::Work;
 
@@ -33,10 +34,6 @@ pub struct Jobs {
     api: Api<Job>,
     pods: Api<Pod>,
     existing: Vec<Job>,
-}
-
-pub fn since(time: &Time) -> Duration {
-    time.0.duration_until(jiff::Timestamp::now()).try_into().unwrap_or_default()
 }
 
 fn condition<'a>(job: &'a Job, kinds: &[&str]) -> Option<&'a k8s_openapi::api::batch::v1::JobCondition> {

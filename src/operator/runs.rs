@@ -34,7 +34,7 @@ pub struct Policy {
 
 pub async fn step<W: Work>(turn: &mut Turn<'_, W>, policy: Policy) -> Result<()> {
     let (operator, resource) = (turn.operator, turn.resource.clone());
-    let active = turn.status.run.as_ref().is_some_and(|run| run.completion_time.is_none());
+    let active = turn.status.active_run().is_some();
     let state = match Blueprint::validate(&resource, &turn.catalog, &operator.settings) {
         _ if policy.closed => resting(&turn.status),
         Ok(blueprint) if resource.enabled() => {
@@ -123,9 +123,10 @@ fn start_if_due<W: Work>(
     };
     // However many times were missed, they make one run.
     let due = if scheduled.is_some() { next_due(policy)? } else { handled.due };
+    let request = (trigger == "trigger").then(|| annotation.clone());
     turn.status.handled =
         Some(Handled { trigger: annotation, settings, planned_with: blueprint.digest(), due, ..handled });
-    turn.status.run = Some(Run::start(trigger));
+    turn.status.run = Some(Run { request, ..Run::start(trigger) });
     Ok(State::Working)
 }
 
@@ -201,6 +202,9 @@ async fn advance<W: Work>(turn: &mut Turn<'_, W>, blueprint: &Blueprint<'_, W>, 
             } else {
                 None
             };
+            // A run that failed before its first report must not show the counters of the one before.
+            turn.status.progress.stamp(Some(&run), None);
+            turn.status.remember(&run);
             outcome
         }
     };

@@ -7,9 +7,9 @@ use kube::api::DeleteParams;
 
 use super::access;
 use super::controller::{Controlled, Turn};
-use super::jobs::since;
+
 use super::runs::{self, Policy};
-use crate::api::{Backup, RefreshSegmentTask, SegmentPurgeTask, Table, TableSnapshot, Timing, Workload};
+use crate::api::{Backup, RefreshSegmentTask, SegmentPurgeTask, Table, TableSnapshot, Timing, Workload, since};
 use crate::error::{Result, failure};
 use crate::text::fingerprint;
 use crate::worker::{Style, owned_tasks};

@@ -1,22 +1,25 @@
 //! Object storage behind one small trait.
 
 pub mod aws;
+mod cloud;
 mod directory;
+mod location;
 mod probe;
 mod s3;
 
 use std::fs::File;
 use std::ops::Range;
-use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
+pub use cloud::{CloudSettings, Provider};
 pub use directory::Directory;
+pub use location::{DEFAULT_REGION, Location};
 pub use probe::probe;
 pub use s3::{S3, S3Settings};
 
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::spool::Blob;
 
 /// A small object, with the token that [`Store::swap`] needs to replace it.
@@ -78,7 +81,7 @@ pub trait Store: Send + Sync {
     /// Destroys the version that was listed, and leaves any that has replaced it.
     async fn delete_listed(&self, entry: &Entry) -> Result<()>;
 
-    /// Opens an upload that holds no bytes yet, and returns its id.
+    /// Opens an upload that holds no bytes yet, and returns its id. Until it ends, `key` may be listed as empty.
     async fn begin_upload(&self, key: &str) -> Result<String>;
 
     /// Sends the bytes and makes the object appear. NotFound if the upload was cancelled.
@@ -86,6 +89,11 @@ pub trait Store: Send + Sync {
 
     /// Discards an upload's bytes, and makes sure that it never finishes.
     async fn cancel_upload(&self, key: &str, upload: &str) -> Result<()>;
+
+    /// StorageRefused if the store may keep copies that [`Store::versions`] does not show.
+    async fn check_erasure(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl dyn Store {
@@ -98,18 +106,15 @@ impl dyn Store {
     }
 }
 
-/// Where a store is, and how to sign in to it.
-#[derive(Clone)]
-pub enum Location {
-    Directory(std::path::PathBuf),
-    S3(S3Settings),
+/// Empty, or ends with `/`.
+fn as_folder(prefix: &str) -> String {
+    let prefix = prefix.trim_matches('/');
+    if prefix.is_empty() { String::new() } else { format!("{prefix}/") }
 }
 
-impl Location {
-    pub async fn open(&self) -> Result<Arc<dyn Store>> {
-        Ok(match self {
-            Location::Directory(path) => Arc::new(Directory::new(path)?),
-            Location::S3(settings) => Arc::new(S3::connect(settings).await),
-        })
+fn allow_missing<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is(ErrorKind::NotFound) => Ok(None),
+        other => other.map(Some),
     }
 }

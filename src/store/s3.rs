@@ -18,7 +18,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use md5::{Digest, Md5};
 use tokio::sync::Semaphore;
 
-use super::{Entry, Store, Tagged, Version, aws};
+use super::{Entry, Store, Tagged, Version, allow_missing, as_folder, aws};
 use crate::error::{Error, ErrorKind, Result, causes, failure};
 use crate::spool::Blob;
 use crate::units::{KIB, MIB};
@@ -65,11 +65,10 @@ impl S3 {
         if let Some(endpoint) = &settings.endpoint {
             config = config.endpoint_url(endpoint);
         }
-        let prefix = settings.prefix.trim_matches('/');
         S3 {
             client: Client::from_conf(config.build()),
             bucket: settings.bucket.clone(),
-            prefix: if prefix.is_empty() { String::new() } else { format!("{prefix}/") },
+            prefix: as_folder(&settings.prefix),
             upload_memory: Semaphore::new((UPLOAD_MEMORY / KIB) as usize),
         }
     }
@@ -145,13 +144,6 @@ fn md5(bytes: &[u8]) -> String {
 
 fn millis(time: Option<&DateTime>) -> i64 {
     time.and_then(|time| time.to_millis().ok()).unwrap_or_default()
-}
-
-fn allow_missing<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.is(ErrorKind::NotFound) => Ok(None),
-        other => other.map(Some),
-    }
 }
 
 #[async_trait]

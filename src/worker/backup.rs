@@ -120,7 +120,8 @@ fn describe(state: &BackupState, context: &Context<BackupProgress>, report: &mut
     // Every worker sees the same tables, so one lists them for all.
     let lists = if context.share.index == 0 { api::LIST_LIMIT } else { 0 };
     let heads = || state.tables.values();
-    let rollovers = |cause| state.rollovers.get(&cause).copied().unwrap_or(0);
+    let counters = &state.counters;
+    let rollovers = |cause| counters.rollovers.get(&cause).copied().unwrap_or(0);
     let gap = |(topic, gap): &(String, crate::archive::Gap)| api::Gap {
         topic: topic.clone(),
         partition: gap.partition,
@@ -137,6 +138,11 @@ fn describe(state: &BackupState, context: &Context<BackupProgress>, report: &mut
         bytes: heads().map(|head| head.bytes).sum(),
         segments: heads().map(|head| head.segment_count()).sum(),
         lag: state.lag,
+        records_read: counters.records_read,
+        bytes_read: counters.bytes_read,
+        incomplete_rows: counters.rows.incomplete,
+        dropped_rows: counters.rows.dropped,
+        sanitized_rows: counters.rows.sanitized,
         oldest_uncommitted_seconds: two_digits(state.oldest_uncommitted.as_secs()),
         gaps: state.gaps[state.gaps.len().saturating_sub(lists)..].iter().map(gap).collect(),
         total_gaps: heads().map(|head| head.gaps.next_id()).sum(),

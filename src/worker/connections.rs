@@ -7,19 +7,18 @@ use serde_json::Value as Json;
 
 use super::Inputs;
 use crate::api::{
-    Connection, EventHub, InputFiles, Kind, NameMatcher, SecretSource, Storage, StorageSpec, TopicMatcher,
-    TopicSelectors,
+    AzureStorage, Connection, EventHub, GcsStorage, InputFiles, Kind, NameMatcher, S3Storage, SecretSource, Storage,
+    StorageSpec, TopicMatcher, TopicSelectors,
 };
 use crate::archive::Archive;
 use crate::engine::{NamePattern, Selection};
 use crate::error::{At, Result, failure, invalid};
 use crate::input::{Format, InputDirectory};
 use crate::kafka::{KafkaSettings, Registry, check_property};
-use crate::store::{Location, S3Settings};
+use crate::store::{CloudSettings, DEFAULT_REGION, Location, Provider, S3Settings};
 
 /// A claim is mounted in the folder of its name under this one.
 pub const VOLUMES: &str = "/volumes";
-const DEFAULT_REGION: &str = "us-east-1";
 
 /// A kind that only says where something is.
 pub trait Connects: Kind<Progress = Connection> {
@@ -42,23 +41,38 @@ impl Connects for Storage {
 
 impl StorageSpec {
     fn address(&self) -> String {
-        match (&self.s3, &self.volume, &self.directory) {
-            (Some(s3), ..) => format!("s3://{}/{}", s3.bucket, s3.prefix.trim_matches('/')),
-            (_, Some(volume), _) => format!("file://{VOLUMES}/{}", volume.claim_name),
-            (.., directory) => {
+        let uri =
+            |scheme: &str, bucket: &str, prefix: &str| format!("{scheme}://{bucket}/{}", prefix.trim_matches('/'));
+        match self {
+            StorageSpec { s3: Some(s3), .. } => uri("s3", &s3.bucket, &s3.prefix),
+            StorageSpec { gcs: Some(gcs), .. } => uri("gs", &gcs.bucket, &gcs.prefix),
+            StorageSpec { azure: Some(azure), .. } => uri("az", &azure.container, &azure.prefix),
+            StorageSpec { volume: Some(volume), .. } => format!("file://{VOLUMES}/{}", volume.claim_name),
+            StorageSpec { directory, .. } => {
                 let path = directory.as_ref().and_then(|directory| std::path::absolute(&directory.path).ok());
                 format!("file://{}", path.unwrap_or_default().components().collect::<PathBuf>().display())
             }
         }
     }
 
+    /// What tells two buckets of one name apart.
+    fn host(&self) -> Option<&str> {
+        let host = match self {
+            StorageSpec { s3: Some(s3), .. } => s3.endpoint.as_deref(),
+            StorageSpec { gcs: Some(gcs), .. } => gcs.endpoint.as_deref(),
+            StorageSpec { azure, .. } => azure.as_ref().map(|azure| azure.account.as_str()),
+        };
+        host.map(|host| host.trim_end_matches('/'))
+    }
+
     /// Whether two Storages are one place, whatever their names and credentials.
     pub(super) fn same_place(&self, other: &StorageSpec) -> bool {
-        let endpoint = |spec: &StorageSpec| {
-            spec.s3.as_ref().and_then(|s3| s3.endpoint.as_deref()).map(|url| url.trim_end_matches('/').to_owned())
-        };
-        self.address() == other.address() && endpoint(self) == endpoint(other)
+        self.address() == other.address() && self.host() == other.host()
     }
+}
+
+fn secret(inputs: &Inputs, source: &Option<SecretSource>) -> Result<Option<String>> {
+    source.as_ref().map_or(Ok(None), |source| inputs.secret(&source.secret_key_ref))
 }
 
 fn secret_pair(
@@ -120,39 +134,71 @@ pub(super) fn registry(hub: &EventHub, inputs: &Inputs) -> Result<Option<Registr
     Ok(Some(Registry::new(&registry.url, login.at(format_args!("EventHub `{}`: schemaRegistry", hub.name_any()))?)))
 }
 
+fn check_place(field: &str, endpoint: &Option<String>, prefix: &str) -> Result<()> {
+    endpoint.as_deref().map(check_url).transpose().at(format_args!("{field}.endpoint"))?;
+    let prefix = prefix.trim_matches('/');
+    if prefix.contains("//") || prefix.split('/').any(|part| matches!(part, "." | "..")) {
+        return Err(invalid!("{field}.prefix: a folder's name cannot be empty, `.` or `..`"));
+    }
+    Ok(())
+}
+
+fn s3_location(s3: &S3Storage, inputs: &Inputs) -> Result<Location> {
+    check_place("s3", &s3.endpoint, &s3.prefix)?;
+    if s3.bucket.is_empty() || s3.bucket.contains(['/', ':', ' ']) {
+        return Err(invalid!("s3.bucket: give only the bucket's name, and put any folder in s3.prefix"));
+    }
+    let names = "accessKeyIdFrom and secretAccessKeyFrom";
+    Ok(Location::S3(S3Settings {
+        bucket: s3.bucket.clone(),
+        prefix: s3.prefix.clone(),
+        region: s3.region.clone().unwrap_or(DEFAULT_REGION.into()),
+        endpoint: s3.endpoint.clone(),
+        force_path_style: s3.force_path_style,
+        keys: secret_pair(inputs, names, &s3.access_key_id_from, &s3.secret_access_key_from)?,
+    }))
+}
+
+fn cloud_location(settings: CloudSettings) -> Result<Location> {
+    check_place(settings.provider.field(), &settings.endpoint, &settings.prefix)?;
+    settings.check_names()?;
+    Ok(Location::Cloud(settings))
+}
+
+fn gcs_location(gcs: &GcsStorage, inputs: &Inputs) -> Result<Location> {
+    let GcsStorage { bucket, prefix, endpoint, service_account_key_from, permanent_deletes } = gcs.clone();
+    let provider = Provider::Gcs { service_account_key: secret(inputs, &service_account_key_from)? };
+    cloud_location(CloudSettings { provider, bucket, prefix, endpoint, permanent_deletes })
+}
+
+fn azure_location(azure: &AzureStorage, inputs: &Inputs) -> Result<Location> {
+    if azure.access_key_from.is_some() && azure.sas_token_from.is_some() {
+        return Err(invalid!("azure: set only one of accessKeyFrom and sasTokenFrom"));
+    }
+    let (access_key, sas_token) = (secret(inputs, &azure.access_key_from)?, secret(inputs, &azure.sas_token_from)?);
+    let AzureStorage { account, container: bucket, prefix, endpoint, permanent_deletes, .. } = azure.clone();
+    let provider = Provider::Azure { account: Some(account), access_key, sas_token };
+    cloud_location(CloudSettings { provider, bucket, prefix, endpoint, permanent_deletes })
+}
+
 fn location(storage: &Storage, inputs: &Inputs) -> Result<Location> {
-    let located = match (&storage.spec.s3, &storage.spec.volume, &storage.spec.directory) {
-        (Some(s3), None, None) => (|| {
-            s3.endpoint.as_deref().map(check_url).transpose().at("s3.endpoint")?;
-            if s3.bucket.is_empty() || s3.bucket.contains(['/', ':', ' ']) {
-                return Err(invalid!("s3.bucket: give only the bucket's name, and put any folder in s3.prefix"));
-            } else if s3.prefix.trim_matches('/').split('/').any(|part| matches!(part, "." | ".."))
-                || s3.prefix.trim_matches('/').contains("//")
-            {
-                return Err(invalid!("s3.prefix: a folder's name cannot be empty, `.` or `..`"));
-            }
-            Ok(Location::S3(S3Settings {
-                bucket: s3.bucket.clone(),
-                prefix: s3.prefix.clone(),
-                region: s3.region.clone().unwrap_or(DEFAULT_REGION.into()),
-                endpoint: s3.endpoint.clone(),
-                force_path_style: s3.force_path_style,
-                keys: secret_pair(
-                    inputs,
-                    "accessKeyIdFrom and secretAccessKeyFrom",
-                    &s3.access_key_id_from,
-                    &s3.secret_access_key_from,
-                )?,
-            }))
-        })(),
-        (None, Some(volume), None) if inputs.in_cluster() => {
+    let spec = &storage.spec;
+    let located = match (&spec.s3, &spec.gcs, &spec.azure, &spec.volume, &spec.directory) {
+        (Some(s3), None, None, None, None) => s3_location(s3, inputs),
+        (None, Some(gcs), None, None, None) => gcs_location(gcs, inputs),
+        (None, None, Some(azure), None, None) => azure_location(azure, inputs),
+        (None, None, None, Some(_), None) if !inputs.in_cluster() => {
+            Err(invalid!("`volume` needs a cluster; under `segmentry run`, use `directory`"))
+        }
+        (None, None, None, Some(volume), None) => {
             inputs.used.borrow_mut().claims.insert(volume.claim_name.clone());
             Ok(Location::Directory(PathBuf::from(VOLUMES).join(&volume.claim_name)))
         }
-        (None, None, Some(directory)) if !inputs.in_cluster() => Ok(Location::Directory(directory.path.clone().into())),
-        (None, Some(_), None) => Err(invalid!("`volume` needs a cluster; under `segmentry run`, use `directory`")),
-        (None, None, Some(_)) => Err(invalid!("`directory` is only for `segmentry run`; in a cluster, use `volume`")),
-        _ => Err(invalid!("set exactly one of s3, volume and directory")),
+        (None, None, None, None, Some(_)) if inputs.in_cluster() => {
+            Err(invalid!("`directory` is only for `segmentry run`; in a cluster, use `volume`"))
+        }
+        (None, None, None, None, Some(directory)) => Ok(Location::Directory(directory.path.clone().into())),
+        _ => Err(invalid!("set exactly one of s3, gcs, azure, volume and directory")),
     };
     located.at(format_args!("Storage `{}`", storage.name_any()))
 }
@@ -166,18 +212,6 @@ pub(super) fn archive_location(name: &str, inputs: &Inputs) -> Result<Location> 
 
 pub(super) async fn open_archive(location: &Location) -> Result<Archive> {
     location.open().await.map(Archive::new)
-}
-
-/// `s3://bucket/prefix`, reached as `base` is, or else as the `AWS_*` variables say.
-pub fn s3_location(uri: &str, base: Option<&Location>) -> Option<S3Settings> {
-    let path = uri.strip_prefix("s3://").or(uri.strip_prefix("s3a://"))?;
-    let (bucket, prefix) = path.split_once('/').unwrap_or((path, ""));
-    let region = ["AWS_REGION", "AWS_DEFAULT_REGION"].iter().find_map(|name| std::env::var(name).ok());
-    let base = match base {
-        Some(Location::S3(settings)) => settings.clone(),
-        _ => S3Settings { region: region.unwrap_or(DEFAULT_REGION.into()), ..S3Settings::default() },
-    };
-    Some(S3Settings { bucket: bucket.into(), prefix: prefix.into(), ..base }).filter(|_| !bucket.is_empty())
 }
 
 #[derive(Clone)]
@@ -200,8 +234,8 @@ impl InputSettings {
             .strip_prefix("file://")
             .or(uri.strip_prefix("file:"))
             .or((!uri.contains(':') && !uri.is_empty()).then_some(uri));
-        let location = match (s3_location(uri, Some(base)), path, base) {
-            (Some(s3), ..) => Location::S3(s3),
+        let location = match (Location::of_bucket(uri, Some(base)), path, base) {
+            (Some(bucket), ..) => bucket,
             (_, Some(path), _) if !inputs.in_cluster() => Location::Directory(path.into()),
             (_, Some(path), Location::Directory(mount)) if PathBuf::from(path).starts_with(mount) => {
                 Location::Directory(path.into())
@@ -211,7 +245,11 @@ impl InputSettings {
                     "inputDirURI: a pod sees files only on a `volume` Storage, under file://{VOLUMES}/<claimName>/"
                 ));
             }
-            _ => return Err(invalid!("inputDirURI: `{uri}` must start with s3://bucket/ or file:///")),
+            _ => {
+                return Err(invalid!(
+                    "inputDirURI: `{uri}` must start with s3://bucket/, gs://bucket/, az://container/ or file:///"
+                ));
+            }
         };
         Ok(InputSettings {
             location,

@@ -19,7 +19,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::catalog::{Catalog, Inputs, Secrets, Used};
-pub use self::connections::{Connects, VOLUMES, s3_location};
+pub use self::connections::{Connects, VOLUMES};
 pub use self::status::{State, Style, show};
 pub use self::table::owned_tasks;
 use crate::api::{Outcome, Report, Run, Timing, Workload};

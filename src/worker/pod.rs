@@ -9,12 +9,14 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{Catalog, Context, Inputs, Secrets, Work, perform};
-use crate::api::{Report, Run, for_kind, for_workload};
+use crate::api::{Progress, Report, Run, api_resource, for_workload};
 use crate::clock::Backoff;
 use crate::engine::Share;
 use crate::error::{Error, ErrorKind, Result, failure, invalid};
+use crate::metrics::{self, Meter};
 
 pub const ASSIGNMENT_VARIABLE: &str = "SEGMENTRY_ASSIGNMENT";
+pub const METRICS_PORT: u16 = 9090;
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 const REPORT_TRIES: usize = 8;
 
@@ -53,8 +55,7 @@ pub async fn run(stop: CancellationToken) -> Result<()> {
     let client = Client::try_default().await?;
     let mut catalog = Catalog::default();
     for (kind, name) in &assignment.inputs {
-        let resource = for_kind!(kind.as_str(), K => ApiResource::erase::<K>(&()))
-            .ok_or_else(|| invalid!("there is no kind `{kind}`"))?;
+        let resource = api_resource(kind).ok_or_else(|| invalid!("there is no kind `{kind}`"))?;
         let api: Api<DynamicObject> = Api::namespaced_with(client.clone(), &assignment.namespace, &resource);
         // A Role that was made a moment ago may not be in force yet.
         catalog.insert(kind, retry(|| api.get(name)).await?.into());
@@ -84,6 +85,7 @@ async fn work<W: Work>(
 ) -> Result<()> {
     let index = assignment.index.or_else(|| std::env::var("JOB_COMPLETION_INDEX").ok()?.parse().ok()).unwrap_or(0);
     let (report, mut reports) = watch::channel(Report { job: assignment.job.clone(), ..Report::default() });
+    serve_metrics(assignment, index, reports.clone()).await;
     let context = Context {
         run: assignment.run.clone().unwrap_or_else(|| Run::start("spec")),
         share: Share { index, of: assignment.workers },
@@ -125,4 +127,20 @@ async fn work<W: Work>(
         send(report).await?;
     }
     done
+}
+
+async fn serve_metrics<P: Progress>(assignment: &Assignment, index: u32, reports: watch::Receiver<Report<P>>) {
+    let Assignment { kind, namespace, name, .. } = assignment;
+    let [kind, namespace, name, worker] = [kind.clone(), namespace.clone(), name.clone(), index.to_string()];
+    let scrape = move || {
+        let mut meter = Meter::new("segmentry_worker");
+        meter.about(&[("kind", &kind), ("namespace", &namespace), ("name", &name), ("worker", &worker)]);
+        reports.borrow().progress.iter().for_each(|progress| progress.measure(&mut meter));
+        std::future::ready(meter)
+    };
+    let routes = axum::Router::new().route("/metrics", axum::routing::get(scrape));
+    // A sidecar may have the port, and the work matters more.
+    if let Err(error) = metrics::listen(([0, 0, 0, 0], METRICS_PORT).into(), routes).await {
+        tracing::warn!("no metrics: {error}");
+    }
 }

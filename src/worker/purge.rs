@@ -1,6 +1,5 @@
 //! The worker of a SegmentPurgeTask.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use kube::ResourceExt;
@@ -148,8 +147,8 @@ impl SegmentPurgeTask {
         }
         let folder = |files: &InputFiles| {
             let uri = files.input_dir_uri.as_deref()?.trim();
-            match connections::s3_location(uri, None) {
-                Some(s3) => Some(PathBuf::from(format!("s3:/{}/{}", s3.bucket, s3.prefix))),
+            match Location::of_bucket(uri, None) {
+                Some(bucket) => Some(bucket.as_path()),
                 None => std::path::absolute(uri.trim_start_matches("file:").replace("//", "/"))
                     .ok()
                     .map(|path| path.canonicalize().unwrap_or(path)),
@@ -215,8 +214,7 @@ impl PurgeJob {
             most_files: spec.max_input_files.map(u64::from),
             most_bytes: spec.max_input_size.as_ref().map(Size::bytes).transpose()?,
         };
-        // The id starts with the run's time in milliseconds, of which status keeps only the seconds.
-        let started_at = context.run.id.split('-').next().and_then(|millis| millis.parse().ok()).unwrap_or_default();
+        let started_at = context.run.started_at();
         let run = RunInfo { task: task.clone(), id: context.run.id.clone(), started_at, stop: context.stop.clone() };
         let (report, with_lists) = (context.report.clone(), context.share.index == 0);
         Purge::new(

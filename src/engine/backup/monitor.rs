@@ -8,6 +8,7 @@ use super::Settings;
 use super::watcher::TopicScan;
 use crate::archive::{Gap, Head};
 use crate::error::Error;
+use crate::segment::RowCounts;
 
 /// Why a segment closed.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -16,6 +17,15 @@ pub enum Cause {
     Timeout,
     Spool,
     Flush,
+}
+
+/// What has happened since the backup started.
+#[derive(Clone, Debug, Default)]
+pub struct Counters {
+    pub records_read: u64,
+    pub bytes_read: u64,
+    pub rollovers: BTreeMap<Cause, u64>,
+    pub rows: RowCounts,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -28,7 +38,7 @@ pub struct BackupState {
     pub oldest_uncommitted: Duration,
     /// The newest of each table.
     pub gaps: Vec<(String, Gap)>,
-    pub rollovers: BTreeMap<Cause, u64>,
+    pub counters: Counters,
     /// What it is waiting out.
     pub outage: Option<Error>,
     /// Topics that it has given up on.
@@ -63,7 +73,7 @@ pub struct Observed {
     pub unconfirmed: BTreeSet<String>,
     /// When each uncommitted segment began. An entry dies with its segment.
     pub segments: Vec<Weak<Instant>>,
-    pub rollovers: BTreeMap<Cause, u64>,
+    pub counters: Counters,
     pub outage: Option<Error>,
     pub unsaved: Option<Error>,
 }
@@ -97,7 +107,7 @@ impl Monitor {
                 .find_map(Weak::upgrade)
                 .map_or(Duration::ZERO, |began| began.elapsed()),
             gaps: topics().flat_map(|(name, topic)| topic.gaps.iter().map(|gap| (name.clone(), gap.clone()))).collect(),
-            rollovers: observed.rollovers.clone(),
+            counters: observed.counters.clone(),
             outage: first(&observed.outage, |topic| topic.outage.as_ref().or(topic.read_error.as_ref())),
             failures: topics().filter_map(|(_, topic)| topic.failure.clone()).collect(),
             missing_topics: topics()

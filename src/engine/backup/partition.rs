@@ -94,7 +94,10 @@ impl PartitionReader {
     /// `cause` is for a segment that closes before it is full.
     pub fn advance(&mut self, urgency: Urgency, cause: Cause, tools: &Tools) -> Result<()> {
         while let Some(cut) = self.cutter.advance(urgency, tools.recipe, tools.decoder)? {
-            *tools.monitor.lock().rollovers.entry(if cut.full { Cause::Size } else { cause }).or_default() += 1;
+            let mut observed = tools.monitor.lock();
+            *observed.counters.rollovers.entry(if cut.full { Cause::Size } else { cause }).or_default() += 1;
+            observed.counters.rows += cut.counts;
+            drop(observed);
             let next = if self.cutter.is_empty() { self.position } else { cut.built.summary.last_offset + 1 };
             let build = Arc::new(Build::new(&cut.recipe, cut.counts, tools.decoder));
             let append = Append::segment(self.claim, next, cut, build, self.opened.take());

@@ -164,6 +164,7 @@ impl Reader {
     fn read_batch(&mut self) -> Result<()> {
         let batch = self.source.poll(POLL, (self.shared.settings.spool_limit / 16).min(4 * MIB) as usize);
         let read_at = Instant::now();
+        let (mut records, mut bytes) = (0, 0);
         for (name, number, fetched) in batch.iter() {
             let Some(Topic { recipe, decoder, events, partitions, .. }) = self.topics.get_mut(name) else { continue };
             let Some(partition) = partitions.get_mut(&number).filter(|partition| partition.stopping.is_none()) else {
@@ -171,6 +172,7 @@ impl Reader {
             };
             match fetched {
                 Fetched::Record(record) => {
+                    (records, bytes) = (records + 1, bytes + record.size() as u64);
                     self.schemas.look_at(name, &record, decoder, events);
                     partition.take(&record, read_at, &Tools { recipe, decoder, monitor: &self.shared.monitor })?;
                 }
@@ -179,6 +181,9 @@ impl Reader {
                 Fetched::Failed(error) => partition.stopping = Some(Some(error)),
             }
         }
+        let counters = &mut self.shared.monitor.lock().counters;
+        counters.records_read += records;
+        counters.bytes_read += bytes;
         Ok(())
     }
 

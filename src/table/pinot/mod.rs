@@ -108,7 +108,7 @@ pub fn base_name(name: &str) -> &str {
 }
 
 /// Pinot's REST API returns a config inside `{"OFFLINE": ...}`, and people paste that.
-fn unwrap_typed(config: &Map<String, Json>) -> &Map<String, Json> {
+pub fn unwrap_typed(config: &Map<String, Json>) -> &Map<String, Json> {
     let inner = ["OFFLINE", "REALTIME"].iter().find_map(|kind| config.get(*kind)?.as_object());
     inner.filter(|_| config.len() == 1).unwrap_or(config)
 }

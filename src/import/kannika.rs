@@ -1,0 +1,267 @@
+//! Kannika's manifests. Credentials move from each Backup and Restore to the EventHub or Storage that it uses.
+
+use serde_json::{Value as Json, json};
+
+use super::kannika_connections::{event_hub, storage};
+use super::kubernetes_name;
+use super::output::{Output, Target};
+use super::part::Part;
+use crate::error::{At, Result, invalid};
+
+const POLICY: &str = "io.kannika/data-retention-policy";
+const DELETE_AFTER: &str = "io.kannika/data-retention-policy-delete-after";
+const POD_SETTINGS: [&str; 9] = [
+    "resources",
+    "nodeSelector",
+    "tolerations",
+    "affinity",
+    "serviceAccountName",
+    "extraEnvVars",
+    "labels",
+    "annotations",
+    "imagePullSecrets",
+];
+
+struct Resource {
+    kind: String,
+    target: Target,
+    /// A Secret's body, or any other's spec.
+    spec: Part,
+    /// Fields of our spec that Kannika sets with labels and annotations.
+    policies: Json,
+    /// Each set of credentials and properties that it is used with, and the name of that copy.
+    uses: Vec<(Json, String)>,
+}
+
+#[derive(Default)]
+pub struct Resources(Vec<Resource>);
+
+impl Resources {
+    pub fn add(&mut self, mut document: Part) -> Result<()> {
+        let (version, kind) = (document.required("apiVersion")?, document.required("kind")?);
+        let name = document.within("metadata", |metadata| metadata.required("name"))?;
+        document.place = format!("{}{kind} `{name}`: ", document.place);
+        let why = match (version.as_str(), kind.as_str()) {
+            ("v1", "Secret")
+            | ("kannika.io/v1alpha", "EventHub" | "Storage" | "Credentials" | "Backup" | "Restore") => None,
+            ("kannika.io/v1alpha", _) if kind.starts_with("SchemaRegistry") => {
+                Some("set `schemaRegistry` on the EventHub, and its Backups keep the schemas that their records use")
+            }
+            _ => Some("it is not a Secret, nor a kind of kannika.io/v1alpha that can be imported"),
+        };
+        if let Some(why) = why {
+            document.fields.clear();
+            document.note("", format_args!("not carried over: {why}"));
+            return Ok(());
+        }
+        // What the API server added.
+        let mut metadata = document.part("metadata");
+        document.take("status");
+        metadata.pick(&["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "finalizers"]);
+        let (mut labels, mut annotations) = (metadata.part("labels"), metadata.part("annotations"));
+        annotations.take("kubectl.kubernetes.io/last-applied-configuration");
+
+        let mut policies = json!({});
+        if kind == "Backup" {
+            if labels.text(POLICY).is_some_and(|policy| policy.eq_ignore_ascii_case("Delete")) {
+                let age = labels.required(DELETE_AFTER)?;
+                labels.note(POLICY, format_args!("became `retention`, which deletes segments after {age}"));
+                policies["retention"] = json!({"deleteAfter": age});
+            }
+            if annotations.text("io.kannika/experimental-snapshots").is_some_and(|on| on == "true") {
+                policies["onTopicRecreated"] = "NewGeneration".into();
+            }
+        }
+        let keys = labels.keys();
+        let plain: Vec<&str> = keys.iter().map(String::as_str).filter(|key| !key.starts_with("io.kannika/")).collect();
+        let name = kubernetes_name(&name).at(metadata.at("name"))?;
+        metadata.take("name");
+        let target = Target { name, namespace: metadata.text("namespace"), labels: labels.pick(&plain) };
+        let spec = if kind == "Secret" { document } else { document.part("spec") };
+        if self
+            .0
+            .iter()
+            .any(|r| r.kind == kind && r.target.name == target.name && r.target.namespace == target.namespace)
+        {
+            return Err(invalid!("{}: {kind} `{}` is given twice", metadata.at("name"), target.name));
+        }
+        self.0.push(Resource { kind, target, spec, policies, uses: Vec::new() });
+        Ok(())
+    }
+
+    pub fn convert(mut self, output: &mut Output) -> Result<()> {
+        let is_shared = |found: &Resource| matches!(found.kind.as_str(), "EventHub" | "Storage" | "Credentials");
+        let (shared, others): (Vec<Resource>, Vec<Resource>) =
+            std::mem::take(&mut self.0).into_iter().partition(is_shared);
+        self.0 = shared;
+        for Resource { kind, target, mut spec, policies, .. } in others {
+            if kind == "Secret" {
+                output.add_body(&kind, &target, Json::Object(spec.take_all()))?;
+                continue;
+            }
+            let (from, to) = if kind == "Backup" { ("EventHub", "Storage") } else { ("Storage", "EventHub") };
+            let source = self.connect(from, "source", &mut spec, &target, output)?;
+            let sink = self.connect(to, "sink", &mut spec, &target, output)?;
+            let own = if kind == "Backup" { backup(&mut spec) } else { restore(&mut spec) };
+            let mut ours = json!({"source": source, "sink": sink});
+            for more in [own, policies, spec.pick(&POD_SETTINGS)] {
+                for (key, value) in more.as_object().into_iter().flatten() {
+                    ours[key.as_str()] = value.clone();
+                }
+            }
+            output.add(&kind, &target, ours)?;
+        }
+        for Resource { kind, target, mut spec, uses, .. } in self.0 {
+            match kind.as_str() {
+                // Its copies have reported what they left.
+                _ if !uses.is_empty() => spec.fields.clear(),
+                "EventHub" => event_hub(spec, None, None, &target, output)?,
+                "Storage" => storage(spec, None, &target, output)?,
+                _ => {
+                    spec.fields.clear();
+                    spec.note("", "not carried over: no Backup or Restore in the files uses these Credentials");
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// One with no namespace goes wherever it is applied, so it may be in any.
+    fn find(&mut self, kind: &str, name: &str, namespace: &Option<String>) -> Option<&mut Resource> {
+        self.0.iter_mut().find(|found| {
+            let theirs = &found.target.namespace;
+            found.kind == kind
+                && found.target.name == name
+                && (theirs == namespace || theirs.is_none() || namespace.is_none())
+        })
+    }
+
+    /// Makes the EventHub or Storage at one end of a Backup or Restore, and gives its name.
+    fn connect(
+        &mut self,
+        kind: &str,
+        end: &str,
+        spec: &mut Part,
+        user: &Target,
+        output: &mut Output,
+    ) -> Result<String> {
+        let name = spec.required(end)?;
+        let mut reference = spec.part(&format!("{end}CredentialsFrom")).part("credentialsRef");
+        let extra = spec.part(&format!("{end}AdditionalProps"));
+        let usage = json!([reference.fields, extra.fields]);
+        let mut credentials = None;
+        if let Some(wanted) = reference.text("name") {
+            let namespace = reference.text("namespace").or(user.namespace.clone());
+            if namespace != user.namespace {
+                reference.note("namespace", "Secrets are read in the resource's own namespace; copy them there");
+            }
+            let Some(found) = self.find("Credentials", &wanted, &namespace) else {
+                return Err(invalid!(
+                    "{}: no file has the Credentials `{wanted}`; give that file too",
+                    reference.at("")
+                ));
+            };
+            found.uses.push((Json::Null, String::new()));
+            credentials = Some(found.spec.clone());
+        }
+        let Some(found) = self.find(kind, &name, &user.namespace) else {
+            return Err(invalid!("{}: no file has the {kind} `{name}`; give that file too", spec.at(end)));
+        };
+        // An earlier copy for the same use has the same content, so this one is only read for its notes.
+        let earlier = found.uses.iter().find(|(other, _)| *other == usage).map(|(_, name)| name.clone());
+        let mut unused = Output { manifests: Vec::new(), namespace: None };
+        let output = if earlier.is_some() { &mut unused } else { output };
+        let target = if found.uses.is_empty() { found.target.clone() } else { found.target.with_suffix(&user.name) };
+        if kind == "EventHub" {
+            event_hub(found.spec.clone(), Some(extra), credentials, &target, output)?;
+        } else {
+            storage(found.spec.clone(), credentials, &target, output)?;
+        }
+        let name = earlier.unwrap_or(target.name);
+        found.uses.push((usage, name.clone()));
+        Ok(name)
+    }
+}
+
+fn backup(spec: &mut Part) -> Json {
+    let streams: Vec<Json> = spec.parts("streams").iter_mut().map(|one| one.pick(&["topic", "enabled"])).collect();
+    let mut ours = json!({"enabled": spec.take("enabled")});
+    let mut selectors = spec.part("topicSelectors");
+    for list in ["matchers", "excludeMatchers"] {
+        let mut matchers = Vec::new();
+        for mut matcher in selectors.parts(list) {
+            let name = matcher.part("name").pick(&["literal", "glob", "regex"]);
+            if name["regex"].as_str().is_some_and(|regex| !(regex.starts_with('^') && regex.ends_with('$'))) {
+                matcher.note("name.regex", "must match a topic's whole name here; check that it does");
+            }
+            matchers.push(json!({"name": name}));
+        }
+        if !matchers.is_empty() {
+            ours["topicSelectors"][list] = matchers.into();
+        }
+    }
+    if !streams.is_empty() {
+        ours["streams"] = streams.into();
+    } else if ours["topicSelectors"]["matchers"].is_null() {
+        spec.note("streams", "it names no topic, which here means every topic, so the Backup is not enabled");
+        ours["enabled"] = false.into();
+    }
+    ours["segmentRolloverTriggers"] = spec.part("segmentRolloverTriggers").pick(&["size", "timeoutSeconds"]);
+    if ours["segmentRolloverTriggers"]["timeoutSeconds"].is_null() {
+        spec.note(
+            "segmentRolloverTriggers.timeoutSeconds",
+            "has no default here; set it, or quiet topics stay uncommitted",
+        );
+    }
+    ours["workGroup"] = spec.part("workGroup").pick(&["workers"]);
+    let mut compression = spec.part("compression");
+    let best = match compression.peek("algorithm").as_str() {
+        Some("zstd") => 22,
+        Some("gzip") => 9,
+        Some("none") => 0,
+        _ => {
+            compression.refuse("algorithm", "there is no such codec here, so zstd is used");
+            return ours;
+        }
+    };
+    if !compression.peek("quality").as_i64().is_some_and(|quality| (1..=best).contains(&quality)) {
+        compression.refuse("quality", "it is outside this codec's range here");
+    }
+    ours["compression"] = compression.pick(&["algorithm", "quality"]);
+    ours
+}
+
+fn restore(spec: &mut Part) -> Json {
+    // One that has finished is still enabled, and would write its records again.
+    if spec.take("enabled") == true {
+        spec.note("enabled", "not carried over: enable the Restore once the new archive has the records");
+    }
+    let (mut config, mut topics) = (spec.part("config"), Vec::new());
+    for mut topic in config.parts("topics") {
+        let (mut ours, mut partitions) = (topic.pick(&["source", "target"]), Vec::new());
+        for mut partition in topic.parts("partitions") {
+            if !partition.peek("restoreUntilOffset").is_null() {
+                partition.note("restoreUntilOffset", "is exclusive here; check it");
+            }
+            partitions.push(partition.pick(&["number", "restoreFromOffset", "restoreUntilOffset"]));
+        }
+        ours["partitions"] = Some(partitions).filter(|partitions| !partitions.is_empty()).into();
+        topics.push(ours);
+    }
+    let mut mapping = config.part("mapping");
+    for source in mapping.keys() {
+        let target = mapping.part(&source).take("target");
+        topics.push(json!({"source": source, "target": target}));
+    }
+    if topics.is_empty() {
+        config.note("topics", "it names no topic, which here means every topic");
+    }
+    let mut ours = json!({"topics": topics, "legacyOffsetHeader": config.take("legacyOffsetHeader")});
+    let mut window = config.part("filters").part("time").part("absolute");
+    for (key, deprecated) in [("fromDateTime", "restoreFromDateTime"), ("toDateTime", "restoreUntilDateTime")] {
+        if let Some(time) = window.text(key).or_else(|| config.text(deprecated)) {
+            ours["filters"]["time"]["absolute"][key] = time.into();
+        }
+    }
+    json!({"enabled": false, "config": ours})
+}

@@ -1,0 +1,54 @@
+//! Kubernetes Events, for the changes of a status that somebody would want to hear of.
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::Client;
+use kube::runtime::events::{Event, EventType, Recorder};
+
+use super::MANAGER;
+use crate::api::{Phase, Progress, Status};
+
+/// The API server refuses a longer note.
+const LONGEST_NOTE: usize = 1024;
+
+fn event(type_: EventType, reason: &str, note: &str) -> Event {
+    let note = Some(note[..note.floor_char_boundary(LONGEST_NOTE)].to_owned());
+    Event { type_, reason: reason.into(), note, action: "Reconcile".into(), secondary: None }
+}
+
+pub fn between<P: Progress>(before: &Status<P>, after: &Status<P>) -> Vec<Event> {
+    let mut events = Vec::new();
+    if let Some(run) = after.active_run().filter(|run| before.run.as_ref().is_none_or(|old| old.id != run.id)) {
+        events.push(event(EventType::Normal, "RunStarted", &format!("run {} started by {}", run.id, run.trigger)));
+    }
+    let reason = |status: &Status<P>| status.main_condition().map(|main| main.reason.clone()).unwrap_or_default();
+    let changed = (before.phase, reason(before)) != (after.phase, reason(after));
+    if let Some(past) = after.recent_runs.last().filter(|_| before.run_totals != after.run_totals) {
+        events.push(match &past.run.failure {
+            Some(failure) => {
+                event(EventType::Warning, "RunFailed", &format!("run {}: {}", past.run.id, failure.message))
+            }
+            None => event(EventType::Normal, "RunSucceeded", &format!("run {}: {}", past.run.id, past.summary)),
+        });
+    } else if changed && after.phase == Phase::Failed {
+        events.push(event(EventType::Warning, "Failed", &after.message));
+    } else if changed && after.is_held_up() {
+        events.push(event(EventType::Warning, &reason(after), &after.message));
+    } else if changed && matches!(reason(after).as_str(), "Streaming" | "Paused") {
+        events.push(event(EventType::Normal, &reason(after), &after.message));
+    }
+    let lost = |status: &Status<P>| status.condition("DataLost").filter(|lost| lost.status == "True").cloned();
+    if let Some(now) = lost(after).filter(|now| lost(before).is_none_or(|old| old.message != now.message)) {
+        events.push(event(EventType::Warning, "DataLost", &now.message));
+    }
+    events
+}
+
+/// Status already says it all, so an Event that cannot be written is only logged.
+pub async fn publish(client: &Client, about: &ObjectReference, events: Vec<Event>) {
+    for event in events {
+        // A recorder that lived on would fold later runs into the first one's note.
+        if let Err(error) = Recorder::new(client.clone(), MANAGER.into()).publish(&event, about).await {
+            tracing::warn!("cannot write an Event: {error}");
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! `GET /overview`: all that the task page shows, of what the caller may read.
+
+use axum::Json;
+use futures::future::try_join_all;
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::caller::{Access, Caller};
+use super::reply::{Parameters, Refusal, Reply};
+use super::tasks::Within;
+use crate::api::{KINDS, Observed, TASK_KINDS};
+
+pub async fn serve(caller: Caller, Parameters(within): Parameters<Within>) -> Reply {
+    let kinds = try_join_all(KINDS.map(|kind| of_kind(&caller, kind, within.namespace.as_deref()))).await?;
+    if kinds.iter().all(Option::is_none) {
+        return Err(Access::forbidden("get", "Backup, Table or task"));
+    }
+    let resources: Vec<_> = kinds.into_iter().flatten().flatten().collect();
+    Ok(Json(json!({"now": crate::clock::now_millis(), "resources": resources})))
+}
+
+/// None if the caller may read nothing of this kind.
+async fn of_kind(
+    caller: &Caller,
+    kind: &str,
+    namespace: Option<&str>,
+) -> Result<Option<Vec<serde_json::Value>>, Refusal> {
+    let readable = caller.access("get", kind, namespace).await?;
+    let triggerable = match TASK_KINDS.contains(&kind) && !readable.allowed.is_empty() {
+        true => caller.access("patch", kind, namespace).await?.allowed,
+        false => Vec::new(),
+    };
+    let describe = |seen: Observed| {
+        let (spec, uid) = (seen.spec(), seen.object.uid());
+        let mut entry = json!({
+            "kind": kind,
+            "namespace": seen.namespace(),
+            "name": seen.name(),
+            "status": seen.public_status(),
+            "problem": seen.status.problem(),
+        });
+        if kind == "Backup" {
+            entry["history"] = json!(caller.web.history.of(&uid.unwrap_or_default()));
+        } else if kind == "Restore" || TASK_KINDS.contains(&kind) {
+            let targets = [("table", "Table"), ("backup", "Backup"), ("sink", "EventHub")];
+            let target = targets.iter().find_map(|(field, kind)| Some(format!("{kind} {}", spec[field].as_str()?)));
+            entry["target"] = target.unwrap_or_default().into();
+            entry["schedule"] = spec["schedule"].clone();
+            entry["suspended"] = seen.is_suspended().into();
+            entry["queued"] = seen.is_queued().into();
+            entry["mayTrigger"] = triggerable.iter().any(|task| task.uid() == uid).into();
+            entry["progress"] = json!(seen.completion().filter(|completion| completion.total > 0));
+        }
+        entry
+    };
+    Ok(readable.any.then(|| readable.allowed.iter().map(|object| describe(Observed::new(kind, object))).collect()))
+}

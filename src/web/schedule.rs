@@ -1,0 +1,71 @@
+//! `POST /tasks/schedule`: starts runs, by the same annotation that kubectl would set.
+
+use axum::Json;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::caller::Caller;
+use super::reply::{Parameters, Refusal, Reply};
+use super::tasks::{Choice, check_kind, choose, is_number, run_name};
+use crate::api::{Observed, TASK_KINDS, trigger_patch};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Asked {
+    task_type: Option<String>,
+    table_name: Option<String>,
+    task_name: Option<String>,
+    namespace: Option<String>,
+}
+
+pub async fn serve(caller: Caller, Parameters(asked): Parameters<Asked>) -> Reply {
+    let choice = Choice {
+        namespace: asked.namespace.as_deref(),
+        table: asked.table_name.as_deref(),
+        name: asked.task_name.as_deref(),
+    };
+    let kinds = asked.task_type.as_deref().map(check_kind).transpose()?.map_or(TASK_KINDS.to_vec(), |kind| vec![kind]);
+    // Everything is chosen before anything is started, so that a refused request starts nothing.
+    let (mut chosen, mut refusals) = (Vec::new(), Vec::new());
+    for kind in kinds {
+        match choose(&caller, "patch", kind, choice).await {
+            Ok(tasks) => chosen.push((kind, tasks)),
+            Err(refusal) if matches!(refusal.code, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) => {
+                refusals.push(refusal)
+            }
+            Err(refusal) => return Err(refusal),
+        }
+    }
+    if let Some(refusal) = refusals.into_iter().min_by_key(|refusal| refusal.code).filter(|_| chosen.is_empty()) {
+        return Err(refusal);
+    }
+    let (mut answer, mut errors) = (json!({}), Vec::new());
+    for (kind, tasks) in chosen {
+        let mut names = Vec::new();
+        for task in tasks.iter().map(|task| Observed::new(kind, task)) {
+            if task.is_suspended() && choice.table.or(choice.name).is_none() {
+                continue;
+            }
+            match trigger(&caller, &task).await {
+                Ok(name) => names.push(name),
+                Err(refusal) => errors.push(format!("{}/{}: {}", task.namespace(), task.name(), refusal.message)),
+            }
+        }
+        answer[kind] = names.join(",").into();
+    }
+    (answer["generationErrors"], answer["schedulingErrors"]) = ("".into(), errors.join("; ").into());
+    Ok(Json(answer))
+}
+
+async fn trigger(caller: &Caller, task: &Observed<'_>) -> Result<String, Refusal> {
+    // A run that has yet to start answers this request too. A new value would take away its name.
+    if let Some(latest) = caller.web.operator.read(task.kind, &task.namespace(), &task.name()).await?
+        && let Some(waiting) = Observed::new(task.kind, &latest).waiting_request().filter(|value| is_number(value))
+    {
+        return Ok(run_name(task, waiting));
+    }
+    let (patch, request) = trigger_patch();
+    caller.patch(task.kind, task.object, &patch).await?;
+    Ok(run_name(task, &request))
+}

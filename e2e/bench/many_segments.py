@@ -68,7 +68,7 @@ def _costs(servers: Servers, proxy: FaultProxy, topic: str, segments: int) -> Js
 
 def _commit_cost(servers: Servers, proxy: FaultProxy, manifests: m.Manifests, topic: str, segments: int) -> Json:
     """The mean traffic of a running backup for one more segment."""
-    producer = servers.kafka.producer({"linger.ms": 0})
+    producer = servers.kafka.producer({"linger.ms": 0, "log_level": 0})
 
     def commit(user: int) -> None:
         before, record = len(proxy.requests(_COMMITTED)), _record(user)

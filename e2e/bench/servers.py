@@ -87,7 +87,8 @@ class Servers(ExitStack):
         parts = sorted(workload.parts.iterdir())
         print(f"Producing {workload.events:,} events")
         topic = self.kafka.create_topic(workload.topic, partitions=PARTITIONS)
-        producer = self.kafka.producer({"compression.type": "lz4", "linger.ms": 50, "message.max.bytes": 1_000_000})
+        batching = {"compression.type": "lz4", "linger.ms": 50, "message.max.bytes": 1_000_000}
+        producer = self.kafka.producer({**batching, "log_level": 0})
         for part in parts:
             for line in part.read_bytes().splitlines():
                 user = line.split(b'"userId":', 1)[1].split(b",", 1)[0]

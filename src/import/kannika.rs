@@ -148,7 +148,8 @@ impl Resources {
         let name = spec.required(end)?;
         let mut reference = spec.part(&format!("{end}CredentialsFrom")).part("credentialsRef");
         let extra = spec.part(&format!("{end}AdditionalProps"));
-        let usage = json!([reference.fields, extra.fields]);
+        let properties = (kind == "EventHub").then_some(&extra.fields);
+        let usage = json!([reference.fields, properties]);
         let mut credentials = None;
         if let Some(wanted) = reference.text("name") {
             let namespace = reference.text("namespace").or(user.namespace.clone());

@@ -6,6 +6,7 @@ mod kannika_connections;
 mod output;
 mod part;
 mod pinot;
+mod pinot_tasks;
 mod stream;
 
 use serde_json::Value as Json;

@@ -11,10 +11,14 @@ export PATH := $(SEGMENTRY_CACHE)/venv/bin:$(SEGMENTRY_CACHE)/clients/bin:$(PATH
 export AWS_EC2_METADATA_DISABLED := true
 
 IMAGE ?= segmentry:$(shell sed -n 's/^appVersion: "\(.*\)"/\1/p' charts/segmentry/Chart.yaml)
+RELEASE_BIN := $(CARGO_TARGET_DIR)/release/segmentry
 INSTALL := e2e/testbed/install
-SCRIPTS := .ci/run config/image/assemble-rootfs e2e/run $(addprefix e2e/testbed/,cluster env.sh image install)
+SCRIPTS := .ci/run config/image/assemble-rootfs e2e/run $(addprefix e2e/bench/,install run) \
+	$(addprefix e2e/testbed/,cluster env.sh image install)
+PAGE_TOOL := PATH="$(SEGMENTRY_CACHE)/nodejs/bin:$$PATH" "$(SEGMENTRY_CACHE)"/page-lint/node_modules/.bin
 
-.PHONY: help build demo test setup lint lint-rust lint-crds lint-chart lint-e2e crds test-rust test-local test-cluster image
+.PHONY: help build release demo test setup lint lint-rust lint-crds lint-chart lint-page lint-e2e crds \
+	test-rust test-local test-cluster chaos bench image
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 15
@@ -22,6 +26,10 @@ help: ## List the targets
 build: ## Build the binary that the demo and the tests use
 	$(INSTALL) build
 	cargo build --locked
+
+release:
+	$(INSTALL) build
+	cargo build --release --locked
 
 demo: build ## Show rollover, a purge and a refresh, and leave the archive in demo-archive/
 	rm -rf demo-archive
@@ -32,9 +40,10 @@ test: setup lint test-rust test-local test-cluster ## Run every check; the one-n
 # Downloads wait on the network and a cold build on the processor, so they overlap.
 setup:
 	$(INSTALL) build
-	$(INSTALL) python servers clients & built=0; cargo build --locked || built=$$?; wait $$!; exit $$built
+	$(INSTALL) python servers clients azurite page browser $(if $(SEGMENTRY_E2E_HOST),,image node) & \
+	built=0; cargo build --locked || built=$$?; wait $$!; exit $$built
 
-lint: lint-rust lint-crds lint-chart lint-e2e ## Run the formatters' checks and the linters
+lint: lint-rust lint-crds lint-chart lint-page lint-e2e ## Run the formatters' checks and the linters
 
 lint-rust:
 	$(INSTALL) build linters
@@ -47,8 +56,14 @@ lint-crds: build
 	{ echo 'crds/ or docs/api.md is stale: run `make crds`' >&2; exit 1; }
 
 lint-chart:
-	$(INSTALL) clients
+	$(INSTALL) python clients
 	helm lint --strict charts/segmentry
+	"$(SEGMENTRY_CACHE)/actionlint/bin/actionlint" .github/workflows/*.yaml
+
+lint-page:
+	$(INSTALL) page
+	$(PAGE_TOOL)/biome ci --error-on-warnings --config-path e2e/page-lint src/web/page
+	$(PAGE_TOOL)/tsc --project e2e/page-lint
 
 # Installing `servers` compiles the Java client with -Xlint -Werror whenever it has changed.
 lint-e2e:
@@ -71,8 +86,13 @@ test-local: build ## Test the commands against Kafka and MinIO
 test-cluster: build ## Test the chart and the operator on a cluster
 	e2e/run e2e/cluster
 
-image: ## Build a release image without Docker, as an archive
-	$(INSTALL) build image
-	cargo build --release --locked
-	SEGMENTRY_BIN="$(CARGO_TARGET_DIR)/release/segmentry" e2e/testbed/image "$(IMAGE)" "$(CARGO_TARGET_DIR)/image.tar"
+chaos: build ## Check the promises on a cluster while things are killed at random
+	e2e/run e2e/chaos -s
+
+bench: release ## Measure speed and memory, beside other tools
+	SEGMENTRY_BIN="$(RELEASE_BIN)" e2e/bench/run
+
+image: release ## Build a release image without Docker, as an archive
+	$(INSTALL) image
+	SEGMENTRY_BIN="$(RELEASE_BIN)" e2e/testbed/image "$(IMAGE)" "$(CARGO_TARGET_DIR)/image.tar"
 	@echo "$(IMAGE) is in $(CARGO_TARGET_DIR)/image.tar"

@@ -1,6 +1,5 @@
 """Azurite, Microsoft's emulator of Azure Blob, read with Microsoft's SDK. It has no versioning or soft delete."""
 
-import os
 import socket
 from base64 import b64encode
 from datetime import UTC, datetime, timedelta
@@ -25,7 +24,8 @@ class Azurite(Server):
         return [str(program), *options, "--blobHost", HOST, "--blobPort", str(self.port)]
 
     def _environment(self) -> dict[str, str]:
-        return {"PATH": os.environ["PATH"], "HOME": str(self.directory), "AZURITE_ACCOUNTS": f"{ACCOUNT}:{KEY}"}
+        path = str(installed("nodejs/bin"))
+        return {"PATH": path, "HOME": str(self.directory), "AZURITE_ACCOUNTS": f"{ACCOUNT}:{KEY}"}
 
     def _ready(self) -> bool:
         with socket.socket() as probe:

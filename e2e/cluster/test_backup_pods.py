@@ -19,7 +19,7 @@ def archived(bucket):
 
 
 def running(namespace):
-    return [pod for pod in namespace.pods("Backup", "backup") if pod["status"]["phase"] == "Running"]
+    return namespace.running("Backup", "backup")
 
 
 def test_a_work_group_shares_one_topic_and_can_be_resized(namespace, kafka, bucket):

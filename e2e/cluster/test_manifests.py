@@ -78,6 +78,7 @@ def test_the_operator_cannot_read_secrets(cluster, namespace):
         pytest.param(m.backup("a", segmentRolloverTrigger={"size": "1 MiB"}), "segmentRolloverTrigger", id="misspelt"),
         pytest.param(m.backup("a", size="ten"), "segmentRolloverTriggers.size", id="size-in-words"),
         pytest.param(m.backup("a", timeout=-1), "timeoutSeconds", id="timeout-negative"),
+        pytest.param(m.backup("a", terminationGracePeriodSeconds=2**40), "terminationGrace", id="grace-too-long"),
         pytest.param(m.backup("a", sink=None), "sink", id="required-left-out"),
         pytest.param(m.resource("Storage", "sink"), "s3", id="storage-of-no-kind"),
         pytest.param(m.table(None, {"a": "INT"}), "topic", id="table-of-nothing"),

@@ -1,18 +1,16 @@
 """The operator loses its leader, or is upgraded, in the middle of work: no run is repeated and none is lost."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from threading import Event
 
 import pytest
 
 from harness import manifests as m
 from harness.archive import Archive
-from harness.cluster import CHART, NEXT, Cluster, command, freeze
+from harness.cluster import CHART, NEXT, Cluster, command
+from harness.load import Load
 from harness.operator_api import READ, reach, rule, token
 from harness.purging import PART, Offline, ids, people, trace
-from harness.topics import numbered, read
+from harness.topics import read
 from harness.waiting import eventually
 
 PURGE, REFRESH, BACKUP = "purge/purge", "refresh/refresh", "backup/backup"
@@ -31,15 +29,12 @@ def test_a_purge_outlives_the_leader(cluster, namespace, segmentry, bucket, prox
     uploads.wait(180)
     run = namespace.status(PURGE)["run"]
     assert run["stage"] == "Work"
-    pods = {pod["metadata"]["name"]: pod for pod in cluster.replicas()}
     leader = cluster.leader()
 
-    freeze(pods.pop(leader))
-    cluster.operator.kubectl("delete", "pod", leader, "--grace-period=0", "--force").ok()
+    [survivor] = cluster.crash_leader()
     uploads.release()
-    with reach(*pods.values()) as follower:
+    with reach(survivor) as follower:
         follower.using(caller).schedule(taskName="refresh").json()
-    assert cluster.leader() == leader, "the Lease was handed over, so this was no crash"
 
     status = namespace.await_runs(PURGE, succeeded=1)
     assert cluster.leader() not in ("", leader)
@@ -51,25 +46,6 @@ def test_a_purge_outlives_the_leader(cluster, namespace, segmentry, bucket, prox
     namespace.await_runs(REFRESH, succeeded=1)
     namespace.await_runs("table/users", succeeded=1)
     assert [reason for _, reason, _ in namespace.events("SegmentPurgeTask", "purge")] == ["RunStarted", "RunSucceeded"]
-
-
-@contextmanager
-def steady_load(kafka, topic):
-    stop = Event()
-
-    def produce():
-        sent = 0
-        while not stop.wait(0.2):
-            kafka.produce(topic, numbered(range(sent, sent + 10), partitions=2))
-            sent += 10
-
-    with ThreadPoolExecutor() as pool:
-        producing = pool.submit(produce)
-        try:
-            yield
-        finally:
-            stop.set()
-        producing.result()
 
 
 @pytest.fixture
@@ -100,7 +76,7 @@ def test_helm_upgrade_under_a_running_backup(cluster, upgrade, namespace, kafka,
         m.backup(topic, sink="topics", timeout=3),
     ]
     namespace.apply(users.manifests(backup, via=proxy))
-    with steady_load(kafka, topic):
+    with Load(kafka, topic, users=5):
         namespace.await_status("table/users", phase="Ready", rows=3)
         users.request(ids(1))
         upload = proxy.hold(PART)

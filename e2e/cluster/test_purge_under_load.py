@@ -1,15 +1,12 @@
 """A backup under load, a scheduled purge and a scheduled refresh on one versioned bucket, while their pods die."""
 
-import threading
 from collections import Counter
-
-from botocore.exceptions import ClientError
 
 from harness import manifests as m
 from harness.archive import Archive
 from harness.bucket import read_parquet
-from harness.purging import COLUMNS, PART, email, person, trace
-from harness.records import Record
+from harness.load import Load, holders
+from harness.purging import COLUMNS, PART, email, trace
 from harness.waiting import eventually
 
 PARTITIONS = 3
@@ -18,59 +15,9 @@ WORKERS = {"Backup": "backup", "SegmentPurgeTask": "purge", "RefreshSegmentTask"
 ERASED = (1, 2, 3)
 
 
-class Load:
-    """Produces a record for each active user, ten times a second."""
-
-    def __init__(self, kafka, topic):
-        self.sent = []
-        self._producer, self._topic = kafka.producer(), topic
-        self._users = set(range(30))
-        self._lock, self._done = threading.Lock(), threading.Event()
-        self._thread = threading.Thread(target=self._run)
-
-    def __enter__(self):
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self._done.set()
-        self._thread.join()
-        assert self._producer.flush(60) == 0
-
-    def _run(self):
-        while not self._done.wait(0.1):
-            with self._lock:
-                for user in self._users:
-                    n = len(self.sent)
-                    value = Record.of(person(user, n=n, a=n % 3, b=n % 5)).value
-                    self._producer.produce(self._topic, value, partition=n // 7 % PARTITIONS)
-                    self.sent.append((user, value))
-
-    def retire(self, user):
-        """Returns once the user's last record is in Kafka, since a request does not cover later ones."""
-        with self._lock:
-            self._users.remove(user)
-            assert self._producer.flush(60) == 0
-
-
-def holders(archive, *needles):
-    """Other pods go on deleting versions, so a scan may have to start again."""
-
-    def scan():
-        try:
-            return [archive.holding(*needles)]
-        except ClientError as error:
-            raise AssertionError(error) from error
-
-    return eventually(scan, "a whole scan of the bucket")[0]
-
-
 def kill_workers(namespace):
     def running():
-        pods = {kind: namespace.pods(kind, name) for kind, name in WORKERS.items()}
-        names = {
-            kind: [p["metadata"]["name"] for p in pods[kind] if p["status"]["phase"] == "Running"] for kind in pods
-        }
+        names = {kind: [p["metadata"]["name"] for p in namespace.running(kind, name)] for kind, name in WORKERS.items()}
         assert all(names.values()), names
         return [name for group in names.values() for name in group]
 
@@ -99,15 +46,15 @@ def test_erased_means_gone_and_the_rest_is_there_once(namespace, segmentry, kafk
 
     def await_erased(user, uri):
         eventually(lambda: uri in namespace.status(PURGE).get("processedInputFiles", []), uri, timeout=240, interval=1)
-        assert holders(archive, trace(user)) == []
+        assert holders(bucket, trace(user)) == []
 
     with Load(kafka, topic) as load:
         eventually(lambda: namespace.status("backup/backup").get("records"), "the first commit", timeout=180)
         for user, column in zip(ERASED, "ab", strict=False):
-            assert holders(archive, trace(user))
+            assert holders(bucket, trace(user))
             # No upload ends until the pods are dead, so each dies with work in hand.
             uploads = proxy.hold(PART, times=None)
-            load.retire(user)
+            load.replace(user)
             uri = erase(user)
             columns[column] = "INT"
             namespace.apply(m.table(topic, columns, inverted=["email", column]))

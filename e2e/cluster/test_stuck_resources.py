@@ -33,8 +33,7 @@ def namespace(cluster, shared_minio):
             [
                 m.s3_storage(bucket),
                 m.s3_storage(bucket, name="keyless")[1],
-                # The API server takes these, though the operator's types cannot hold them.
-                table("a-huge-number", terminationGracePeriodSeconds=2**40),
+                # The API server takes these two, though the operator cannot use them.
                 m.refresh(name="a-huge-number", maxSegmentsPerRun=2**40),
                 table("a-schema-of-nonsense", schema={"dimensionFieldSpecs": "id"}),
                 table("no-class", priorityClassName="absent"),
@@ -60,7 +59,6 @@ def test_a_malformed_resource_blocks_no_other(cluster, namespace):
     namespace.await_runs("refresh/refresh", succeeded=1)
 
     for resource, named in [
-        ("table/a-huge-number", "terminationGracePeriodSeconds"),
         ("refresh/a-huge-number", "maxSegmentsPerRun"),
         ("table/a-schema-of-nonsense", "dimensionFieldSpecs"),
     ]:

@@ -57,12 +57,12 @@ def provide_image(directory: Path) -> str:
     return image
 
 
-def freeze(pod: Json) -> None:
-    """Stops a pod's process. Even a forced deletion sends SIGTERM first, and a frozen pod cannot act on it."""
+def send_signal(pod: Json, signal: str) -> None:
+    """Signals a pod's process from the node. kubectl cannot: even a forced deletion sends SIGTERM first."""
     ctr = shlex.split(os.environ.get("SEGMENTRY_E2E_CTR", "docker exec kind-control-plane ctr"))
     [container] = pod["status"]["containerStatuses"]
     task = container["containerID"].removeprefix("containerd://")
-    command(*ctr, "--namespace=k8s.io", "tasks", "kill", "--signal=SIGSTOP", task).ok()
+    command(*ctr, "--namespace=k8s.io", "tasks", "kill", f"--signal={signal}", task).ok()
 
 
 def is_ready(pod: Json) -> bool:
@@ -111,6 +111,9 @@ class Namespace:
     def pods(self, kind: str, name: str) -> list[Json]:
         """The worker pods of one resource, such as ("Backup", "nightly")."""
         return self.items("pods", f"segmentry.io/kind={kind},segmentry.io/name={name}")
+
+    def running(self, kind: str, name: str) -> list[Json]:
+        return [pod for pod in self.pods(kind, name) if pod["status"]["phase"] == "Running"]
 
     def events(self, kind: str, name: str) -> list[tuple[str, str, str]]:
         """The type, reason and note of one resource's Events, oldest first. A repeat is listed each time."""
@@ -211,3 +214,11 @@ class Cluster:
     def leader(self) -> str:
         """The name of the pod that holds the Lease, or "" if none does."""
         return "".join(lease["spec"].get("holderIdentity", "") for lease in self.operator.items("leases"))
+
+    def crash_leader(self) -> list[Json]:
+        """Ends the leader with no chance to hand over its Lease. Returns the other replicas."""
+        pods = {pod["metadata"]["name"]: pod for pod in self.replicas()}
+        [leader] = eventually(lambda: pods.keys() & {self.leader()}, "a leader")
+        send_signal(pods.pop(leader), "SIGSTOP")
+        self.operator.kubectl("delete", "pod", leader, "--grace-period=0", "--force").ok()
+        return list(pods.values())

@@ -10,23 +10,25 @@ from typing import Self
 from harness.settings import HOST
 from harness.waiting import eventually
 
-_taken: set[int] = set()
+_claims: list[socket.socket] = []
 
 
 def free_port() -> int:
     """A port below the ephemeral range, which no outgoing connection can take while its server is down."""
     while True:
         port = 10_000 + secrets.randbelow(22_000)
-        if port in _taken:
-            continue
         with socket.socket() as probe:
             probe.bind((HOST, 0))  # Fails here, rather than looping, if HOST is not this machine's.
+        # An abstract socket keeps this process and every other test process from choosing the port again.
+        claim = socket.socket(socket.AF_UNIX)
         with socket.socket() as probe:
             try:
+                claim.bind(f"\0segmentry-e2e-port-{port}")
                 probe.bind((HOST, port))
             except OSError:
+                claim.close()
                 continue
-        _taken.add(port)
+        _claims.append(claim)
         return port
 
 

@@ -8,6 +8,7 @@ pub mod api;
 pub mod archive;
 pub mod cli;
 pub mod clock;
+pub mod cores;
 pub mod engine;
 pub mod error;
 pub mod import;

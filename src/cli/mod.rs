@@ -22,10 +22,7 @@ use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
 use crate::error::Result;
-use crate::worker;
-
-/// Expressions and nested payloads are handled by recursion, within limits that this leaves room for.
-const STACK_SIZE: usize = 16 << 20;
+use crate::{cores, worker};
 
 /// Back Kafka up into Parquet segments, erase records from them, rebuild them, and restore them.
 #[derive(Parser)]
@@ -89,10 +86,10 @@ pub fn main() -> ExitCode {
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but needs no second C library")]
     rustls::crypto::ring::default_provider().install_default().ok();
     // Encoding keeps a thread busy for milliseconds at a time; the spare ones keep timers and requests moving.
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4) + 2;
+    
     let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(threads)
-        .thread_stack_size(STACK_SIZE)
+        .worker_threads(cores::count() + 2)
+        .thread_stack_size(cores::STACK_SIZE)
         .enable_all()
         .build();
     let outcome = runtime.map_err(Into::into).and_then(|runtime| {

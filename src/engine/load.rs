@@ -8,6 +8,7 @@ use futures::future::try_join_all;
 use tokio_util::sync::CancellationToken;
 
 use crate::archive::{ArchiveTable, Build, Head, LoadedFile, Needs, Precondition, Sweeper, Transaction};
+use crate::cores::{self, blocking};
 use crate::error::{Error, ErrorKind, Result, failure, invalid};
 use crate::input::{self, Content, Format, InputDirectory, InputFile};
 use crate::record::RecordRef;
@@ -82,13 +83,18 @@ impl Load<'_> {
     /// The file commits whole or not at all, and takes the place of its earlier version's segments.
     async fn file(&mut self, file: &InputFile, earlier: Option<&(u64, LoadedFile)>) -> Result<()> {
         let content = self.input.store.open(&file.entry).await?;
-        let sha256 = input::sha256(&content)?;
-        // Loading the same bytes again would only bring back rows that were purged since.
+        let (from, copy) = (self.state.head.partition(0, 0).map_or(0, |partition| partition.next), content.try_clone()?);
+        let hashing = cores::spawn(move || input::sha256(&copy));
+        let (sha256, cuts) = blocking(|| {
+            let known = earlier.map(|_| hashing.wait()).transpose()?;
+            // Loading the same bytes again would only bring back rows that were purged since.
+            let same = earlier.is_some_and(|(_, old)| Some(&old.sha256) == known.as_ref());
+            let cuts = if same { Vec::new() } else { self.cut(content, from)? };
+            known.map_or_else(|| hashing.wait(), Ok).map(|sha256| (sha256, cuts))
+        })?;
         let (same, replaced) = earlier.map_or((None, &[][..]), |(_, old)| {
             if old.sha256 == sha256 { (Some(old), &[][..]) } else { (None, &old.segments[..]) }
         });
-        let from = self.state.head.partition(0, 0).map_or(0, |partition| partition.next);
-        let cuts = if same.is_some() { Vec::new() } else { tokio::task::block_in_place(|| self.cut(content, from))? };
         let rows: u64 = cuts.iter().map(|cut| cut.built.summary.rows).sum();
         let fenced = || failure!(Fenced, "another pod is loading `{}`", self.table.name);
         let needs = Needs { segments: replaced.iter().copied().collect(), ..Needs::default() };

@@ -187,7 +187,7 @@ impl<'a> Query<'a> {
 
         let mut visit = |group: Group, found: &mut Explanation| -> Result<()> {
             let records = group.records()?;
-            let fresh = Derived::columns(&derived, &records, &self.decoder).0.into_iter().map(|column| column.values);
+            let fresh = Derived::columns(&derived, &records, &self.decoder).0.into_iter().map(|column| column.values());
             let mut columns: BTreeMap<&str, Vec<Value>> =
                 derived.iter().map(|d| d.column.name.as_str()).zip(fresh).collect();
             for (derivation, leaf) in stored.iter().filter_map(|(derivation, leaf)| Some((derivation, (*leaf)?))) {

@@ -256,7 +256,7 @@ impl Refresh {
                         *regressions.entry(derivation.column.name.clone()).or_default() += 1;
                     }
                 }
-                new.set_values(*leaf, column.values, column.lossless)?;
+                new.set_column(*leaf, &column)?;
             }
             writer.push(&new)?;
         }

@@ -10,6 +10,7 @@ use crate::units::MIB;
 /// Below these, starting another pod costs more than it saves.
 const SEGMENTS_PER_POD: u64 = 50;
 const BYTES_PER_POD: u64 = 128 * MIB;
+const SEGMENTS_AT_ONCE: usize = 5;
 
 /// One pod's part of the work. Each segment belongs to exactly one.
 #[derive(Clone, Copy, Debug)]
@@ -41,10 +42,10 @@ where
     R: Send + 'static,
     F: Future<Output = R> + Send + 'static,
 {
-    let width = std::thread::available_parallelism().map_or(1, usize::from).min(4) + 2;
+    
     let (mut waiting, mut running) = (items.into_iter(), JoinSet::new());
     loop {
-        for item in waiting.by_ref().take(width - running.len()) {
+        for item in waiting.by_ref().take(SEGMENTS_AT_ONCE - running.len()) {
             running.spawn(work(item));
         }
         match running.join_next().await {

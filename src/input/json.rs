@@ -27,7 +27,17 @@ pub fn read(mut source: BufReader<File>, visit: &mut Visit) -> Result<()> {
         if bytes.is_empty() {
             break;
         }
-        bytes.iter().try_for_each(|byte| splitter.take(*byte, visit))?;
+        let mut rest = bytes;
+        while let Some((byte, after)) = rest.split_first() {
+            rest = match (splitter.depth == 0 && *byte == b'{').then(|| whole_object(rest)).flatten() {
+                Some(text) => {
+                    visit(splitter.line, Content::Json(text))?;
+                    splitter.line += memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64;
+                    &rest[text.len()..]
+                }
+                None => splitter.take(*byte, visit).map(|()| after)?,
+            };
+        }
         if splitter.object.len() as u64 > LARGEST_ROW {
             return Err(row_too_large(splitter.first_line));
         }
@@ -39,6 +49,14 @@ pub fn read(mut source: BufReader<File>, visit: &mut Visit) -> Result<()> {
         (0, true) => Err(invalid!("the array is never closed; is the file cut short?")),
         _ => Err(invalid!("line {}: the object is never closed; is the file cut short?", splitter.first_line)),
     }
+}
+
+/// The object that `bytes` start with, if it is all there and surely valid. That spares going byte by byte.
+fn whole_object(bytes: &[u8]) -> Option<&str> {
+    let mut parser = jiter::Jiter::new(bytes);
+    parser.next_skip().ok()?;
+    let object = &bytes[..parser.current_index()];
+    std::str::from_utf8(object).ok().filter(|_| memchr::memchr2_iter(b'{', b'[', object).count() <= MOST_NESTING)
 }
 
 impl Splitter {

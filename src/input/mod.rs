@@ -7,6 +7,7 @@ mod parquet;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek};
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
@@ -100,15 +101,14 @@ impl InputDirectory {
     }
 }
 
-pub fn sha256(mut file: &File) -> Result<String> {
-    let (mut digest, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
-    file.rewind()?;
-    loop {
-        match file.read(&mut buffer)? {
-            0 => return Ok(hex::encode(digest.finalize())),
-            length => digest.update(&buffer[..length]),
-        }
+/// Leaves the file's position alone, so that another thread may read it meanwhile.
+pub fn sha256(file: &File) -> Result<String> {
+    let (mut digest, mut buffer, mut position) = (Sha256::new(), vec![0; 256 << 10], 0);
+    while let length @ 1.. = file.read_at(&mut buffer, position)? {
+        digest.update(&buffer[..length]);
+        position += length as u64;
     }
+    Ok(hex::encode(digest.finalize()))
 }
 
 /// Reads every row. `known` are field names that help to find a CSV file's header and delimiter.
@@ -161,7 +161,7 @@ fn unpack(file: File) -> Result<File> {
 
 /// The file, past any byte order mark.
 fn text(file: File) -> Result<BufReader<File>> {
-    let mut reader = BufReader::with_capacity(64 << 10, file);
+    let mut reader = BufReader::with_capacity(256 << 10, file);
     if reader.fill_buf()?.starts_with("\u{feff}".as_bytes()) {
         reader.consume(3);
     }

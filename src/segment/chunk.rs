@@ -1,12 +1,14 @@
 //! One leaf column of one row group, encoded.
 
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use parquet::basic::EncodingMask;
 use parquet::bloom_filter::Sbbf;
 use parquet::column::reader::{ColumnReader, get_column_reader};
 use parquet::column::writer::{ColumnWriter, get_column_writer};
+use parquet::data_type::AsBytes;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::file::statistics::Statistics;
@@ -14,6 +16,8 @@ use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
 use super::Layout;
 use super::leaf::{Leaf, Values, each_type};
+use super::page_reader::Pages;
+use super::page_writer::BinaryLeaf;
 use crate::error::{Result, failure};
 
 #[derive(Clone)]
@@ -21,11 +25,13 @@ pub struct Chunk {
     pub info: ChunkInfo,
     /// Its pages, then its bloom filter if it has one.
     pub bytes: Bytes,
+    /// Those of a binary chunk, once they have been looked at.
+    pages: OnceLock<Pages>,
 }
 
 /// What the footer says of a chunk, apart from where it is. A copied chunk and a fresh one both go through this, so
 /// that they give the same footer.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct ChunkInfo {
     pub pages_len: u64,
     pub bloom_len: u64,
@@ -88,82 +94,114 @@ fn without_legacy_bounds(statistics: Statistics) -> Statistics {
         Statistics::Float(typed) => Statistics::Float(typed.with_backwards_compatible_min_max(false)),
         Statistics::Double(typed) => Statistics::Double(typed.with_backwards_compatible_min_max(false)),
         Statistics::ByteArray(typed) => Statistics::ByteArray(typed.with_backwards_compatible_min_max(false)),
-        unused => unused,
+unused => unused,
     }
 }
 
 impl Chunk {
+    pub fn new(info: ChunkInfo, bytes: Bytes) -> Chunk {
+        Chunk { info, bytes, pages: OnceLock::new() }
+    }
+
     pub fn encode(layout: &Layout, position: usize, leaf: &Leaf, lossless: bool) -> Result<Chunk> {
-        let mut sink = TrackedWrite::new(Vec::new());
-        let pages = Box::new(SerializedPageWriter::new(&mut sink));
-        let mut writer = get_column_writer(layout.descriptor(position), layout.properties(position), pages);
-        let definitions = (!leaf.definitions.is_empty()).then_some(&leaf.definitions[..]);
-        let repetitions = (!leaf.repetitions.is_empty()).then_some(&leaf.repetitions[..]);
-        match (&mut writer, &leaf.values) {
-            (ColumnWriter::BoolColumnWriter(to), Values::Bool(values)) => {
-                to.write_batch(values, definitions, repetitions)
-            }
-            (ColumnWriter::Int32ColumnWriter(to), Values::Int(values)) => {
-                to.write_batch(values, definitions, repetitions)
-            }
-            (ColumnWriter::Int64ColumnWriter(to), Values::Long(values)) => {
-                to.write_batch(values, definitions, repetitions)
-            }
-            (ColumnWriter::FloatColumnWriter(to), Values::Float(values)) => {
-                to.write_batch(values, definitions, repetitions)
-            }
-            (ColumnWriter::DoubleColumnWriter(to), Values::Double(values)) => {
-                to.write_batch(values, definitions, repetitions)
-            }
-            (ColumnWriter::ByteArrayColumnWriter(to), Values::Bytes(values)) => {
-                to.write_batch(values, definitions, repetitions)
-            }
-            _ => return Err(failure!(Damaged, "column {position} is not of the type that the layout gives it")),
-        }?;
-        let info = ChunkInfo::from_metadata(&writer.close()?.metadata);
-        let mut bytes = sink.into_inner()?;
+        let (info, pages) = match leaf.values {
+            Values::Bytes(_) => BinaryLeaf { layout, position, leaf }.encode()?,
+            _ => encode_numbers(layout, position, leaf)?,
+        };
+        Chunk::seal(layout, position, leaf, ChunkInfo { lossless, ..info }, pages)
+    }
+
+    /// Adds the bloom filter and the CRCs.
+    fn seal(layout: &Layout, position: usize, leaf: &Leaf, info: ChunkInfo, mut bytes: Vec<u8>) -> Result<Chunk> {
         if let Some(false_positives) = layout.column(position).and_then(|column| column.encoding.bloom) {
             let mut bloom = Sbbf::new_with_ndv_fpp(leaf.value_count() as u64, false_positives)?;
-            each_type!(&leaf.values, values => values.iter().for_each(|value| bloom.insert(value)));
+            
+            each_type!(&leaf.values, values => values.iter().for_each(|value| bloom.insert(value.as_bytes())));
             bloom.write(&mut bytes)?;
         }
         let (pages, bloom) = bytes.split_at(info.pages_len as usize);
         let (pages_crc, bloom_crc) = (crc32fast::hash(pages), crc32fast::hash(bloom));
-        Ok(Chunk {
-            info: ChunkInfo { bloom_len: bloom.len() as u64, pages_crc, bloom_crc, lossless, ..info },
-            bytes: bytes.into(),
-        })
+        Ok(Chunk::new(ChunkInfo { bloom_len: bloom.len() as u64, pages_crc, bloom_crc, ..info }, bytes.into()))
     }
 
-    pub fn decode(&self, layout: &Layout, position: usize, rows: usize) -> Result<Leaf> {
-        let metadata = self.info.metadata(layout, position, 0)?;
-        let pages = SerializedPageReader::new(Arc::new(self.bytes.clone()), &metadata, rows, None)?;
-        let mut leaf = Leaf::empty(metadata.column_descr());
-        let (definitions, repetitions) = (Some(&mut leaf.definitions), Some(&mut leaf.repetitions));
-        let (found, ..) = match (get_column_reader(layout.descriptor(position), Box::new(pages)), &mut leaf.values) {
-            (ColumnReader::BoolColumnReader(mut from), Values::Bool(to)) => {
-                from.read_records(rows, definitions, repetitions, to)?
-            }
-            (ColumnReader::Int32ColumnReader(mut from), Values::Int(to)) => {
-                from.read_records(rows, definitions, repetitions, to)?
-            }
-            (ColumnReader::Int64ColumnReader(mut from), Values::Long(to)) => {
-                from.read_records(rows, definitions, repetitions, to)?
-            }
-            (ColumnReader::FloatColumnReader(mut from), Values::Float(to)) => {
-                from.read_records(rows, definitions, repetitions, to)?
-            }
-            (ColumnReader::DoubleColumnReader(mut from), Values::Double(to)) => {
-                from.read_records(rows, definitions, repetitions, to)?
-            }
-            (ColumnReader::ByteArrayColumnReader(mut from), Values::Bytes(to)) => {
-                from.read_records(rows, definitions, repetitions, to)?
-            }
-            _ => (0, 0, 0),
+    /// The chunk without some rows. Pages that lose none are copied; all else is built afresh.
+    pub fn retain(&self, layout: &Layout, position: usize, keep: &[bool]) -> Result<Chunk> {
+        let loses = |rows: Range<usize>| keep.get(rows).is_none_or(|keep| keep.contains(&false));
+        // A typed column's statistics and bloom filter need every value.
+        let typed = layout.column(position).is_some();
+        let mut leaf = self.decode_where(layout, position, keep.len(), &|rows| typed || loses(rows))?;
+        leaf.retain_rows(keep);
+        let Some(pages) = self.pages.get().filter(|pages| pages.spans().len() > 1) else {
+            return Chunk::encode(layout, position, &leaf, self.info.lossless);
         };
-        if found != rows {
-            return Err(failure!(Damaged, "column {position} has {found} rows, not {rows}"));
+        let mut pieces = Vec::new();
+        for (number, rows) in pages.spans().enumerate() {
+            let kept = keep[rows.clone()].iter().filter(|keep| **keep).count();
+            if kept > 0 {
+                pieces.push((kept, (kept == rows.len()).then(|| pages.copy(number)).transpose()?));
+            }
         }
-        Ok(leaf)
+        let (info, bytes) = BinaryLeaf { layout, position, leaf: &leaf }.encode_pieces(pieces)?;
+        Chunk::seal(layout, position, &leaf, ChunkInfo { lossless: self.info.lossless, ..info }, bytes)
     }
+
+    /// Rows that are not `wanted` may read as null.
+    pub fn decode_where(
+        &self,
+        layout: &Layout,
+        position: usize,
+        rows: usize,
+        wanted: &dyn Fn(Range<usize>) -> bool,
+    ) -> Result<Leaf<'_>> {
+        let metadata = self.info.metadata(layout, position, 0)?;
+        let leaf = match self.pages.get() {
+            Some(pages) => pages.decode(wanted)?,
+            None if metadata.column_type() == parquet::basic::Type::BYTE_ARRAY => {
+                let pages = Pages::new(&self.bytes, metadata, layout.codec_of(position))?;
+                self.pages.get_or_init(|| pages).decode(wanted)?
+            }
+            None => decode_numbers(&self.bytes, &metadata, rows)?,
+        };
+        match leaf.row_count() {
+            found if found == rows => Ok(leaf),
+            found => Err(failure!(Damaged, "column {position} has {found} rows, not {rows}")),
+        }
+    }
+
+    /// One of the values that it has decoded, without a copy.
+    pub fn share(&self, value: &[u8]) -> Bytes {
+        self.pages.get().map_or_else(|| Bytes::copy_from_slice(value), |pages| pages.share(value))
+    }
+}
+
+fn encode_numbers(layout: &Layout, position: usize, leaf: &Leaf) -> Result<(ChunkInfo, Vec<u8>)> {
+    let mut sink = TrackedWrite::new(Vec::new());
+    let pages = Box::new(SerializedPageWriter::new(&mut sink));
+    let mut writer = get_column_writer(layout.descriptor(position), layout.properties(position), pages);
+    let definitions = (!leaf.definitions.is_empty()).then_some(&leaf.definitions[..]);
+    let repetitions = (!leaf.repetitions.is_empty()).then_some(&leaf.repetitions[..]);
+    match (&mut writer, &leaf.values) {
+        (ColumnWriter::BoolColumnWriter(to), Values::Bool(values)) => to.write_batch(values, definitions, repetitions),
+        (ColumnWriter::Int32ColumnWriter(to), Values::Int(values)) => to.write_batch(values, definitions, repetitions),
+        (ColumnWriter::Int64ColumnWriter(to), Values::Long(values)) => to.write_batch(values, definitions, repetitions),
+        (ColumnWriter::FloatColumnWriter(to), Values::Float(values)) => to.write_batch(values, definitions, repetitions),
+        (ColumnWriter::DoubleColumnWriter(to), Values::Double(values)) => to.write_batch(values, definitions, repetitions),
+        _ => return Err(failure!(Damaged, "column {position} is not of the type that the layout gives it")),
+    }?;
+    Ok((ChunkInfo::from_metadata(&writer.close()?.metadata), sink.into_inner()?))
+}
+
+fn decode_numbers(bytes: &Bytes, metadata: &ColumnChunkMetaData, rows: usize) -> Result<Leaf<'static>> {
+    let pages = SerializedPageReader::new(Arc::new(bytes.clone()), metadata, rows, None)?;
+    let mut leaf = Leaf::empty(metadata.column_descr());
+    let (definitions, repetitions) = (Some(&mut leaf.definitions), Some(&mut leaf.repetitions));
+    match (get_column_reader(metadata.column_descr_ptr(), Box::new(pages)), &mut leaf.values) {
+        (ColumnReader::BoolColumnReader(mut from), Values::Bool(to)) => from.read_records(rows, definitions, repetitions, to),
+        (ColumnReader::Int32ColumnReader(mut from), Values::Int(to)) => from.read_records(rows, definitions, repetitions, to),
+        (ColumnReader::Int64ColumnReader(mut from), Values::Long(to)) => from.read_records(rows, definitions, repetitions, to),
+        (ColumnReader::FloatColumnReader(mut from), Values::Float(to)) => from.read_records(rows, definitions, repetitions, to),
+        (ColumnReader::DoubleColumnReader(mut from), Values::Double(to)) => from.read_records(rows, definitions, repetitions, to),
+        _ => return Err(failure!(Damaged, "a column is not of the type that the layout gives it")),
+    }?;
+    Ok(leaf)
 }

@@ -1,11 +1,16 @@
 //! Cuts one partition's records into segments of a stored size.
 //!
 //! How large a segment will be is known only once it is compressed and indexed. So near the target the waiting records
-//! are encoded on trial, and if they overshoot, the cut is searched for among them.
+//! are encoded on trial, and if they overshoot, the cut is searched for among them. Far from the target, row groups
+//! are encoded on other cores.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::{Built, Group, Recipe, RowCounts, SegmentWriter};
+use crate::cores::{self, Pending};
 use crate::error::Result;
 use crate::record::{Record, RecordRef};
 use crate::spool::{Blob, Spool};
@@ -16,6 +21,7 @@ use crate::units::MIB;
 const ROW_GROUP_BYTES: u64 = MIB;
 /// Trials aim this far above the target, so that the first one usually closes the segment.
 const AIM: f64 = 1.08;
+const MOST_AHEAD: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Urgency {
@@ -39,9 +45,13 @@ pub struct Cutter {
     spool: Arc<Spool>,
     target: u64,
     open: Option<Open>,
-    /// Records that wait for their row group: first those in the spool, then those in memory.
+    /// Row groups that other cores are encoding, each with its flat records.
+ ahead: VecDeque<(Bytes, Pending<(Group, RowCounts)>)>,
+ /// Records that wait for their row group: first those in the spool, then those in memory.
     spilled: Blob,
     waiting: Vec<u8>,
+ /// Whether the waiting records are no more than one row group.
+ one_group: bool,
     /// Stored bytes for each waiting byte, in the latest row group.
     ratio: f64,
 }
@@ -57,7 +67,7 @@ struct Open {
 
 impl Cutter {
     pub fn new(spool: &Arc<Spool>, target: u64) -> Cutter {
-        Cutter { spool: spool.clone(), target, open: None, spilled: spool.blob(), waiting: Vec::new(), ratio: 1.0 }
+        Cutter { spool: spool.clone(), target, open: None, ahead: VecDeque::new(), spilled: spool.blob(), waiting: Vec::new(), one_group: true, ratio: 1.0 }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -68,10 +78,14 @@ impl Cutter {
         self.spilled.len() + self.waiting.len() as u64
     }
 
+    fn ahead_len(&self) -> u64 {
+        self.ahead.iter().map(|(flat, _)| flat.len() as u64).sum()
+    }
+
     /// The spool space that it takes, or would take if it spilled.
     pub fn footprint(&self) -> u64 {
         let written = self.open.as_ref().map_or(0, |open| open.writer.spooled());
-        self.waiting_len().next_multiple_of(Spool::BLOCK) + written.next_multiple_of(Spool::BLOCK)
+        (self.ahead_len() + self.waiting_len()).next_multiple_of(Spool::BLOCK) + written.next_multiple_of(Spool::BLOCK)
     }
 
     /// What [`Cutter::spill`] would add to the spool.
@@ -104,12 +118,13 @@ impl Cutter {
             size: 0,
             tried: 0,
         });
-        record.write_flat(&mut self.waiting);
+        self.one_group = self.waiting_len() < ROW_GROUP_BYTES;
+record.write_flat(&mut self.waiting);
     }
 
     fn is_due(&self, urgency: Urgency) -> bool {
         let Some(open) = &self.open else { return false };
-        let untried = (self.waiting_len() - open.tried) as f64;
+        let untried = (self.ahead_len() + self.waiting_len() - open.tried) as f64;
         let grown_to = |ratio: f64| open.size as f64 + untried * ratio;
         self.waiting_len() >= ROW_GROUP_BYTES
             || match urgency {
@@ -119,10 +134,57 @@ impl Cutter {
             }
     }
 
+    fn encode_ahead(&mut self, decoder: &Decoder) -> Result<()> {
+        // Twice the estimate, since work that overshoots the target is thrown away.
+        let growth = 2.0 * self.ratio * (self.ahead_len() + self.waiting_len()) as f64;
+        let Some(open) = self.open.as_mut().filter(|open| open.size as f64 + growth < self.target as f64) else {
+            return Ok(());
+        };
+        open.tried = 0;
+        let (recipe, decoder, flat) = (open.recipe.clone(), decoder.clone(), self.take_waiting()?);
+        let records = flat.clone();
+        self.ahead.push_back((flat, cores::spawn(move || recipe.encode(&Record::read_flat(records)?, &decoder))));
+        self.waiting.reserve_exact((ROW_GROUP_BYTES + ROW_GROUP_BYTES / 16) as usize);
+        self.collect(MOST_AHEAD)
+    }
+
+    /// Frees the memory of the row groups that other cores have finished.
+    pub fn collect_finished(&mut self) -> Result<()> {
+        self.collect(usize::MAX)
+    }
+
+    /// Writes the finished row groups, and waits for others until at most `most_left` are ahead.
+    fn collect(&mut self, most_left: usize) -> Result<()> {
+        while let (Some(open), Some((flat, pending))) = (&mut self.open, self.ahead.front()) {
+            let encoded = if self.ahead.len() > most_left { Some(pending.wait()?) } else { pending.if_ready()? };
+            let Some((group, counts)) = encoded else { break };
+            self.ratio = group.stored_len() as f64 / flat.len() as f64;
+            let size = open.writer.size_with(&group, self.target)?;
+            if size >= self.target {
+                let mut again: Vec<Bytes> = self.ahead.drain(..).map(|(flat, _)| flat).collect();
+                open.tried = 0;
+                again.push(self.take_waiting()?);
+                (self.waiting, self.one_group) = (again.concat(), false);
+                break;
+            }
+            open.writer.push(&group)?;
+            open.counts += counts;
+            open.size = size;
+            self.ahead.pop_front();
+        }
+        Ok(())
+    }
+
     /// Encodes what is due, and gives a segment if one closed. Call it until it gives none.
     pub fn advance(&mut self, urgency: Urgency, next_recipe: &Arc<Recipe>, decoder: &Decoder) -> Result<Option<Cut>> {
+        if self.one_group && self.waiting_len() >= ROW_GROUP_BYTES {
+            self.encode_ahead(decoder)?;
+        }
+        if self.is_due(urgency) {
+            self.collect(0)?;
+        }
         let Some(mut open) = self.is_due(urgency).then(|| self.open.take()).flatten() else { return Ok(None) };
-        let records = self.take_waiting()?;
+        let records = Record::read_flat(self.take_waiting()?)?;
         let mut rest = &records[..];
         let mut full = false;
         while !rest.is_empty() && !full {
@@ -148,15 +210,14 @@ impl Cutter {
         Ok(built.map(|built| Cut { built, recipe, counts, full }))
     }
 
-    fn take_waiting(&mut self) -> Result<Vec<Record>> {
-        let spilled = std::mem::replace(&mut self.spilled, self.spool.blob());
-        let mut records = Record::read_flat(spilled.read(0..spilled.len())?)?;
-        records.extend(Record::read_flat(std::mem::take(&mut self.waiting).into())?);
-        Ok(records)
+    fn take_waiting(&mut self) -> Result<Bytes> {
+        let (spilled, waiting) = (std::mem::replace(&mut self.spilled, self.spool.blob()), std::mem::take(&mut self.waiting));
+        Ok(if spilled.is_empty() { waiting } else { [&spilled.read(0..spilled.len())?[..], &waiting].concat() }.into())
     }
 
     /// Forgets the records from `offset` on.
     pub fn truncate(&mut self, offset: i64) -> Result<()> {
+self.collect(0)?;
         let Some(open) = self.open.take() else { return Ok(()) };
         let mut writer = SegmentWriter::new(&open.recipe.layout, &self.spool);
         for group in open.writer.groups() {
@@ -166,7 +227,7 @@ impl Cutter {
         }
         let recipe = open.recipe.clone();
         self.open = (!writer.is_empty()).then_some(Open { writer, tried: 0, ..open });
-        for record in self.take_waiting()?.iter().filter(|record| record.offset < offset) {
+        for record in Record::read_flat(self.take_waiting()?)?.iter().filter(|record| record.offset < offset) {
             self.push(&record.borrowed(), &recipe);
         }
         Ok(())

@@ -1,9 +1,10 @@
 //! One row group, or some of its chunks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::Layout;
+use super::{Derived, Layout};
 use super::chunk::Chunk;
 use super::layout::{HEADER_KEY, HEADER_VALUE, KEY, OFFSET, TIMESTAMP, TIMESTAMP_TYPE, VALUE};
 use super::leaf::{Leaf, Values};
@@ -30,14 +31,14 @@ impl Group {
         let (mut keys, mut values) = (empty(KEY), empty(VALUE));
         let (mut header_keys, mut header_values) = (empty(HEADER_KEY), empty(HEADER_VALUE));
         for record in records {
-            keys.push_bytes(record.key.as_ref(), 0);
-            values.push_bytes(record.value.as_ref(), 0);
+            keys.push_bytes(record.key.as_deref(), 0);
+            values.push_bytes(record.value.as_deref(), 0);
             // A record with no headers still takes one slot, which marks the empty list.
             for position in 0..record.headers.len().max(1) {
                 let header = record.headers.get(position);
                 header_keys.repetitions.push((position > 0).into());
-                header_keys.push_bytes(header.map(|header| &header.key), 0);
-                header_values.push_bytes(header.and_then(|header| header.value.as_ref()), header.is_some().into());
+                header_keys.push_bytes(header.map(|header| &header.key[..]), 0);
+                header_values.push_bytes(header.and_then(|header| header.value.as_deref()), header.is_some().into());
             }
         }
         header_values.repetitions = header_keys.repetitions.clone();
@@ -61,11 +62,8 @@ impl Group {
         Ok(())
     }
 
-    pub fn set_values(&mut self, position: usize, values: Vec<Value>, lossless: bool) -> Result<()> {
-        let mut leaf = Leaf::empty(&self.layout.descriptor(position));
-        let multi = self.layout.column(position).is_some_and(|column| column.multi);
-        values.into_iter().for_each(|value| leaf.push(value, multi));
-        self.encode(position, &leaf, lossless)
+    pub fn set_column(&mut self, position: usize, column: &Derived) -> Result<()> {
+        self.encode(position, &column.leaf, column.lossless)
     }
 
     /// Takes a column with the same values from another layout: its bytes, unless it is to be encoded differently.
@@ -86,9 +84,7 @@ impl Group {
     pub fn retain(&self, keep: &[bool]) -> Result<Group> {
         let mut kept = Group::empty(&self.layout, keep.iter().filter(|keep| **keep).count());
         for (position, chunk) in self.chunks.iter().filter(|_| keep.contains(&true)) {
-            let mut leaf = self.decode(*position)?;
-            leaf.retain_rows(keep);
-            kept.encode(*position, &leaf, chunk.info.lossless)?;
+            kept.chunks.insert(*position, chunk.retain(&self.layout, *position, keep)?);
         }
         Ok(kept)
     }
@@ -97,38 +93,53 @@ impl Group {
         self.chunks.get(&position).ok_or_else(|| failure!(Damaged, "a row group lacks column {position}"))
     }
 
-    pub(super) fn decode(&self, position: usize) -> Result<Leaf> {
-        self.chunk(position)?.decode(&self.layout, position, self.rows)
+    pub(super) fn decode(&self, position: usize) -> Result<Leaf<'_>> { self.chunk(position)?.decode_where(&self.layout, position, self.rows, &|_| true) }
+
+    /// Whether a typed column can stand in for the payloads, when a purge looks for a key.
+    pub fn is_lossless(&self, position: usize) -> bool {
+        self.chunks.get(&position).is_some_and(|chunk| chunk.info.lossless)
     }
 
     /// A typed column's value in each row.
     pub fn values(&self, position: usize) -> Result<Vec<Value>> {
         let column = self.layout.column(position).ok_or_else(|| failure!(Damaged, "column {position} has no type"))?;
-        Ok(self.decode(position)?.rows(column))
+        Ok(self.decode(position)?.rows(column.data_type))
     }
 
     /// The records. The parts whose chunks were not read are left empty.
     pub fn records(&self) -> Result<Vec<Record>> {
-        let mut records = vec![Record::default(); self.rows];
-        for position in self.chunks.range(..HEADER_KEY).map(|(position, _)| *position) {
-            let leaf = self.decode(position)?;
-            for (record, at) in
-                records.iter_mut().zip(leaf.slots()).filter_map(|(record, slot)| Some((record, slot.2?)))
-            {
+        self.pick(&vec![true; self.rows], &self.chunks.keys().copied().collect())
+    }
+
+    /// The records of the chosen rows, with the parts that are in these leaves. It leaves other rows' pages compressed.
+    pub fn pick(&self, chosen: &[bool], leaves: &BTreeSet<usize>) -> Result<Vec<Record>> {
+        let wanted = |rows: Range<usize>| chosen.get(rows).is_none_or(|chosen| chosen.contains(&true));
+        let decode = |position| {
+            let chunk = self.chunk(position)?;
+            chunk.decode_where(&self.layout, position, self.rows, &wanted).map(|leaf| (chunk, leaf))
+        };
+        let bytes = |(chunk, leaf): &(&Chunk, Leaf), at: usize| chunk.share(&leaf.binary()[at]);
+        let mut records = vec![Record::default(); chosen.iter().filter(|chosen| **chosen).count()];
+        for position in leaves.range(..HEADER_KEY).copied() {
+            let column = decode(position)?;
+            let slots = column.1.slots().filter(|(row, ..)| chosen[*row]);
+            for (record, at) in records.iter_mut().zip(slots).filter_map(|(record, slot)| Some((record, slot.2?))) {
                 match position {
-                    OFFSET => record.offset = leaf.integer(at),
-                    TIMESTAMP => record.timestamp = leaf.integer(at),
-                    TIMESTAMP_TYPE => record.timestamp_type = leaf.integer(at) as i32,
-                    KEY => record.key = Some(leaf.bytes(at)),
-                    _ => record.value = Some(leaf.bytes(at)),
+                    OFFSET => record.offset = column.1.integer(at),
+                    TIMESTAMP => record.timestamp = column.1.integer(at),
+                    TIMESTAMP_TYPE => record.timestamp_type = column.1.integer(at) as i32,
+                    KEY => record.key = Some(bytes(&column, at)),
+                    _ => record.value = Some(bytes(&column, at)),
                 }
             }
         }
-        if self.chunks.contains_key(&HEADER_KEY) {
-            let (keys, values) = (self.decode(HEADER_KEY)?, self.decode(HEADER_VALUE)?);
-            for ((row, _, key), (.., value)) in keys.slots().zip(values.slots()) {
-                let header = key.map(|key| Header { key: keys.bytes(key), value: value.map(|at| values.bytes(at)) });
-                records[row].headers.extend(header);
+        if leaves.contains(&HEADER_KEY) {
+            let (keys, values) = (decode(HEADER_KEY)?, decode(HEADER_VALUE)?);
+            let (mut last_row, mut seen) = (None, 0);
+            for ((row, _, key), (.., value)) in keys.1.slots().zip(values.1.slots()).filter(|(key, _)| chosen[key.0]) {
+                seen += usize::from(last_row.replace(row) != Some(row));
+                let header = key.map(|key| Header { key: bytes(&keys, key), value: value.map(|at| bytes(&values, at)) });
+                records[seen - 1].headers.extend(header);
             }
         }
         Ok(records)

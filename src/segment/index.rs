@@ -3,20 +3,24 @@
 use std::collections::BTreeSet;
 
 use bytes::{Buf, Bytes};
-use parquet::data_type::ByteArray;
+use foldhash::HashMap;
 use prost_reflect::prost::encoding::{decode_varint, encode_varint};
 
+use super::codec;
 use super::leaf::{Leaf, Values, binary_value};
 use crate::error::{Result, failure};
-use crate::table::{DataType, Value};
+use crate::table::{Codec, DataType, Value};
 
 #[derive(Default)]
 pub struct IndexBuilder {
-    numbers: Vec<(i64, u32)>,
-    texts: Vec<(Box<[u8]>, u32)>,
+    /// A number, or the id of a text, with a group that holds it.
+    entries: Vec<(i64, u32)>,
+    /// Each text's id, and the last group that held it.
+    texts: HashMap<Box<[u8]>, (u32, u32)>,
 }
 
 impl IndexBuilder {
+    /// Groups come in order.
     pub fn add(&mut self, group: usize, leaf: Leaf) {
         let mut numbers: Vec<i64> = match leaf.values {
             Values::Bool(values) => values.into_iter().map(i64::from).collect(),
@@ -24,40 +28,51 @@ impl IndexBuilder {
             Values::Long(values) => values,
             Values::Float(values) => values.into_iter().map(|value| f64::from(value).to_bits() as i64).collect(),
             Values::Double(values) => values.into_iter().map(|value| value.to_bits() as i64).collect(),
-            Values::Bytes(values) => {
-                let distinct: BTreeSet<&[u8]> = values.iter().map(ByteArray::data).collect();
-                return self.texts.extend(distinct.into_iter().map(|text| (text.into(), group as u32)));
-            }
+            Values::Bytes(values) => return values.iter().for_each(|text| self.add_text(group as u32, text)),
         };
         numbers.sort_unstable();
         numbers.dedup();
-        self.numbers.extend(numbers.into_iter().map(|number| (number, group as u32)));
+        self.entries.extend(numbers.into_iter().map(|number| (number, group as u32)));
     }
 
-    pub fn finish(self) -> Result<Vec<u8>> {
-        let mut block = Vec::new();
-        let mut previous = 0_i64;
-        write_entries(self.numbers, &mut block, |number, block| {
-            encode_varint(number.wrapping_sub(std::mem::replace(&mut previous, *number)) as u64, block);
-        });
-        write_entries(self.texts, &mut block, |text, block| {
-            encode_varint(text.len() as u64, block);
-            block.extend_from_slice(text);
-        });
-        Ok(zstd::bulk::compress(&block, 1)?)
-    }
-}
-
-fn write_entries<K: Ord>(mut entries: Vec<(K, u32)>, block: &mut Vec<u8>, mut write_key: impl FnMut(&K, &mut Vec<u8>)) {
-    // Stable, so each key's groups stay in order; and it merges the sorted runs that it is given.
-    entries.sort_by(|a, b| a.0.cmp(&b.0));
-    for same_key in entries.chunk_by(|a, b| a.0 == b.0) {
-        write_key(&same_key[0].0, block);
-        encode_varint(same_key.len() as u64, block);
-        let mut previous = 0;
-        for (_, group) in same_key {
-            encode_varint((group - std::mem::replace(&mut previous, *group)).into(), block);
+    fn add_text(&mut self, group: u32, text: &[u8]) {
+        let new_id = self.texts.len() as u32;
+        match self.texts.get_mut(text) {
+            Some((id, last)) => self.entries.extend((std::mem::replace(last, group) != group).then_some(((*id).into(), group))),
+            None => {
+                self.texts.insert(text.into(), (new_id, group));
+                self.entries.push((new_id.into(), group));
+            }
         }
+    }
+
+    pub fn finish(mut self) -> Result<Vec<u8>> {
+        let mut texts = Vec::from_iter(self.texts);
+        texts.sort_unstable();
+        if !texts.is_empty() {
+            let mut ranks = vec![0; texts.len()];
+            texts.iter().zip(0..).for_each(|((_, (id, _)), rank)| ranks[*id as usize] = rank);
+            self.entries.iter_mut().for_each(|(id, _)| *id = ranks[*id as usize]);
+        }
+        // Stable, so each key's groups stay in order.
+        self.entries.sort_by_key(|(key, _)| *key);
+        let (mut block, mut previous_key) = (Vec::new(), 0_i64);
+        for (same_key, rank) in self.entries.chunk_by(|a, b| a.0 == b.0).zip(0..) {
+            let key = same_key[0].0;
+            match texts.get::<usize>(rank) {
+                Some((text, _)) => {
+                    encode_varint(text.len() as u64, &mut block);
+                    block.extend_from_slice(text);
+                }
+                None => encode_varint(key.wrapping_sub(std::mem::replace(&mut previous_key, key)) as u64, &mut block),
+            }
+            encode_varint(same_key.len() as u64, &mut block);
+            let mut previous = 0;
+            for (_, group) in same_key {
+                encode_varint((group - std::mem::replace(&mut previous, *group)).into(), &mut block);
+            }
+        }
+        Ok(codec::compress(Codec::Zstd(1), &block)?)
     }
 }
 

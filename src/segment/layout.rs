@@ -126,6 +126,14 @@ impl Layout {
         self.properties[leaf].clone()
     }
 
+    pub(super) fn codec_of(&self, leaf: usize) -> Codec {
+        self.column(leaf).and_then(|column| column.encoding.codec).unwrap_or(self.codec)
+    }
+
+    pub(super) fn has_dictionary(&self, leaf: usize) -> bool {
+        self.column(leaf).map_or(!matches!(leaf, KEY | VALUE), |column| !column.encoding.no_dictionary)
+    }
+
     pub(super) fn compression(&self, leaf: usize) -> Compression {
         self.properties[leaf].compression(self.descriptor(leaf).path())
     }
@@ -138,24 +146,29 @@ fn list(name: &str, repetition: Repetition, element: TypePtr) -> Result<TypePtr>
     Ok(list.with_fields(vec![items.into()]).build()?.into())
 }
 
-fn typed(name: &str, data_type: DataType, repetition: Repetition) -> Result<TypePtr> {
-    let of = |physical| Type::primitive_type_builder(name, physical).with_repetition(repetition);
-    let builder = match data_type {
-        DataType::Int => of(Physical::INT32),
-        DataType::Long => of(Physical::INT64),
-        DataType::Float => of(Physical::FLOAT),
-        DataType::Double => of(Physical::DOUBLE),
-        DataType::Boolean => of(Physical::BOOLEAN),
-        DataType::Timestamp => of(Physical::INT64).with_converted_type(ConvertedType::TIMESTAMP_MILLIS),
+pub(super) fn physical(data_type: DataType) -> Physical {
+    match data_type {
+        DataType::Int => Physical::INT32,
+        DataType::Long | DataType::Timestamp => Physical::INT64,
+        DataType::Float => Physical::FLOAT,
+        DataType::Double => Physical::DOUBLE,
+        DataType::Boolean => Physical::BOOLEAN,
         // Parquet's DECIMAL has one scale for a whole column, and Pinot's BIG_DECIMAL one for each value.
-        DataType::String | DataType::Json | DataType::BigDecimal => {
-            of(Physical::BYTE_ARRAY).with_logical_type(Some(LogicalType::String))
-        }
-        DataType::Bytes => of(Physical::BYTE_ARRAY),
+        DataType::String | DataType::Json | DataType::BigDecimal | DataType::Bytes => Physical::BYTE_ARRAY,
+    }
+}
+
+fn typed(name: &str, data_type: DataType, repetition: Repetition) -> Result<TypePtr> {
+    let builder = Type::primitive_type_builder(name, physical(data_type)).with_repetition(repetition);
+    let builder = match data_type {
+        DataType::Timestamp => builder.with_converted_type(ConvertedType::TIMESTAMP_MILLIS),
+        DataType::String | DataType::Json | DataType::BigDecimal => builder.with_logical_type(Some(LogicalType::String)),
+        _ => builder,
     };
     Ok(builder.build()?.into())
 }
 
+/// For the parquet crate, which encodes the columns that are not binary.
 fn properties(leaf: usize, codec: Codec, columns: &[StoredColumn]) -> Result<WriterPropertiesPtr> {
     let encoding = leaf.checked_sub(ENVELOPE_LEAVES).map(|position| &columns[position].encoding);
     let compression = match encoding.and_then(|encoding| encoding.codec).unwrap_or(codec) {
@@ -169,8 +182,6 @@ fn properties(leaf: usize, codec: Codec, columns: &[StoredColumn]) -> Result<Wri
     let builder = builder.set_data_page_size_limit(4 << 20).set_statistics_enabled(EnabledStatistics::Chunk);
     let builder = match leaf {
         OFFSET | TIMESTAMP => builder.set_dictionary_enabled(false).set_encoding(PageEncoding::DELTA_BINARY_PACKED),
-        KEY | VALUE => builder.set_dictionary_enabled(false).set_statistics_enabled(EnabledStatistics::None),
-        HEADER_KEY | HEADER_VALUE => builder.set_statistics_enabled(EnabledStatistics::None),
         _ => builder.set_dictionary_enabled(!encoding.is_some_and(|encoding| encoding.no_dictionary)),
     };
     Ok(builder.build().into())

@@ -1,20 +1,20 @@
 //! One leaf column of one row group, decoded: Parquet's values with their definition and repetition levels.
 
-use bytes::Bytes;
+use std::borrow::Cow;
+use std::ops::Range;
+
 use parquet::basic::Type as Physical;
-use parquet::data_type::ByteArray;
 use parquet::schema::types::ColumnDescriptor;
 
-use super::StoredColumn;
 use crate::table::{DataType, Value};
 
-pub enum Values {
+pub enum Values<'a> {
     Bool(Vec<bool>),
     Int(Vec<i32>),
     Long(Vec<i64>),
     Float(Vec<f32>),
     Double(Vec<f64>),
-    Bytes(Vec<ByteArray>),
+    Bytes(Vec<Cow<'a, [u8]>>),
 }
 
 /// Runs the same code on whichever vector a [`Values`] holds.
@@ -32,9 +32,9 @@ macro_rules! each_type {
 }
 pub(super) use each_type;
 
-pub struct Leaf {
+pub struct Leaf<'a> {
     /// Only those that are not null.
-    pub values: Values,
+    pub values: Values<'a>,
     /// Empty for a required column.
     pub definitions: Vec<i16>,
     /// Empty for a column outside a list.
@@ -43,9 +43,13 @@ pub struct Leaf {
     pub present: i16,
 }
 
-impl Leaf {
-    pub fn empty(descriptor: &ColumnDescriptor) -> Leaf {
-        let values = match descriptor.physical_type() {
+impl<'a> Leaf<'a> {
+    pub fn empty(descriptor: &ColumnDescriptor) -> Leaf<'a> {
+        Leaf::new(descriptor.physical_type(), descriptor.max_def_level())
+    }
+
+    pub fn new(physical: Physical, present: i16) -> Leaf<'a> {
+        let values = match physical {
             Physical::BOOLEAN => Values::Bool(Vec::new()),
             Physical::INT32 => Values::Int(Vec::new()),
             Physical::INT64 => Values::Long(Vec::new()),
@@ -53,7 +57,7 @@ impl Leaf {
             Physical::DOUBLE => Values::Double(Vec::new()),
             _ => Values::Bytes(Vec::new()),
         };
-        Leaf { values, definitions: Vec::new(), repetitions: Vec::new(), present: descriptor.max_def_level() }
+        Leaf { values, definitions: Vec::new(), repetitions: Vec::new(), present }
     }
 
     /// Adds a row. `value` is what [`DataType::convert`] gave for this leaf's column.
@@ -86,11 +90,20 @@ impl Leaf {
     }
 
     /// Adds one slot of a binary leaf. `absent` is the definition level that stands for None.
-    pub fn push_bytes(&mut self, bytes: Option<&Bytes>, absent: i16) {
+    pub fn push_bytes(&mut self, bytes: Option<&'a [u8]>, absent: i16) {
         self.definitions.push(if bytes.is_some() { self.present } else { absent });
         if let (Values::Bytes(values), Some(bytes)) = (&mut self.values, bytes) {
-            values.push(bytes.clone().into());
+            values.push(bytes.into());
         }
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.definitions.len().max(self.value_count()) - self.repetitions.iter().filter(|level| **level > 0).count()
+    }
+
+    /// How many of these slots have a value.
+    pub fn present_among(&self, slots: Range<usize>) -> usize {
+        self.definitions[slots].iter().filter(|level| **level == self.present).count()
     }
 
     pub fn value_count(&self) -> usize {
@@ -112,6 +125,10 @@ impl Leaf {
         fn retain<T>(items: &mut Vec<T>, mut keep: impl Iterator<Item = bool>) {
             items.retain(|_| keep.next() == Some(true));
         }
+        if self.repetitions.is_empty() && self.value_count() == keep.len() {
+            self.definitions.truncate(keep.iter().filter(|keep| **keep).count());
+            return each_type!(&mut self.values, values => retain(values, keep.iter().copied()));
+        }
         let slots: Vec<(bool, bool)> = self.slots().map(|(row, _, value)| (keep[row], value.is_some())).collect();
         retain(&mut self.definitions, slots.iter().map(|(kept, _)| *kept));
         retain(&mut self.repetitions, slots.iter().map(|(kept, _)| *kept));
@@ -126,8 +143,9 @@ impl Leaf {
         }
     }
 
-    pub fn bytes(&self, at: usize) -> Bytes {
-        if let Values::Bytes(values) = &self.values { Bytes::from_owner(values[at].clone()) } else { Bytes::new() }
+    /// The values of a binary leaf.
+    pub fn binary(&self) -> &[Cow<'a, [u8]>] {
+        if let Values::Bytes(values) = &self.values { values } else { &[] }
     }
 
     fn value(&self, at: usize, data_type: DataType) -> Value {
@@ -136,18 +154,18 @@ impl Leaf {
             Values::Int(_) | Values::Long(_) => Value::Int(self.integer(at)),
             Values::Float(values) => Value::Float(values[at].into()),
             Values::Double(values) => Value::Float(values[at]),
-            Values::Bytes(values) => binary_value(values[at].data(), data_type),
+            Values::Bytes(values) => binary_value(&values[at], data_type),
         }
     }
 
     /// One value for each row.
-    pub fn rows(&self, column: &StoredColumn) -> Vec<Value> {
-        let mut rows: Vec<Value> = Vec::new();
+    pub fn rows(&self, data_type: DataType) -> Vec<Value> {
+ let (mut rows, multi) = (Vec::with_capacity(self.definitions.len()), !self.repetitions.is_empty());
         for (row, _, at) in self.slots() {
-            let value = at.map_or(Value::Null, |at| self.value(at, column.data_type));
+            let value = at.map_or(Value::Null, |at| self.value(at, data_type));
             match rows.get_mut(row) {
                 Some(Value::List(items)) => items.push(value),
-                _ if column.multi && at.is_some() => rows.push(Value::List(vec![value])),
+                _ if multi && at.is_some() => rows.push(Value::List(vec![value])),
                 _ => rows.push(value),
             }
         }

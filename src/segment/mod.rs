@@ -3,12 +3,17 @@
 //! The unit of work is the encoded column chunk, so that a rewrite can copy the ones that it does not change.
 
 mod chunk;
+mod codec;
 mod cutter;
+mod derived;
 mod footer;
 mod group;
+mod hybrid;
 mod index;
 mod layout;
 mod leaf;
+mod page_reader;
+mod page_writer;
 mod reader;
 mod recipe;
 mod writer;
@@ -18,5 +23,6 @@ pub use group::Group;
 pub use index::Index;
 pub use layout::{ENVELOPE_LEAVES, Layout, StoredColumn, envelope_leaves};
 pub use reader::SegmentReader;
-pub use recipe::{Derived, Recipe, RowCounts};
+pub use recipe::Recipe;
+pub use derived::{Derived, RowCounts};
 pub use writer::{Built, SegmentWriter, Summary};

@@ -146,7 +146,7 @@ impl SegmentReader {
                 let (pages, bloom) = bytes.split_at(info.pages_len as usize);
                 self.object.check(pages, info.pages_crc, "a column chunk")?;
                 self.object.check(bloom, info.bloom_crc, "a bloom filter")?;
-                group.chunks.insert(*leaf, Chunk { info, bytes });
+                group.chunks.insert(*leaf, Chunk::new(info, bytes));
             }
             groups.push((number, group));
         }

@@ -137,7 +137,7 @@ impl SegmentWriter {
         for leaf in leaves {
             group
                 .chunks
-                .insert(leaf, Chunk { info: placed.chunks[leaf].clone(), bytes: self.blob.read(placed.range(leaf))? });
+                .insert(leaf, Chunk::new(placed.chunks[leaf].clone(), self.blob.read(placed.range(leaf))?));
         }
         Ok(group)
     }

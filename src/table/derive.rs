@@ -156,13 +156,28 @@ impl Derivation {
         Wanted::paths(derivations.into_iter().flat_map(|derivation| derivation.source.fields()))
     }
 
+    /// The payload's top-level field that is its original value, if it is that simple.
+    pub fn plain_field(&self) -> Option<&str> {
+        let Expr::Field(name) = &self.source else { return None };
+        (!name.starts_with('_') && !name.contains('.')).then_some(name)
+    }
+
+    /// Whether converting this text, which has no control character, would leave it as it is.
+    pub fn stores_unchanged(&self, text: &[u8]) -> bool {
+        let Column { data_type, multi, max_length, .. } = self.column;
+        data_type == DataType::String && !multi && text.len() <= max_length && self.checked_time.is_none()
+    }
+
     pub fn derive(&self, row: &Row) -> Cell {
-        let failed = Cell { failed: true, ..Cell::default() };
-        let Ok(original) = self.source.evaluate(row) else { return failed };
-        if original.is_null() && row.is_tombstone() {
+        match self.source.evaluate(row) {
             // A tombstone has no payload to lack the field.
-            return Cell { lossless: true, ..Cell::default() };
+            Ok(Value::Null) if row.is_tombstone() => Cell { lossless: true, ..Cell::default() },
+            Ok(original) => self.convert(original),
+            Err(Fault) => Cell { failed: true, ..Cell::default() },
         }
+    }
+
+    pub fn convert(&self, original: Value) -> Cell {
         let mut cell = Cell { lossless: original.elements().iter().all(|value| self.keeps(value)), ..Cell::default() };
         let converted = match original {
             Value::List(items) if self.column.multi => self.list(items, &mut cell.sanitized),
@@ -171,7 +186,7 @@ impl Derivation {
         };
         cell.lossless &= !cell.sanitized;
         cell.value = match converted {
-            Err(Fault) => return failed,
+            Err(Fault) => return Cell { failed: true, ..Cell::default() },
             Ok(Value::Null) if self.column.nullable => Value::Null,
             Ok(Value::Null) if self.column.multi => Value::List(vec![self.default.clone()]),
             Ok(Value::Null) => self.default.clone(),

@@ -246,8 +246,8 @@ impl Reader {
             let filling = partitions.values_mut().filter(|partition| !partition.cutter.is_empty());
             open.extend(filling.map(|partition| (partition, Tools { recipe, decoder, monitor })));
         }
-        let total =
-            |open: &[(&mut PartitionReader, Tools)], of: Measure| open.iter().map(|(p, _)| of(&p.cutter)).sum::<u64>();
+        open.iter_mut().try_for_each(|(partition, _)| partition.cutter.collect_finished())?;
+let total = |open: &[(&mut PartitionReader, Tools)], of: Measure| open.iter().map(|(p, _)| of(&p.cutter)).sum::<u64>();
 
         // Open segments get most of the spool, and the rest is for closed ones on their way to the store.
         let limit = self.shared.settings.spool_limit;

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 
-use super::matcher::{Matcher, Verdict};
+use super::matcher::{Matcher, Suspects, Verdict};
 use super::target::Target;
 use crate::archive::{Head, Live, Replacement, Transaction};
 use crate::engine::share::in_parallel;
 use crate::error::{Error, ErrorKind, Result};
-use crate::segment::{SegmentReader, SegmentWriter};
+use crate::segment::{Group, SegmentWriter};
 use crate::table::Row;
 
 pub struct Scan {
@@ -88,14 +88,23 @@ impl Scan {
         let target = &self.target;
         target.check_running()?;
         let reader = target.table.open(live).await?;
-        let found = self.find(live, &reader).await?;
+        let (suspects, mut found) = (self.matcher.suspects(live, &reader, &target.decoder).await?, Findings::default());
+        // After the first match the whole segment is read anyway, so the other groups are judged on that pass.
+        let (mut unjudged, mut groups) = (suspects.groups.clone(), reader.read(&suspects.groups, &suspects.leaves));
+        while (self.entries.is_none() || found.keep.is_empty()) && let Some((number, group)) = groups.try_next().await? {
+            target.check_running()?;
+            self.judge(&suspects, number, &group, &mut found)?;
+            unjudged.remove(&number);
+        }
+        drop(groups);
         let Some(entries) = self.entries.as_ref().filter(|_| !found.keep.is_empty()) else { return Ok(Some(found)) };
 
         let (mut writer, leaves) = (SegmentWriter::new(reader.layout(), &target.spool), reader.all_leaves());
         let mut groups = reader.read(&reader.all_groups(), &leaves);
         while let Some((number, group)) = groups.try_next().await? {
             target.check_running()?;
-            writer.push(&match found.keep.get(&number) {
+            if unjudged.contains(&number) { self.judge(&suspects, number, &group, &mut found)?; }
+writer.push(&match found.keep.get(&number) {
                 Some(keep) => group.retain(keep)?,
                 None => group,
             })?;
@@ -125,24 +134,19 @@ impl Scan {
         Ok(head.is_some().then_some(Findings { head, ..found }))
     }
 
-    async fn find(&self, live: &Live, reader: &SegmentReader) -> Result<Findings> {
-        let (matcher, decoder, mut found) = (&self.matcher, &self.target.decoder, Findings::default());
-        let mut groups = reader.read(&matcher.candidates(live, reader, decoder).await?, &matcher.leaves);
-        while let Some((number, group)) = groups.try_next().await? {
-            self.target.check_running()?;
-            for (row, record) in group.records()?.iter().enumerate() {
-                match matcher.judge(&Row::new(record, decoder, &matcher.wanted)) {
-                    Verdict::Matches(request) => {
-                        found.keep.entry(number).or_insert_with(|| vec![true; group.rows])[row] = false;
-                        found.offsets.push(record.offset);
-                        *found.by_request.entry(request).or_default() += 1;
-                    }
-                    Verdict::Stays(tests) => {
-                        tests.into_iter().for_each(|test| *found.undecided.entry(test).or_default() += 1)
-                    }
+    fn judge(&self, suspects: &Suspects, number: usize, group: &Group, found: &mut Findings) -> Result<()> {
+        let (matcher, chosen) = (&self.matcher, suspects.rows(group)?);
+        let rows = (0..group.rows).filter(|row| chosen[*row]);
+        for (row, record) in rows.zip(&group.pick(&chosen, &matcher.leaves)?) {
+            match matcher.judge(&Row::new(record, &self.target.decoder, &matcher.wanted)) {
+                Verdict::Matches(request) => {
+                    found.keep.entry(number).or_insert_with(|| vec![true; group.rows])[row] = false;
+                    found.offsets.push(record.offset);
+                    *found.by_request.entry(request).or_default() += 1;
                 }
+                Verdict::Stays(tests) => tests.into_iter().for_each(|test| *found.undecided.entry(test).or_default() += 1),
             }
         }
-        Ok(found)
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@
 //! text. Under any other type both sides are read as that type first, where they can be.
 
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 
 use icu_normalizer::{ComposingNormalizer, DecomposingNormalizer};
 
@@ -62,9 +63,34 @@ pub fn as_uuid(bytes: &[u8]) -> Option<String> {
     let hex = Some(hex::encode(bytes)).filter(|hex| hex.len() == 32)?;
     Some([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
 }
-/// A key without its mark, which is how a column stores it.
-pub fn unmarked(key: &str) -> &str {
-    key.strip_prefix(NUMBER).unwrap_or(key)
+
+/// A set of keys in eight bytes each. It may claim a key that it lacks, but never misses one.
+#[derive(Default)]
+pub struct KeyFilter(foldhash::HashSet<u64>);
+
+impl KeyFilter {
+    /// Without its mark, which is how a column stores it. A whole number stands for itself.
+    fn digest(&self, key: &str) -> u64 {
+        let key = key.strip_prefix(NUMBER).unwrap_or(key);
+        key.parse().map_or_else(|_| self.0.hasher().hash_one(key), i64::cast_unsigned)
+    }
+
+    pub fn insert(&mut self, key: &str) {
+        self.0.insert(self.digest(key));
+    }
+
+    pub fn may_hold(&self, key: &str) -> bool {
+        self.0.contains(&self.digest(key))
+    }
+
+    /// For the value of an INT, LONG or STRING column.
+    pub fn may_hold_stored(&self, value: &Value) -> bool {
+        value.elements().iter().any(|element| match element {
+            Value::Int(number) => self.0.contains(&number.cast_unsigned()),
+            Value::Text(text) => self.may_hold(text),
+            _ => true,
+        })
+    }
 }
 
 /// Adds the keys of a record's value. Gives false if part of it has a form that a cell could not be expected to spell.

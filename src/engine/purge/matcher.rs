@@ -1,16 +1,16 @@
 //! Decides which records some requests match in one table. The payload decides; columns only narrow the search.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::hash::{BuildHasher, RandomState};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use futures::TryStreamExt;
 
-use super::keys;
+use super::keys::{self, KeyFilter};
 use super::request::Request;
 use crate::archive::Live;
 use crate::error::Result;
-use crate::segment::{SegmentReader, envelope_leaves};
+use crate::segment::{Group, SegmentReader, envelope_leaves};
 use crate::table::decode::{Decoder, Wanted, parse_json};
 use crate::table::expr::Expr;
 use crate::table::{DataType, Projection, Row, Value, envelope_only};
@@ -18,7 +18,6 @@ use crate::table::{DataType, Projection, Row, Value, envelope_only};
 pub struct Matcher {
     projection: Arc<Projection>,
     tests: Vec<Test>,
-    hasher: RandomState,
     pub wanted: Wanted,
     pub leaves: BTreeSet<usize>,
 }
@@ -38,8 +37,30 @@ struct Field {
     path: String,
     source: Expr,
     data_type: Option<DataType>,
-    /// Hashes of every key that any row has for this field.
-    keys: HashSet<u64>,
+    /// Every key that any row has for this field.
+ keys: KeyFilter,
+}
+
+/// Where in one segment the payloads must be looked at.
+pub struct Suspects<'a> {
+    pub groups: BTreeSet<usize>,
+    /// What it takes to choose rows and judge them.
+    pub leaves: BTreeSet<usize>,
+    /// For each test, a typed column and the keys to look for in it. Empty if some test has none.
+    columns: Vec<(usize, &'a KeyFilter)>,
+}
+
+impl Suspects<'_> {
+    pub fn rows(&self, group: &Group) -> Result<Vec<bool>> {
+        if self.columns.is_empty() || !self.columns.iter().all(|(leaf, _)| group.is_lossless(*leaf)) {
+            return Ok(vec![true; group.rows]);
+        }
+        let mut rows = vec![false; group.rows];
+        for (leaf, keys) in &self.columns {
+            rows.iter_mut().zip(group.values(*leaf)?).for_each(|(row, value)| *row |= keys.may_hold_stored(&value));
+        }
+        Ok(rows)
+    }
 }
 
 /// Whether a request matched, and if none did, which tests could not tell.
@@ -71,7 +92,7 @@ fn combine<T>(choices: &[Vec<String>], joined: &mut String, visit: &mut impl FnM
 impl Matcher {
     /// Each request comes with where its fields are. One that lacks a field can match nothing here.
     pub fn new(projection: &Arc<Projection>, requests: &[(&Request, &[Option<String>])]) -> Result<Matcher> {
-        let hasher = RandomState::new();
+        
         let (mut by_paths, mut predicates) = (BTreeMap::<Vec<String>, Test>::new(), Vec::new());
         for (position, (request, paths)) in requests.iter().enumerate() {
             if let Some(predicate) = &request.predicate {
@@ -81,13 +102,13 @@ impl Matcher {
                     lacks_fields: paths.contains(&None),
                     predicate,
                     fields: Vec::new(),
-                    rows: HashMap::new(),
+                    rows: HashMap::default(),
                 }));
             } else if let Some(paths) =
                 paths.iter().cloned().collect::<Option<Vec<String>>>().filter(|_| request.row_count() > 0)
             {
                 let test = by_paths.entry(paths).or_insert_with_key(|paths| Test::of_paths(projection, paths));
-                test.add(position, request, &hasher);
+                test.add(position, request);
             }
         }
         let tests: Vec<Test> = by_paths.into_values().chain(predicates).collect();
@@ -95,7 +116,7 @@ impl Matcher {
             tests.iter().flat_map(|test| test.fields.iter().map(|field| &field.source).chain(&test.predicate));
         let names: Vec<&str> = sources.flat_map(Expr::fields).collect();
         let (wanted, leaves) = (Wanted::paths(names.iter().copied()), envelope_leaves(names.iter().copied()));
-        Ok(Matcher { projection: projection.clone(), wanted, leaves, hasher, tests })
+        Ok(Matcher { projection: projection.clone(), wanted, leaves, tests })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -109,7 +130,7 @@ impl Matcher {
     pub fn judge(&self, row: &Row) -> Verdict {
         let mut undecided = Vec::new();
         for (position, test) in self.tests.iter().enumerate() {
-            match test.judge(row, &self.hasher) {
+            match test.judge(row) {
                 Ok(Some(request)) => return Verdict::Matches(request),
                 Ok(None) => {}
                 Err(Undecided) => undecided.push(position),
@@ -118,9 +139,8 @@ impl Matcher {
         Verdict::Stays(undecided)
     }
 
-    /// The row groups whose payloads must be looked at.
-    pub async fn candidates(&self, live: &Live, reader: &SegmentReader, decoder: &Decoder) -> Result<BTreeSet<usize>> {
-        let mut groups = BTreeSet::new();
+    pub async fn suspects(&self, live: &Live, reader: &SegmentReader, decoder: &Decoder) -> Result<Suspects<'_>> {
+let (mut groups, mut columns) = (BTreeSet::new(), Vec::new());
         for test in &self.tests {
             let stored = test.fields.iter().filter_map(|field| {
                 let derivation =
@@ -134,24 +154,23 @@ impl Matcher {
             let Some((field, leaf)) =
                 usable.max_by_key(|(_, leaf)| (reader.lossless_groups(*leaf).len(), indexed(*leaf)))
             else {
-                return Ok(reader.all_groups());
+                return Ok(Suspects { groups: reader.all_groups(), leaves: self.leaves.clone(), columns: Vec::new() });
             };
             let lossless = reader.lossless_groups(leaf);
             groups.extend(&reader.all_groups() - &lossless);
-            let is_key = |value: Value| field.keys.contains(&self.hasher.hash_one(value.into_text()));
+            columns.push((leaf, &field.keys));
             if let Some(index) = reader.index(leaf).await? {
-                groups.extend(index.groups_where(is_key)?);
+                groups.extend(index.groups_where(|value| field.keys.may_hold_stored(&value))?);
                 continue;
             }
             let leaves = [leaf].into();
-            let mut columns = reader.read(&(&lossless - &groups), &leaves);
-            while let Some((number, group)) = columns.try_next().await? {
-                groups.extend(
-                    group.values(leaf)?.iter().flat_map(Value::elements).cloned().any(is_key).then_some(number),
-                );
+            let mut chunks = reader.read(&(&lossless - &groups), &leaves);
+            while let Some((number, group)) = chunks.try_next().await? {
+                groups.extend(group.values(leaf)?.iter().any(|value| field.keys.may_hold_stored(value)).then_some(number));
             }
         }
-        Ok(groups)
+        let leaves = self.leaves.iter().copied().chain(columns.iter().map(|(leaf, _)| *leaf)).collect();
+        Ok(Suspects { groups, leaves, columns })
     }
 }
 
@@ -174,24 +193,24 @@ impl Test {
     fn of_paths(projection: &Projection, paths: &[String]) -> Test {
         let field = |path: &String| {
             let (source, data_type) = source_of(projection, path);
-            Field { path: path.clone(), source, data_type, keys: HashSet::new() }
+            Field { path: path.clone(), source, data_type, keys: KeyFilter::default() }
         };
         Test {
             requests: Vec::new(),
             lacks_fields: false,
             predicate: None,
             fields: paths.iter().map(field).collect(),
-            rows: HashMap::new(),
+            rows: HashMap::default(),
         }
     }
 
-    fn add(&mut self, position: usize, request: &Request, hasher: &RandomState) {
+    fn add(&mut self, position: usize, request: &Request) {
         self.requests.push(position);
         self.rows.reserve(request.row_count());
         for row in 0..request.row_count() {
             let keys_of = |(at, field): (usize, &mut Field)| {
                 let keys = keys::of_cell(request.cell(row, at), field.data_type);
-                field.keys.extend(keys.iter().map(|key| hasher.hash_one(keys::unmarked(key))));
+                keys.iter().for_each(|key| field.keys.insert(key));
                 keys
             };
             let choices: Vec<Vec<String>> = self.fields.iter_mut().enumerate().map(keys_of).collect();
@@ -202,7 +221,7 @@ impl Test {
         }
     }
 
-    fn judge(&self, row: &Row, hasher: &RandomState) -> Result<Option<usize>, Undecided> {
+    fn judge(&self, row: &Row) -> Result<Option<usize>, Undecided> {
         if let Some(predicate) = &self.predicate {
             let can_match = !row.is_tombstone() || predicate.fields().into_iter().any(envelope_only);
             return match predicate.truth(row) {
@@ -224,7 +243,7 @@ impl Test {
                 );
             }
             let readable = value.is_ok_and(|value| keys::of_value(value, field.data_type, &mut keys));
-            keys.retain(|key| field.keys.contains(&hasher.hash_one(keys::unmarked(key))));
+            keys.retain(|key| field.keys.may_hold(key));
             if readable && keys.is_empty() {
                 return Ok(None);
             }

@@ -30,7 +30,7 @@ fn read(bytes: &[u8], wanted: &Wanted) -> Result<Value, Fault> {
     Ok(value)
 }
 
-fn value(parser: &mut Jiter, first: Peek, wanted: &Wanted, depth: usize) -> Result<Value, Fault> {
+pub(super) fn value(parser: &mut Jiter, first: Peek, wanted: &Wanted, depth: usize) -> Result<Value, Fault> {
     if depth > MOST_NESTING {
         return Err(Fault);
     }

@@ -2,6 +2,7 @@
 
 pub mod avro;
 mod json;
+mod plain_fields;
 mod protobuf;
 
 use std::collections::{BTreeSet, HashMap};
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use json::{MOST_NESTING, parse_json};
+pub use plain_fields::{PlainField, PlainFields};
 
 use super::{Value, envelope_only};
 

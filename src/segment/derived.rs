@@ -1,0 +1,95 @@
+//! The typed columns of some records.
+
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+use super::layout::physical;
+use super::leaf::Leaf;
+use crate::record::Record;
+use crate::table::decode::{Decoder, Payload, PlainField, PlainFields};
+use crate::table::{DataType, Derivation, FILTERED_COLUMN, Row, Value};
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub struct RowCounts {
+    pub incomplete: u64,
+    pub dropped: u64,
+    pub sanitized: u64,
+    /// Rows whose schema the archive does not have yet.
+    pub awaiting_schema: u64,
+    /// Rows that a restore cannot give their exact timestamp.
+    pub zero_timestamps: u64,
+}
+
+impl AddAssign for RowCounts {
+    fn add_assign(&mut self, more: RowCounts) {
+        self.incomplete += more.incomplete;
+        self.dropped += more.dropped;
+        self.sanitized += more.sanitized;
+        self.awaiting_schema += more.awaiting_schema;
+        self.zero_timestamps += more.zero_timestamps;
+    }
+}
+
+pub struct Derived<'a> {
+    pub(super) leaf: Leaf<'a>,
+    data_type: DataType,
+    pub failed_rows: Vec<usize>,
+    pub lossless: bool,
+}
+
+impl<'a> Derived<'a> {
+    pub fn columns(
+        derivations: &[&Derivation],
+        records: &'a [Record],
+        decoder: &Decoder,
+    ) -> (Vec<Derived<'a>>, RowCounts) {
+        let mut columns: Vec<Derived> = derivations.iter().map(|derivation| Derived::new(derivation)).collect();
+        let mut counts = RowCounts::default();
+        // Most columns copy one field of a JSON object, and are filled without building the object.
+        let mut fields = PlainFields::new(derivations.iter().map(|derivation| derivation.plain_field()));
+        let all = Derivation::wanted(derivations.iter().copied());
+        let others = Derivation::wanted(derivations.iter().copied().filter(|other| other.plain_field().is_none()));
+        for (number, record) in records.iter().enumerate().filter(|_| !derivations.is_empty()) {
+            let plain = record.value.as_deref().is_some_and(|payload| fields.read(payload));
+            let row = Row::new(record, decoder, if plain { &others } else { &all });
+            let plain = plain && !row.is_undecodable();
+            let (mut failed, mut sanitized, mut dropped) = (false, false, false);
+            for (position, (derivation, column)) in derivations.iter().zip(&mut columns).enumerate() {
+                let cell = match plain.then(|| fields.take(position)).flatten() {
+                    Some(PlainField::Text(text)) if derivation.stores_unchanged(text) => {
+                        column.leaf.push_bytes(Some(text), 0);
+                        continue;
+                    }
+                    Some(field) => derivation.convert(field.into_value()),
+                    None => derivation.derive(&row),
+                };
+                failed |= cell.failed;
+                sanitized |= cell.sanitized;
+                dropped |= cell.value == Value::Bool(true) && derivation.column.name == FILTERED_COLUMN;
+                column.lossless &= cell.lossless;
+                column.failed_rows.extend(cell.failed.then_some(number));
+                column.leaf.push(cell.value, derivation.column.multi);
+            }
+            // As in Pinot, nothing more is said of a row that is dropped.
+            counts += RowCounts {
+                incomplete: (failed && !dropped).into(),
+                dropped: dropped.into(),
+                sanitized: (sanitized && !dropped).into(),
+                awaiting_schema: matches!(row.payload, Payload::UnknownSchema).into(),
+                zero_timestamps: 0,
+            };
+        }
+        (columns, counts)
+    }
+
+    fn new(Derivation { column, .. }: &Derivation) -> Derived<'a> {
+        let leaf = Leaf::new(physical(column.data_type), 1 + i16::from(column.multi));
+        Derived { leaf, data_type: column.data_type, failed_rows: Vec::new(), lossless: true }
+    }
+
+    /// One for each record.
+    pub fn values(&self) -> Vec<Value> {
+        self.leaf.rows(self.data_type)
+    }
+}

@@ -2,7 +2,17 @@
 
 use std::time::Duration;
 
+#[cfg(test)]
+thread_local! {
+    /// Set by the simulation: when it began, by tokio's clock and in epoch milliseconds.
+    pub static SIMULATED: std::cell::Cell<Option<(tokio::time::Instant, i64)>> = const { std::cell::Cell::new(None) };
+}
+
 pub fn now_millis() -> i64 {
+    #[cfg(test)]
+    if let Some((began, millis)) = SIMULATED.get() {
+        return millis + began.elapsed().as_millis() as i64;
+    }
     jiff::Timestamp::now().as_millisecond()
 }
 

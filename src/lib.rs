@@ -17,6 +17,7 @@ pub mod kafka;
 pub mod metrics;
 pub mod operator;
 pub mod record;
+mod safeguard;
 pub mod schedule;
 pub mod segment;
 pub mod spool;
@@ -26,3 +27,6 @@ pub mod text;
 pub mod units;
 pub mod web;
 pub mod worker;
+
+#[cfg(test)]
+mod simulation;

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 
-use super::names::{HEAD, SEGMENTS};
+use super::names::{self, HEAD, SEGMENTS};
 use super::{ArchiveTable, Build, GroupOffsets, Head, LedgerEntry, Live, RequestState, Segment, Tally, Uploaded};
 use crate::clock::{Backoff, now_millis};
 use crate::error::{ErrorKind, Result, failure};
+use crate::safeguard::Safeguard;
 use crate::text::fingerprint;
 
 /// How many segment changes `HEAD` holds before they move to a page.
@@ -36,14 +37,24 @@ pub struct Transaction {
 }
 
 impl Transaction {
+    pub(super) fn on(head: Head) -> Transaction {
+        Transaction {
+            head,
+            segments: BTreeMap::new(),
+            ledger: BTreeMap::new(),
+            group_offsets: None,
+            retired: Vec::new(),
+        }
+    }
+
     /// False if a sweep began after the upload did, and so may have deleted it. The writer must upload again.
     pub fn accepts(&self, uploaded: &Uploaded) -> bool {
-        uploaded.sweep_generation == self.head.sweep_generation
+        uploaded.sweep_generation == self.head.sweep_generation || Safeguard::SweepGeneration.is_removed()
     }
 
     /// Whether the segment is still exactly as it was read. Its id must be among the [`Needs`].
     pub fn is_live(&self, read: &Live) -> bool {
-        self.segments.get(&read.id) == Some(&read.segment)
+        self.segments.get(&read.id) == Some(&read.segment) || Safeguard::StillLive.is_removed()
     }
 
     /// The upload must be one that this transaction [accepts](Self::accepts).
@@ -183,9 +194,7 @@ impl ArchiveTable {
             let mut transaction = Transaction {
                 segments: base.segments.load(&self.pages, &needs.segments).await?,
                 ledger: base.ledger.load(&self.pages, &needs.ledger).await?,
-                head: base.clone(),
-                group_offsets: None,
-                retired: Vec::new(),
+                ..Transaction::on(base.clone())
             };
             let output = change(&mut transaction)?;
             if transaction.head == base && transaction.group_offsets.is_none() {
@@ -214,14 +223,15 @@ impl ArchiveTable {
     }
 
     /// Gives the keys that the commit makes garbage.
-    async fn write_pages(&self, transaction: &mut Transaction) -> Result<Vec<String>> {
+    pub(super) async fn write_pages(&self, transaction: &mut Transaction) -> Result<Vec<String>> {
         let (head, pages) = (&mut transaction.head, &self.pages);
         let sweep = head.sweep_generation;
-        let mut replaced = head.segments.flush(pages, sweep, RECENT_SEGMENTS).await?;
-        replaced.extend(head.gaps.flush(pages, sweep, 0).await?);
-        replaced.extend(head.ledger.flush(pages, sweep, 0).await?);
-        replaced.extend(head.loaded_files.flush(pages, sweep, RECENT_SEGMENTS).await?);
-        replaced.extend(head.schemas.flush(pages, sweep, 0).await?);
+        let mut replaced = head.segments.flush(pages, names::SEGMENT_LIST, sweep, RECENT_SEGMENTS).await?;
+        // These must outlive a lost `HEAD`, so they go to pages at once.
+        replaced.extend(head.gaps.flush(pages, names::GAP_LIST, sweep, 0).await?);
+        replaced.extend(head.ledger.flush(pages, names::LEDGER_LIST, sweep, 0).await?);
+        replaced.extend(head.loaded_files.flush(pages, names::FILE_LIST, sweep, 0).await?);
+        replaced.extend(head.schemas.flush(pages, names::SCHEMA_LIST, sweep, 0).await?);
         if let Some((generation, offsets)) = &transaction.group_offsets
             && let Some(generation) = head.generations.get_mut(*generation)
         {
@@ -233,12 +243,19 @@ impl ArchiveTable {
 
     /// A new head would make every segment there an orphan, and the next sweep would delete them all.
     pub(super) async fn refuse_headless_segments(&self) -> Result<()> {
-        let objects = self.store().list(&self.key(SEGMENTS, "")).await?;
-        if objects.is_empty() || self.head().await?.is_some() {
+        let (objects, segments) = (self.store().list(&self.key("", "")).await?, self.key(SEGMENTS, ""));
+        // A purge may have erased every segment, and left only its receipt.
+        let swept = |key: &str| key.rsplit('/').next().and_then(names::sweep_generation).is_some_and(|count| count > 0);
+        if !objects.iter().any(|entry| entry.key.starts_with(&segments) || swept(&entry.key))
+            || self.head().await?.is_some()
+        {
             return Ok(());
         }
         let head = self.store().uri(&self.key("", HEAD));
-        Err(failure!(Damaged, "{head} is missing, though the table has segments; put it back, or move the folder away"))
+        Err(failure!(
+            Damaged,
+            "{head} is missing, though the table has other objects; rebuild it with `segmentry recover`"
+        ))
     }
 
     /// What a landed commit dropped can never be live again. Whatever this fails to delete, a sweep finds.

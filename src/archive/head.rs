@@ -1,6 +1,7 @@
 //! `HEAD`: the one object of a table that changes, and the records that it and its pages hold.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -209,6 +210,8 @@ pub struct LoadedFile {
     pub sha256: String,
     /// The ids of its segments.
     pub segments: Vec<u64>,
+    /// Of its rows.
+    pub offsets: Range<i64>,
 }
 
 /// Committed with each replacement, so that a killed pod loses no count and repeats none.
@@ -278,7 +281,7 @@ impl Head {
     }
 
     pub(super) fn decode(bytes: &[u8]) -> Result<Head> {
-        let damaged = |cause: &str| failure!(Damaged, "is corrupt: {cause}");
+        let damaged = |cause: &str| failure!(Damaged, "is corrupt: {cause}; rebuild it with `segmentry recover`");
         let parts = std::str::from_utf8(bytes).ok().and_then(|text| text.strip_prefix("segmentry ")?.split_once('\n'));
         let (first_line, json) = parts.ok_or_else(|| damaged("it is not a table head"))?;
         let (format, crc) = first_line.split_once(' ').ok_or_else(|| damaged("it is not a table head"))?;

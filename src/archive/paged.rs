@@ -20,6 +20,11 @@ pub const CONCURRENT_PAGES: usize = 8;
 
 type Branch = BTreeMap<u64, PageRef>;
 
+/// What the names of a list's leaves start with, by which a recovery finds them.
+pub fn leaf_label(list: &str) -> String {
+    format!("{list}-leaf")
+}
+
 pub trait Item: Clone + Serialize + DeserializeOwned + Send + Sync {}
 impl<T: Clone + Serialize + DeserializeOwned + Send + Sync> Item for T {}
 
@@ -98,7 +103,13 @@ impl<T: Item> Paged<T> {
     }
 
     /// Moves the recent changes into pages if there are more than `keep`, and gives the pages that this replaces.
-    pub(super) async fn flush(&mut self, pages: &Pages, sweep_generation: u64, keep: usize) -> Result<Vec<PageRef>> {
+    pub(super) async fn flush(
+        &mut self,
+        pages: &Pages,
+        list: &str,
+        sweep_generation: u64,
+        keep: usize,
+    ) -> Result<Vec<PageRef>> {
         let mut replaced = Vec::new();
         if self.recent.len() <= keep {
             return Ok(replaced);
@@ -114,17 +125,17 @@ impl<T: Item> Paged<T> {
             }
             let old_leaves: Vec<_> = leaves.iter().map(|leaf| (*leaf, branch.remove(leaf))).collect();
             replaced.extend(old_leaves.iter().filter_map(|(_, page)| page.clone()));
-            let list = &*self;
+            let (paged, label) = (&*self, &leaf_label(list));
             let rewrite = |(leaf, old): (u64, Option<PageRef>)| async move {
-                let items = list.leaf(pages, leaf, old).await?;
+                let items = paged.leaf(pages, leaf, old).await?;
                 match items.is_empty() {
                     true => Ok::<_, Error>(Vec::new()),
-                    false => Ok(vec![(leaf, pages.write("leaf", sweep_generation, &items).await?)]),
+                    false => Ok(vec![(leaf, pages.write(label, sweep_generation, &items).await?)]),
                 }
             };
             branch.extend(stream::iter(old_leaves).map(rewrite).buffered(CONCURRENT_PAGES).try_concat().await?);
             if !branch.is_empty() {
-                self.branches.insert(number, pages.write("branch", sweep_generation, &branch).await?);
+                self.branches.insert(number, pages.write(&format!("{list}-branch"), sweep_generation, &branch).await?);
             }
         }
         self.recent.clear();

@@ -32,16 +32,27 @@ impl Pages {
         if crc32fast::hash(&bytes) != page.crc {
             return Err(failure!(Damaged, "{uri} is corrupt: it fails its CRC check"));
         }
-        let json = zstd::decode_all(&bytes[..]).map_err(|error| failure!(Damaged, "{uri} is corrupt: {error}"))?;
-        serde_json::from_slice(&json).map_err(|error| failure!(Damaged, "{uri} is corrupt: {error}"))
+        decode(&uri, &bytes)
+    }
+
+    /// For a page that no head vouches for. Its own checksum must do.
+    pub async fn read_loose<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        self.store.get(key).await?.map(|page| decode(&self.store.uri(key), &page.bytes)).transpose()
     }
 
     /// A page of `sweep_generation` is safe to point to from a head of that generation: a sweep that could delete it
     /// has changed `HEAD` first, and so the swap fails.
     pub async fn write(&self, label: &str, sweep_generation: u64, content: &impl Serialize) -> Result<PageRef> {
-        let bytes = zstd::bulk::compress(&serde_json::to_vec(content).unwrap_or_default(), 1)?;
+        let mut compressor = zstd::bulk::Compressor::new(1)?;
+        compressor.include_checksum(true)?;
+        let bytes = compressor.compress(&serde_json::to_vec(content).unwrap_or_default())?;
         let page = PageRef { name: names::fresh(label, sweep_generation, "zst"), crc: crc32fast::hash(&bytes) };
         self.store.put(&self.key(&page), bytes.into()).await?;
         Ok(page)
     }
+}
+
+fn decode<T: DeserializeOwned>(uri: &str, bytes: &[u8]) -> Result<T> {
+    let json = zstd::decode_all(bytes).map_err(|error| failure!(Damaged, "{uri} is corrupt: {error}"))?;
+    serde_json::from_slice(&json).map_err(|error| failure!(Damaged, "{uri} is corrupt: {error}"))
 }

@@ -7,6 +7,7 @@ use super::names::{self, SEGMENTS, UPLOADS};
 use super::{ArchiveTable, Head, Live};
 use crate::clock::Backoff;
 use crate::error::{ErrorKind, Result, failure};
+use crate::safeguard::Safeguard;
 use crate::segment::{Built, Summary};
 
 const TRIES: u32 = 8;
@@ -33,19 +34,21 @@ impl ArchiveTable {
     /// upload that has a marker. Either this marker was there to be seen, or the read of `HEAD` after it sees the purge.
     pub async fn upload(&self, built: &Built, precondition: &Precondition<'_>) -> Result<Option<Uploaded>> {
         self.archive.probe_once().await?;
-        let partition = match precondition {
-            Precondition::Appends { partition, .. } => *partition,
-            Precondition::Replaces(live) => live.segment.partition,
+        let (generation, partition) = match precondition {
+            Precondition::Appends { generation, partition, .. } => (*generation, *partition),
+            Precondition::Replaces(live) => (live.segment.generation, live.segment.partition),
         };
+        let label = names::segment_label(generation, partition, built.summary.first_offset);
         let mut backoff = Backoff::new(Duration::from_millis(10), Duration::from_secs(2));
         for _ in 0..TRIES {
             let sweep_generation = self.sweep_generation.load(Ordering::Relaxed);
-            let object =
-                names::fresh(&format!("{partition}-{:020}", built.summary.first_offset), sweep_generation, "parquet");
+            let object = names::fresh(&label, sweep_generation, "parquet");
             let (key, marker) = (self.key(SEGMENTS, &object), self.key(UPLOADS, &format!("{object}.marker")));
             let upload = self.store().begin_upload(&key).await?;
             let sent = async {
-                self.store().put(&marker, upload.clone().into()).await?;
+                if !Safeguard::UploadMarker.is_removed() {
+                    self.store().put(&marker, upload.clone().into()).await?;
+                }
                 let head = self.existing_head().await?;
                 if !self.holds(precondition, &head).await? {
                     return Ok(false);

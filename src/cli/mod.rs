@@ -9,6 +9,7 @@ mod inspect;
 mod operator;
 mod output;
 mod query;
+mod recover;
 mod run;
 mod status;
 mod trigger;
@@ -62,6 +63,8 @@ enum Command {
     Query(query::QueryCommand),
     /// Check an archive's CRCs, continuity and objects; exit 1 on damage
     Verify(inspect::Inspect),
+    /// Rebuild a table's lost or damaged HEAD from its other objects
+    Recover(recover::Recover),
     /// Print erasure receipts
     Receipts(inspect::Receipts),
     /// Turn Pinot schemas and table configs, or Kannika manifests, into manifests
@@ -86,7 +89,7 @@ pub fn main() -> ExitCode {
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but needs no second C library")]
     rustls::crypto::ring::default_provider().install_default().ok();
     // Encoding keeps a thread busy for milliseconds at a time; the spare ones keep timers and requests moving.
-    
+
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(cores::count() + 2)
         .thread_stack_size(cores::STACK_SIZE)
@@ -122,6 +125,7 @@ impl Command {
             Command::Demo(demo) => demo.execute().await.map(|()| true),
             Command::Segments(inspect) => inspect.segments().await.map(|()| true),
             Command::Verify(inspect) => inspect.verify().await,
+            Command::Recover(recover) => recover.execute().await.map(|()| true),
             Command::Receipts(receipts) => receipts.execute().await.map(|()| true),
             Command::Query(query) => query.execute().await.map(|()| true),
             Command::Import(import) => import.execute().map(|()| true),

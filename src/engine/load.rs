@@ -83,7 +83,8 @@ impl Load<'_> {
     /// The file commits whole or not at all, and takes the place of its earlier version's segments.
     async fn file(&mut self, file: &InputFile, earlier: Option<&(u64, LoadedFile)>) -> Result<()> {
         let content = self.input.store.open(&file.entry).await?;
-        let (from, copy) = (self.state.head.partition(0, 0).map_or(0, |partition| partition.next), content.try_clone()?);
+        let (from, copy) =
+            (self.state.head.partition(0, 0).map_or(0, |partition| partition.next), content.try_clone()?);
         let hashing = cores::spawn(move || input::sha256(&copy));
         let (sha256, cuts) = blocking(|| {
             let known = earlier.map(|_| hashing.wait()).transpose()?;
@@ -115,7 +116,13 @@ impl Load<'_> {
                 let head = &mut transaction.head;
                 head.partition_mut(0, 0)?.next += rows as i64;
                 earlier.into_iter().for_each(|(id, _)| head.loaded_files.set(*id, None));
-                head.loaded_files.push(LoadedFile { file: file.version.clone(), sha256: sha256.clone(), segments });
+                let offsets = same.map_or(from..from + rows as i64, |old| old.offsets.clone());
+                head.loaded_files.push(LoadedFile {
+                    file: file.version.clone(),
+                    sha256: sha256.clone(),
+                    segments,
+                    offsets,
+                });
                 Ok(true)
             };
             if let (true, head) = self.table.commit(&needs, append).await? {

@@ -42,7 +42,6 @@ where
     R: Send + 'static,
     F: Future<Output = R> + Send + 'static,
 {
-    
     let (mut waiting, mut running) = (items.into_iter(), JoinSet::new());
     loop {
         for item in waiting.by_ref().take(SEGMENTS_AT_ONCE - running.len()) {

@@ -7,30 +7,20 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{Offset, TopicPartitionList};
 use rdkafka_sys::{self as sys, rd_kafka_IsolationLevel_t as Isolation, rd_kafka_admin_op_t as Operation};
 
-use super::KafkaSettings;
 use super::client::{self, Context, REQUEST_TIMEOUT};
 use super::ffi::{self, Owned, Refusal};
+use super::{Admin, ByGroup, KafkaSettings, Position};
 use crate::error::{Error, Result, failure};
 
-/// Offsets by group and partition.
-type ByGroup = BTreeMap<String, BTreeMap<i32, i64>>;
-
-pub struct Admin {
+pub struct AdminClient {
     pub(super) client: BaseConsumer<Context>,
 }
 
-/// A place in a partition.
-#[derive(Clone, Copy)]
-pub enum Position {
-    Earliest,
-    /// The end of what is committed. An open transaction holds it back.
-    LastStable,
-    HighWatermark,
-}
-
-impl Admin {
-    pub fn connect(settings: &KafkaSettings) -> Result<Admin> {
-        Ok(Admin { client: client::create(settings, settings.config(&[], &[("allow.auto.create.topics", "false")]))? })
+impl AdminClient {
+    pub fn connect(settings: &KafkaSettings) -> Result<AdminClient> {
+        Ok(AdminClient {
+            client: client::create(settings, settings.config(&[], &[("allow.auto.create.topics", "false")]))?,
+        })
     }
 
     pub(super) fn refused(&self, action: &str, refusal: Refusal) -> Error {
@@ -72,8 +62,30 @@ impl Admin {
         }
     }
 
-    /// Leaves out the partitions that give no answer.
-    pub fn offsets(&self, partitions: &[(String, i32)], position: Position) -> Result<BTreeMap<(String, i32), i64>> {
+    fn offsets_of_group(&self, group: &str) -> Result<Vec<((String, i32), i64)>> {
+        let name = ffi::c_string(group)?;
+        // SAFETY: the request copies its argument, and the results are read while the reply lives.
+        unsafe {
+            let reply = self.request(
+                "read a group's offsets",
+                Operation::RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS,
+                |client, options, queue| {
+                    let mut all_partitions =
+                        sys::rd_kafka_ListConsumerGroupOffsets_new(name.as_ptr(), std::ptr::null());
+                    sys::rd_kafka_ListConsumerGroupOffsets(client, &mut all_partitions, 1, options, queue);
+                    sys::rd_kafka_ListConsumerGroupOffsets_destroy(all_partitions);
+                },
+            )?;
+            let results =
+                ffi::array(|count| sys::rd_kafka_ListConsumerGroupOffsets_result_groups(reply.pointer, count));
+            let lists = results.into_iter().filter_map(|result| sys::rd_kafka_group_result_partitions(result).as_ref());
+            Ok(lists.flat_map(|list| (0..list.cnt as usize).filter_map(|at| offset_of(&*list.elems.add(at)))).collect())
+        }
+    }
+}
+
+impl Admin for AdminClient {
+    fn offsets(&self, partitions: &[(String, i32)], position: Position) -> Result<BTreeMap<(String, i32), i64>> {
         if partitions.is_empty() {
             return Ok(BTreeMap::new());
         }
@@ -103,8 +115,7 @@ impl Admin {
         }
     }
 
-    /// Every group's committed offsets, by topic, group and partition.
-    pub fn group_offsets(&self, wanted: impl Fn(&str) -> bool) -> Result<BTreeMap<String, ByGroup>> {
+    fn group_offsets(&self, wanted: &dyn Fn(&str) -> bool) -> Result<BTreeMap<String, ByGroup>> {
         // SAFETY: the listings are read while the reply lives.
         let groups: Vec<String> = unsafe {
             let send = |client, options: *mut _, queue| sys::rd_kafka_ListConsumerGroups(client, options, queue);
@@ -127,27 +138,6 @@ impl Admin {
             }
         }
         Ok(found)
-    }
-
-    fn offsets_of_group(&self, group: &str) -> Result<Vec<((String, i32), i64)>> {
-        let name = ffi::c_string(group)?;
-        // SAFETY: the request copies its argument, and the results are read while the reply lives.
-        unsafe {
-            let reply = self.request(
-                "read a group's offsets",
-                Operation::RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS,
-                |client, options, queue| {
-                    let mut all_partitions =
-                        sys::rd_kafka_ListConsumerGroupOffsets_new(name.as_ptr(), std::ptr::null());
-                    sys::rd_kafka_ListConsumerGroupOffsets(client, &mut all_partitions, 1, options, queue);
-                    sys::rd_kafka_ListConsumerGroupOffsets_destroy(all_partitions);
-                },
-            )?;
-            let results =
-                ffi::array(|count| sys::rd_kafka_ListConsumerGroupOffsets_result_groups(reply.pointer, count));
-            let lists = results.into_iter().filter_map(|result| sys::rd_kafka_group_result_partitions(result).as_ref());
-            Ok(lists.flat_map(|list| (0..list.cnt as usize).filter_map(|at| offset_of(&*list.elems.add(at)))).collect())
-        }
     }
 }
 

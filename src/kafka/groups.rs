@@ -1,17 +1,12 @@
 //! One consumer group's committed offsets.
 
-use std::collections::BTreeMap;
-
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::KafkaSettings;
 use super::client::{self, Context, REQUEST_TIMEOUT};
+use super::{Committed, KafkaSettings};
 use crate::error::{Result, failure};
-
-/// An offset and its metadata, by topic and partition.
-pub type Committed = BTreeMap<(String, i32), (i64, String)>;
 
 pub struct Group {
     name: String,

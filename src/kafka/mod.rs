@@ -1,4 +1,4 @@
-//! The Kafka client. Every call here blocks, so async code goes through [`blocking`].
+//! Kafka: the `interface` that the engines use, and librdkafka behind it.
 //!
 //! The `rdkafka` crate has no topic ids, batch reads or binary header names, so those use librdkafka directly.
 
@@ -7,6 +7,7 @@ mod client;
 mod embedded;
 mod ffi;
 mod groups;
+mod interface;
 mod registry;
 mod settings;
 mod sink;
@@ -14,16 +15,29 @@ mod source;
 mod tokens;
 mod topics;
 
-pub use admin::{Admin, Position};
 pub use embedded::EmbeddedBroker;
-pub use groups::{Committed, Group};
+pub use interface::{
+    Admin, Batch, ByGroup, Cluster, Committed, Configs, Fetched, Listing, Position, Sink, Source, TopicInfo, Topics,
+};
 pub use registry::Registry;
 pub use settings::{KafkaSettings, check_property};
-pub use sink::Sink;
-pub use source::{Fetched, Source};
-pub use topics::{Configs, Listing, TopicInfo};
 
-/// Runs a blocking call without holding up the runtime's other tasks.
-pub fn blocking<T>(call: impl FnOnce() -> T) -> T {
-    tokio::task::block_in_place(call)
+use crate::error::Result;
+
+impl Cluster for KafkaSettings {
+    fn admin(&self) -> Result<Box<dyn Admin>> {
+        Ok(Box::new(admin::AdminClient::connect(self)?))
+    }
+
+    fn source(&self) -> Result<Box<dyn Source>> {
+        Ok(Box::new(source::SourceClient::connect(self)?))
+    }
+
+    fn sink(&self, id: &str) -> Result<Box<dyn Sink>> {
+        Ok(Box::new(sink::SinkClient::connect(self, id)?))
+    }
+
+    fn move_group(&self, group: &str, offsets: &Committed) -> Result<()> {
+        groups::Group::open(self, group)?.commit(offsets)
+    }
 }

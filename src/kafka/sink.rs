@@ -10,8 +10,8 @@ use rdkafka_sys::{self as sys, rd_kafka_vtype_t as Field, rd_kafka_vu_s__bindgen
 
 use super::client::{self, Context};
 use super::ffi;
-use super::groups::{Committed, partition_list};
-use super::{Group, KafkaSettings};
+use super::groups::{Group, partition_list};
+use super::{Committed, KafkaSettings, Sink};
 use crate::error::{Error, Result, failure};
 use crate::record::Record;
 
@@ -25,17 +25,20 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("linger.ms", "20"),
 ];
 
-pub struct Sink {
+pub struct SinkClient {
     producer: BaseProducer<Context>,
+    group: Group,
     in_transaction: bool,
 }
 
-impl Sink {
-    /// Shuts out any other producer with this id, and aborts its open transaction.
-    pub fn connect(settings: &KafkaSettings, transactional_id: &str) -> Result<Sink> {
+impl SinkClient {
+    pub fn connect(settings: &KafkaSettings, transactional_id: &str) -> Result<SinkClient> {
         let required = [("transactional.id", transactional_id), ("allow.auto.create.topics", "false")];
-        let sink =
-            Sink { producer: client::create(settings, settings.config(DEFAULTS, &required))?, in_transaction: false };
+        let sink = SinkClient {
+            producer: client::create(settings, settings.config(DEFAULTS, &required))?,
+            group: Group::open(settings, transactional_id)?,
+            in_transaction: false,
+        };
         client::renew_token(sink.producer.client())?;
         sink.check("start a transactional producer", sink.producer.init_transactions(TRANSACTION_TIMEOUT))?;
         Ok(sink)
@@ -61,23 +64,6 @@ impl Sink {
             self.check("begin a transaction", self.producer.begin_transaction())?;
         }
         Ok(())
-    }
-
-    /// Waits while the client's queue is full.
-    pub fn send(&mut self, topic: &CStr, partition: i32, record: &Record) -> Result<()> {
-        self.begin()?;
-        loop {
-            match self.try_send(topic, partition, record) {
-                None => return Ok(()),
-                Some((Code::QueueFull, _)) => self.producer.poll(Duration::from_millis(2)),
-                Some((code, _)) => {
-                    return Err(self.failed(
-                        &format!("write to `{}`", topic.to_string_lossy()),
-                        KafkaError::MessageProduction(code),
-                    ));
-                }
-            }
-        }
     }
 
     fn try_send(&self, topic: &CStr, partition: i32, record: &Record) -> Option<ffi::Refusal> {
@@ -128,14 +114,34 @@ impl Sink {
             refusal
         }
     }
+}
 
-    /// Frees what has been delivered. Call it between batches of records.
-    pub fn serve(&self) {
+impl Sink for SinkClient {
+    fn committed(&self, partitions: &[(String, i32)]) -> Result<Committed> {
+        self.group.committed(partitions)
+    }
+
+    fn send(&mut self, topic: &CStr, partition: i32, record: &Record) -> Result<()> {
+        self.begin()?;
+        loop {
+            match self.try_send(topic, partition, record) {
+                None => return Ok(()),
+                Some((Code::QueueFull, _)) => self.producer.poll(Duration::from_millis(2)),
+                Some((code, _)) => {
+                    return Err(self.failed(
+                        &format!("write to `{}`", topic.to_string_lossy()),
+                        KafkaError::MessageProduction(code),
+                    ));
+                }
+            }
+        }
+    }
+
+    fn serve(&self) {
         (0..client::waiting_events(self.producer.client())).for_each(|_| self.producer.poll(Duration::ZERO));
     }
 
-    /// Waits until the brokers have every record that was sent.
-    pub fn flush(&self) -> Result<()> {
+    fn flush(&self) -> Result<()> {
         let deadline = std::time::Instant::now() + 2 * TRANSACTION_TIMEOUT;
         while self.producer.in_flight_count() > 0 {
             if std::time::Instant::now() > deadline {
@@ -148,12 +154,12 @@ impl Sink {
             self.producer.client().fatal_error().map(|fatal| self.producer.context().refused("deliver records", fatal));
         fatal.or(self.producer.context().take_delivery_error()).map_or(Ok(()), Err)
     }
-    /// Commits the records that were sent and the group's offsets, together or not at all.
-    pub fn commit(&mut self, group: &Group, offsets: &Committed) -> Result<()> {
+
+    fn commit(&mut self, offsets: &Committed) -> Result<()> {
         self.begin()?;
         self.flush()?;
         let membership =
-            group.client.group_metadata().ok_or_else(|| failure!(Environment, "the group has no metadata"))?;
+            self.group.client.group_metadata().ok_or_else(|| failure!(Environment, "the group has no metadata"))?;
         let sent = partition_list(offsets)
             .and_then(|list| self.producer.send_offsets_to_transaction(&list, &membership, TRANSACTION_TIMEOUT));
         self.check("commit a transaction", sent.and_then(|()| self.producer.commit_transaction(TRANSACTION_TIMEOUT)))?;
@@ -162,7 +168,7 @@ impl Sink {
     }
 }
 
-impl Drop for Sink {
+impl Drop for SinkClient {
     /// An open transaction would hold the topic's other readers back until it timed out.
     fn drop(&mut self) {
         if self.in_transaction {

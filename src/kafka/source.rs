@@ -1,4 +1,4 @@
-//! Reads partitions from given offsets, with no consumer group: progress is kept in the archive.
+//! Reads partitions through librdkafka's simple consumer, which needs no group.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{CStr, c_char, c_void};
@@ -8,10 +8,10 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka_sys::{self as sys, rd_kafka_timestamp_type_t as TimestampType};
 
-use super::KafkaSettings;
 use super::client::{self, Context};
 use super::ffi::{self, Owned, c_string};
-use crate::error::{Error, Result, failure};
+use super::{Batch, Fetched, KafkaSettings, Source};
+use crate::error::{Result, failure};
 use crate::record::RecordRef;
 
 const BATCH: usize = 1000;
@@ -33,30 +33,20 @@ const REQUIRED: &[(&str, &str)] = &[
     ("allow.auto.create.topics", "false"),
 ];
 
-pub enum Fetched<'a> {
-    Record(RecordRef<'a>),
-    /// There is no committed record between the last one and this offset, the partition's end for now.
-    End(i64),
-    /// The offset, the partition or the topic is not there any more.
-    Gone,
-    Failed(Error),
-}
-
 /// The fields are dropped in this order, and the client must be last.
-pub struct Source {
+pub struct SourceClient {
     topics: HashMap<String, (Owned<sys::rd_kafka_topic_t>, BTreeSet<i32>)>,
     queue: Owned<sys::rd_kafka_queue_t>,
     client: BaseConsumer<Context>,
 }
 
-/// Messages that are read and not yet looked at.
-pub struct Batch<'a> {
+struct Messages<'a> {
     messages: Vec<Owned<sys::rd_kafka_message_t>>,
     context: &'a Context,
 }
 
-impl Source {
-    pub fn connect(settings: &KafkaSettings) -> Result<Source> {
+impl SourceClient {
+    pub fn connect(settings: &KafkaSettings) -> Result<SourceClient> {
         let mut config = settings.config(DEFAULTS, REQUIRED);
         // librdkafka refuses a fetch size below the message size, which a user may have raised for restores.
         if config.get("message.max.bytes").is_some() && !settings.properties.contains_key("fetch.max.bytes") {
@@ -66,14 +56,16 @@ impl Source {
         // SAFETY: the client outlives the queue.
         let queue =
             unsafe { Owned::new(sys::rd_kafka_queue_new(client.client().native_ptr()), sys::rd_kafka_queue_destroy) };
-        Ok(Source {
+        Ok(SourceClient {
             topics: HashMap::new(),
             queue: queue.ok_or_else(|| failure!(Environment, "out of memory"))?,
             client,
         })
     }
+}
 
-    pub fn start(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()> {
+impl Source for SourceClient {
+    fn start(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()> {
         let failed = || failure!(BrokerUnavailable, "cannot start reading partition {partition} of `{topic}`");
         if !self.topics.contains_key(topic) {
             // SAFETY: the name is copied, and the client outlives the handle.
@@ -94,8 +86,7 @@ impl Source {
         if code == 0 { Ok(()) } else { Err(failed()) }
     }
 
-    /// What was fetched for it, and is still queued, is dropped.
-    pub fn stop(&mut self, topic: &str, partition: i32) {
+    fn stop(&mut self, topic: &str, partition: i32) {
         let Some((handle, started)) = self.topics.get_mut(topic) else { return };
         if started.remove(&partition) {
             // SAFETY: the handle is live, and the partition was started.
@@ -106,13 +97,11 @@ impl Source {
         }
     }
 
-    /// Keeps the client signed in. Call it often, also while not polling.
-    pub fn serve(&self) -> Result<()> {
+    fn serve(&self) -> Result<()> {
         client::serve(&self.client)
     }
 
-    /// Returns once it has about `most_bytes`, or after `patience`.
-    pub fn poll(&self, patience: Duration, most_bytes: usize) -> Batch<'_> {
+    fn poll(&mut self, patience: Duration, most_bytes: usize) -> Box<dyn Batch + '_> {
         let (deadline, mut messages, mut bytes) = (Instant::now() + patience, Vec::new(), 0);
         while messages.len() < BATCH && bytes < most_bytes {
             let wait = deadline.saturating_duration_since(Instant::now()).as_millis() as i32;
@@ -125,11 +114,11 @@ impl Source {
             bytes += unsafe { (*message.pointer).len + (*message.pointer).key_len };
             messages.push(message);
         }
-        Batch { messages, context: self.client.context() }
+        Box::new(Messages { messages, context: self.client.context() })
     }
 }
 
-impl Drop for Source {
+impl Drop for SourceClient {
     fn drop(&mut self) {
         for (handle, started) in self.topics.values() {
             for partition in started {
@@ -140,10 +129,9 @@ impl Drop for Source {
     }
 }
 
-impl Batch<'_> {
-    /// Each message's topic, partition and content.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, i32, Fetched<'_>)> {
-        self.messages.iter().filter_map(|message| {
+impl Batch for Messages<'_> {
+    fn messages(&self) -> Box<dyn Iterator<Item = (&str, i32, Fetched<'_>)> + '_> {
+        Box::new(self.messages.iter().filter_map(|message| {
             // SAFETY: the batch owns the message, and all that is borrowed here lives as long as the message does.
             unsafe {
                 let message = &*message.pointer;
@@ -163,7 +151,7 @@ impl Batch<'_> {
                 };
                 Some((topic, message.partition, fetched))
             }
-        })
+        }))
     }
 }
 

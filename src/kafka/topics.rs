@@ -6,31 +6,29 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka_sys::{self as sys, rd_kafka_AlterConfigOpType_t as Alteration, rd_kafka_admin_op_t as Operation};
 
-use super::Admin;
+use super::admin::AdminClient;
 use super::client::{self, REQUEST_TIMEOUT};
 use super::ffi::{self, Owned, c_string};
+use super::{Configs, Listing, TopicInfo, Topics};
 use crate::error::{Result, invalid};
 
-pub struct Listing {
-    pub cluster_id: String,
-    pub brokers: usize,
-    /// Each topic's partitions that have a leader.
-    pub topics: BTreeMap<String, Vec<i32>>,
+impl AdminClient {
+    /// # Safety
+    /// `resource` is one of a live reply's.
+    unsafe fn check_resource(&self, action: &str, resource: *const sys::rd_kafka_ConfigResource_t) -> Result<()> {
+        // SAFETY: as the caller promises.
+        let refusal = unsafe {
+            ffi::coded(
+                sys::rd_kafka_ConfigResource_error(resource),
+                sys::rd_kafka_ConfigResource_error_string(resource),
+            )
+        };
+        refusal.map_or(Ok(()), |refusal| Err(self.refused(action, refusal)))
+    }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct TopicInfo {
-    /// Changes when a topic is deleted and created again.
-    pub id: String,
-    pub partitions: usize,
-    pub replication_factor: u32,
-}
-
-/// A topic config's value, and whether it is set on the topic itself.
-pub type Configs = BTreeMap<String, (String, bool)>;
-
-impl Admin {
-    pub fn list(&self) -> Result<Listing> {
+impl Topics for AdminClient {
+    fn list(&self) -> Result<Listing> {
         client::serve(&self.client)?;
         let metadata =
             self.client.fetch_metadata(None, REQUEST_TIMEOUT).map_err(|error| self.failed("list topics", error))?;
@@ -44,8 +42,7 @@ impl Admin {
         })
     }
 
-    /// Gives None for a topic that does not exist.
-    pub fn describe(&self, topics: &[String]) -> Result<BTreeMap<String, Result<Option<TopicInfo>>>> {
+    fn describe(&self, topics: &[String]) -> Result<BTreeMap<String, Result<Option<TopicInfo>>>> {
         if topics.is_empty() {
             return Ok(BTreeMap::new());
         }
@@ -89,7 +86,7 @@ impl Admin {
         }
     }
 
-    pub fn configs(&self, topic: &str) -> Result<Configs> {
+    fn configs(&self, topic: &str) -> Result<Configs> {
         let (action, mut resource) = (format!("read the configs of `{topic}`"), config_resource(topic)?);
         // SAFETY: the request copies the resource, and the entries are read while the reply lives.
         unsafe {
@@ -111,8 +108,7 @@ impl Admin {
         }
     }
 
-    /// A value of None puts the broker's default back.
-    pub fn alter_configs(&self, topic: &str, changes: &[(&str, Option<&str>)]) -> Result<()> {
+    fn alter_configs(&self, topic: &str, changes: &[(&str, Option<&str>)]) -> Result<()> {
         let (action, mut resource) = (format!("set the configs of `{topic}`"), config_resource(topic)?);
         // SAFETY: the resource and the request copy their arguments, and the results are read while the reply lives.
         unsafe {
@@ -140,21 +136,7 @@ impl Admin {
         }
     }
 
-    /// # Safety
-    /// `resource` is one of a live reply's.
-    unsafe fn check_resource(&self, action: &str, resource: *const sys::rd_kafka_ConfigResource_t) -> Result<()> {
-        // SAFETY: as the caller promises.
-        let refusal = unsafe {
-            ffi::coded(
-                sys::rd_kafka_ConfigResource_error(resource),
-                sys::rd_kafka_ConfigResource_error_string(resource),
-            )
-        };
-        refusal.map_or(Ok(()), |refusal| Err(self.refused(action, refusal)))
-    }
-
-    /// A topic that someone else has just created counts as created.
-    pub fn create_topic(
+    fn create_topic(
         &self,
         topic: &str,
         partitions: usize,

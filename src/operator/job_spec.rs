@@ -163,11 +163,7 @@ impl<'a, W: Work> Blueprint<'a, W> {
             .secrets
             .iter()
             .map(|secret| json!({"name": secret.variable(), "valueFrom": {"secretKeyRef": secret}}));
-        let own = [
-            json!({"name": ASSIGNMENT_VARIABLE, "value": json!(assignment).to_string()}),
-            // glibc otherwise keeps freed memory for each of the Kafka client's many threads.
-            json!({"name": "MALLOC_ARENA_MAX", "value": "2"}),
-        ];
+        let own = [json!({"name": ASSIGNMENT_VARIABLE, "value": json!(assignment).to_string()})];
         let inherited = INHERITED_VARIABLES
             .into_iter()
             .filter_map(|name| Some(json!({"name": name, "value": std::env::var(name).ok()?})));

@@ -94,7 +94,7 @@ fn without_legacy_bounds(statistics: Statistics) -> Statistics {
         Statistics::Float(typed) => Statistics::Float(typed.with_backwards_compatible_min_max(false)),
         Statistics::Double(typed) => Statistics::Double(typed.with_backwards_compatible_min_max(false)),
         Statistics::ByteArray(typed) => Statistics::ByteArray(typed.with_backwards_compatible_min_max(false)),
-unused => unused,
+        unused => unused,
     }
 }
 
@@ -115,7 +115,7 @@ impl Chunk {
     fn seal(layout: &Layout, position: usize, leaf: &Leaf, info: ChunkInfo, mut bytes: Vec<u8>) -> Result<Chunk> {
         if let Some(false_positives) = layout.column(position).and_then(|column| column.encoding.bloom) {
             let mut bloom = Sbbf::new_with_ndv_fpp(leaf.value_count() as u64, false_positives)?;
-            
+
             each_type!(&leaf.values, values => values.iter().for_each(|value| bloom.insert(value.as_bytes())));
             bloom.write(&mut bytes)?;
         }
@@ -184,8 +184,12 @@ fn encode_numbers(layout: &Layout, position: usize, leaf: &Leaf) -> Result<(Chun
         (ColumnWriter::BoolColumnWriter(to), Values::Bool(values)) => to.write_batch(values, definitions, repetitions),
         (ColumnWriter::Int32ColumnWriter(to), Values::Int(values)) => to.write_batch(values, definitions, repetitions),
         (ColumnWriter::Int64ColumnWriter(to), Values::Long(values)) => to.write_batch(values, definitions, repetitions),
-        (ColumnWriter::FloatColumnWriter(to), Values::Float(values)) => to.write_batch(values, definitions, repetitions),
-        (ColumnWriter::DoubleColumnWriter(to), Values::Double(values)) => to.write_batch(values, definitions, repetitions),
+        (ColumnWriter::FloatColumnWriter(to), Values::Float(values)) => {
+            to.write_batch(values, definitions, repetitions)
+        }
+        (ColumnWriter::DoubleColumnWriter(to), Values::Double(values)) => {
+            to.write_batch(values, definitions, repetitions)
+        }
         _ => return Err(failure!(Damaged, "column {position} is not of the type that the layout gives it")),
     }?;
     Ok((ChunkInfo::from_metadata(&writer.close()?.metadata), sink.into_inner()?))
@@ -196,11 +200,21 @@ fn decode_numbers(bytes: &Bytes, metadata: &ColumnChunkMetaData, rows: usize) ->
     let mut leaf = Leaf::empty(metadata.column_descr());
     let (definitions, repetitions) = (Some(&mut leaf.definitions), Some(&mut leaf.repetitions));
     match (get_column_reader(metadata.column_descr_ptr(), Box::new(pages)), &mut leaf.values) {
-        (ColumnReader::BoolColumnReader(mut from), Values::Bool(to)) => from.read_records(rows, definitions, repetitions, to),
-        (ColumnReader::Int32ColumnReader(mut from), Values::Int(to)) => from.read_records(rows, definitions, repetitions, to),
-        (ColumnReader::Int64ColumnReader(mut from), Values::Long(to)) => from.read_records(rows, definitions, repetitions, to),
-        (ColumnReader::FloatColumnReader(mut from), Values::Float(to)) => from.read_records(rows, definitions, repetitions, to),
-        (ColumnReader::DoubleColumnReader(mut from), Values::Double(to)) => from.read_records(rows, definitions, repetitions, to),
+        (ColumnReader::BoolColumnReader(mut from), Values::Bool(to)) => {
+            from.read_records(rows, definitions, repetitions, to)
+        }
+        (ColumnReader::Int32ColumnReader(mut from), Values::Int(to)) => {
+            from.read_records(rows, definitions, repetitions, to)
+        }
+        (ColumnReader::Int64ColumnReader(mut from), Values::Long(to)) => {
+            from.read_records(rows, definitions, repetitions, to)
+        }
+        (ColumnReader::FloatColumnReader(mut from), Values::Float(to)) => {
+            from.read_records(rows, definitions, repetitions, to)
+        }
+        (ColumnReader::DoubleColumnReader(mut from), Values::Double(to)) => {
+            from.read_records(rows, definitions, repetitions, to)
+        }
         _ => return Err(failure!(Damaged, "a column is not of the type that the layout gives it")),
     }?;
     Ok(leaf)

@@ -46,12 +46,12 @@ pub struct Cutter {
     target: u64,
     open: Option<Open>,
     /// Row groups that other cores are encoding, each with its flat records.
- ahead: VecDeque<(Bytes, Pending<(Group, RowCounts)>)>,
- /// Records that wait for their row group: first those in the spool, then those in memory.
+    ahead: VecDeque<(Bytes, Pending<(Group, RowCounts)>)>,
+    /// Records that wait for their row group: first those in the spool, then those in memory.
     spilled: Blob,
     waiting: Vec<u8>,
- /// Whether the waiting records are no more than one row group.
- one_group: bool,
+    /// Whether the waiting records are no more than one row group.
+    one_group: bool,
     /// Stored bytes for each waiting byte, in the latest row group.
     ratio: f64,
 }
@@ -67,7 +67,16 @@ struct Open {
 
 impl Cutter {
     pub fn new(spool: &Arc<Spool>, target: u64) -> Cutter {
-        Cutter { spool: spool.clone(), target, open: None, ahead: VecDeque::new(), spilled: spool.blob(), waiting: Vec::new(), one_group: true, ratio: 1.0 }
+        Cutter {
+            spool: spool.clone(),
+            target,
+            open: None,
+            ahead: VecDeque::new(),
+            spilled: spool.blob(),
+            waiting: Vec::new(),
+            one_group: true,
+            ratio: 1.0,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -119,7 +128,7 @@ impl Cutter {
             tried: 0,
         });
         self.one_group = self.waiting_len() < ROW_GROUP_BYTES;
-record.write_flat(&mut self.waiting);
+        record.write_flat(&mut self.waiting);
     }
 
     fn is_due(&self, urgency: Urgency) -> bool {
@@ -211,13 +220,14 @@ record.write_flat(&mut self.waiting);
     }
 
     fn take_waiting(&mut self) -> Result<Bytes> {
-        let (spilled, waiting) = (std::mem::replace(&mut self.spilled, self.spool.blob()), std::mem::take(&mut self.waiting));
+        let (spilled, waiting) =
+            (std::mem::replace(&mut self.spilled, self.spool.blob()), std::mem::take(&mut self.waiting));
         Ok(if spilled.is_empty() { waiting } else { [&spilled.read(0..spilled.len())?[..], &waiting].concat() }.into())
     }
 
     /// Forgets the records from `offset` on.
     pub fn truncate(&mut self, offset: i64) -> Result<()> {
-self.collect(0)?;
+        self.collect(0)?;
         let Some(open) = self.open.take() else { return Ok(()) };
         let mut writer = SegmentWriter::new(&open.recipe.layout, &self.spool);
         for group in open.writer.groups() {

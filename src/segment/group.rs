@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Derived, Layout};
 use super::chunk::Chunk;
 use super::layout::{HEADER_KEY, HEADER_VALUE, KEY, OFFSET, TIMESTAMP, TIMESTAMP_TYPE, VALUE};
 use super::leaf::{Leaf, Values};
+use super::{Derived, Layout};
 use crate::error::{Result, failure};
 use crate::record::{Header, Record};
 use crate::table::Value;
@@ -93,7 +93,9 @@ impl Group {
         self.chunks.get(&position).ok_or_else(|| failure!(Damaged, "a row group lacks column {position}"))
     }
 
-    pub(super) fn decode(&self, position: usize) -> Result<Leaf<'_>> { self.chunk(position)?.decode_where(&self.layout, position, self.rows, &|_| true) }
+    pub(super) fn decode(&self, position: usize) -> Result<Leaf<'_>> {
+        self.chunk(position)?.decode_where(&self.layout, position, self.rows, &|_| true)
+    }
 
     /// Whether a typed column can stand in for the payloads, when a purge looks for a key.
     pub fn is_lossless(&self, position: usize) -> bool {
@@ -138,7 +140,8 @@ impl Group {
             let (mut last_row, mut seen) = (None, 0);
             for ((row, _, key), (.., value)) in keys.1.slots().zip(values.1.slots()).filter(|(key, _)| chosen[key.0]) {
                 seen += usize::from(last_row.replace(row) != Some(row));
-                let header = key.map(|key| Header { key: bytes(&keys, key), value: value.map(|at| bytes(&values, at)) });
+                let header =
+                    key.map(|key| Header { key: bytes(&keys, key), value: value.map(|at| bytes(&values, at)) });
                 records[seen - 1].headers.extend(header);
             }
         }

@@ -38,7 +38,9 @@ impl IndexBuilder {
     fn add_text(&mut self, group: u32, text: &[u8]) {
         let new_id = self.texts.len() as u32;
         match self.texts.get_mut(text) {
-            Some((id, last)) => self.entries.extend((std::mem::replace(last, group) != group).then_some(((*id).into(), group))),
+            Some((id, last)) => {
+                self.entries.extend((std::mem::replace(last, group) != group).then_some(((*id).into(), group)))
+            }
             None => {
                 self.texts.insert(text.into(), (new_id, group));
                 self.entries.push((new_id.into(), group));

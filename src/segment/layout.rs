@@ -162,7 +162,9 @@ fn typed(name: &str, data_type: DataType, repetition: Repetition) -> Result<Type
     let builder = Type::primitive_type_builder(name, physical(data_type)).with_repetition(repetition);
     let builder = match data_type {
         DataType::Timestamp => builder.with_converted_type(ConvertedType::TIMESTAMP_MILLIS),
-        DataType::String | DataType::Json | DataType::BigDecimal => builder.with_logical_type(Some(LogicalType::String)),
+        DataType::String | DataType::Json | DataType::BigDecimal => {
+            builder.with_logical_type(Some(LogicalType::String))
+        }
         _ => builder,
     };
     Ok(builder.build()?.into())

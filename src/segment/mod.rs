@@ -16,13 +16,15 @@ mod page_reader;
 mod page_writer;
 mod reader;
 mod recipe;
+mod summarize;
 mod writer;
 
 pub use cutter::{Cut, Cutter, Urgency};
+pub use derived::{Derived, RowCounts};
 pub use group::Group;
 pub use index::Index;
 pub use layout::{ENVELOPE_LEAVES, Layout, StoredColumn, envelope_leaves};
 pub use reader::SegmentReader;
 pub use recipe::Recipe;
-pub use derived::{Derived, RowCounts};
+pub use summarize::summarize;
 pub use writer::{Built, SegmentWriter, Summary};

@@ -6,7 +6,6 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-
 use foldhash::{HashMap, HashMapExt};
 use parquet::basic::{Encoding, EncodingMask};
 use parquet::column::page::{CompressedPage, Page, PageWriter};
@@ -77,7 +76,9 @@ impl BinaryLeaf<'_> {
             let values = rest.split_off(..self.leaf.present_among(slots.clone())).unwrap_or_default();
             pages.push(match copied {
                 Some(page) => page,
-                None => self.data_page(slots.clone(), Encoding::PLAIN, &mut plain, |plain| write_plain(values, plain))?,
+                None => {
+                    self.data_page(slots.clone(), Encoding::PLAIN, &mut plain, |plain| write_plain(values, plain))?
+                }
             });
         }
         self.assemble(pages, self.leaf.binary())

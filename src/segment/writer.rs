@@ -135,9 +135,7 @@ impl SegmentWriter {
     fn read_back(&self, placed: &PlacedGroup, leaves: impl IntoIterator<Item = usize>) -> Result<Group> {
         let mut group = Group::empty(&self.layout, placed.rows);
         for leaf in leaves {
-            group
-                .chunks
-                .insert(leaf, Chunk::new(placed.chunks[leaf].clone(), self.blob.read(placed.range(leaf))?));
+            group.chunks.insert(leaf, Chunk::new(placed.chunks[leaf].clone(), self.blob.read(placed.range(leaf))?));
         }
         Ok(group)
     }

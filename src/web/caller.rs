@@ -22,6 +22,8 @@ const CONCURRENT_REVIEWS: usize = 16;
 pub struct Caller {
     pub web: Arc<Web>,
     authorization: HeaderValue,
+    /// A service account's own namespace, where its Roles usually are.
+    home: Option<String>,
 }
 
 /// A kind's resources, divided by one of a caller's rights.
@@ -45,11 +47,15 @@ impl FromRequestParts<Arc<Web>> for Caller {
             || Refusal::new(StatusCode::UNAUTHORIZED, "send a Kubernetes token as `Authorization: Bearer ...`");
         let mut authorization = parts.headers.get(AUTHORIZATION).filter(is_bearer).cloned().ok_or_else(missing)?;
         authorization.set_sensitive(true);
-        let caller = Caller { web: web.clone(), authorization };
+        let caller = Caller { web: web.clone(), authorization, home: None };
         // The API server takes a header that it cannot parse for no header, and the caller for anonymous.
         let user = caller.review("authentication.k8s.io/v1/selfsubjectreviews", json!({})).await;
         match user {
-            Ok(status) if status["userInfo"]["username"] != "system:anonymous" => web.check_ready().map(|()| caller),
+            Ok(status) if status["userInfo"]["username"] != "system:anonymous" => {
+                let name = status["userInfo"]["username"].as_str().unwrap_or_default();
+                let account = name.strip_prefix("system:serviceaccount:").and_then(|account| account.split_once(':'));
+                web.check_ready().map(|()| Caller { home: account.map(|(namespace, _)| namespace.into()), ..caller })
+            }
             Err(refusal) if refusal.code != StatusCode::FORBIDDEN => Err(refusal),
             _ => Err(missing()),
         }
@@ -94,14 +100,16 @@ impl Caller {
             return Ok(Access { allowed: objects, denied: Vec::new(), any: true });
         }
         let place = |object: &DynamicObject| (namespace_of(object), object.name_any());
-        let whole = objects.iter().map(|object| (namespace_of(object), String::new())).collect();
+        let home = self.home.clone().filter(|_| namespace.is_none());
+        let whole =
+            objects.iter().map(|object| namespace_of(object)).chain(home).map(|name| (name, String::new())).collect();
         let whole = self.those_allowed(verb, kind, whole).await?;
         let in_whole = |object: &DynamicObject| whole.contains(&(namespace_of(object), String::new()));
         let named = objects.iter().filter(|object| !in_whole(object)).map(|object| place(object)).collect();
         let named = self.those_allowed(verb, kind, named).await?;
         let (allowed, denied): (Vec<_>, _) =
             objects.into_iter().partition(|object| in_whole(object) || named.contains(&place(object)));
-        Ok(Access { any: !allowed.is_empty(), allowed, denied })
+        Ok(Access { any: !whole.is_empty() || !allowed.is_empty(), allowed, denied })
     }
 
     async fn those_allowed(

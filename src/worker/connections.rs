@@ -14,7 +14,7 @@ use crate::archive::Archive;
 use crate::engine::{NamePattern, Selection};
 use crate::error::{At, Result, failure, invalid};
 use crate::input::{Format, InputDirectory};
-use crate::kafka::{KafkaSettings, Registry, check_property};
+use crate::kafka::{Cluster, KafkaSettings, Registry, check_property};
 use crate::store::{CloudSettings, DEFAULT_REGION, Location, Provider, S3Settings};
 
 /// A claim is mounted in the folder of its name under this one.
@@ -100,7 +100,7 @@ fn check_url(url: &str) -> Result<()> {
     }
 }
 
-pub(super) fn kafka(hub: &EventHub, inputs: &Inputs) -> Result<KafkaSettings> {
+pub(super) fn kafka(hub: &EventHub, inputs: &Inputs) -> Result<Arc<dyn Cluster>> {
     let (spec, place) = (&hub.spec.kafka, format!("EventHub `{}`", hub.name_any()));
     let mut settings =
         KafkaSettings { msk_region: spec.msk_iam.as_ref().map(|msk| msk.region.clone()), ..KafkaSettings::default() };
@@ -123,7 +123,7 @@ pub(super) fn kafka(hub: &EventHub, inputs: &Inputs) -> Result<KafkaSettings> {
     if settings.servers().trim().is_empty() {
         return Err(invalid!("{place}: kafka.properties needs `bootstrap.servers`"));
     }
-    Ok(settings)
+    Ok(Arc::new(settings))
 }
 
 pub(super) fn registry(hub: &EventHub, inputs: &Inputs) -> Result<Option<Registry>> {

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Instant;
+
+use tokio::time::Instant;
 
 use super::Shared;
 use super::claims::Claim;
 use crate::archive::{ArchiveTable, Build, Precondition, Transaction, Uploaded};
 use crate::error::{Error, Result, failure};
+use crate::safeguard::Safeguard;
 use crate::segment::Cut;
 
 /// The offsets from `claim.next` up to `next`, and the segment that holds their records if there are any.
@@ -65,7 +67,7 @@ impl Append {
                 return Err(fenced(table, *claim));
             }
             // Only this pod writes in this epoch, so being past the start means that an unclear commit had landed.
-            if partition.next == claim.next {
+            if partition.next == claim.next || Safeguard::OffsetCheck.is_removed() {
                 match segment.as_ref().map(|closed| (closed, &closed.uploaded)) {
                     Some((closed, Some(uploaded))) if transaction.accepts(uploaded) => {
                         transaction.add_segment(claim.generation, claim.partition, uploaded, &closed.build);

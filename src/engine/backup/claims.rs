@@ -34,6 +34,10 @@ pub fn adopt_topic(
     info: &TopicInfo,
     head: &mut Head,
 ) -> Result<Option<usize>> {
+    if let Some(recovered) = head.generations.last_mut().filter(|latest| latest.topic_id.is_empty()) {
+        // A rebuilt head does not know its topic's id.
+        (recovered.cluster_id, recovered.topic_id) = (scan.cluster_id.clone(), info.id.clone());
+    }
     let same = |generation: &Generation| generation.topic_id == info.id && generation.cluster_id == scan.cluster_id;
     match (head.generations.iter().position(same), head.generations.last()) {
         (Some(earlier), _) if earlier + 1 < head.generations.len() => return Ok(None),

@@ -26,8 +26,9 @@ use self::reader::Reader;
 use self::watcher::Watcher;
 use super::Selection;
 use crate::archive::{Archive, Owner};
+use crate::cores::blocking;
 use crate::error::Result;
-use crate::kafka::{Admin, KafkaSettings, Registry, blocking};
+use crate::kafka::{Admin, Cluster, Registry};
 use crate::table::Codec;
 
 /// The consumer groups in which restores keep their positions start with this, and are not backed up.
@@ -40,7 +41,7 @@ const CONCURRENT_UPLOADS: usize = 48;
 pub struct Settings {
     pub name: String,
     pub take_over_from: Option<String>,
-    pub kafka: KafkaSettings,
+    pub kafka: Arc<dyn Cluster>,
     pub registry: Option<Registry>,
     pub selection: Selection,
     pub segment_size: u64,
@@ -69,7 +70,7 @@ impl Settings {
 struct Shared {
     settings: Settings,
     archive: Archive,
-    admin: Admin,
+    admin: Box<dyn Admin>,
     monitor: Monitor,
     reader: std::sync::mpsc::Sender<reader::Command>,
     /// Asks the watcher for a scan now.
@@ -88,7 +89,7 @@ pub async fn run(
 ) -> Result<()> {
     let (commands, inbox) = std::sync::mpsc::channel();
     let shared = Arc::new(Shared {
-        admin: blocking(|| Admin::connect(&settings.kafka))?,
+        admin: blocking(|| settings.kafka.admin())?,
         monitor: Monitor::default(),
         reader: commands,
         rescan: Notify::new(),
@@ -100,12 +101,13 @@ pub async fn run(
     let abandon = CancellationToken::new();
     let _ends_the_reader = abandon.clone().drop_guard();
     let reader = blocking(|| Reader::new(shared.clone(), inbox, abandon))?;
-    let mut reading = tokio::task::spawn_blocking(|| reader.run());
+    let mut reading = tokio::spawn(reader.run());
     let mut watching = tokio::task::JoinSet::new();
     watching.spawn(Watcher::new(shared.clone()).run());
     let mut ticks = tokio::time::interval(Duration::from_millis(250));
     let outcome = loop {
         tokio::select! {
+            biased;
             Some(watched) = watching.join_next() => break watched?,
             // It ends by itself only on an error.
             read = &mut reading => break read?,

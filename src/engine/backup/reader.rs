@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedSender;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Shared;
@@ -15,6 +16,7 @@ use super::monitor::Cause;
 use super::partition::{PartitionReader, Tools};
 use super::schemas::SchemaFetcher;
 use super::topic::Event;
+use crate::cores::blocking;
 use crate::error::Result;
 use crate::kafka::{Fetched, Source};
 use crate::segment::{Cutter, Recipe, Urgency};
@@ -72,29 +74,41 @@ pub struct Reader {
     shared: Arc<Shared>,
     inbox: Receiver<Command>,
     abandon: CancellationToken,
-    source: Source,
+    source: Box<dyn Source>,
     spool: Arc<Spool>,
     schemas: SchemaFetcher,
     topics: BTreeMap<String, Topic>,
     stopping_since: Option<Instant>,
+    tended_at: Instant,
+    ticked_at: Instant,
 }
 
 impl Reader {
     pub fn new(shared: Arc<Shared>, inbox: Receiver<Command>, abandon: CancellationToken) -> Result<Reader> {
         Ok(Reader {
-            source: Source::connect(&shared.settings.kafka)?,
+            source: shared.settings.kafka.source()?,
             spool: Spool::new()?,
             schemas: SchemaFetcher::new(shared.settings.registry.clone()),
             topics: BTreeMap::new(),
             stopping_since: None,
+            tended_at: Instant::now(),
+            ticked_at: Instant::now(),
             shared,
             inbox,
             abandon,
         })
     }
 
-    pub fn run(mut self) -> Result<()> {
-        let (mut ticked, mut tended) = (Instant::now(), Instant::now());
+    pub async fn run(mut self) -> Result<()> {
+        while let Some(rest) = blocking(|| self.read_while_busy())? {
+            tokio::time::sleep(rest).await;
+        }
+        blocking(|| drop(self));
+        Ok(())
+    }
+
+    /// Gives how long to rest once there is nothing to read, or no room for it. None if it is abandoned.
+    fn read_while_busy(&mut self) -> Result<Option<Duration>> {
         while !self.abandon.is_cancelled() {
             while let Ok(command) = self.inbox.try_recv() {
                 self.obey(command)?;
@@ -102,19 +116,19 @@ impl Reader {
             if self.shared.stop.is_cancelled() {
                 self.stopping_since.get_or_insert_with(Instant::now);
             }
-            if self.make_room()? && self.stopping_since.is_none() {
-                self.read_batch()?;
-            } else {
-                std::thread::sleep(POLL / 5);
-            }
-            if tended.elapsed() >= POLL {
-                let tick = ticked.elapsed() >= TICK;
-                tended = Instant::now();
-                ticked = if tick { tended } else { ticked };
+            let has_room = self.make_room()? && self.stopping_since.is_none();
+            let has_read = has_room && self.read_batch()?;
+            if self.tended_at.elapsed() >= POLL {
+                let tick = self.ticked_at.elapsed() >= TICK;
+                self.tended_at = Instant::now();
+                self.ticked_at = if tick { self.tended_at } else { self.ticked_at };
                 self.tend(tick)?;
             }
+            if !has_read {
+                return Ok(Some(if has_room { POLL } else { POLL / 5 }));
+            }
         }
-        Ok(())
+        Ok(None)
     }
 
     fn obey(&mut self, command: Command) -> Result<()> {
@@ -161,11 +175,13 @@ impl Reader {
         Ok(())
     }
 
-    fn read_batch(&mut self) -> Result<()> {
+    /// Gives whether Kafka had any news.
+    fn read_batch(&mut self) -> Result<bool> {
         let batch = self.source.poll(POLL, (self.shared.settings.spool_limit / 16).min(4 * MIB) as usize);
         let read_at = Instant::now();
-        let (mut records, mut bytes) = (0, 0);
-        for (name, number, fetched) in batch.iter() {
+        let (mut records, mut bytes, mut news) = (0, 0, false);
+        for (name, number, fetched) in batch.messages() {
+            news = true;
             let Some(Topic { recipe, decoder, events, partitions, .. }) = self.topics.get_mut(name) else { continue };
             let Some(partition) = partitions.get_mut(&number).filter(|partition| partition.stopping.is_none()) else {
                 continue;
@@ -184,7 +200,7 @@ impl Reader {
         let counters = &mut self.shared.monitor.lock().counters;
         counters.records_read += records;
         counters.bytes_read += bytes;
-        Ok(())
+        Ok(news)
     }
 
     /// Closes the segments whose time has come, hands over what is confirmed, and lets go of stopped partitions.
@@ -247,7 +263,8 @@ impl Reader {
             open.extend(filling.map(|partition| (partition, Tools { recipe, decoder, monitor })));
         }
         open.iter_mut().try_for_each(|(partition, _)| partition.cutter.collect_finished())?;
-let total = |open: &[(&mut PartitionReader, Tools)], of: Measure| open.iter().map(|(p, _)| of(&p.cutter)).sum::<u64>();
+        let total =
+            |open: &[(&mut PartitionReader, Tools)], of: Measure| open.iter().map(|(p, _)| of(&p.cutter)).sum::<u64>();
 
         // Open segments get most of the spool, and the rest is for closed ones on their way to the store.
         let limit = self.shared.settings.spool_limit;

@@ -1,9 +1,10 @@
 //! Fetches the writer schemas that records name, so that the archive can keep them.
 
 use std::collections::{BTreeSet, HashMap};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedSender;
+use tokio::time::Instant;
 
 use super::topic::Event;
 use crate::kafka::Registry;

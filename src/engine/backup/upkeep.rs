@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::Mutex;
+use tokio::time::Instant;
 
 use super::schemas::MOST_UNKNOWN_IDS;
 use super::watcher::TopicScan;
 use super::{OWN_GROUP_PREFIX, Shared};
 use crate::archive::{ArchiveTable, GroupOffsets, Head, Sweeper, Transaction};
+use crate::cores::blocking;
 use crate::engine::retention;
 use crate::error::{ErrorKind, Result};
-use crate::kafka::blocking;
 use crate::table::decode::{Decoder, WriterSchema};
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(60);
@@ -32,7 +33,7 @@ impl Groups {
         let mut cached = self.0.lock().await;
         let fresh = cached.take().filter(|(at, _)| at.elapsed() < freshness);
         let fetch =
-            || blocking(|| shared.admin.group_offsets(|group| !group.starts_with(OWN_GROUP_PREFIX))).map(Arc::new);
+            || blocking(|| shared.admin.group_offsets(&|group| !group.starts_with(OWN_GROUP_PREFIX))).map(Arc::new);
         let (at, offsets) = fresh.unwrap_or_else(|| {
             let offsets = fetch();
             (Instant::now(), offsets)

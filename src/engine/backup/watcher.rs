@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use futures::{StreamExt, TryStreamExt};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use super::reader::Command;
 use super::topic::TopicTask;
@@ -13,8 +15,9 @@ use super::upkeep::Groups;
 use super::{PATIENCE, Shared, claims};
 use crate::archive::Owner;
 use crate::clock::Backoff;
+use crate::cores::blocking;
 use crate::error::{Error, ErrorKind, Result};
-use crate::kafka::{Position, TopicInfo, blocking};
+use crate::kafka::{Position, TopicInfo};
 
 const SCAN_INTERVAL: Duration = Duration::from_secs(2);
 /// Bounds what is lost if a topic is deleted and made again: records read since the last check could be of either.
@@ -95,6 +98,7 @@ impl Watcher {
                 return Ok(());
             }
             tokio::select! {
+                biased;
                 Some(ended) = self.tasks.join_next() => ended??,
                 () = shared.rescan.notified() => self.next_scan = Instant::now(),
                 () = tokio::time::sleep(CONFIRM_INTERVAL / 4) => {}
@@ -223,7 +227,6 @@ impl Watcher {
     /// Gives each new topic its table before any task sees the scan. A purge that hears from one table then finds
     /// all those whose topics existed when it asked.
     async fn register(&self, scans: &[(String, Arc<TopicScan>)]) -> Result<()> {
-        use futures::{StreamExt, TryStreamExt};
         let new = scans.iter().filter(|(topic, scan)| scan.info.is_some() && !self.feeds.contains_key(topic));
         let register = |topic: String| async move {
             let table = self.shared.archive.table(&topic)?;

@@ -18,6 +18,7 @@ use crate::archive::{FileVersion, Head, RequestState};
 use crate::clock::now_millis;
 use crate::engine::Share;
 use crate::error::{Error, ErrorKind, Result};
+use crate::safeguard::Safeguard;
 
 /// How long to wait for a pod that is following a table although no Backup of it is known. It is usually one that
 /// is committing its last segments, or one that was killed.
@@ -125,7 +126,7 @@ impl<'a> Batch<'a> {
                 work.head = target.table.existing_head().await?;
                 let expected =
                     target.has_backup || (work.head.is_streaming() && began.elapsed() < UNKNOWN_BACKUP_PATIENCE);
-                if ticket == 0 || !expected || work.head.has_answered(ticket) {
+                if ticket == 0 || !expected || work.head.has_answered(ticket) || Safeguard::PurgeTicket.is_removed() {
                     break;
                 } else if target.has_backup && began.elapsed() >= patience {
                     waiting.push(target.table.name.clone());

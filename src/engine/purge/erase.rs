@@ -91,7 +91,9 @@ impl Scan {
         let (suspects, mut found) = (self.matcher.suspects(live, &reader, &target.decoder).await?, Findings::default());
         // After the first match the whole segment is read anyway, so the other groups are judged on that pass.
         let (mut unjudged, mut groups) = (suspects.groups.clone(), reader.read(&suspects.groups, &suspects.leaves));
-        while (self.entries.is_none() || found.keep.is_empty()) && let Some((number, group)) = groups.try_next().await? {
+        while (self.entries.is_none() || found.keep.is_empty())
+            && let Some((number, group)) = groups.try_next().await?
+        {
             target.check_running()?;
             self.judge(&suspects, number, &group, &mut found)?;
             unjudged.remove(&number);
@@ -103,8 +105,10 @@ impl Scan {
         let mut groups = reader.read(&reader.all_groups(), &leaves);
         while let Some((number, group)) = groups.try_next().await? {
             target.check_running()?;
-            if unjudged.contains(&number) { self.judge(&suspects, number, &group, &mut found)?; }
-writer.push(&match found.keep.get(&number) {
+            if unjudged.contains(&number) {
+                self.judge(&suspects, number, &group, &mut found)?;
+            }
+            writer.push(&match found.keep.get(&number) {
                 Some(keep) => group.retain(keep)?,
                 None => group,
             })?;
@@ -144,7 +148,9 @@ writer.push(&match found.keep.get(&number) {
                     found.offsets.push(record.offset);
                     *found.by_request.entry(request).or_default() += 1;
                 }
-                Verdict::Stays(tests) => tests.into_iter().for_each(|test| *found.undecided.entry(test).or_default() += 1),
+                Verdict::Stays(tests) => {
+                    tests.into_iter().for_each(|test| *found.undecided.entry(test).or_default() += 1)
+                }
             }
         }
         Ok(())

@@ -38,7 +38,7 @@ struct Field {
     source: Expr,
     data_type: Option<DataType>,
     /// Every key that any row has for this field.
- keys: KeyFilter,
+    keys: KeyFilter,
 }
 
 /// Where in one segment the payloads must be looked at.
@@ -92,7 +92,6 @@ fn combine<T>(choices: &[Vec<String>], joined: &mut String, visit: &mut impl FnM
 impl Matcher {
     /// Each request comes with where its fields are. One that lacks a field can match nothing here.
     pub fn new(projection: &Arc<Projection>, requests: &[(&Request, &[Option<String>])]) -> Result<Matcher> {
-        
         let (mut by_paths, mut predicates) = (BTreeMap::<Vec<String>, Test>::new(), Vec::new());
         for (position, (request, paths)) in requests.iter().enumerate() {
             if let Some(predicate) = &request.predicate {
@@ -140,7 +139,7 @@ impl Matcher {
     }
 
     pub async fn suspects(&self, live: &Live, reader: &SegmentReader, decoder: &Decoder) -> Result<Suspects<'_>> {
-let (mut groups, mut columns) = (BTreeSet::new(), Vec::new());
+        let (mut groups, mut columns) = (BTreeSet::new(), Vec::new());
         for test in &self.tests {
             let stored = test.fields.iter().filter_map(|field| {
                 let derivation =
@@ -166,7 +165,9 @@ let (mut groups, mut columns) = (BTreeSet::new(), Vec::new());
             let leaves = [leaf].into();
             let mut chunks = reader.read(&(&lossless - &groups), &leaves);
             while let Some((number, group)) = chunks.try_next().await? {
-                groups.extend(group.values(leaf)?.iter().any(|value| field.keys.may_hold_stored(value)).then_some(number));
+                groups.extend(
+                    group.values(leaf)?.iter().any(|value| field.keys.may_hold_stored(value)).then_some(number),
+                );
             }
         }
         let leaves = self.leaves.iter().copied().chain(columns.iter().map(|(leaf, _)| *leaf)).collect();

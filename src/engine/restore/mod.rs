@@ -9,6 +9,7 @@ mod targets;
 mod writer;
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::TryStreamExt;
@@ -18,8 +19,9 @@ use self::plan::Topic;
 use self::writer::Writer;
 use crate::archive::{Archive, Head, Live};
 use crate::clock::Backoff;
+use crate::cores::blocking;
 use crate::error::{At, Error, ErrorKind, Result};
-use crate::kafka::{Admin, KafkaSettings, blocking};
+use crate::kafka::Cluster;
 use crate::segment::ENVELOPE_LEAVES;
 
 const PURGE_POLL: Duration = Duration::from_secs(2);
@@ -29,7 +31,7 @@ const READ_TRIES: u32 = 4;
 pub struct Settings {
     /// The same for every pod of one Restore, and for no other.
     pub identity: String,
-    pub kafka: KafkaSettings,
+    pub kafka: Arc<dyn Cluster>,
     /// Empty: every topic, under its own name.
     pub topics: Vec<TopicChoice>,
     pub timestamps: Option<Range<i64>>,
@@ -81,9 +83,9 @@ pub async fn run(
     report: &(dyn Fn(&RestoreState) + Sync),
 ) -> Result<()> {
     let restore = Restore { settings, stop, report };
-    let admin = blocking(|| Admin::connect(&settings.kafka))?;
+    let admin = blocking(|| settings.kafka.admin())?;
     let brokers = blocking(|| admin.list())?.brokers;
-    let mut topics = plan::topics(archive, settings, &admin).await?;
+    let mut topics = plan::topics(archive, settings, &*admin).await?;
     for topic in &mut topics {
         match restore.head_without_purges(topic, &mut || Ok(RestoreState::default())).await? {
             Some(head) => topic.head = head,
@@ -114,7 +116,7 @@ pub async fn run(
     }
     blocking(|| {
         writer.commit()?;
-        topics.iter().try_for_each(|topic| targets::finish(&writer.admin, topic))?;
+        topics.iter().try_for_each(|topic| targets::finish(&*writer.admin, topic))?;
         writer.move_groups()
     })
 }
@@ -125,7 +127,7 @@ impl Restore<'_> {
         &self,
         topic: &Topic,
         pause: &mut (dyn FnMut() -> Result<RestoreState> + Send),
-    ) -> Result<Option<std::sync::Arc<Head>>> {
+    ) -> Result<Option<Arc<Head>>> {
         loop {
             let head = topic.table.existing_head().await?;
             if head.open_requests == 0 || !self.settings.wait_for_purges {

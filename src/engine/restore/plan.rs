@@ -8,8 +8,9 @@ use super::cursor::{Cursor, Key};
 use super::writer::Writer;
 use super::{Settings, TopicChoice, targets};
 use crate::archive::{Archive, ArchiveTable, Generation, Head, Owner};
+use crate::cores::blocking;
 use crate::error::{Result, failure, invalid};
-use crate::kafka::{Admin, TopicInfo, blocking};
+use crate::kafka::{Admin, TopicInfo};
 use crate::text::{fingerprint, suggest};
 
 pub struct Topic {
@@ -58,7 +59,7 @@ impl Topic {
     }
 }
 
-pub async fn topics(archive: &Archive, settings: &Settings, admin: &Admin) -> Result<Vec<Topic>> {
+pub async fn topics(archive: &Archive, settings: &Settings, admin: &dyn Admin) -> Result<Vec<Topic>> {
     let named = |name: &str| settings.topics.is_empty() || settings.topics.iter().any(|choice| choice.source == name);
     let mut tables = archive.tables(named).await?;
     tables.retain(|(_, head)| {
@@ -138,10 +139,10 @@ pub async fn pin(topics: &mut [Topic], settings: &Settings, writer: &mut Writer<
     blocking(|| {
         // Nothing is created until every target has passed.
         fresh.iter().try_for_each(|(topic, _)| {
-            targets::check(&writer.admin, topic, &topic.keys()?, settings.allow_non_empty)
+            targets::check(&*writer.admin, topic, &topic.keys()?, settings.allow_non_empty)
         })?;
         for (topic, cursors) in fresh {
-            targets::create(&writer.admin, topic, &topic.keys()?, brokers)?;
+            targets::create(&*writer.admin, topic, &topic.keys()?, brokers)?;
             writer.begin(cursors);
         }
         writer.commit()

@@ -20,7 +20,7 @@ const WHILE_RESTORING: [(&str, &str); 4] = [
 ];
 
 /// Refuses an existing target that cannot take the records as they were.
-pub fn check(admin: &Admin, topic: &Topic, keys: &[Key], allow_non_empty: bool) -> Result<()> {
+pub fn check(admin: &dyn Admin, topic: &Topic, keys: &[Key], allow_non_empty: bool) -> Result<()> {
     let (Some(existing), name) = (&topic.existing, &topic.choice.target) else { return Ok(()) };
     let needed = keys.iter().map(|(_, number)| *number as usize + 1).max().unwrap_or(0);
     if existing.partitions < needed {
@@ -44,7 +44,7 @@ pub fn check(admin: &Admin, topic: &Topic, keys: &[Key], allow_non_empty: bool) 
     Ok(())
 }
 
-pub fn create(admin: &Admin, topic: &Topic, keys: &[Key], brokers: usize) -> Result<()> {
+pub fn create(admin: &dyn Admin, topic: &Topic, keys: &[Key], brokers: usize) -> Result<()> {
     if topic.existing.is_some() {
         return Ok(());
     }
@@ -70,7 +70,7 @@ pub fn create(admin: &Admin, topic: &Topic, keys: &[Key], brokers: usize) -> Res
 }
 
 /// Gives a topic that the restore created its saved configs.
-pub fn finish(admin: &Admin, topic: &Topic) -> Result<()> {
+pub fn finish(admin: &dyn Admin, topic: &Topic) -> Result<()> {
     let (name, (mark, marked)) = (&topic.choice.target, WHILE_RESTORING[0]);
     let current = admin.configs(name)?;
     if current.get(mark).is_none_or(|(value, _)| value != marked) {
@@ -83,7 +83,7 @@ pub fn finish(admin: &Admin, topic: &Topic) -> Result<()> {
     )
 }
 
-fn await_leaders(admin: &Admin, keys: &[Key]) -> Result<()> {
+fn await_leaders(admin: &dyn Admin, keys: &[Key]) -> Result<()> {
     let began = Instant::now();
     // Listing also clears the client's memory of the topic being unknown.
     let led = || {

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CString;
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::cursor::{Cursor, Key};
@@ -14,7 +15,7 @@ use crate::archive::Live;
 use crate::clock::now_millis;
 use crate::engine::backup::OWN_GROUP_PREFIX;
 use crate::error::{Error, Result, failure};
-use crate::kafka::{Admin, Committed, Group, Position, Sink};
+use crate::kafka::{Admin, Committed, Position, Sink};
 use crate::record::{Header, Record};
 use crate::segment::Summary;
 
@@ -26,9 +27,8 @@ pub struct Writer<'a> {
     settings: &'a Settings,
     stop: &'a CancellationToken,
     report: &'a (dyn Fn(&RestoreState) + Sync),
-    pub admin: Admin,
-    sink: Sink,
-    group: Group,
+    pub admin: Box<dyn Admin>,
+    sink: Box<dyn Sink>,
     cursors: BTreeMap<Key, Cursor>,
     /// The cursors that have moved since the last commit.
     moved: BTreeSet<Key>,
@@ -41,14 +41,13 @@ pub struct Writer<'a> {
 impl<'a> Writer<'a> {
     pub fn connect(
         settings: &'a Settings,
-        admin: Admin,
+        admin: Box<dyn Admin>,
         stop: &'a CancellationToken,
         report: &'a (dyn Fn(&RestoreState) + Sync),
     ) -> Result<Writer<'a>> {
-        let name = format!("{OWN_GROUP_PREFIX}{}", settings.identity);
-        // The producer comes first: it ends an earlier pod's transaction, after which the cursors stand still.
-        let (sink, group, now) =
-            (Sink::connect(&settings.kafka, &name)?, Group::open(&settings.kafka, &name)?, Instant::now());
+        // This ends an earlier pod's transaction, after which the cursors stand still.
+        let sink = settings.kafka.sink(&format!("{OWN_GROUP_PREFIX}{}", settings.identity))?;
+        let now = Instant::now();
         let (cursors, moved, short_retention) = Default::default();
         Ok(Writer {
             settings,
@@ -56,7 +55,6 @@ impl<'a> Writer<'a> {
             report,
             admin,
             sink,
-            group,
             cursors,
             moved,
             committed_at: now,
@@ -67,7 +65,7 @@ impl<'a> Writer<'a> {
 
     /// Takes on the cursors that Kafka has for these partitions, and gives them.
     pub fn resume(&mut self, keys: &[Key], what: &str) -> Result<Vec<Cursor>> {
-        let committed = if keys.is_empty() { Committed::new() } else { self.group.committed(keys)? };
+        let committed = if keys.is_empty() { Committed::new() } else { self.sink.committed(keys)? };
         let cursors: BTreeMap<Key, Cursor> = committed
             .iter()
             .filter_map(|(key, saved)| {
@@ -196,7 +194,7 @@ impl<'a> Writer<'a> {
             .map(|(saved, key)| (key, saved))
             .collect();
         if !offsets.is_empty() {
-            self.sink.commit(&self.group, &offsets)?;
+            self.sink.commit(&offsets)?;
         }
         self.committed_at = Instant::now();
         let cursors = || self.cursors.values();
@@ -249,7 +247,7 @@ impl<'a> Writer<'a> {
                 |key: &Key| Some((key.clone(), ((*self.cursors.get(key)?.groups.get(position)?)?.1?, String::new())));
             let offsets: Committed = unmoved.iter().filter_map(offset).collect();
             if !offsets.is_empty() {
-                Group::open(&self.settings.kafka, name)?.commit(&offsets)?;
+                self.settings.kafka.move_group(name, &offsets)?;
             }
         }
         unmoved.iter().for_each(|key| self.advance(key, |cursor| cursor.groups_moved = true));

@@ -7,7 +7,8 @@ use crate::engine::backup::reader::Command;
 use crate::engine::backup::watcher::{Offsets, TopicScan};
 use crate::error::{Error, ErrorKind, Result};
 use std::collections::BTreeSet;
-use std::time::Instant;
+
+use tokio::time::Instant;
 
 impl TopicTask {
     /// Claims the partitions that should be read and are not. Gives whether there are none, nor any to come.

@@ -5,11 +5,12 @@ mod tickets;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use self::tickets::Ticket;
 use super::appends::Append;
@@ -139,6 +140,7 @@ impl TopicTask {
     async fn wait(&mut self) {
         let stop = &self.shared.stop;
         tokio::select! {
+            biased;
             Some(event) = self.events.1.recv() => self.note(event),
             Ok(()) = self.scans.changed() => {}
             () = stop.cancelled(), if !stop.is_cancelled() => {}

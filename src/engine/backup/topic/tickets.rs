@@ -6,7 +6,8 @@ use crate::engine::backup::reader::Command;
 use crate::engine::backup::watcher::TopicScan;
 use crate::error::Result;
 use std::collections::BTreeMap;
-use std::time::Instant;
+
+use tokio::time::Instant;
 
 /// A purge's request for everything that is in Kafka now.
 pub struct Ticket {

@@ -1,0 +1,35 @@
+//! `segmentry recover`: rebuilds a table's `HEAD`.
+
+use super::inspect::open;
+use super::output::print;
+use crate::archive::{Gap, Recovery};
+use crate::error::Result;
+
+#[derive(clap::Args)]
+pub struct Recover {
+    /// A directory, or an s3://, gs:// or az:// URI, reached with the AWS_*, GOOGLE_* or AZURE_* variables
+    archive: String,
+    /// A topic's name, or an OFFLINE Table's
+    table: String,
+    /// The Backup that owns the topic's table; leave it out for an OFFLINE table
+    #[arg(long, value_name = "NAME")]
+    backup: Option<String>,
+}
+
+impl Recover {
+    pub async fn execute(&self) -> Result<()> {
+        let table = open(&self.archive).await?.table(&self.table)?;
+        let Recovery { head, left_out, holes } = table.recover(self.backup.as_deref()).await?;
+        let (segments, receipts) = (head.segment_count(), head.ledger.next_id());
+        print(format!("{}: recovered {segments} segments, {} rows and {receipts} receipts", self.table, head.rows))?;
+        for uri in left_out {
+            print(format!("left out, for a sweep to delete: {uri}"))?;
+        }
+        for Gap { generation, partition, first_offset, last_offset } in holes {
+            let place =
+                format!("generation {}, partition {partition}, offsets {first_offset}-{last_offset}", generation + 1);
+            print(format!("no segment holds {place}: transaction markers, compacted records, or a lost segment"))?;
+        }
+        Ok(())
+    }
+}

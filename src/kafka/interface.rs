@@ -1,0 +1,130 @@
+//! What the engines ask of Kafka. Every call blocks.
+
+use std::collections::BTreeMap;
+use std::ffi::CStr;
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::record::{Record, RecordRef};
+
+pub trait Cluster: Send + Sync {
+    fn admin(&self) -> Result<Box<dyn Admin>>;
+
+    fn source(&self) -> Result<Box<dyn Source>>;
+
+    /// `id` is its transactional id, and the consumer group that it commits offsets for. This shuts out any other
+    /// producer with that id, and aborts its open transaction.
+    fn sink(&self, id: &str) -> Result<Box<dyn Sink>>;
+
+    /// Sets the offsets of a consumer group that has no members.
+    fn move_group(&self, group: &str, offsets: &Committed) -> Result<()>;
+}
+
+pub trait Topics {
+    fn list(&self) -> Result<Listing>;
+
+    /// Gives None for a topic that does not exist.
+    fn describe(&self, topics: &[String]) -> Result<BTreeMap<String, Result<Option<TopicInfo>>>>;
+
+    fn configs(&self, topic: &str) -> Result<Configs>;
+
+    /// A value of None puts the broker's default back.
+    fn alter_configs(&self, topic: &str, changes: &[(&str, Option<&str>)]) -> Result<()>;
+
+    /// A topic that someone else has just created counts as created.
+    fn create_topic(
+        &self,
+        topic: &str,
+        partitions: usize,
+        replicas: u32,
+        configs: &BTreeMap<String, String>,
+    ) -> Result<()>;
+}
+
+pub trait Admin: Topics + Send + Sync {
+    /// Leaves out the partitions that give no answer.
+    fn offsets(&self, partitions: &[(String, i32)], position: Position) -> Result<BTreeMap<(String, i32), i64>>;
+
+    /// The committed offsets of the groups that are wanted, by topic.
+    fn group_offsets(&self, wanted: &dyn Fn(&str) -> bool) -> Result<BTreeMap<String, ByGroup>>;
+}
+
+/// Reads partitions from given offsets, with no consumer group: progress is kept in the archive.
+pub trait Source: Send {
+    fn start(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()>;
+
+    /// What was fetched for it, and is still queued, is dropped.
+    fn stop(&mut self, topic: &str, partition: i32);
+
+    /// Keeps the client signed in. Call it often, also while not polling.
+    fn serve(&self) -> Result<()>;
+
+    /// Returns once it has about `most_bytes`, or after `patience`.
+    fn poll(&mut self, patience: Duration, most_bytes: usize) -> Box<dyn Batch + '_>;
+}
+
+/// Messages that are read and not yet looked at.
+pub trait Batch {
+    /// Each message's topic, partition and content.
+    fn messages(&self) -> Box<dyn Iterator<Item = (&str, i32, Fetched<'_>)> + '_>;
+}
+
+/// Writes records in transactions.
+pub trait Sink: Send {
+    /// Its group's offsets.
+    fn committed(&self, partitions: &[(String, i32)]) -> Result<Committed>;
+
+    /// Waits while the client's queue is full.
+    fn send(&mut self, topic: &CStr, partition: i32, record: &Record) -> Result<()>;
+
+    /// Frees what has been delivered. Call it between batches of records.
+    fn serve(&self);
+
+    /// Waits until the brokers have every record that was sent.
+    fn flush(&self) -> Result<()>;
+
+    /// Commits the records that were sent and the group's offsets, together or not at all.
+    fn commit(&mut self, offsets: &Committed) -> Result<()>;
+}
+
+pub struct Listing {
+    pub cluster_id: String,
+    pub brokers: usize,
+    /// Each topic's partitions that have a leader.
+    pub topics: BTreeMap<String, Vec<i32>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TopicInfo {
+    /// Changes when a topic is deleted and created again.
+    pub id: String,
+    pub partitions: usize,
+    pub replication_factor: u32,
+}
+
+/// A topic config's value, and whether it is set on the topic itself.
+pub type Configs = BTreeMap<String, (String, bool)>;
+
+/// Offsets by group and partition.
+pub type ByGroup = BTreeMap<String, BTreeMap<i32, i64>>;
+
+/// An offset and its metadata, by topic and partition.
+pub type Committed = BTreeMap<(String, i32), (i64, String)>;
+
+/// A place in a partition.
+#[derive(Clone, Copy)]
+pub enum Position {
+    Earliest,
+    /// The end of what is committed. An open transaction holds it back.
+    LastStable,
+    HighWatermark,
+}
+
+pub enum Fetched<'a> {
+    Record(RecordRef<'a>),
+    /// There is no committed record between the last one and this offset, the partition's end for now.
+    End(i64),
+    /// The offset, the partition or the topic is not there any more.
+    Gone,
+    Failed(Error),
+}

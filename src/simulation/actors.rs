@@ -1,0 +1,213 @@
+//! The real engines, as the pods that run them, and what restarts those pods.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::broker::Broker;
+use super::bucket::Bucket;
+use super::faults::{Pod, up_to};
+use super::model::{MARK, Model, USER};
+use super::store::Connection;
+use crate::archive::{Archive, Proposal, Revision, Sweeper};
+use crate::clock::now_millis;
+use crate::engine::purge::{self, Purge, Requests, RunInfo, Scope, Step};
+use crate::engine::refresh::Refresh;
+use crate::engine::restore::TopicChoice;
+use crate::engine::{Selection, Share, backup, restore, retention};
+use crate::error::{ErrorKind, Result};
+use crate::input::{Format, InputDirectory};
+use crate::table::{Codec, pinot};
+
+pub const TOPIC: &str = "events";
+pub const BACKUP: &str = "backup";
+const RETENTION: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Default)]
+pub struct World {
+    pub broker: Broker,
+    pub bucket: Bucket,
+    /// Each purge task's request files.
+    pub inboxes: [Bucket; 2],
+    model: Arc<Mutex<Model>>,
+    /// Ends every pod, as if killed.
+    pub end: CancellationToken,
+}
+
+/// A run of an actor. With no pod, nothing goes wrong for it.
+pub struct Actor {
+    pub world: World,
+    pub pod: Option<Arc<Pod>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Restart {
+    OnFailure,
+    /// After a rest of up to this many milliseconds.
+    Always(u64),
+}
+
+impl World {
+    pub fn model(&self) -> MutexGuard<'_, Model> {
+        self.model.lock().unwrap()
+    }
+
+    pub fn observer(&self) -> Actor {
+        Actor { world: self.clone(), pod: None }
+    }
+
+    /// Like Kubernetes, it replaces a pod that hangs without making sure that it is dead.
+    pub async fn supervise<F>(self, name: &'static str, restart: Restart, work: impl Fn(Actor) -> F)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        loop {
+            let (pod, world) = (Pod::new(name), self.clone());
+            let (crashed, work) = (pod.crashed.clone(), work(Actor { world: self.clone(), pod: Some(pod.clone()) }));
+            let running = tokio::spawn(async move {
+                let outcome = world.end.run_until_cancelled(crashed.run_until_cancelled(work)).await.flatten();
+                outcome.is_some_and(|outcome| world.judge(name, outcome))
+            });
+            let succeeded = pod.given_up.run_until_cancelled(running).await.is_some_and(|ended| ended.unwrap());
+            match restart {
+                Restart::OnFailure if succeeded => return,
+                Restart::Always(rest) if succeeded => sleep(up_to(Duration::from_millis(rest))).await,
+                _ => sleep(up_to(Duration::from_millis(300))).await,
+            }
+        }
+    }
+
+    /// Faults excuse an outage or a takeover. They never excuse damage, or a refusal.
+    pub fn judge(&self, name: &str, outcome: Result<()>) -> bool {
+        use ErrorKind::*;
+        let Err(error) = outcome else { return true };
+        tracing::trace!(time = now_millis(), "{name} ends: {error}");
+        if error.message.contains(USER) || error.message.contains(MARK) {
+            self.model().violations.push(format!("nothing leaks: {name} says {error}"));
+        } else if !matches!(error.kind, StorageUnavailable | BrokerUnavailable | Fenced | MissingReference) {
+            self.model().violations.push(format!("all may run at once: {name} fails: {error}"));
+        }
+        false
+    }
+}
+
+fn selection() -> Selection {
+    Selection { named: [TOPIC.into()].into(), ..Selection::default() }
+}
+
+impl Actor {
+    pub fn archive(&self) -> Archive {
+        Archive::new(Arc::new(Connection { bucket: self.world.bucket.clone(), pod: self.pod.clone() }))
+    }
+
+    pub async fn backup(self, worker: Share, timeout: Option<Duration>) -> Result<()> {
+        let settings = backup::Settings {
+            name: BACKUP.into(),
+            take_over_from: None,
+            kafka: Arc::new(self.world.broker.clone()),
+            registry: None,
+            selection: selection(),
+            segment_size: 4 << 10,
+            segment_timeout: timeout,
+            codec: Codec::None,
+            spool_limit: 1 << 30,
+            retention: None,
+            new_generations: false,
+            worker,
+            follow: self.pod.is_some(),
+        };
+        let report = |state: &backup::BackupState| {
+            state.failures.iter().for_each(|error| _ = self.world.judge(BACKUP, Err(error.clone())));
+        };
+        backup::run(self.archive(), settings, &CancellationToken::new(), &report).await
+    }
+
+    pub async fn purge(self, task: usize) -> Result<()> {
+        let store = Arc::new(Connection { bucket: self.world.inboxes[task].clone(), pod: self.pod.clone() });
+        let settings = purge::Settings {
+            scope: Scope::Table(TOPIC.into()),
+            requests: Requests::Files(InputDirectory { store, format: Format::Csv(None) }),
+            backups: vec![selection()],
+            mappings: Vec::new(),
+            report_undecodable: false,
+            persistent: false,
+            delete_processed: false,
+            most_files: None,
+            most_bytes: None,
+        };
+        let run = RunInfo {
+            task: format!("purge-{task}"),
+            id: now_millis().to_string(),
+            started_at: now_millis(),
+            stop: CancellationToken::new(),
+        };
+        let purge = Purge::new(self.archive(), settings, run, Box::new(|_| ()))?;
+        purge.cycle(Step::Complete { patience: Duration::from_secs(3) }).await.map(drop)
+    }
+
+    /// Each edition has other columns and indexes.
+    pub async fn refresh(self, edition: i64) -> Result<()> {
+        let columns = [("who", "STRING"), ("what", "STRING"), ("amount", "LONG")]
+            .map(|(name, kind)| json!({"name": name, "dataType": kind}));
+        let schema = json!({"dimensionFieldSpecs": columns[..1 + edition as usize % 3]});
+        let index = ["invertedIndexColumns", "bloomFilterColumns"][edition as usize % 2];
+        let config = json!({"tableIndexConfig": {index: ["who"]}});
+        let read = pinot::read(schema.as_object().unwrap(), config.as_object().unwrap(), pinot::Source::Topic)?;
+        let proposal = Proposal {
+            resource: TOPIC.into(),
+            take_over_from: None,
+            revision: Revision::Cluster(0, edition),
+            offline: false,
+            definition: read.projection.definition,
+        };
+        let table = self.archive().table(TOPIC)?;
+        table.define(&proposal).await?;
+        let refresh = Refresh::new(table, "refresh", &now_millis().to_string(), CancellationToken::new()).await?;
+        let state = refresh.refresh(refresh.stale(u64::MAX, Share::WHOLE).await?, u64::MAX, &|_| ()).await?;
+        state.failure().map_or(Ok(()), Err)
+    }
+
+    pub async fn expire(self) -> Result<()> {
+        // It reads the clock once it has the head, however long that takes.
+        struct NoteTime(World);
+        impl Drop for NoteTime {
+            fn drop(&mut self) {
+                self.0.model().expirable_before = now_millis() - RETENTION.as_millis() as i64;
+            }
+        }
+        let _at_the_end = NoteTime(self.world.clone());
+        retention::expire(&*self.archive().table(TOPIC)?, RETENTION).await.map(drop)
+    }
+
+    pub async fn sweep(self) -> Result<()> {
+        let (table, mut sweeper) = (self.archive().table(TOPIC)?, Sweeper::default());
+        sweeper.pass(&table).await?;
+        sleep(up_to(Duration::from_millis(200))).await;
+        sweeper.pass(&table).await
+    }
+
+    pub async fn restore(self, target: &'static str, wait_for_purges: bool) -> Result<()> {
+        let settings = restore::Settings {
+            identity: target.into(),
+            kafka: Arc::new(self.world.broker.clone()),
+            topics: vec![TopicChoice {
+                source: TOPIC.into(),
+                target: target.into(),
+                generation: None,
+                partitions: Vec::new(),
+            }],
+            timestamps: None,
+            consumer_groups: Vec::new(),
+            allow_non_empty: false,
+            wait_for_purges,
+            patient: true,
+            offset_header: None,
+            records_per_second: None,
+            bytes_per_second: None,
+        };
+        restore::run(&self.archive(), &settings, &CancellationToken::new(), &|_| ()).await
+    }
+}

@@ -1,0 +1,75 @@
+//! The real engines over a faulty store, a simulated Kafka and a simulated clock. See `docs/reliability.md`.
+//!
+//! `SIMULATION_SEEDS=7..8` chooses the seeds, and a single one prints all that happens.
+#![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
+
+mod actors;
+mod broker;
+mod bucket;
+mod faults;
+mod model;
+mod scenario;
+mod store;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use self::faults::{HISTORY, History};
+use crate::safeguard::{REMOVED, Safeguard};
+
+const USUAL_SEEDS: Range<u64> = 0..300;
+const START_MILLIS: i64 = 1_800_000_000_000;
+
+/// Gives the promises that were broken. Everything runs on the calling thread, so a seed decides it all.
+fn simulate(seed: u64, removed: Option<Safeguard>) -> (Vec<String>, History) {
+    fastrand::seed(seed);
+    REMOVED.set(removed);
+    HISTORY.take();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let broken = runtime.block_on(async {
+        crate::clock::SIMULATED.set(Some((tokio::time::Instant::now(), START_MILLIS)));
+        scenario::play().await
+    });
+    (broken, HISTORY.take())
+}
+
+fn chosen_seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("SIMULATION_SEEDS") else { return USUAL_SEEDS };
+    let bounds = text.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
+    bounds.expect("SIMULATION_SEEDS is a range, such as 0..1000")
+}
+
+#[test]
+fn every_promise_holds() {
+    let seeds = chosen_seeds();
+    let tracer = tracing_subscriber::fmt().with_env_filter("segmentry=trace").without_time().with_target(false);
+    let _tracing = (seeds.end - seeds.start == 1).then(|| tracing::subscriber::set_default(tracer.finish()));
+    let (mut requests, mut faults, mut failures) = (0, BTreeMap::<_, u64>::new(), Vec::new());
+    for seed in seeds.clone() {
+        let (broken, history) = simulate(seed, None);
+        failures.extend(broken.first().map(|promise| format!("seed {seed}: {promise}")));
+        requests += history.requests;
+        history.faults.into_iter().for_each(|(fault, count)| *faults.entry(fault).or_default() += count);
+    }
+    println!("seeds {seeds:?}: {requests} requests, faults {faults:?}");
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let digests = || (0..10).map(|seed| simulate(seed, None).1.digest()).collect::<Vec<_>>();
+    let first = digests();
+    assert_eq!(first, std::thread::spawn(digests).join().unwrap());
+    assert_ne!(first[0], first[1]);
+}
+
+#[test]
+fn it_fails_without_any_one_safeguard() {
+    use Safeguard::*;
+    for safeguard in [OffsetCheck, StillLive, PurgeTicket, UploadMarker, SweepGeneration, VersionDeletion] {
+        let broken = |seed| Some((seed, simulate(seed, Some(safeguard)).0.into_iter().next()?));
+        let (seed, promise) =
+            USUAL_SEEDS.into_iter().find_map(broken).unwrap_or_else(|| panic!("no seed misses {safeguard:?}"));
+        println!("without {safeguard:?}, seed {seed}: {promise}");
+    }
+}

@@ -1,7 +1,6 @@
 //! The real engines over a faulty store, a simulated Kafka and a simulated clock. See `docs/reliability.md`.
 //!
 //! `SIMULATION_SEEDS=7..8` chooses the seeds, and a single one prints all that happens.
-#![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 mod actors;
 mod broker;

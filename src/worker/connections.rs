@@ -1,6 +1,7 @@
 //! From EventHub, Storage and the shared fields to the settings of the layers below.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use kube::ResourceExt;
 use serde_json::Value as Json;
@@ -14,7 +15,7 @@ use crate::archive::Archive;
 use crate::engine::{NamePattern, Selection};
 use crate::error::{At, Result, failure, invalid};
 use crate::input::{Format, InputDirectory};
-use crate::kafka::{Cluster, KafkaSettings, Registry, check_property};
+use crate::kafka::{KafkaSettings, Registry, check_property};
 use crate::store::{CloudSettings, DEFAULT_REGION, Location, Provider, S3Settings};
 
 /// A claim is mounted in the folder of its name under this one.
@@ -100,7 +101,7 @@ fn check_url(url: &str) -> Result<()> {
     }
 }
 
-pub(super) fn kafka(hub: &EventHub, inputs: &Inputs) -> Result<Arc<dyn Cluster>> {
+pub(super) fn kafka(hub: &EventHub, inputs: &Inputs) -> Result<Arc<KafkaSettings>> {
     let (spec, place) = (&hub.spec.kafka, format!("EventHub `{}`", hub.name_any()));
     let mut settings =
         KafkaSettings { msk_region: spec.msk_iam.as_ref().map(|msk| msk.region.clone()), ..KafkaSettings::default() };

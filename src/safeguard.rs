@@ -12,7 +12,7 @@ pub enum Safeguard {
     UploadMarker,
     /// A commit refuses an object that a sweep may have deleted.
     SweepGeneration,
-    /// A sweep deletes old versions too.
+    /// A delete destroys versions, and does not merely hide them.
     VersionDeletion,
 }
 

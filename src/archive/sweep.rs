@@ -11,7 +11,7 @@ use futures::{StreamExt, stream};
 use super::names::{self, HEAD, PAGES, SEGMENTS, UPLOADS};
 use super::{ArchiveTable, Head};
 use crate::error::{ErrorKind, Result};
-use crate::safeguard::Safeguard;
+
 use crate::store::Version;
 
 /// Routine sweeps of one table.
@@ -86,7 +86,7 @@ impl ArchiveTable {
         let named = self.named_keys(head).await?;
         // All versions of a live object stay. If someone has deleted it, they are the only way to get it back.
         versions.retain(|version| !named.contains(&version.key));
-        versions.retain(|version| version.latest || !Safeguard::VersionDeletion.is_removed());
+
         let (segments, young_segments) = self.by_age(head, SEGMENTS, versions.clone());
         let (pages, young_pages) = self.by_age(head, PAGES, versions.clone());
         young.extend(young_segments.into_iter().chain(young_pages));
@@ -145,7 +145,7 @@ impl ArchiveTable {
     }
 
     async fn delete_all(&self, versions: Vec<Version>, purpose: Purpose) -> Result<()> {
-        let delete = |version: Version| async move { self.store().delete(&version).await };
+        let delete = |version| self.store().destroy_version(version);
         let mut deletions = stream::iter(versions).map(delete).buffer_unordered(16);
         let mut outcome = Ok(());
         while let Some(deleted) = deletions.next().await {

@@ -26,6 +26,7 @@ pub struct Contents {
     /// Oldest version first.
     objects: BTreeMap<String, Vec<Stored>>,
     uploads: BTreeMap<String, Bytes>,
+    hidden: BTreeMap<String, Bytes>,
     last_id: u64,
     /// The marks of records that a receipt calls erased.
     erased: Vec<String>,
@@ -48,7 +49,9 @@ impl Contents {
     pub fn forbid(&mut self, mark: String) {
         let versions =
             self.objects.iter().flat_map(|(key, versions)| versions.iter().map(move |stored| (key, &stored.bytes)));
-        if let Some((place, _)) = versions.chain(&self.uploads).find(|(_, bytes)| holds(bytes, &mark)) {
+        if let Some((place, _)) =
+            versions.chain(&self.uploads).chain(&self.hidden).find(|(_, bytes)| holds(bytes, &mark))
+        {
             self.violations.push(format!("erased means gone: {place} still holds {mark}"));
         }
         self.erased.push(mark);
@@ -109,9 +112,15 @@ impl Contents {
             .collect()
     }
 
-    pub fn delete(&mut self, key: &str, id: &str) {
+    /// With no id, it only hides the object.
+    pub fn delete(&mut self, key: &str, id: Option<String>) {
         let Some(versions) = self.objects.get_mut(key) else { return };
-        versions.retain(|stored| stored.id.to_string() != id);
+        match id {
+            Some(id) => versions.retain(|stored| stored.id.to_string() != id),
+            None => self
+                .hidden
+                .extend(versions.drain(..).map(|stored| (format!("a hidden version of {key}"), stored.bytes))),
+        }
         if versions.is_empty() {
             self.objects.remove(key);
         }

@@ -76,10 +76,10 @@ impl Connection {
         Ok(self.get(key).await?.ok_or_else(|| failure!(NotFound, "{key} is missing"))?.bytes)
     }
 
-    async fn delete_version(&self, key: &str, id: String) -> Result<()> {
+    async fn delete_version(&self, key: &str, id: Option<String>) -> Result<()> {
         let owned = key.to_owned();
         self.request("delete", key, move |bucket| {
-            bucket.delete(&owned, &id);
+            bucket.delete(&owned, id);
             Ok(())
         })
         .await
@@ -140,11 +140,11 @@ impl Store for Connection {
     }
 
     async fn delete(&self, version: &Version) -> Result<()> {
-        self.delete_version(&version.key, version.id.clone().unwrap()).await
+        self.delete_version(&version.key, version.id.clone()).await
     }
 
     async fn delete_listed(&self, entry: &Entry) -> Result<()> {
-        self.delete_version(&entry.key, entry.etag.clone()).await
+        self.delete_version(&entry.key, Some(entry.etag.clone())).await
     }
 
     async fn begin_upload(&self, key: &str) -> Result<String> {

@@ -20,6 +20,7 @@ pub use probe::probe;
 pub use s3::{S3, S3Settings};
 
 use crate::error::{ErrorKind, Result};
+use crate::safeguard::Safeguard;
 use crate::spool::Blob;
 
 /// A small object, with the token that [`Store::swap`] needs to replace it.
@@ -97,10 +98,15 @@ pub trait Store: Send + Sync {
 }
 
 impl dyn Store {
+    /// A delete that names no version would only hide the object, in a versioned bucket.
+    pub async fn destroy_version(&self, version: Version) -> Result<()> {
+        self.delete(&Version { id: version.id.filter(|_| !Safeguard::VersionDeletion.is_removed()), ..version }).await
+    }
+
     /// Destroys every version of one object.
     pub async fn destroy(&self, key: &str) -> Result<()> {
         for version in self.versions(key).await?.iter().filter(|version| version.key == key) {
-            self.delete(version).await?;
+            self.destroy_version(version.clone()).await?;
         }
         Ok(())
     }

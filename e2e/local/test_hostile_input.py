@@ -216,7 +216,9 @@ def test_a_name_in_a_manifest_cannot_leave_the_archive(neighbours, segmentry, de
         )
     ]
 
-    statuses = [item["status"] for item in segmentry.run([m.event_hub(dead_address), users.storage(), resources]).json()]
+    statuses = [
+        item["status"] for item in segmentry.run([m.event_hub(dead_address), users.storage(), resources]).json()
+    ]
 
     refused = [status for status in statuses if "is not a topic or table name" in status.get("message", "")]
     assert [status["phase"] for status in refused] == ["Failed"] * len(resources), statuses

@@ -210,7 +210,7 @@ impl ArchiveTable {
             Err(error) => return self.newer_than(&base, error).await.map(|_| None),
         };
         if tag.is_none() {
-            self.refuse_headless_segments().await?;
+            self.check_absent().await?;
             head.created_at = now_millis();
             head.id = format!("{:016x}", fastrand::u64(..));
         }
@@ -239,23 +239,6 @@ impl ArchiveTable {
         }
         let segments = transaction.retired.iter().map(|object| self.key(SEGMENTS, object));
         Ok(replaced.iter().map(|page| pages.key(page)).chain(segments).collect())
-    }
-
-    /// A new head would make every segment there an orphan, and the next sweep would delete them all.
-    pub(super) async fn refuse_headless_segments(&self) -> Result<()> {
-        let (objects, segments) = (self.store().list(&self.key("", "")).await?, self.key(SEGMENTS, ""));
-        // A purge may have erased every segment, and left only its receipt.
-        let swept = |key: &str| key.rsplit('/').next().and_then(names::sweep_generation).is_some_and(|count| count > 0);
-        if !objects.iter().any(|entry| entry.key.starts_with(&segments) || swept(&entry.key))
-            || self.head().await?.is_some()
-        {
-            return Ok(());
-        }
-        let head = self.store().uri(&self.key("", HEAD));
-        Err(failure!(
-            Damaged,
-            "{head} is missing, though the table has other objects; rebuild it with `segmentry recover`"
-        ))
     }
 
     /// What a landed commit dropped can never be live again. Whatever this fails to delete, a sweep finds.

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Mutex;
 
-use super::names::{HEAD, PAGES, SEGMENTS};
+use super::names::{self, HEAD, PAGES, SEGMENTS};
 use super::paged::{CONCURRENT_PAGES, Item, LEAF_IDS, Paged};
 use super::pages::Pages;
 use super::{Archive, GroupOffsets, Head, Live};
@@ -62,8 +62,30 @@ impl ArchiveTable {
         Ok(self.tagged_head().await?.map(|(head, _)| Arc::new(head)))
     }
 
+    /// For a table that has no head: fails if that is because it was lost. A new head would make every segment an
+    /// orphan for the next sweep, and a purge or a restore that passed the table by would leave its records out.
+    pub(super) async fn check_absent(&self) -> Result<()> {
+        let (segments, pages) =
+            (self.store().list(&self.key(SEGMENTS, "")).await?, self.store().list(&self.pages.folder).await?);
+        // A purge may have erased every segment, and left only its receipt.
+        let was_swept =
+            pages.iter().any(|page| names::sweep_generation(&page.key[self.pages.folder.len()..]) > Some(0));
+        if (segments.is_empty() && !was_swept) || self.head().await?.is_some() {
+            return Ok(());
+        }
+        let head = self.store().uri(&self.key("", HEAD));
+        Err(failure!(
+            Damaged,
+            "{head} is missing, though the table has other objects; rebuild it with `segmentry recover`"
+        ))
+    }
+
     pub async fn existing_head(&self) -> Result<Arc<Head>> {
-        self.head().await?.ok_or_else(|| failure!(MissingReference, "there is no table at {}", self.uri()))
+        if let Some(head) = self.head().await? {
+            return Ok(head);
+        }
+        self.check_absent().await?;
+        Err(failure!(MissingReference, "there is no table at {}", self.uri()))
     }
 
     /// What to do about an error met while reading through `head`. An object is deleted only after a commit has

@@ -39,7 +39,7 @@ impl ArchiveTable {
         let mut report = Verification { table: self.name.clone(), ..Verification::default() };
         let checked = match self.head().await {
             Ok(Some(head)) => self.verify_from(&head, &mut report, progress).await,
-            Ok(None) => match self.refuse_headless_segments().await {
+            Ok(None) => match self.check_absent().await {
                 Ok(()) => return Ok(None),
                 damaged => damaged,
             },

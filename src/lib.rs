@@ -29,4 +29,6 @@ pub mod web;
 pub mod worker;
 
 #[cfg(test)]
+mod fuzz;
+#[cfg(test)]
 mod simulation;

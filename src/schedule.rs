@@ -258,4 +258,21 @@ mod tests {
         }
         assert!(Schedule::parse("0 0 * * *", Some("Mars/Olympus")).unwrap_err().message.starts_with("timeZone"));
     }
+
+    #[test]
+    fn fuzz() {
+        let good = [
+            "0 */5 * * * ?",
+            "30 2 1,15 * MON-FRI",
+            "0 0 3 L-2 JAN-JUN ? 2030-2040/2",
+            "0 0 0 15W * ?",
+            "0 0 0 ? * 6#3",
+            "0 0 0 ? * 2L",
+        ];
+        let now = Timestamp::from_second(1_800_000_000).unwrap();
+        crate::fuzz::text(&good, 5_000, |text| {
+            let schedule = Schedule::parse(text, Some("Europe/Paris"));
+            schedule.inspect(|schedule| assert!(schedule.next_after(now).is_none_or(|next| next > now))).is_ok()
+        });
+    }
 }

@@ -60,4 +60,14 @@ mod tests {
             assert!(parse_duration(text).is_err(), "{text}");
         }
     }
+
+    #[test]
+    fn fuzz() {
+        crate::fuzz::text(&["10 MiB", "25Mi", "1.5 GB", "4096"], 20_000, |text| {
+            parse_size(text).inspect(|size| assert!(*size > 0)).is_ok()
+        });
+        crate::fuzz::text(&["30d", "1h30m", "2w", "PT5S"], 20_000, |text| {
+            parse_duration(text).inspect(|span| assert!(!span.is_zero())).is_ok()
+        });
+    }
 }

@@ -115,3 +115,22 @@ impl Index {
         Some(found)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz() {
+        let numbers = [5, 1, 0, 200, 1, 2, 1, 3];
+        for (data_type, good) in [
+            (DataType::Long, &numbers[..]),
+            (DataType::Double, &numbers),
+            (DataType::BigDecimal, b"\x031.5\x02\x00\x01"),
+        ] {
+            crate::fuzz::bytes(&[good], 10_000, |block| {
+                Index { block: Bytes::copy_from_slice(block), data_type }.groups_where(|_| true).is_ok()
+            });
+        }
+    }
+}

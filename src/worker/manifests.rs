@@ -120,3 +120,38 @@ fn drop_nulls(value: &mut Json) {
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    use crate::api::{Backup, RefreshSegmentTask, Restore, SegmentPurgeTask, Table};
+    use crate::worker::{Inputs, Work};
+
+    fn resolves<K: Work>(manifests: &Manifests) -> bool {
+        let secrets = manifests.secrets();
+        let resolve = |name: String| {
+            manifests.catalog.get::<K>(&name)?.resolve(&Inputs::new(&manifests.catalog, &secrets)).map(drop)
+        };
+        manifests.catalog.objects::<K>().all(|object| resolve(object.name_any()).is_ok())
+    }
+
+    #[test]
+    fn fuzz() {
+        let files = std::fs::read_dir("config/samples").unwrap().map(|entry| entry.unwrap().path());
+        let files: std::collections::BTreeSet<_> = files.filter(|path| path.is_file()).collect();
+        let samples =
+            files.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect::<Vec<_>>().join("\n---\n");
+        let kinds = [
+            resolves::<Backup>,
+            resolves::<Table>,
+            resolves::<RefreshSegmentTask>,
+            resolves::<SegmentPurgeTask>,
+            resolves::<Restore>,
+        ];
+        crate::fuzz::text(&[samples], 500, |text| {
+            let mut manifests = Manifests::default();
+            manifests.add_text(text).is_ok() && kinds.iter().all(|resolves| resolves(&manifests))
+        });
+    }
+}

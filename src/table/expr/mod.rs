@@ -277,4 +277,23 @@ mod tests {
         assert!(Expr::parse(&"(".repeat(100_000)).is_err());
         assert!(Expr::parse(&"1+".repeat(100_000)).is_err());
     }
+
+    #[test]
+    fn fuzz() {
+        let good = [
+            "-a * 2 % 5 + big / 3 - a",
+            "a NOT IN (1, 2) AND a BETWEEN 7 AND 7.5 OR s LIKE 'I_%'",
+            "CASE WHEN user.n IS NULL THEN CAST(a AS STRING) ELSE jsonPathString(j, '$.k[1]', 'x') END",
+            "toDateTime(dateTrunc('week', big / 9000), 'yyyy-MM-dd HH:mm:ss.SSS Z', 'Europe/Paris')",
+            "fromDateTime('2026-01-01 01:00', 'yyyy-MM-dd HH:mm') + toEpochMinutesRounded(big, 10) + fromEpochHours(2)",
+            "concat(substr(s, 1, 3), regexpExtract(s, '([a-z]+)', 1), '-')",
+        ];
+        let row = parse_json(
+            r#"{"a": 7, "big": 9007199254740993, "s": "It's é", "user": {"n": null}, "j": {"k": [4, 5]}}"#.as_bytes(),
+        )
+        .unwrap();
+        crate::fuzz::text(&good, 20_000, |text| {
+            Expr::parse(text).is_ok_and(|parsed| parsed.expr.evaluate(&row).is_ok())
+        });
+    }
 }

@@ -125,7 +125,8 @@ impl<'a, W: Work> Blueprint<'a, W> {
             }
             Purpose::Stage { run, pods } => (
                 self.child_name(&format!("{:?}", run.stage).to_lowercase(), &(self.digest(), &run.id)),
-                Some(run.clone()),
+                // The request is a user's text: the kubelet would expand a `$` in it, and it can outgrow a variable.
+                Some(Run { request: None, ..run.clone() }),
                 (pods == 1).then_some(0),
                 pods,
             ),

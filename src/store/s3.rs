@@ -238,6 +238,13 @@ impl Store for S3 {
             if page.is_truncated != Some(true) {
                 return Ok(found);
             }
+            if page.next_key_marker.is_none() {
+                return Err(failure!(
+                    StorageRefused,
+                    "{} cut a listing of versions short, with no way to go on",
+                    self.uri(prefix)
+                ));
+            }
             (key_marker, version_marker) = (page.next_key_marker, page.next_version_id_marker);
         }
     }

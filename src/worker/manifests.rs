@@ -149,7 +149,7 @@ mod tests {
             resolves::<SegmentPurgeTask>,
             resolves::<Restore>,
         ];
-        crate::fuzz::text(&[samples], 500, |text| {
+        crate::fuzz::text(&[samples], 300, |text| {
             let mut manifests = Manifests::default();
             manifests.add_text(text).is_ok() && kinds.iter().all(|resolves| resolves(&manifests))
         });

@@ -139,6 +139,7 @@ spec:
                                 Weight associated with matching the corresponding nodeSelectorTerm, in the
                                 range 1-100.
                               format: int32
+                              maximum: 2147483647.0
                               type: integer
                           required:
                           - preference
@@ -393,6 +394,7 @@ spec:
                                 weight associated with matching the corresponding podAffinityTerm, in the range
                                 1-100.
                               format: int32
+                              maximum: 2147483647.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -721,6 +723,7 @@ spec:
                                 weight associated with matching the corresponding podAffinityTerm, in the range
                                 1-100.
                               format: int32
+                              maximum: 2147483647.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -995,6 +998,7 @@ spec:
                   The most segments that one run takes. Without it, a run goes on until none is
                   stale.
                 format: uint32
+                maximum: 4294967295.0
                 minimum: 1.0
                 nullable: true
                 type: integer
@@ -1150,11 +1154,13 @@ spec:
                   The most pods at work at once. The default is 20; 0 or less means as many as
                   help, up to 256.
                 format: int32
+                maximum: 2147483647.0
                 nullable: true
                 type: integer
               terminationGracePeriodSeconds:
                 description: How long a pod has to commit its work after SIGTERM. The default is 120.
                 format: uint32
+                maximum: 4294967295.0
                 minimum: 0.0
                 nullable: true
                 type: integer

@@ -134,6 +134,7 @@ spec:
                                 Weight associated with matching the corresponding nodeSelectorTerm, in the
                                 range 1-100.
                               format: int32
+                              maximum: 2147483647.0
                               type: integer
                           required:
                           - preference
@@ -388,6 +389,7 @@ spec:
                                 weight associated with matching the corresponding podAffinityTerm, in the range
                                 1-100.
                               format: int32
+                              maximum: 2147483647.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -716,6 +718,7 @@ spec:
                                 weight associated with matching the corresponding podAffinityTerm, in the range
                                 1-100.
                               format: int32
+                              maximum: 2147483647.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -948,6 +951,7 @@ spec:
                       recordsPerSecond:
                         description: The most records a second.
                         format: uint32
+                        maximum: 4294967295.0
                         minimum: 1.0
                         nullable: true
                         type: integer
@@ -961,6 +965,7 @@ spec:
                             Which generation of a re-created topic to restore, counting from 1. The default
                             is the latest.
                           format: uint32
+                          maximum: 4294967295.0
                           minimum: 1.0
                           nullable: true
                           type: integer
@@ -971,6 +976,7 @@ spec:
                               number:
                                 description: The partition.
                                 format: uint32
+                                maximum: 4294967295.0
                                 minimum: 0.0
                                 type: integer
                               restoreFromOffset:
@@ -1253,6 +1259,7 @@ spec:
               terminationGracePeriodSeconds:
                 description: How long a pod has to commit its work after SIGTERM. The default is 120.
                 format: uint32
+                maximum: 4294967295.0
                 minimum: 0.0
                 nullable: true
                 type: integer

@@ -142,6 +142,7 @@ spec:
                                 Weight associated with matching the corresponding nodeSelectorTerm, in the
                                 range 1-100.
                               format: int32
+                              maximum: 2147483647.0
                               type: integer
                           required:
                           - preference
@@ -396,6 +397,7 @@ spec:
                                 weight associated with matching the corresponding podAffinityTerm, in the range
                                 1-100.
                               format: int32
+                              maximum: 2147483647.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -724,6 +726,7 @@ spec:
                                 weight associated with matching the corresponding podAffinityTerm, in the range
                                 1-100.
                               format: int32
+                              maximum: 2147483647.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -1051,6 +1054,7 @@ spec:
               maxInputFiles:
                 description: The most files that one run takes. The rest wait for the next.
                 format: uint32
+                maximum: 4294967295.0
                 minimum: 1.0
                 nullable: true
                 type: integer
@@ -1228,11 +1232,13 @@ spec:
                   The most pods at work at once. The default is 10; 0 or less means as many as
                   help, up to 256.
                 format: int32
+                maximum: 2147483647.0
                 nullable: true
                 type: integer
               terminationGracePeriodSeconds:
                 description: How long a pod has to commit its work after SIGTERM. The default is 120.
                 format: uint32
+                maximum: 4294967295.0
                 minimum: 0.0
                 nullable: true
                 type: integer

@@ -137,6 +137,7 @@ spec:
                                 Weight associated with matching the corresponding nodeSelectorTerm, in the
                                 range 1-100.
                               format: int32
+                              maximum: 2147483647.0
                               type: integer
                           required:
                           - preference
@@ -391,6 +392,7 @@ spec:
                                 weight associated with matching the corresponding podAffinityTerm, in the range
                                 1-100.
                               format: int32
+                              maximum: 2147483647.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -719,6 +721,7 @@ spec:
                                 weight associated with matching the corresponding podAffinityTerm, in the range
                                 1-100.
                               format: int32
+                              maximum: 2147483647.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -1198,6 +1201,7 @@ spec:
               terminationGracePeriodSeconds:
                 description: How long a pod has to commit its work after SIGTERM. The default is 120.
                 format: uint32
+                maximum: 4294967295.0
                 minimum: 0.0
                 nullable: true
                 type: integer

@@ -33,7 +33,7 @@ def test_it_opens_whole(old, segmentry, expected):
     assert [(gap["firstOffset"], gap["lastOffset"]) for gap in reports[TOPIC]["gaps"]] == [(34, 34)]
     for table, rows in expected["rows"].items():
         assert segmentry.query(location, table) == [json.loads(row) for row in rows]
-    assert [receipt["recordsPurged"] for receipt in segmentry.receipts(location)] == [1, 1]
+    assert [receipt["recordsPurged"] for receipt in segmentry.receipts(location)] == [2]
     for where in ("tags = 'tag-11'", "userId BETWEEN 11 AND 11", "email = 'user-11@example.com'"):
         assert [row["userId"] for row in segmentry.query(location, TOPIC, "--where", where)] == [11]
     assert len(old.archive.rows(TOPIC)) == sum(map(len, expected["generations"]))

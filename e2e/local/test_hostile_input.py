@@ -73,9 +73,9 @@ def parquet_file(more, **options):
 
 
 def parquet_that_declares_a_huge_page():
-    data = parquet_file([bytes(range(256))], compression="zstd")
+    data = parquet_file([bytes(range(256))], compression="zstd", data_page_version="1.0")
     # A page header starts with three Thrift fields: its type, its unpacked size and its stored size.
-    sizes = re.match(rb"PAR1\x15\0\x15..\x15..", data, re.DOTALL)
+    sizes = re.match(rb"PAR1\x15\0(\x15[\x80-\xff]*[\0-\x7f]){2}", data)
     claim = b"PAR1\x15\0\x15" + zigzag(1024 * MIB) + b"\x15" + zigzag(1)
     return claim + data[sizes.end() : 100] + data[100 + len(claim) - sizes.end() :]
 
@@ -99,8 +99,8 @@ AVRO_BOMBS = {
 FILES = {
     "json-arrays": ("JSON", lambda: nested("[", "]"), "nested more than"),
     "json-objects": ("JSON", lambda: nested('{"a":', "}"), "nested more than"),
-    "csv-field": ("CSV", lambda: "userId\n" + "1" * 20 * MIB, "over 16 MiB"),
-    "csv-open-quote": ("CSV", lambda: 'userId\n"' + ("1" * 1023 + "\n") * 20 * 1024, "over 16 MiB"),
+    "csv-field": ("CSV", lambda: "userId\n" + "1" * 20 * MIB, "over 16.00 MiB"),
+    "csv-open-quote": ("CSV", lambda: 'userId\n"' + ("1" * 1023 + "\n") * 20 * 1024, "over 16.00 MiB"),
     "gzip": ("CSV", lambda: gzip.compress(b"1" * MIB) * 100, "unpacks to more than"),
     "avro-deflate": ("AVRO", lambda: avro_file(deflated_gibibyte(), codec="deflate"), "record 1"),
     "avro-snappy": ("AVRO", lambda: avro_file(varint(500 * MIB) + bytes(8), codec="snappy"), "record 1"),
@@ -141,7 +141,7 @@ def test_hostile_payloads_are_archived_and_count_as_undecodable(segmentry, kafka
         values = [
             nested("[", "]").encode(),
             nested('{"a":', "}").encode(),
-            framed("json", Schema("{}", "JSON"), nested("[", "]").encode()),
+            framed("json", Schema('{"$schema": "http://json-schema.org/draft-07/schema#"}', "JSON"), nested("[", "]").encode()),
             framed("protobuf", chain, b"\0" + links),
             *(
                 framed(name, Schema(json.dumps(avro_schema(kind)), "AVRO"), zigzag(2) + data)

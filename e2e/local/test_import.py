@@ -135,7 +135,7 @@ def kannika_backup(name="backup", metadata=None, **spec):
 
 def test_a_realtime_table_signs_in_backs_up_and_purges_with_its_own_keys(convert, run, secured, segmentry, bucket):
     topic = filled_topic(secured, 4)
-    bucket.put("requests/a.csv", "id;y\n2;no\n")
+    bucket.put("requests/a.csv", "id;\n2;\n")
     archive = Archive(segmentry, bucket)
     settings = stream(topic, secured.address("SASL")) | {
         "security.protocol": "SASL_PLAINTEXT",
@@ -143,7 +143,7 @@ def test_a_realtime_table_signs_in_backs_up_and_purges_with_its_own_keys(convert
         "sasl.jaas.config": f'{SECURITY}.plain.PlainLoginModule required\n username="{USER}" password="{IN_JAAS}";',
         "stream.kafka.consumer.prop.fetch.max.wait.ms": "50",
         "stream.kafka.consumer.prop.auto.offset.reset": "largest",
-        "max.poll.records": "10",
+        "default.api.timeout.ms": "10",
         "realtime.segment.flush.threshold.time": "1d2h",
         "realtime.segment.flush.threshold.segment.size": "200M",
         "realtime.segment.flush.threshold.rows": "5000",
@@ -178,7 +178,7 @@ def test_a_realtime_table_signs_in_backs_up_and_purges_with_its_own_keys(convert
         "0.json: segmentsConfig.retentionTimeValue",
         "0.json: segmentsConfig.replication",
         "0.json: tableIndexConfig.jsonIndexColumns",
-        "0.json: tableIndexConfig.streamConfigs.max.poll.records",
+        "0.json: tableIndexConfig.streamConfigs.default.api.timeout.ms",
         "0.json: tableIndexConfig.streamConfigs.stream.kafka.consumer.prop.auto.offset.reset",
         "0.json: tableIndexConfig.streamConfigs.realtime.segment.flush.threshold.rows",
         "0.json: task.taskTypeConfigsMap.MergeRollupTask",

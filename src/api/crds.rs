@@ -1,7 +1,7 @@
 //! The CustomResourceDefinitions, as the chart installs them.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceColumnDefinition, CustomResourceDefinition, ValidationRule,
+    CustomResourceColumnDefinition, CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, ValidationRule,
 };
 use kube::CustomResourceExt;
 
@@ -39,6 +39,7 @@ fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
         let Some(root) = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut()) else {
             continue;
         };
+        root.properties.as_mut().and_then(|fields| fields.get_mut("spec")).into_iter().for_each(bound_numbers);
         if kind == "Restore" {
             root.x_kubernetes_validations = Some(vec![finished_restore_rule()]);
         }
@@ -49,6 +50,19 @@ fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
         }
     }
     crd
+}
+
+/// The API server does not check a number against its format, and would accept one that the operator cannot read.
+fn bound_numbers(schema: &mut JSONSchemaProps) {
+    match schema.format.as_deref() {
+        Some("uint32") => schema.maximum = schema.maximum.or(Some(u32::MAX.into())),
+        Some("int32") => schema.maximum = schema.maximum.or(Some(i32::MAX.into())),
+        _ => {}
+    }
+    schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(bound_numbers);
+    if let Some(JSONSchemaPropsOrArray::Schema(items)) = &mut schema.items {
+        bound_numbers(items);
+    }
 }
 
 fn finished_restore_rule() -> ValidationRule {

@@ -14,8 +14,7 @@ mod run;
 mod status;
 mod trigger;
 
-use std::io::IsTerminal;
-use std::process::ExitCode;
+use std::io::{IsTerminal, Write};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use tokio::signal::unix::{SignalKind, signal};
@@ -78,10 +77,26 @@ enum Command {
     Worker,
 }
 
-pub fn main() -> ExitCode {
+unsafe extern "C" {
+    safe fn _exit(code: std::ffi::c_int) -> !;
+}
+
+/// Skips the exit handlers: OpenSSL's would free what Kafka's threads are still using.
+fn exit(code: i32) -> ! {
+    std::io::stdout().flush().ok();
+    _exit(code)
+}
+
+pub fn main() -> ! {
+    let thread = std::thread::Builder::new().stack_size(cores::STACK_SIZE).spawn(run_command);
+    exit(if thread.is_ok_and(|thread| thread.join().unwrap_or(false)) { 0 } else { 1 })
+}
+
+/// Gives whether all went well.
+fn run_command() -> bool {
     let command = Arguments::command().bin_name(completions::program_name());
     if let Some(lines) = completions::for_kubectl(&command) {
-        return lines.into_iter().try_for_each(output::print).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+        return lines.into_iter().try_for_each(output::print).is_ok();
     }
     let arguments = Arguments::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit());
     start_logging(&arguments);
@@ -102,12 +117,11 @@ pub fn main() -> ExitCode {
         outcome
     });
     match outcome {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
-        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Ok(succeeded) => succeeded,
+        Err(error) if output::is_closed_pipe(&error) => true,
         Err(error) => {
             eprintln!("error: {error}");
-            ExitCode::FAILURE
+            false
         }
     }
 }
@@ -158,7 +172,7 @@ fn stop_on_signal() -> Result<CancellationToken> {
         }
         signalled.cancel();
         interrupt.recv().await;
-        std::process::exit(130);
+        _exit(130);
     });
     Ok(stop)
 }

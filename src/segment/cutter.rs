@@ -97,9 +97,9 @@ impl Cutter {
         (self.ahead_len() + self.waiting_len()).next_multiple_of(Spool::BLOCK) + written.next_multiple_of(Spool::BLOCK)
     }
 
-    /// What [`Cutter::spill`] would add to the spool.
+    /// What it holds in memory, and may yet add to the spool.
     pub fn unspilled(&self) -> u64 {
-        self.waiting.len() as u64
+        self.ahead_len() + self.waiting.len() as u64
     }
 
     /// The memory that [`Cutter::spill`] frees.

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::str::FromStr;
 
 use bigdecimal::BigDecimal;
+use bigdecimal::num_bigint::BigInt;
 use serde::ser::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
@@ -33,6 +34,12 @@ impl Value {
     /// `text` must be a number in JSON's syntax.
     pub fn number(text: &str) -> Value {
         text.parse().map_or_else(|_| Value::Decimal(text.to_owned()), Value::Int)
+    }
+
+    /// A decimal as Avro and Parquet store it. None if its scale is beyond any real number's.
+    pub fn scaled(unscaled: BigInt, scale: i64) -> Option<Value> {
+        (scale.unsigned_abs() <= LARGEST_SCALE)
+            .then(|| Value::number(&BigDecimal::new(unscaled, scale).to_plain_string()))
     }
 
     pub fn is_null(&self) -> bool {

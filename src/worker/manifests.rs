@@ -128,20 +128,18 @@ mod tests {
     use crate::api::{Backup, RefreshSegmentTask, Restore, SegmentPurgeTask, Table};
     use crate::worker::{Inputs, Work};
 
-    fn resolves<K: Work>(manifests: &Manifests) -> bool {
-        let secrets = manifests.secrets();
-        let resolve = |name: String| {
-            manifests.catalog.get::<K>(&name)?.resolve(&Inputs::new(&manifests.catalog, &secrets)).map(drop)
-        };
-        manifests.catalog.objects::<K>().all(|object| resolve(object.name_any()).is_ok())
+    fn resolves<K: Work>(catalog: &Catalog, secrets: &Secrets) -> bool {
+        let resolve = |name: String| catalog.get::<K>(&name)?.resolve(&Inputs::new(catalog, secrets)).map(drop);
+        catalog.objects::<K>().all(|object| resolve(object.name_any()).is_ok())
     }
 
     #[test]
     fn fuzz() {
         let files = std::fs::read_dir("config/samples").unwrap().map(|entry| entry.unwrap().path());
         let files: std::collections::BTreeSet<_> = files.filter(|path| path.is_file()).collect();
-        let samples =
-            files.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect::<Vec<_>>().join("\n---\n");
+        let samples: Vec<String> = files.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect();
+        let mut all = Manifests::default();
+        samples.iter().for_each(|text| all.add_text(text).unwrap());
         let kinds = [
             resolves::<Backup>,
             resolves::<Table>,
@@ -149,9 +147,12 @@ mod tests {
             resolves::<SegmentPurgeTask>,
             resolves::<Restore>,
         ];
-        crate::fuzz::text(&[samples], 300, |text| {
+        crate::fuzz::text(&samples, 1000, |text| {
             let mut manifests = Manifests::default();
-            manifests.add_text(text).is_ok() && kinds.iter().all(|resolves| resolves(&manifests))
+            let is_read = manifests.add_text(text).is_ok();
+            let mut catalog = all.catalog.clone();
+            manifests.order.into_iter().for_each(|(kind, object)| drop(catalog.insert(&kind, object)));
+            is_read && kinds.iter().all(|resolves| resolves(&catalog, &all.secrets()))
         });
     }
 }

@@ -4,11 +4,17 @@ use apache_avro::Schema;
 use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::schema::{Name, ResolvedSchema};
 use apache_avro::types::Value as Avro;
-use bigdecimal::BigDecimal;
-use bigdecimal::num_bigint::BigInt;
 
 use super::WriterSchema;
 use crate::table::Value;
+
+/// The most that one block, text or list may take once it is unpacked.
+const LARGEST_PIECE: usize = 32 << 20;
+
+/// The library keeps one limit for the process, fixed at its first use.
+pub fn limit_memory() {
+    apache_avro::util::max_allocation_bytes(LARGEST_PIECE);
+}
 
 /// Reads single values that were written with one schema.
 pub struct Datum {
@@ -18,6 +24,7 @@ pub struct Datum {
 
 impl Datum {
     pub(super) fn new(schema: &WriterSchema) -> Result<Datum, String> {
+        limit_memory();
         let references = schema.references.iter().map(|(_, text)| text);
         let (root, references) = Schema::parse_str_with_list(&schema.text, references).map_err(|e| e.to_string())?;
         Ok(Datum { root, references })
@@ -28,12 +35,12 @@ impl Datum {
         let reader = GenericDatumReader::builder(&self.root).resolved_writer_schemata(resolved.clone()).build().ok()?;
         let avro = reader.read_value(&mut body).ok()?;
         // Bytes left over mean another schema wrote them, and the fields read are not the real ones.
-        body.is_empty().then(|| to_value(avro, &self.root, &resolved))
+        body.is_empty().then(|| to_value(avro, &self.root, &resolved))?
     }
 }
 
 /// The schema is needed for the scale of decimals, which their values do not carry.
-pub fn to_value(avro: Avro, schema: &Schema, names: &ResolvedSchema) -> Value {
+pub fn to_value(avro: Avro, schema: &Schema, names: &ResolvedSchema) -> Option<Value> {
     let named = |name: &Name| names.get_names().get(name).copied();
     let schema = if let Schema::Ref { name } = schema { named(name).unwrap_or(schema) } else { schema };
     match (avro, schema) {
@@ -41,22 +48,22 @@ pub fn to_value(avro: Avro, schema: &Schema, names: &ResolvedSchema) -> Value {
             to_value(*inner, union.variants().get(index as usize).unwrap_or(schema), names)
         }
         (Avro::Array(items), Schema::Array(array)) => {
-            Value::List(items.into_iter().map(|item| to_value(item, &array.items, names)).collect())
+            items.into_iter().map(|item| to_value(item, &array.items, names)).collect::<Option<_>>().map(Value::List)
         }
         (Avro::Map(entries), Schema::Map(map)) => {
-            let mut entries: Vec<_> = entries.into_iter().map(|(k, v)| (k, to_value(v, &map.types, names))).collect();
+            let entries = entries.into_iter().map(|(key, value)| Some((key, to_value(value, &map.types, names)?)));
+            let mut entries: Vec<_> = entries.collect::<Option<_>>()?;
             // They arrive in hash order, and a rebuilt segment must come out the same.
             entries.sort_by(|a, b| a.0.cmp(&b.0));
-            Value::Map(entries)
+            Some(Value::Map(entries))
         }
         (Avro::Record(fields), Schema::Record(record)) => {
             let fields = fields.into_iter().zip(&record.fields);
-            Value::Map(fields.map(|((name, value), field)| (name, to_value(value, &field.schema, names))).collect())
+            let fields = fields.map(|((name, value), field)| Some((name, to_value(value, &field.schema, names)?)));
+            fields.collect::<Option<_>>().map(Value::Map)
         }
-        (Avro::Decimal(unscaled), Schema::Decimal(decimal)) => {
-            Value::number(&BigDecimal::new(BigInt::from(unscaled), decimal.scale as i64).to_plain_string())
-        }
-        (single, _) => single_value(single),
+        (Avro::Decimal(unscaled), Schema::Decimal(decimal)) => Value::scaled(unscaled.into(), decimal.scale as i64),
+        (single, _) => Some(single_value(single)),
     }
 }
 

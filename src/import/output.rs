@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use super::part::Notes;
 use crate::api::{API_VERSION, EventHub, Storage, for_workload};
 use crate::error::{Result, invalid};
-use crate::worker::manifests::Manifests;
+use crate::worker::manifests::{Manifests, drop_nulls};
 use crate::worker::{Connects, Inputs, Secrets, Work};
 
 pub struct Output {
@@ -90,16 +90,5 @@ impl Output {
             }
         }
         Ok(())
-    }
-}
-
-fn drop_nulls(value: &mut Json) {
-    match value {
-        Json::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        Json::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
     }
 }

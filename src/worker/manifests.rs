@@ -110,7 +110,7 @@ impl Manifests {
     }
 }
 
-fn drop_nulls(value: &mut Json) {
+pub fn drop_nulls(value: &mut Json) {
     match value {
         Json::Object(fields) => {
             fields.retain(|_, field| !field.is_null());

@@ -118,6 +118,7 @@ async fn work<W: Work>(
         }
         send
     });
+    tracing::info!("worker {index} of {} `{}` starts", assignment.kind, assignment.name);
     let done = perform::<W>(job, &context).await;
     finished.cancel();
     let (send, report) = (reporter.await?, final_report.borrow().clone());

@@ -18,7 +18,7 @@ SCRIPTS := .ci/run config/image/assemble-rootfs e2e/run $(addprefix e2e/bench/,i
 PAGE_TOOL := PATH="$(SEGMENTRY_CACHE)/nodejs/bin:$$PATH" "$(SEGMENTRY_CACHE)"/page-lint/node_modules/.bin
 
 .PHONY: help build release demo test setup lint lint-rust lint-crds lint-chart lint-page lint-e2e crds \
-	test-rust test-local test-cluster chaos bench image
+	test-rust test-local test-cluster test-e2e chaos bench image
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 15
@@ -35,7 +35,7 @@ demo: build ## Show rollover, a purge and a refresh, and leave the archive in de
 	rm -rf demo-archive
 	"$(SEGMENTRY_BIN)" demo --dir demo-archive
 
-test: setup lint test-rust test-local test-cluster ## Run every check; the one-node cluster needs root
+test: setup lint test-rust test-e2e ## Run every check; the one-node cluster needs root
 
 # Downloads wait on the network and a cold build on the processor, so they overlap.
 setup:
@@ -85,6 +85,11 @@ test-local: build ## Test the commands against Kafka and MinIO
 
 test-cluster: build ## Test the chart and the operator on a cluster
 	e2e/run e2e/cluster
+
+# Both suites spend much of their time waiting, so they overlap. The local one prints when it is done.
+test-e2e: build
+	log=$$(mktemp); trap 'rm -f "$$log"' EXIT; e2e/run e2e/local >"$$log" 2>&1 & \
+	failed=0; e2e/run e2e/cluster || failed=1; wait $$! || failed=1; cat "$$log"; exit $$failed
 
 chaos: build ## Check the promises on a cluster while things are killed at random
 	e2e/run e2e/chaos -s

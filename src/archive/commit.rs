@@ -15,6 +15,7 @@ use crate::text::fingerprint;
 
 /// How many segment changes `HEAD` holds before they move to a page.
 const RECENT_SEGMENTS: usize = 32;
+const RECENT_REQUESTS: usize = 16;
 const REMEMBERED_COMMITS: usize = 32;
 const REMEMBERED_TASKS: usize = 16;
 const TRIES_WHILE_UNAVAILABLE: u32 = 4;
@@ -229,9 +230,14 @@ impl ArchiveTable {
         let mut replaced = head.segments.flush(pages, names::SEGMENT_LIST, sweep, RECENT_SEGMENTS).await?;
         // These must outlive a lost `HEAD`, so they go to pages at once.
         replaced.extend(head.gaps.flush(pages, names::GAP_LIST, sweep, 0).await?);
-        replaced.extend(head.ledger.flush(pages, names::LEDGER_LIST, sweep, 0).await?);
+
         replaced.extend(head.loaded_files.flush(pages, names::FILE_LIST, sweep, 0).await?);
         replaced.extend(head.schemas.flush(pages, names::SCHEMA_LIST, sweep, 0).await?);
+        // So must a receipt. A request in progress changes with every segment, and would make each commit slow.
+        let in_progress = head.ledger.unpaged().all(|entry| entry.state == RequestState::Processing);
+        replaced.extend(
+            head.ledger.flush(pages, names::LEDGER_LIST, sweep, if in_progress { RECENT_REQUESTS } else { 0 }).await?,
+        );
         if let Some((generation, offsets)) = &transaction.group_offsets
             && let Some(generation) = head.generations.get_mut(*generation)
         {

@@ -58,6 +58,11 @@ impl<T: Item> Paged<T> {
         self.recent.insert(id, item);
     }
 
+    /// The items that are only in `HEAD` so far.
+    pub(super) fn unpaged(&self) -> impl Iterator<Item = &T> {
+        self.recent.values().flatten()
+    }
+
     /// The leaves that hold any of `ids`, by number. One that is only in `HEAD` so far has no page.
     pub(super) async fn leaves(&self, pages: &Pages, ids: Range<u64>) -> Result<BTreeMap<u64, Option<PageRef>>> {
         if ids.is_empty() {

@@ -94,3 +94,19 @@ def test_a_restore_keeps_its_generation_when_its_target_is_backed_up_meanwhile(t
 
     assert {segment["generation"] for segment in trip.archive.segments(topic)} == {1, 2}
     assert ids(read(kafka, topic)) == expected
+
+
+def test_a_restore_that_wakes_after_its_double_created_the_target_adds_nothing(trip, segmentry, kafka, bucket, proxy):
+    topic, target = filled_topic(kafka, 5), unique("restored")
+    trip.backup(topic)
+    restore, head = m.restore({topic: target}), Match("GET", "/HEAD")
+    # Its second look at HEAD comes after it has found no target.
+    look = proxy.hold(Match("GET", "/HEAD", lambda _: any(done.status == 200 for done in proxy.requests(head))))
+
+    with segmentry.start([m.event_hub(kafka.bootstrap), m.s3_storage(bucket, endpoint=proxy.endpoint), restore]) as slow:
+        look.wait()
+        trip.run(restore).ok()
+        look.release()
+        assert slow.wait().ok()["restore"]["recordsRestored"] == 5
+
+    assert ids(read(kafka, target)) == list(range(5))

@@ -24,7 +24,7 @@ use crate::table::{Codec, pinot};
 
 pub const TOPIC: &str = "events";
 pub const BACKUP: &str = "backup";
-const RETENTION: Duration = Duration::from_secs(4);
+const RETENTION: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Default)]
 pub struct World {

@@ -16,6 +16,9 @@ use std::ops::Range;
 use self::faults::{HISTORY, History};
 use crate::safeguard::{REMOVED, Safeguard};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const USUAL_SEEDS: Range<u64> = 0..300;
 const START_MILLIS: i64 = 1_800_000_000_000;
 

@@ -14,9 +14,9 @@ use crate::clock::now_millis;
 use crate::engine::Share;
 use crate::error::{Result, failure};
 
-const STORM: Duration = Duration::from_secs(8);
+const STORM_MILLIS: std::ops::Range<u64> = 2500..7000;
 const LONGEST_CALM: Duration = Duration::from_secs(90);
-const EDITION_LIFE: Duration = Duration::from_millis(2500);
+const EDITION_LIFE: Duration = Duration::from_millis(2000);
 const PARTITIONS: usize = 2;
 
 /// Gives the promises that were broken.
@@ -35,7 +35,7 @@ pub async fn play() -> Vec<String> {
 }
 
 async fn weather_the_storm(world: &World, expires: bool) -> Result<()> {
-    let began = Instant::now();
+    let (began, storm) = (Instant::now(), Duration::from_millis(fastrand::u64(STORM_MILLIS)));
     set_severity([0.3, 1.0, 1.0, 2.5][fastrand::usize(..4)]);
     let (mut essential, mut background) = (JoinSet::new(), JoinSet::new());
     let (workers, timeout) =
@@ -47,7 +47,7 @@ async fn weather_the_storm(world: &World, expires: bool) -> Result<()> {
     for (task, name) in ["purge-0", "purge-1"].into_iter().enumerate() {
         essential.spawn(world.clone().supervise(name, Restart::Always(2000), move |actor| actor.purge(task)));
         for file in 0..fastrand::u8(1..=2) {
-            essential.spawn(drop_request(world.clone(), task, format!("{task}-{file}.csv")));
+            essential.spawn(drop_request(world.clone(), storm, task, format!("{task}-{file}.csv")));
         }
     }
     let edition = move || (began.elapsed().as_millis() / EDITION_LIFE.as_millis()) as i64;
@@ -56,20 +56,20 @@ async fn weather_the_storm(world: &World, expires: bool) -> Result<()> {
     if expires {
         background.spawn(world.clone().supervise("retention", Restart::Always(2000), |actor| actor.expire()));
     }
-    let restore = tokio::spawn(restore_during_the_storm(world.clone()));
-    produce(world, began + STORM).await;
+    let restore = tokio::spawn(restore_during_the_storm(world.clone(), storm));
+    produce(world, began + storm).await;
 
     set_severity(0.0);
     background.shutdown().await;
     while !(restore.is_finished() && world.model().all_processed()) {
-        if began.elapsed() > STORM + LONGEST_CALM {
+        if began.elapsed() > storm + LONGEST_CALM {
             return Err(failure!(Environment, "a purge or the restore never finished"));
         }
         sleep(Duration::from_millis(200)).await;
     }
     essential.shutdown().await;
     // Whoever hung gets to wake, and to try to do harm.
-    sleep_until(began + STORM + LONGEST_FREEZE).await;
+    sleep_until(began + storm + LONGEST_FREEZE).await;
     world.end.cancel();
     sleep(LONGEST_FREEZE).await;
     restore.await?
@@ -96,8 +96,8 @@ fn with_logs<T>(world: &World, look: impl FnOnce(&mut [Log]) -> T) -> T {
     look(world.broker.lock().topics.get_mut(TOPIC).unwrap())
 }
 
-async fn drop_request(world: World, task: usize, name: String) {
-    sleep(Duration::from_secs(1) + up_to(STORM - Duration::from_secs(2))).await;
+async fn drop_request(world: World, storm: Duration, task: usize, name: String) {
+    sleep(Duration::from_secs(1) + up_to(storm - Duration::from_secs(2))).await;
     let user = fastrand::u8(..USERS);
     with_logs(&world, |logs| world.model().request(format!("simulated:///{name}"), user, logs));
     world.inboxes[task].lock().put(&name, format!("who\n{USER}{user}\n").into());
@@ -122,8 +122,8 @@ async fn audit_receipts(world: World) -> Result<()> {
     }
 }
 
-async fn restore_during_the_storm(world: World) -> Result<()> {
-    sleep(STORM / 4 + up_to(STORM / 2)).await;
+async fn restore_during_the_storm(world: World, storm: Duration) -> Result<()> {
+    sleep(storm / 4 + up_to(storm / 2)).await;
     let (head, waits) = (world.observer().archive().table(TOPIC)?.head().await?.unwrap_or_default(), fastrand::bool());
     world.model().restore_begins("early", &head);
     world.supervise("restore", Restart::OnFailure, |actor| actor.restore("early", waits)).await;

@@ -117,7 +117,11 @@ fn choose_generation(choice: &TopicChoice, head: &Head, target: Option<&TopicInf
 /// Goes on from the cursors in Kafka. For a topic that has none, it checks or creates the target, and commits new ones.
 pub async fn pin(topics: &mut [Topic], settings: &Settings, writer: &mut Writer<'_>, brokers: usize) -> Result<()> {
     let (mut fresh, mut groups_seen) = (Vec::new(), vec![false; settings.consumer_groups.len()]);
+    // Only now is every other pod shut out. One may have created a target and filled it since the first look.
+    let names: Vec<String> = topics.iter().map(|topic| topic.choice.target.clone()).collect();
+    let mut targets = blocking(|| writer.admin.describe(&names))?;
     for topic in topics.iter_mut() {
+        topic.existing = targets.remove(&topic.choice.target).transpose()?.flatten();
         let existing = (0..topic.existing.as_ref().map_or(0, |info| info.partitions as i32))
             .map(|number| (topic.choice.target.clone(), number));
         let resumed = blocking(|| writer.resume(&existing.collect::<Vec<_>>(), &topic.digest(settings)))?;

@@ -141,7 +141,11 @@ def test_hostile_payloads_are_archived_and_count_as_undecodable(segmentry, kafka
         values = [
             nested("[", "]").encode(),
             nested('{"a":', "}").encode(),
-            framed("json", Schema('{"$schema": "http://json-schema.org/draft-07/schema#"}', "JSON"), nested("[", "]").encode()),
+            framed(
+                "json",
+                Schema('{"$schema": "http://json-schema.org/draft-07/schema#"}', "JSON"),
+                nested("[", "]").encode(),
+            ),
             framed("protobuf", chain, b"\0" + links),
             *(
                 framed(name, Schema(json.dumps(avro_schema(kind)), "AVRO"), zigzag(2) + data)

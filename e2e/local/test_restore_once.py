@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from harness import manifests as m
+from harness.proxy import Match
 from harness.server import unique
 from harness.topics import filled_topic, ids, numbered, read, without_offsets
 from harness.waiting import eventually
@@ -103,7 +104,9 @@ def test_a_restore_that_wakes_after_its_double_created_the_target_adds_nothing(t
     # Its second look at HEAD comes after it has found no target.
     look = proxy.hold(Match("GET", "/HEAD", lambda _: any(done.status == 200 for done in proxy.requests(head))))
 
-    with segmentry.start([m.event_hub(kafka.bootstrap), m.s3_storage(bucket, endpoint=proxy.endpoint), restore]) as slow:
+    with segmentry.start(
+        [m.event_hub(kafka.bootstrap), m.s3_storage(bucket, endpoint=proxy.endpoint), restore]
+    ) as slow:
         look.wait()
         trip.run(restore).ok()
         look.release()

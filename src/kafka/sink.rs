@@ -22,7 +22,8 @@ const DEFAULTS: &[(&str, &str)] = &[
     // It bounds memory, yet must hold the largest record.
     ("queue.buffering.max.kbytes", "102400"),
     ("compression.type", "lz4"),
-    ("linger.ms", "20"),
+    ("linger.ms", "100"),
+    ("delivery.report.only.error", "true"),
 ];
 
 pub struct SinkClient {

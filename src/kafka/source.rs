@@ -62,6 +62,15 @@ impl SourceClient {
             client,
         })
     }
+    fn take(&self, patience: Duration) -> Option<Owned<sys::rd_kafka_message_t>> {
+        // SAFETY: the queue is live, and the message that it gives becomes ours.
+        unsafe {
+            Owned::new(
+                sys::rd_kafka_consume_queue(self.queue.pointer, patience.as_millis() as i32),
+                sys::rd_kafka_message_destroy,
+            )
+        }
+    }
 }
 
 impl Source for SourceClient {
@@ -104,12 +113,9 @@ impl Source for SourceClient {
     fn poll(&mut self, patience: Duration, most_bytes: usize) -> Box<dyn Batch + '_> {
         let (deadline, mut messages, mut bytes) = (Instant::now() + patience, Vec::new(), 0);
         while messages.len() < BATCH && bytes < most_bytes {
-            let wait = deadline.saturating_duration_since(Instant::now()).as_millis() as i32;
-            // SAFETY: the queue is live, and the message that it gives becomes ours.
-            let message = unsafe {
-                Owned::new(sys::rd_kafka_consume_queue(self.queue.pointer, wait), sys::rd_kafka_message_destroy)
-            };
-            let Some(message) = message else { break };
+            // Reading the clock for each message would cost more than taking it.
+            let waited = || self.take(deadline.saturating_duration_since(Instant::now()));
+            let Some(message) = self.take(Duration::ZERO).or_else(waited) else { break };
             // SAFETY: an owned message is not null.
             bytes += unsafe { (*message.pointer).len + (*message.pointer).key_len };
             messages.push(message);

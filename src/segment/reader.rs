@@ -20,7 +20,7 @@ use crate::table::{DataType, Value};
 use crate::units::{KIB, MIB};
 
 /// How much is fetched ahead of the caller at a time.
-const WINDOW: u64 = 4 * MIB;
+const WINDOW: u64 = 2 * MIB;
 /// Pieces closer than this come in one request.
 const SMALLEST_SKIP: u64 = 16 * KIB;
 const CONCURRENT_RANGES: usize = 8;

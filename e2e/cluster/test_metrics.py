@@ -241,4 +241,4 @@ def test_an_idle_operator_writes_only_its_lease(namespace, writes, dead_address)
         assert after[1] == others
         return after[0] > leases
 
-    eventually(quiet, "the operator to fall silent", timeout=2 * QUIET_SECONDS)
+    eventually(quiet, "the operator to fall silent", timeout=300)

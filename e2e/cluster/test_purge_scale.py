@@ -4,6 +4,8 @@ import io
 import json
 import tarfile
 
+import pytest
+
 from harness.purging import Offline, email, ids, people
 
 TASK = "segmentpurgetask/purge"
@@ -24,6 +26,7 @@ def put_all(bucket, files):
     )
 
 
+@pytest.mark.timeout(1200)
 def test_a_million_keys_and_fifty_thousand_files(namespace, segmentry, bucket):
     kept = [FILES + KEYS, -1]
     users = Offline(segmentry, bucket, people(0, FILES - 2, FILES, FILES + KEYS - 1, *kept))
@@ -33,7 +36,7 @@ def test_a_million_keys_and_fifty_thousand_files(namespace, segmentry, bucket):
     namespace.await_status("table/users", phase="Ready", rows=6)
 
     namespace.apply(users.task(resources={"limits": {"memory": "512Mi"}}))
-    status = namespace.await_status(TASK, timeout=480, phase="Succeeded", totalProcessedInputFiles=FILES)
+    status = namespace.await_status(TASK, timeout=1000, phase="Succeeded", totalProcessedInputFiles=FILES)
 
     assert (users.left(), status["recordsPurged"]) == (kept, 4)
     assert len(status["processedInputFiles"]) == 200

@@ -34,7 +34,7 @@ def namespace(cluster, shared_minio):
                 m.s3_storage(bucket),
                 m.s3_storage(bucket, name="keyless")[1],
                 # The API server takes these two, though the operator cannot use them.
-                m.refresh(name="a-huge-number", maxSegmentsPerRun=2**40),
+                m.refresh(name="a-huge-number", tableMaxNumTasks=-(2**40)),
                 table("a-schema-of-nonsense", schema={"dimensionFieldSpecs": "id"}),
                 table("no-class", priorityClassName="absent"),
                 table("no-node", nodeSelector={"pool": "absent"}),
@@ -59,7 +59,7 @@ def test_a_malformed_resource_blocks_no_other(cluster, namespace):
     namespace.await_runs("refresh/refresh", succeeded=1)
 
     for resource, named in [
-        ("refresh/a-huge-number", "maxSegmentsPerRun"),
+        ("refresh/a-huge-number", "tableMaxNumTasks"),
         ("table/a-schema-of-nonsense", "dimensionFieldSpecs"),
     ]:
         assert named in namespace.await_status(resource, phase="Failed")["message"]

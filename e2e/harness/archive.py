@@ -3,6 +3,8 @@
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
+from botocore.exceptions import ClientError
+
 from harness import manifests
 from harness.bucket import Bucket, Row, decoded, read_parquet
 from harness.cli import Json, Segmentry
@@ -65,11 +67,18 @@ class Archive:
 
     def rows(self, table: str) -> list[Row]:
         """Live rows by partition and offset, each with its `_partition` added."""
-        return [
-            {**row, "_partition": segment["partition"]}
-            for segment in self.segments(table)
-            for row in read_parquet(self.get(segment["uri"])).to_pylist()
-        ]
+        segments = self.segments(table)
+        try:
+            return [
+                {**row, "_partition": segment["partition"]}
+                for segment in segments
+                for row in read_parquet(self.get(segment["uri"])).to_pylist()
+            ]
+        except (FileNotFoundError, ClientError):
+            # A running task may have replaced a segment since it was listed.
+            if self.segments(table) == segments:
+                raise
+            return self.rows(table)
 
     def records(self, table: str) -> list[Record]:
         """Comparable with `kafka.java.dump(topic)`."""

@@ -70,7 +70,7 @@ def _case(namespace: Namespace, bucket: Bucket, workload: Workload, work: Work, 
     start = time.perf_counter()
     request = bucket.put("requests/users.csv", workload.request(work).read_bytes()) if work.kind == "purge" else None
     namespace.trigger(name, "now")
-    done = f"jsonpath={{.status.processedInputFiles[0]}}={request}" if request else "condition=Complete"
+    done = "jsonpath={.status.totalProcessedInputFiles}=1" if request else "condition=Complete"
     namespace.kubectl("wait", name, f"--for={done}", "--timeout=390s").ok()
     seconds = time.perf_counter() - start
 
@@ -79,8 +79,7 @@ def _case(namespace: Namespace, bucket: Bucket, workload: Workload, work: Work, 
         expect("records purged", status["recordsPurged"], workload.rows_for(work))
     else:
         expect("segments refreshed", status["lastRun"]["segmentsRefreshed"], segments)
-    jobs = namespace.items("jobs", f"segmentry.io/kind={task['kind']}")
-    pods = max(job["spec"].get("parallelism", 1) for job in jobs)
+    pods = (status["run"].get("plan") or {}).get("pods", 1)
     return {"work": work.name, "most_pods": most_pods, "pods": pods, "seconds": seconds}
 
 

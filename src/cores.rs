@@ -51,6 +51,13 @@ impl<T> Pending<T> {
     }
 }
 
+/// Draws bytes that another core wrote into this one's cache. These loads overlap, where a parser's, each waiting
+/// for the length before it, would miss one at a time.
+pub fn preload(bytes: &[u8]) {
+    const CACHE_LINE: usize = 64;
+    std::hint::black_box(bytes.iter().step_by(CACHE_LINE).fold(0, |sum, byte| sum ^ byte));
+}
+
 /// Runs a blocking call without holding up the runtime's other tasks, if the runtime has other threads for them.
 pub fn blocking<T>(call: impl FnOnce() -> T) -> T {
     match tokio::runtime::Handle::current().runtime_flavor() {

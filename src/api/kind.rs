@@ -1,9 +1,10 @@
 //! What generic code needs to know of a kind.
 
+use std::fmt::Debug;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use std::fmt::Debug;
 
 use super::{PodSettings, Run, Status, Timing};
 use crate::metrics::Meter;
@@ -39,6 +40,7 @@ pub trait Progress: Clone + Debug + Default + PartialEq + Serialize + Deserializ
 pub trait Kind:
     kube::Resource<DynamicType = (), Scope = kube::core::NamespaceResourceScope>
     + kube::core::object::HasStatus<Status = Status<Self::Progress>>
+    + kube::core::object::HasSpec<Spec: schemars::JsonSchema>
     + kube::CustomResourceExt
     + Clone
     + Debug

@@ -230,7 +230,6 @@ impl ArchiveTable {
         let mut replaced = head.segments.flush(pages, names::SEGMENT_LIST, sweep, RECENT_SEGMENTS).await?;
         // These must outlive a lost `HEAD`, so they go to pages at once.
         replaced.extend(head.gaps.flush(pages, names::GAP_LIST, sweep, 0).await?);
-
         replaced.extend(head.loaded_files.flush(pages, names::FILE_LIST, sweep, 0).await?);
         replaced.extend(head.schemas.flush(pages, names::SCHEMA_LIST, sweep, 0).await?);
         // So must a receipt. A request in progress changes with every segment, and would make each commit slow.

@@ -68,12 +68,7 @@ impl Archive {
         let names = self.folders().await?;
         let tables =
             names.iter().filter(|name| wanted(name)).map(|name| self.table(name)).collect::<Result<Vec<_>>>()?;
-        let with_head = |table: Arc<ArchiveTable>| async {
-            match table.head().await? {
-                Some(head) => Ok(Some((table, head))),
-                None => table.check_absent().await.map(|()| None),
-            }
-        };
+        let with_head = |table: Arc<ArchiveTable>| async { Ok(table.checked_head().await?.map(|head| (table, head))) };
         stream::iter(tables).map(with_head).buffered(16).try_filter_map(|found| async { Ok(found) }).try_collect().await
     }
 

@@ -2,7 +2,7 @@
 //!
 //! It cannot bring an erased record back, since a receipt is written only once no object holds one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -63,16 +63,16 @@ impl ArchiveTable {
         let (mut left_out, mut spans) = (Vec::new(), Vec::new());
         let build = Arc::new(Build { complete: true, ..Build::default() });
         for (place, mut candidates) in self.candidates(&objects).await? {
-            let names: Vec<String> = candidates.iter().map(|found| found.object.clone()).collect();
+            let mut unused: BTreeSet<String> = candidates.iter().map(|found| found.object.clone()).collect();
             candidates.retain(|found| {
                 files.is_empty() || files.iter().any(|file| file.offsets.contains(&found.summary.first_offset))
             });
-            let chosen = widest_cover(candidates);
-            left_out.extend(names.into_iter().filter(|name| !chosen.iter().any(|found| found.object == *name)));
-            for found in chosen {
+            for found in widest_cover(candidates) {
+                unused.remove(&found.object);
                 let id = transaction.add_segment(place.0, place.1, &found, &build);
                 spans.push((place, id, found.summary.first_offset..found.summary.last_offset + 1));
             }
+            left_out.extend(unused);
         }
         let head = &mut transaction.head;
         for file in files {

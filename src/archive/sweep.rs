@@ -11,7 +11,6 @@ use futures::{StreamExt, stream};
 use super::names::{self, HEAD, PAGES, SEGMENTS, UPLOADS};
 use super::{ArchiveTable, Head};
 use crate::error::{ErrorKind, Result};
-
 use crate::store::Version;
 
 /// Routine sweeps of one table.
@@ -86,7 +85,6 @@ impl ArchiveTable {
         let named = self.named_keys(head).await?;
         // All versions of a live object stay. If someone has deleted it, they are the only way to get it back.
         versions.retain(|version| !named.contains(&version.key));
-
         let (segments, young_segments) = self.by_age(head, SEGMENTS, versions.clone());
         let (pages, young_pages) = self.by_age(head, PAGES, versions.clone());
         young.extend(young_segments.into_iter().chain(young_pages));

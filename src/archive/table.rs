@@ -80,12 +80,16 @@ impl ArchiveTable {
         ))
     }
 
-    pub async fn existing_head(&self) -> Result<Arc<Head>> {
-        if let Some(head) = self.head().await? {
-            return Ok(head);
+    /// Like [`ArchiveTable::head`], and fails if the head was lost.
+    pub async fn checked_head(&self) -> Result<Option<Arc<Head>>> {
+        match self.head().await? {
+            None => self.check_absent().await.map(|()| None),
+            found => Ok(found),
         }
-        self.check_absent().await?;
-        Err(failure!(MissingReference, "there is no table at {}", self.uri()))
+    }
+
+    pub async fn existing_head(&self) -> Result<Arc<Head>> {
+        self.checked_head().await?.ok_or_else(|| failure!(MissingReference, "there is no table at {}", self.uri()))
     }
 
     /// What to do about an error met while reading through `head`. An object is deleted only after a commit has

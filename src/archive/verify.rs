@@ -37,12 +37,9 @@ impl ArchiveTable {
     /// None if there is no such table. `progress` is given the bytes of each segment as it is done.
     pub async fn verify(&self, progress: &(dyn Fn(u64) + Sync)) -> Result<Option<Verification>> {
         let mut report = Verification { table: self.name.clone(), ..Verification::default() };
-        let checked = match self.head().await {
+        let checked = match self.checked_head().await {
             Ok(Some(head)) => self.verify_from(&head, &mut report, progress).await,
-            Ok(None) => match self.check_absent().await {
-                Ok(()) => return Ok(None),
-                damaged => damaged,
-            },
+            Ok(None) => return Ok(None),
             Err(error) => Err(error),
         };
         report.problems.extend(damage(checked)?.map(|message| Problem { message, ..Problem::default() }));

@@ -104,7 +104,6 @@ fn run_command() -> bool {
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but needs no second C library")]
     rustls::crypto::ring::default_provider().install_default().ok();
     // Encoding keeps a thread busy for milliseconds at a time; the spare ones keep timers and requests moving.
-
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(cores::count() + 2)
         .thread_stack_size(cores::STACK_SIZE)

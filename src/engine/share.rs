@@ -4,13 +4,15 @@ use std::future::Future;
 
 use tokio::task::JoinSet;
 
+use crate::cores;
 use crate::error::Result;
 use crate::units::MIB;
 
 /// Below these, starting another pod costs more than it saves.
 const SEGMENTS_PER_POD: u64 = 50;
 const BYTES_PER_POD: u64 = 128 * MIB;
-const SEGMENTS_AT_ONCE: usize = 5;
+/// Segments at work beyond one for each core. Each takes its size in the spool.
+const WAITING_FOR_THE_STORE: usize = 2;
 
 /// One pod's part of the work. Each segment belongs to exactly one.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +46,7 @@ where
 {
     let (mut waiting, mut running) = (items.into_iter(), JoinSet::new());
     loop {
-        for item in waiting.by_ref().take(SEGMENTS_AT_ONCE - running.len()) {
+        for item in waiting.by_ref().take(cores::count() + WAITING_FOR_THE_STORE - running.len()) {
             running.spawn(work(item));
         }
         match running.join_next().await {

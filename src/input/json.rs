@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 
 use super::{Content, LARGEST_ROW, Visit, row_too_large};
 use crate::error::{Result, invalid};
-use crate::table::decode::MOST_NESTING;
+use crate::table::decode::{MOST_NESTING, Members};
 
 /// Finds where each object ends by its brackets, so that a file of any size is read in the memory of one row.
 /// The parser then judges the object itself.
@@ -21,7 +21,7 @@ struct Splitter {
 }
 
 pub fn read(mut source: BufReader<File>, visit: &mut Visit) -> Result<()> {
-    let mut splitter = Splitter { line: 1, ..Splitter::default() };
+    let (mut splitter, mut members) = (Splitter { line: 1, ..Splitter::default() }, Members::default());
     loop {
         let bytes = source.fill_buf()?;
         if bytes.is_empty() {
@@ -29,7 +29,7 @@ pub fn read(mut source: BufReader<File>, visit: &mut Visit) -> Result<()> {
         }
         let mut rest = bytes;
         while let Some((byte, after)) = rest.split_first() {
-            rest = match (splitter.depth == 0 && *byte == b'{').then(|| whole_object(rest)).flatten() {
+            rest = match (splitter.depth == 0 && *byte == b'{').then(|| whole_object(rest, &mut members)).flatten() {
                 Some(text) => {
                     visit(splitter.line, Content::Json(text))?;
                     splitter.line += memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64;
@@ -52,10 +52,8 @@ pub fn read(mut source: BufReader<File>, visit: &mut Visit) -> Result<()> {
 }
 
 /// The object that `bytes` start with, if it is all there and surely valid. That spares going byte by byte.
-fn whole_object(bytes: &[u8]) -> Option<&str> {
-    let mut parser = jiter::Jiter::new(bytes);
-    parser.next_skip().ok()?;
-    let object = &bytes[..parser.current_index()];
+fn whole_object<'a>(bytes: &'a [u8], members: &mut Members<()>) -> Option<&'a str> {
+    let object = &bytes[..members.skip(bytes)?];
     std::str::from_utf8(object).ok().filter(|_| memchr::memchr2_iter(b'{', b'[', object).count() <= MOST_NESTING)
 }
 

@@ -102,6 +102,7 @@ impl Context {
         let (action, error) = self.state().delivery_error.take()?;
         Some(self.failed(&action, error))
     }
+
     pub fn failed(&self, action: &str, error: KafkaError) -> Error {
         self.refused(action, (error.rdkafka_error_code().unwrap_or(Code::Fail), error.to_string()))
     }
@@ -165,6 +166,7 @@ impl ClientContext for Context {
         }
     }
 }
+
 impl ConsumerContext for Context {}
 
 impl ProducerContext for Context {

@@ -1,6 +1,6 @@
 //! Small helpers for calling librdkafka.
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString, c_char, c_void};
 
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka_sys as sys;
@@ -43,6 +43,13 @@ pub fn c_string(text: &str) -> Result<CString> {
 pub unsafe fn text(pointer: *const c_char) -> String {
     // SAFETY: as the caller promises.
     if pointer.is_null() { String::new() } else { unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned() }
+}
+
+/// # Safety
+/// `start` is null, or points to `length` bytes that live for `'a`.
+pub unsafe fn bytes<'a>(start: *const c_void, length: usize) -> Option<&'a [u8]> {
+    // SAFETY: as the caller promises.
+    (!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start.cast(), length) })
 }
 
 /// The items of one of librdkafka's getters that return an array and write its length.

@@ -22,7 +22,11 @@ const DEFAULTS: &[(&str, &str)] = &[
     // It bounds memory, yet must hold the largest record.
     ("queue.buffering.max.kbytes", "102400"),
     ("compression.type", "lz4"),
-    ("linger.ms", "100"),
+    // librdkafka spins while a record that has lingered this long waits behind a request. So the queue is kept
+    // short enough to drain sooner, yet holds a whole batch for each partition that is being written.
+    ("linger.ms", "250"),
+    ("queue.buffering.max.messages", "20000"),
+    ("batch.num.messages", "4000"),
     ("delivery.report.only.error", "true"),
 ];
 
@@ -148,7 +152,9 @@ impl Sink for SinkClient {
             if std::time::Instant::now() > deadline {
                 return Err(self.failed("deliver records", KafkaError::Flush(Code::OperationTimedOut)));
             }
-            self.producer.poll(Duration::from_millis(1));
+            // SAFETY: the producer is live. Unlike the crate's flush, this call keeps the last batches from lingering.
+            unsafe { sys::rd_kafka_flush(self.producer.client().native_ptr(), 50) };
+            self.serve();
         }
         // A producer that has been shut out fails every record, and that is the cause to give.
         let fatal =

@@ -1,7 +1,7 @@
 //! Reads partitions through librdkafka's simple consumer, which needs no group.
 
 use std::collections::{BTreeSet, HashMap};
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char};
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -9,8 +9,9 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka_sys::{self as sys, rd_kafka_timestamp_type_t as TimestampType};
 
 use super::client::{self, Context};
-use super::ffi::{self, Owned, c_string};
+use super::ffi::{self, Owned, bytes, c_string};
 use super::{Batch, Fetched, KafkaSettings, Source};
+use crate::cores;
 use crate::error::{Result, failure};
 use crate::record::RecordRef;
 
@@ -62,6 +63,7 @@ impl SourceClient {
             client,
         })
     }
+
     fn take(&self, patience: Duration) -> Option<Owned<sys::rd_kafka_message_t>> {
         // SAFETY: the queue is live, and the message that it gives becomes ours.
         unsafe {
@@ -111,14 +113,18 @@ impl Source for SourceClient {
     }
 
     fn poll(&mut self, patience: Duration, most_bytes: usize) -> Box<dyn Batch + '_> {
-        let (deadline, mut messages, mut bytes) = (Instant::now() + patience, Vec::new(), 0);
-        while messages.len() < BATCH && bytes < most_bytes {
+        let (deadline, mut messages, mut taken) = (Instant::now() + patience, Vec::new(), 0);
+        while messages.len() < BATCH && taken < most_bytes {
             // Reading the clock for each message would cost more than taking it.
             let waited = || self.take(deadline.saturating_duration_since(Instant::now()));
             let Some(message) = self.take(Duration::ZERO).or_else(waited) else { break };
             // SAFETY: an owned message is not null.
-            bytes += unsafe { (*message.pointer).len + (*message.pointer).key_len };
+            taken += unsafe { (*message.pointer).len + (*message.pointer).key_len };
             messages.push(message);
+        }
+        for message in &messages {
+            // SAFETY: a message's payload is null, or as long as it says.
+            cores::preload(unsafe { bytes((*message.pointer).payload, (*message.pointer).len) }.unwrap_or_default());
         }
         Box::new(Messages { messages, context: self.client.context() })
     }
@@ -166,8 +172,6 @@ impl Batch for Messages<'_> {
 unsafe fn record(message: &sys::rd_kafka_message_t) -> Result<RecordRef<'_>> {
     // SAFETY: a fetched record's pointers are null or point to as many bytes as its lengths say.
     unsafe {
-        let bytes =
-            |start: *const c_void, length| (!start.is_null()).then(|| std::slice::from_raw_parts(start.cast(), length));
         let mut kind = TimestampType::RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
         let timestamp = sys::rd_kafka_message_timestamp(message, &mut kind);
         let mut record = RecordRef {

@@ -115,7 +115,6 @@ impl Chunk {
     fn seal(layout: &Layout, position: usize, leaf: &Leaf, info: ChunkInfo, mut bytes: Vec<u8>) -> Result<Chunk> {
         if let Some(false_positives) = layout.column(position).and_then(|column| column.encoding.bloom) {
             let mut bloom = Sbbf::new_with_ndv_fpp(leaf.value_count() as u64, false_positives)?;
-
             each_type!(&leaf.values, values => values.iter().for_each(|value| bloom.insert(value.as_bytes())));
             bloom.write(&mut bytes)?;
         }

@@ -152,7 +152,11 @@ impl Cutter {
         open.tried = 0;
         let (recipe, decoder, flat) = (open.recipe.clone(), decoder.clone(), self.take_waiting()?);
         let records = flat.clone();
-        self.ahead.push_back((flat, cores::spawn(move || recipe.encode(&Record::read_flat(records)?, &decoder))));
+        let encode = move || {
+            cores::preload(&records);
+            recipe.encode(&Record::read_flat(records)?, &decoder)
+        };
+        self.ahead.push_back((flat, cores::spawn(encode)));
         self.waiting.reserve_exact((ROW_GROUP_BYTES + ROW_GROUP_BYTES / 16) as usize);
         self.collect(MOST_AHEAD)
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::layout::physical;
 use super::leaf::Leaf;
 use crate::record::Record;
-use crate::table::decode::{Decoder, Payload, PlainField, PlainFields};
+use crate::table::decode::{Decoder, Payload, PlainFields};
 use crate::table::{DataType, Derivation, FILTERED_COLUMN, Row, Value};
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -44,7 +44,8 @@ impl<'a> Derived<'a> {
         records: &'a [Record],
         decoder: &Decoder,
     ) -> (Vec<Derived<'a>>, RowCounts) {
-        let mut columns: Vec<Derived> = derivations.iter().map(|derivation| Derived::new(derivation)).collect();
+        let mut columns: Vec<Derived> =
+            derivations.iter().map(|derivation| Derived::new(derivation, records.len())).collect();
         let mut counts = RowCounts::default();
         // Most columns copy one field of a JSON object, and are filled without building the object.
         let mut fields = PlainFields::new(derivations.iter().map(|derivation| derivation.plain_field()));
@@ -56,14 +57,12 @@ impl<'a> Derived<'a> {
             let plain = plain && !row.is_undecodable();
             let (mut failed, mut sanitized, mut dropped) = (false, false, false);
             for (position, (derivation, column)) in derivations.iter().zip(&mut columns).enumerate() {
-                let cell = match plain.then(|| fields.take(position)).flatten() {
-                    Some(PlainField::Text(text)) if derivation.stores_unchanged(text) => {
-                        column.leaf.push_bytes(Some(text), 0);
-                        continue;
-                    }
-                    Some(field) => derivation.convert(field.into_value()),
-                    None => derivation.derive(&row),
-                };
+                if let Some(text) = fields.text(position).filter(|text| plain && derivation.stores_unchanged(text)) {
+                    column.leaf.push_bytes(Some(text), 0);
+                    continue;
+                }
+                let field = if plain { fields.take(position) } else { None };
+                let cell = field.map_or_else(|| derivation.derive(&row), |field| derivation.convert(field));
                 failed |= cell.failed;
                 sanitized |= cell.sanitized;
                 dropped |= cell.value == Value::Bool(true) && derivation.column.name == FILTERED_COLUMN;
@@ -83,8 +82,8 @@ impl<'a> Derived<'a> {
         (columns, counts)
     }
 
-    fn new(Derivation { column, .. }: &Derivation) -> Derived<'a> {
-        let leaf = Leaf::new(physical(column.data_type), 1 + i16::from(column.multi));
+    fn new(Derivation { column, .. }: &Derivation, rows: usize) -> Derived<'a> {
+        let leaf = Leaf::new(physical(column.data_type), 1 + i16::from(column.multi)).with_room_for(rows);
         Derived { leaf, data_type: column.data_type, failed_rows: Vec::new(), lossless: true }
     }
 

@@ -28,8 +28,8 @@ impl Group {
     pub fn of_records(layout: &Arc<Layout>, records: &[Record]) -> Result<Group> {
         let empty = |leaf| Leaf::empty(&layout.descriptor(leaf));
         let required = |leaf, values| (leaf, Leaf { values, ..empty(leaf) });
-        let (mut keys, mut values) = (empty(KEY), empty(VALUE));
-        let (mut header_keys, mut header_values) = (empty(HEADER_KEY), empty(HEADER_VALUE));
+        let [mut keys, mut values, mut header_keys, mut header_values] =
+            [KEY, VALUE, HEADER_KEY, HEADER_VALUE].map(|leaf| empty(leaf).with_room_for(records.len()));
         for record in records {
             keys.push_bytes(record.key.as_deref(), 0);
             values.push_bytes(record.value.as_deref(), 0);

@@ -11,6 +11,10 @@ use super::leaf::{Leaf, Values, binary_value};
 use crate::error::{Result, failure};
 use crate::table::{Codec, DataType, Value};
 
+const CODEC: Codec = Codec::Zstd(1);
+/// Only a bound: a block states its own length.
+const LARGEST_BLOCK: usize = u32::MAX as usize;
+
 #[derive(Default)]
 pub struct IndexBuilder {
     /// A number, or the id of a text, with a group that holds it.
@@ -74,7 +78,7 @@ impl IndexBuilder {
                 encode_varint((group - std::mem::replace(&mut previous, *group)).into(), &mut block);
             }
         }
-        Ok(codec::compress(Codec::Zstd(1), &block)?)
+        Ok(codec::compress(CODEC, &block)?)
     }
 }
 
@@ -85,7 +89,8 @@ pub struct Index {
 
 impl Index {
     pub(super) fn read(stored: &[u8], data_type: DataType) -> Result<Index> {
-        let block = zstd::decode_all(stored).map_err(|error| failure!(Damaged, "an index does not unpack: {error}"))?;
+        let block = codec::decompress(CODEC, stored, LARGEST_BLOCK)
+            .map_err(|error| failure!(Damaged, "an index does not unpack: {error}"))?;
         Ok(Index { block: block.into(), data_type })
     }
 

@@ -96,9 +96,9 @@ impl Layout {
             });
         }
         let schema = SchemaDescriptor::new(Type::group_type_builder("segment").with_fields(fields).build()?.into());
-        let properties =
-            (0..schema.num_columns()).map(|leaf| properties(leaf, codec, &columns)).collect::<Result<_>>()?;
-        Ok(Arc::new(Layout { codec, columns, schema: schema.into(), properties }))
+        let mut layout = Layout { codec, columns, schema: schema.into(), properties: Vec::new() };
+        layout.properties = (0..layout.leaves()).map(|leaf| properties(&layout, leaf)).collect::<Result<_>>()?;
+        Ok(layout.into())
     }
 
     pub fn leaves(&self) -> usize {
@@ -171,9 +171,8 @@ fn typed(name: &str, data_type: DataType, repetition: Repetition) -> Result<Type
 }
 
 /// For the parquet crate, which encodes the columns that are not binary.
-fn properties(leaf: usize, codec: Codec, columns: &[StoredColumn]) -> Result<WriterPropertiesPtr> {
-    let encoding = leaf.checked_sub(ENVELOPE_LEAVES).map(|position| &columns[position].encoding);
-    let compression = match encoding.and_then(|encoding| encoding.codec).unwrap_or(codec) {
+fn properties(layout: &Layout, leaf: usize) -> Result<WriterPropertiesPtr> {
+    let compression = match layout.codec_of(leaf) {
         Codec::Zstd(level) => Compression::ZSTD(ZstdLevel::try_new(level.into())?),
         Codec::Gzip(level) => Compression::GZIP(GzipLevel::try_new(level.into())?),
         Codec::Lz4 => Compression::LZ4_RAW,
@@ -184,7 +183,7 @@ fn properties(leaf: usize, codec: Codec, columns: &[StoredColumn]) -> Result<Wri
     let builder = builder.set_data_page_size_limit(4 << 20).set_statistics_enabled(EnabledStatistics::Chunk);
     let builder = match leaf {
         OFFSET | TIMESTAMP => builder.set_dictionary_enabled(false).set_encoding(PageEncoding::DELTA_BINARY_PACKED),
-        _ => builder.set_dictionary_enabled(!encoding.is_some_and(|encoding| encoding.no_dictionary)),
+        _ => builder.set_dictionary_enabled(layout.has_dictionary(leaf)),
     };
     Ok(builder.build().into())
 }

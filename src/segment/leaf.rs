@@ -60,6 +60,12 @@ impl<'a> Leaf<'a> {
         Leaf { values, definitions: Vec::new(), repetitions: Vec::new(), present }
     }
 
+    pub fn with_room_for(mut self, rows: usize) -> Leaf<'a> {
+        self.definitions.reserve(rows);
+        each_type!(&mut self.values, values => values.reserve(rows));
+        self
+    }
+
     /// Adds a row. `value` is what [`DataType::convert`] gave for this leaf's column.
     pub fn push(&mut self, value: Value, multi: bool) {
         match value {

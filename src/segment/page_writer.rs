@@ -21,6 +21,8 @@ use crate::table::Codec;
 /// A purge compresses again only the pages that lose a row. More or smaller pages than this compress badly.
 const MOST_PAGES: usize = 8;
 const SMALLEST_PAGE: usize = 16 << 10;
+/// Where half of a row group's values are repeats, this many nearly always hold more than one repeat in sixteen.
+const SAMPLE: usize = 256;
 /// A longer least or greatest value would swell the footer.
 const LONGEST_BOUND: usize = 64;
 
@@ -143,7 +145,8 @@ impl BinaryLeaf<'_> {
     }
 }
 
-/// The distinct values, and each value's place among them. None if there are none, or more than `most`.
+/// The distinct values, and each value's place among them. None if there are none, or more than `most`, or if the
+/// first values show that there will be.
 fn index_values<'a>(values: &'a [Cow<[u8]>], most: usize) -> Option<(Vec<&'a [u8]>, Vec<u32>)> {
     let (mut distinct, mut indexes) = (Vec::new(), Vec::with_capacity(values.len()));
     let mut places = HashMap::with_capacity(most.min(1024));
@@ -152,7 +155,8 @@ fn index_values<'a>(values: &'a [Cow<[u8]>], most: usize) -> Option<(Vec<&'a [u8
             distinct.push(&**value);
             distinct.len() as u32 - 1
         }));
-        if distinct.len() > most {
+        let hopeless = indexes.len() == SAMPLE && most < values.len() && distinct.len() > SAMPLE - SAMPLE / 16;
+        if distinct.len() > most || hopeless {
             return None;
         }
     }

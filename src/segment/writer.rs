@@ -13,7 +13,7 @@ use super::layout::{OFFSET, TIMESTAMP};
 use super::{Group, Layout};
 use crate::error::Result;
 use crate::spool::{Blob, Spool};
-use crate::table::TimeColumn;
+use crate::table::{TimeColumn, TimeFormat, Value};
 
 /// More than the footer takes for one chunk, besides the column's name.
 const FOOTER_PER_CHUNK: u64 = 400;
@@ -152,7 +152,7 @@ impl SegmentWriter {
         };
         let times = match time.and_then(|time| Some((time, self.layout.leaf_of(&time.name)?))) {
             Some((time, leaf)) => self.time_range(time, leaf)?,
-            None => (timestamps.1 >= 0).then_some((timestamps.0.max(0), timestamps.1)),
+            None => times_of(timestamps),
         };
         let (indexes, footer) = self.tail(None)?;
         self.blob.append(&indexes)?;
@@ -180,7 +180,13 @@ impl SegmentWriter {
             self.layout.column(leaf).and_then(|column| column.data_type.convert(time.default.as_str().into()).ok());
         let mut range = None;
         for placed in &self.groups {
-            let values = self.read_back(placed, [leaf])?.values(leaf)?;
+            // Counts of time keep their order, so the statistics will do unless a bound is no time.
+            let bounds = placed.bounds(leaf).filter(|_| !matches!(time.format, TimeFormat::Pattern { .. }));
+            let is_time = |bound: &Value| Some(bound) != default.as_ref() && time.format.to_millis(bound).is_ok();
+            let values = match bounds.map(|(least, most)| [least, most].map(Value::Int)) {
+                Some(bounds) if bounds.iter().all(is_time) => bounds.into(),
+                _ => self.read_back(placed, [leaf])?.values(leaf)?,
+            };
             let given = values.iter().filter(|value| Some(*value) != default.as_ref());
             let instants = given.filter_map(|value| time.format.to_millis(value).ok());
             range = instants.map(|millis| (millis, millis)).chain(range).reduce(widen);
@@ -197,6 +203,11 @@ impl PlacedGroup {
     }
 }
 
-fn widen(a: (i64, i64), b: (i64, i64)) -> (i64, i64) {
+/// The time range of a segment with no time column. A record with no timestamp has -1.
+pub(super) fn times_of((least, most): (i64, i64)) -> Option<(i64, i64)> {
+    (most >= 0).then_some((least.max(0), most))
+}
+
+pub(super) fn widen(a: (i64, i64), b: (i64, i64)) -> (i64, i64) {
     (a.0.min(b.0), a.1.max(b.1))
 }

@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 use super::{Entry, Store, Tagged, Version};
 use crate::error::{At, ErrorKind, Result, failure};
 use crate::spool::Blob;
+use crate::units::MIB;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -103,6 +104,13 @@ fn create_folders(folder: &Path) -> io::Result<()> {
     create_folders(parent(folder))?;
     fs::create_dir_all(folder)?;
     File::open(parent(folder))?.sync_all()
+}
+
+/// Starts writing out what is dirty, and frees what is written. Otherwise a segment takes its whole size in the page
+/// cache, and the sync at its end has all the writing to do.
+fn write_behind(file: &File) {
+    #[cfg(target_os = "linux")]
+    rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed).ok();
 }
 
 fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -226,12 +234,17 @@ impl Store for Directory {
         let staged = self.upload_path(key, upload);
         // Never created here: once the upload is cancelled, the bytes reach at most an unlinked file.
         let mut file = File::options().write(true).open(&staged).at(staged.display())?;
-        for part in blob.parts(1 << 20) {
+        for part in blob.parts(2 * MIB) {
             file.write_all(&blob.read(part)?).at(staged.display())?;
+            write_behind(&file);
             tokio::task::yield_now().await;
         }
         let path = self.root.join(key);
-        let publish = move || file.sync_data().and_then(|()| Directory::publish(&staged, &path)).at(staged.display());
+        let publish = move || {
+            file.sync_data().at(staged.display())?;
+            write_behind(&file);
+            Directory::publish(&staged, &path).at(staged.display())
+        };
         tokio::task::spawn_blocking(publish).await?
     }
 

@@ -1,5 +1,7 @@
 //! Chooses the files that a run takes, and reads them in batches.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::request::Request;
 use super::survey::{Listed, Survey};
 use super::{Purge, Requests, Settings, Step};
@@ -7,7 +9,6 @@ use crate::error::{ErrorKind, Result, invalid};
 use crate::table::DataType;
 use crate::units::{MIB, format_size};
 use futures::{StreamExt, stream};
-use std::collections::{BTreeMap, BTreeSet};
 
 const LARGEST_FILE: u64 = 256 * MIB;
 /// One batch is in memory at a time, and takes one pass over the tables.

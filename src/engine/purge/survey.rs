@@ -59,7 +59,7 @@ impl Purge {
         let (names, selection, narrowed) = match &self.settings.scope {
             Scope::Table(name) => {
                 let table = self.archive.table(name)?;
-                return Ok(vec![(table.clone(), table.head().await?.unwrap_or_default())]);
+                return Ok(vec![(table.clone(), table.checked_head().await?.unwrap_or_default())]);
             }
             Scope::Backup { names, selection, narrowed } => (names, selection, narrowed),
         };

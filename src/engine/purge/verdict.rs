@@ -1,12 +1,13 @@
 //! Whether a request can be called processed, and if not, why.
 
+use std::collections::{BTreeMap, HashSet};
+
 use super::batch::Batch;
 use super::request::Request;
 use super::survey::Surveyed;
 use crate::archive::FileVersion;
 use crate::error::Error;
 use crate::text::list_some;
-use std::collections::{BTreeMap, HashSet};
 
 /// What one table says of one request.
 pub struct Evidence<'a> {

@@ -8,11 +8,11 @@ mod plan;
 mod targets;
 mod writer;
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::ops::{ControlFlow, Range};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
 use self::plan::Topic;
@@ -24,6 +24,8 @@ use crate::error::{At, Error, ErrorKind, Result};
 use crate::kafka::Cluster;
 use crate::segment::ENVELOPE_LEAVES;
 
+/// librdkafka keeps one request in flight for each partition, so a single one would leave it and the brokers idle in turn.
+const PARTITIONS_AT_ONCE: usize = 4;
 const PURGE_POLL: Duration = Duration::from_secs(2);
 /// How often a read from the store may fail in a row, with no progress between.
 const READ_TRIES: u32 = 4;
@@ -85,7 +87,7 @@ pub async fn run(
     let restore = Restore { settings, stop, report };
     let admin = blocking(|| settings.kafka.admin())?;
     let brokers = blocking(|| admin.list())?.brokers;
-    let mut topics = plan::topics(archive, settings, &*admin).await?;
+    let mut topics = plan::topics(archive, settings).await?;
     for topic in &mut topics {
         match restore.head_without_purges(topic, &mut || Ok(RestoreState::default())).await? {
             Some(head) => topic.head = head,
@@ -94,26 +96,13 @@ pub async fn run(
     }
     let mut writer = blocking(|| Writer::connect(settings, admin, stop, report))?;
     plan::pin(&mut topics, settings, &mut writer, brokers).await?;
+    let shared = Mutex::new(writer);
     for topic in &topics {
-        let segments = topic.table.all_segments(&topic.table.existing_head().await?).await?;
-        let segments: Vec<&Live> = segments.iter().filter(|live| live.segment.generation == topic.generation).collect();
-        blocking(|| writer.check_retention(topic, &segments))?;
-        for (partition, _) in topic.partitions()? {
-            let key = (topic.choice.target.clone(), partition);
-            for live in segments.iter().filter(|live| live.segment.partition == partition) {
-                if writer.wants(&key, &live.segment.summary)
-                    && !restore
-                        .segment(topic, live, &mut writer)
-                        .await
-                        .at(format_args!("topic `{}`", topic.table.name))?
-                {
-                    return Ok(());
-                }
-            }
-            let expired_below = topic.expired_below(&*topic.table.existing_head().await?, partition);
-            blocking(|| writer.finish_partition(&key, expired_below))?;
+        if restore.topic(topic, &shared).await?.is_break() {
+            return Ok(());
         }
     }
+    let mut writer = lock(&shared);
     blocking(|| {
         writer.commit()?;
         topics.iter().try_for_each(|topic| targets::finish(&*writer.admin, topic))?;
@@ -121,7 +110,50 @@ pub async fn run(
     })
 }
 
+fn lock<'a, 'w>(writer: &'a Mutex<Writer<'w>>) -> MutexGuard<'a, Writer<'w>> {
+    writer.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 impl Restore<'_> {
+    /// Breaks to stop for a purge.
+    async fn topic(&self, topic: &Topic, writer: &Mutex<Writer<'_>>) -> Result<ControlFlow<()>> {
+        let segments = topic.table.all_segments(&topic.table.existing_head().await?).await?;
+        let segments: Vec<&Live> = segments.iter().filter(|live| live.segment.generation == topic.generation).collect();
+        blocking(|| lock(writer).check_retention(topic, &segments))?;
+        // A rate limit sleeps, which would leave the other partitions' downloads hanging.
+        let limited = self.settings.records_per_second.or(self.settings.bytes_per_second).is_some();
+        let copies: Vec<_> = topic
+            .partitions()?
+            .into_iter()
+            .map(|(number, _)| self.partition(topic, number, &segments, writer))
+            .collect();
+        let mut copies = stream::iter(copies).buffer_unordered(if limited { 1 } else { PARTITIONS_AT_ONCE });
+        while let Some(flow) = copies.try_next().await? {
+            if flow.is_break() {
+                return Ok(flow);
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    async fn partition(
+        &self,
+        topic: &Topic,
+        number: i32,
+        segments: &[&Live],
+        writer: &Mutex<Writer<'_>>,
+    ) -> Result<ControlFlow<()>> {
+        let key = (topic.choice.target.clone(), number);
+        for live in segments.iter().filter(|live| live.segment.partition == number) {
+            if lock(writer).wants(&key, &live.segment.summary)
+                && self.segment(topic, live, writer).await.at(format_args!("topic `{}`", topic.table.name))?.is_break()
+            {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        let expired_below = topic.expired_below(&*topic.table.existing_head().await?, number);
+        blocking(|| lock(writer).finish_partition(&key, expired_below)).map(ControlFlow::Continue)
+    }
     /// None if it is not to wait. `pause` is called before any waiting.
     async fn head_without_purges(
         &self,
@@ -141,37 +173,37 @@ impl Restore<'_> {
         }
     }
 
-    /// Reads `HEAD` again first, so that records that were erased meanwhile stay erased. Gives false to stop for a purge.
-    async fn segment(&self, topic: &Topic, listed: &Live, writer: &mut Writer<'_>) -> Result<bool> {
+    /// Reads `HEAD` again first, so that records that were erased meanwhile stay erased.
+    async fn segment(&self, topic: &Topic, listed: &Live, writer: &Mutex<Writer<'_>>) -> Result<ControlFlow<()>> {
         let key = (topic.choice.target.clone(), listed.segment.partition);
         let (mut failures, mut backoff) = (0, Backoff::new(Duration::from_millis(500), Duration::from_secs(4)));
         loop {
-            let Some(head) = self.head_without_purges(topic, &mut || blocking(|| writer.pause())).await? else {
-                return Ok(false);
+            let Some(head) = self.head_without_purges(topic, &mut || blocking(|| lock(writer).pause())).await? else {
+                return Ok(ControlFlow::Break(()));
             };
-            writer.note_expiry(&key, topic.expired_below(&head, key.1));
+            lock(writer).note_expiry(&key, topic.expired_below(&head, key.1));
             let Some(live) = topic.table.segments(&head, listed.id..listed.id + 1, |_| true).await?.pop() else {
-                return Ok(true);
+                return Ok(ControlFlow::Continue(()));
             };
-            let before = writer.remaining(&key);
+            let before = lock(writer).remaining(&key);
             let copied = async {
                 let (reader, leaves) = (topic.table.open(&live).await?, (0..ENVELOPE_LEAVES).collect());
                 let mut groups = reader.read(&reader.groups_within(&before), &leaves);
                 while let Some((_, group)) = groups.try_next().await? {
-                    blocking(|| writer.write(&key, group.records()?))?;
+                    blocking(|| lock(writer).write(&key, group.records()?))?;
                 }
                 Ok::<_, Error>(())
             };
             match copied.await {
-                Ok(()) => return Ok(true),
+                Ok(()) => return Ok(ControlFlow::Continue(())),
                 Err(error) if error.is(ErrorKind::StorageUnavailable) && failures < READ_TRIES => {
-                    failures = if writer.remaining(&key) == before { failures + 1 } else { 0 };
-                    blocking(|| writer.pause())?;
+                    failures = if lock(writer).remaining(&key) == before { failures + 1 } else { 0 };
+                    blocking(|| lock(writer).pause())?;
                     backoff.wait().await;
                 }
                 Err(error) if error.is(ErrorKind::NotFound) || error.is(ErrorKind::Damaged) => {
                     // What came before the damage is good, and need not be sent again once it is mended.
-                    blocking(|| writer.commit())?;
+                    blocking(|| lock(writer).commit())?;
                     topic.table.successor(&live, error).await?;
                 }
                 Err(error) => return Err(error),

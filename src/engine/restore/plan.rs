@@ -10,15 +10,16 @@ use super::{Settings, TopicChoice, targets};
 use crate::archive::{Archive, ArchiveTable, Generation, Head, Owner};
 use crate::cores::blocking;
 use crate::error::{Result, failure, invalid};
-use crate::kafka::{Admin, TopicInfo};
+use crate::kafka::TopicInfo;
 use crate::text::{fingerprint, suggest};
 
 pub struct Topic {
     pub choice: TopicChoice,
     pub table: Arc<ArchiveTable>,
     pub head: Arc<Head>,
+    /// Chosen by [`pin`].
     pub generation: usize,
-    /// The target, as it was before the restore.
+    /// The target, as [`pin`] found it.
     pub existing: Option<TopicInfo>,
 }
 
@@ -59,7 +60,7 @@ impl Topic {
     }
 }
 
-pub async fn topics(archive: &Archive, settings: &Settings, admin: &dyn Admin) -> Result<Vec<Topic>> {
+pub async fn topics(archive: &Archive, settings: &Settings) -> Result<Vec<Topic>> {
     let named = |name: &str| settings.topics.is_empty() || settings.topics.iter().any(|choice| choice.source == name);
     let mut tables = archive.tables(named).await?;
     tables.retain(|(_, head)| {
@@ -79,8 +80,7 @@ pub async fn topics(archive: &Archive, settings: &Settings, admin: &dyn Admin) -
     if choices.is_empty() {
         return Err(failure!(MissingReference, "{} holds no topic", archive.store().uri("")));
     }
-    let mut targets =
-        blocking(|| admin.describe(&choices.iter().map(|choice| choice.target.clone()).collect::<Vec<_>>()))?;
+
     let mut topics = Vec::new();
     for choice in choices {
         let Some((table, head)) = tables.iter().find(|(table, _)| table.name == choice.source).cloned() else {
@@ -92,32 +92,28 @@ pub async fn topics(archive: &Archive, settings: &Settings, admin: &dyn Admin) -
                 choice.source
             ));
         };
-        let existing = targets.remove(&choice.target).transpose()?.flatten();
-        let generation = choose_generation(&choice, &head, existing.as_ref())?;
-        topics.push(Topic { choice, table, head, generation, existing });
+        if let Some(named) = choice.generation.filter(|named| *named >= head.generations.len()) {
+            let (source, latest) = (&choice.source, head.generations.len());
+            return Err(invalid!("`{source}` has no generation {}: its latest is {latest}", named + 1));
+        }
+        topics.push(Topic { choice, table, head, generation: 0, existing: None });
     }
     Ok(topics)
 }
 
-fn choose_generation(choice: &TopicChoice, head: &Head, target: Option<&TopicInfo>) -> Result<usize> {
+fn default_generation(head: &Head, target: Option<&TopicInfo>) -> usize {
     let latest = head.generations.len() - 1;
     // After a disaster, the Backup may see the empty target first, and open a generation for it.
     let is_empty_target = |saved: &Generation| {
         target.is_some_and(|target| target.id == saved.topic_id) && saved.partitions.iter().all(|p| p.next == 0)
     };
-    match choice.generation {
-        Some(named) if named > latest => {
-            Err(invalid!("`{}` has no generation {}: its latest is {}", choice.source, named + 1, latest + 1))
-        }
-        Some(named) => Ok(named),
-        None => Ok(latest - usize::from(latest > 0 && is_empty_target(&head.generations[latest]))),
-    }
+    latest - usize::from(latest > 0 && is_empty_target(&head.generations[latest]))
 }
 
 /// Goes on from the cursors in Kafka. For a topic that has none, it checks or creates the target, and commits new ones.
 pub async fn pin(topics: &mut [Topic], settings: &Settings, writer: &mut Writer<'_>, brokers: usize) -> Result<()> {
     let (mut fresh, mut groups_seen) = (Vec::new(), vec![false; settings.consumer_groups.len()]);
-    // Only now is every other pod shut out. One may have created a target and filled it since the first look.
+    // Not sooner: until the writer shut them out, another pod could still create a target and fill it.
     let names: Vec<String> = topics.iter().map(|topic| topic.choice.target.clone()).collect();
     let mut targets = blocking(|| writer.admin.describe(&names))?;
     for topic in topics.iter_mut() {
@@ -125,9 +121,9 @@ pub async fn pin(topics: &mut [Topic], settings: &Settings, writer: &mut Writer<
         let existing = (0..topic.existing.as_ref().map_or(0, |info| info.partitions as i32))
             .map(|number| (topic.choice.target.clone(), number));
         let resumed = blocking(|| writer.resume(&existing.collect::<Vec<_>>(), &topic.digest(settings)))?;
-        if let Some(cursor) = resumed.first() {
-            topic.generation = cursor.generation.min(topic.head.generations.len() - 1);
-        }
+        let chosen = resumed.first().map(|cursor| cursor.generation).or(topic.choice.generation);
+        let generation = chosen.unwrap_or_else(|| default_generation(&topic.head, topic.existing.as_ref()));
+        topic.generation = generation.min(topic.head.generations.len() - 1);
         let cursors = if resumed.is_empty() { new_cursors(topic, settings).await? } else { BTreeMap::new() };
         for cursor in resumed.iter().chain(cursors.values()) {
             groups_seen.iter_mut().zip(&cursor.groups).for_each(|(seen, offset)| *seen |= offset.is_some());

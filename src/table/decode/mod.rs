@@ -2,6 +2,7 @@
 
 pub mod avro;
 mod json;
+mod members;
 mod plain_fields;
 mod protobuf;
 
@@ -11,7 +12,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use json::{MOST_NESTING, parse_json};
-pub use plain_fields::{PlainField, PlainFields};
+pub use members::Members;
+pub use plain_fields::PlainFields;
 
 use super::{Value, envelope_only};
 

@@ -1,12 +1,13 @@
 //! Takes partitions and hands them to the reader, and gives them up at the end.
 
+use std::collections::BTreeSet;
+
 use super::TopicTask;
 use crate::archive::Transaction;
 use crate::engine::backup::claims::{self};
 use crate::engine::backup::reader::Command;
 use crate::engine::backup::watcher::{Offsets, TopicScan};
 use crate::error::{Error, ErrorKind, Result};
-use std::collections::BTreeSet;
 
 use tokio::time::Instant;
 

@@ -1,11 +1,12 @@
 //! Answers a purge once everything that Kafka held when it asked is committed.
 
+use std::collections::BTreeMap;
+
 use super::TopicTask;
 use crate::archive::{Head, Transaction};
 use crate::engine::backup::reader::Command;
 use crate::engine::backup::watcher::TopicScan;
 use crate::error::Result;
-use std::collections::BTreeMap;
 
 use tokio::time::Instant;
 

@@ -24,8 +24,9 @@ static QUEUE: LazyLock<SyncSender<Job>> = LazyLock::new(|| {
     queue
 });
 
+/// Fixed in tests, so that a simulation's seed replays on any machine.
 pub fn count() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from).min(MOST_CORES)
+    if cfg!(test) { 2 } else { std::thread::available_parallelism().map_or(1, usize::from).min(MOST_CORES) }
 }
 
 pub struct Pending<T>(Receiver<Result<T>>);

@@ -107,6 +107,17 @@ impl From<parquet::errors::ParquetError> for Error {
     }
 }
 
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Error {
+        match error {
+            kube::Error::Api(status) => {
+                Error::new(ErrorKind::Environment, format!("the API server said: {}", status.message))
+            }
+            other => Error::new(ErrorKind::Environment, format!("the API server did not answer: {}", causes(&other))),
+        }
+    }
+}
+
 impl From<tokio::task::JoinError> for Error {
     fn from(error: tokio::task::JoinError) -> Error {
         Error::new(ErrorKind::Environment, format!("a background task ended early: {error}"))

@@ -1,5 +1,7 @@
 """The life of a Restore: a draft, a pod that is killed, and an end that is final."""
 
+import json
+
 from harness import manifests as m
 from harness.server import unique
 from harness.topics import filled_topic, read, without_offsets
@@ -37,3 +39,23 @@ def test_a_restore_survives_its_pod_and_never_runs_again(cluster, namespace, kaf
     assert (after["startTime"], after["completionTime"]) == (done["startTime"], done["completionTime"])
     assert namespace.items("jobs", "segmentry.io/kind=Restore") == []
     assert target not in kafka.topics()
+
+
+def test_an_eviction_uses_up_no_retry(namespace, kafka, bucket):
+    topic, target = filled_topic(kafka, TOTAL), unique("restored")
+    restore = m.restore({topic: target}, enabled=None, rateLimit={"recordsPerSecond": 100})
+    namespace.apply([m.event_hub(kafka.bootstrap), m.s3_storage(bucket), m.backup(topic, timeout=1), restore])
+    namespace.await_status("backup/backup", records=TOTAL)
+    namespace.patch(RESTORE, enabled=True)
+    eventually(lambda: read(kafka, target), "the first transaction", timeout=180)
+
+    [name] = [pod["metadata"]["name"] for pod in namespace.pods("Restore", "restore")]
+    eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}})
+    route = f"/api/v1/namespaces/{namespace.name}/pods/{name}/eviction"
+    namespace.kubectl("create", "--raw", route, "-f", "-", stdin=eviction).ok()
+
+    assert namespace.wait(RESTORE, "Complete")["recordsRestored"] == TOTAL
+    assert [pod["metadata"]["name"] == name for pod in namespace.pods("Restore", "restore")] == [False]
+    [job] = namespace.items("jobs", "segmentry.io/kind=Restore")
+    assert job["status"].get("failed", 0) == 0
+    assert without_offsets(kafka.java.dump(target)) == without_offsets(read(kafka, topic))

@@ -221,4 +221,5 @@ class Cluster:
         [leader] = eventually(lambda: pods.keys() & {self.leader()}, "a leader")
         send_signal(pods.pop(leader), "SIGSTOP")
         self.operator.kubectl("delete", "pod", leader, "--grace-period=0", "--force").ok()
+        assert self.leader() == leader, "the Lease was handed over, so this was no crash"
         return list(pods.values())

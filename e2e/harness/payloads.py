@@ -11,6 +11,8 @@ from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
+from harness.purging import email
+
 Person = dict[str, Any]
 """{userId, customer: {email}, tags: [...]}"""
 Serialize = Callable[[Person], bytes]
@@ -48,6 +50,10 @@ message_type {
 """
 
 
+def person(user: int) -> Person:
+    return {"userId": user, "customer": {"email": email(user)}, "tags": ["all", f"tag-{user}"]}
+
+
 def _bound(serializer: Any, topic: str, part: MessageField = MessageField.VALUE) -> Callable[[Any], bytes]:
     return lambda value: bytes(serializer(value, SerializationContext(topic, part)))
 
@@ -70,4 +76,4 @@ def protobuf(client: SchemaRegistryClient, topic: str) -> Serialize:
     pool.Add(text_format.Parse(PROTO_FILE, descriptor_pb2.FileDescriptorProto()))
     message = message_factory.GetMessageClass(pool.FindMessageTypeByName("shop.Person"))
     serialize = _bound(ProtobufSerializer(message, client), topic)
-    return lambda person: serialize(message(**person))
+    return lambda fields: serialize(message(**fields))

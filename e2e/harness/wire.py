@@ -45,23 +45,24 @@ def _batch(records: Sequence[Record], *, span: int) -> bytes:
     times = [record.timestamp or 0 for record in records]
     body = struct.pack(">hiqqqhii", 0, span - 1, times[0], max(times), -1, -1, -1, len(records))
     for index, (record, time) in enumerate(zip(records, times, strict=True)):
-        fields = [b"\0", _varint(time - times[0]), _varint(index), _sized(record.key), _sized(record.value)]
-        fields.append(_varint(len(record.headers)))
+        fields = [b"\0", zigzag(time - times[0]), zigzag(index), _sized(record.key), _sized(record.value)]
+        fields.append(zigzag(len(record.headers)))
         fields += [_sized(name.encode(errors="surrogateescape")) + _sized(value) for name, value in record.headers]
         body += _sized(b"".join(fields))
     return struct.pack(">qiibI", 0, len(body) + 9, 0, 2, _crc32c(body)) + body
 
 
 def _sized(data: bytes | None) -> bytes:
-    return _varint(-1) if data is None else _varint(len(data)) + data
+    return zigzag(-1) if data is None else zigzag(len(data)) + data
 
 
-def _varint(number: int) -> bytes:
-    rest, encoded = (number << 1) ^ (number >> 63), bytearray()
-    while rest > 0x7F:
-        encoded.append(rest & 0x7F | 0x80)
-        rest >>= 7
-    return bytes([*encoded, rest])
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def zigzag(number: int) -> bytes:
+    """A signed number, as Kafka, Avro and Thrift write it."""
+    return varint((number << 1) ^ (number >> 63))
 
 
 def _crc32c(data: bytes) -> int:

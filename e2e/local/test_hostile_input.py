@@ -19,6 +19,7 @@ from harness import manifests as m
 from harness.purging import Offline, Topic, failure, ids, people
 from harness.records import Record
 from harness.registry import Registry
+from harness.wire import varint, zigzag
 
 MIB = 1 << 20
 MEMORY_CAP = 512 * MIB
@@ -33,15 +34,6 @@ def memory_cap(monkeypatch, tmp_path_factory):
     wrapper.write_text(f'#!/bin/sh\nulimit -d {MEMORY_CAP >> 10} && exec {shlex.quote(str(cli.BINARY))} "$@"\n')
     wrapper.chmod(0o755)
     monkeypatch.setattr(cli, "BINARY", wrapper)
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def zigzag(number):
-    """A number that is not negative, as Avro and Thrift write it."""
-    return varint(2 * number)
 
 
 def nested(opening, closing, depth=DEPTH):
@@ -87,10 +79,20 @@ def parquet_with_a_deep_schema():
     return b"PAR1" + footer + len(footer).to_bytes(4, "little") + b"PAR1"
 
 
+def array_of(items):
+    return {"type": "array", "items": items}
+
+
+MANY_LONG_ARRAYS = zigzag(1000) + (zigzag(400_000) + zigzag(0)) * 1000 + zigzag(0)
 # Each is a type, and bytes that are to follow the userId. The sizes are within the Avro library's own limits.
 AVRO_BOMBS = {
     "long-string": ("string", zigzag(500 * MIB)),
-    "long-array": ({"type": "array", "items": "null"}, zigzag(9_000_000) + zigzag(0)),
+    "long-array": (array_of("long"), zigzag(9_000_000) + zigzag(0)),
+    "arrays-of-nulls": (array_of(array_of("null")), MANY_LONG_ARRAYS),
+    "arrays-of-empties": (
+        array_of(array_of({"type": "record", "name": "Empty", "fields": []})),
+        MANY_LONG_ARRAYS,
+    ),
     "long-map": ({"type": "map", "values": "long"}, zigzag(6_000_000)),
     "recursive": (["null", "Row"], (zigzag(1) + zigzag(2)) * DEPTH + zigzag(0)),
     "decimal-scale": ({"type": "bytes", "logicalType": "decimal", "precision": 2**30, "scale": 2**30}, b"\2\1"),

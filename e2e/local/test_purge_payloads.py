@@ -7,6 +7,7 @@ from confluent_kafka.schema_registry import Schema, SchemaReference
 
 from harness import manifests as m
 from harness import payloads
+from harness.payloads import person
 from harness.purging import Topic, email, failure, ids, trace
 from harness.records import Record
 from harness.registry import Registry
@@ -17,10 +18,6 @@ CUSTOMER_PROTO = 'syntax = "proto3"; package shop; message Customer { string ema
 PERSON_PROTO = """syntax = "proto3"; package shop; import "customer.proto";
 message Other { string note = 1; }
 message Person { int64 userId = 1; Customer customer = 2; repeated string tags = 3; }"""
-
-
-def person(user):
-    return {"userId": user, "customer": {"email": email(user)}, "tags": ["all", f"tag-{user}"]}
 
 
 def with_references(serialize, client, topic, name, part, whole, kind):

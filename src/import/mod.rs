@@ -2,16 +2,13 @@
 
 mod client;
 mod kannika;
-mod kannika_connections;
 mod output;
 mod part;
 mod pinot;
-mod pinot_tasks;
-mod stream;
 
 use serde_json::Value as Json;
 
-use self::output::Output;
+use self::output::{Output, kubernetes_name};
 use self::part::{Notes, Part};
 use crate::error::{Result, invalid};
 
@@ -35,16 +32,6 @@ impl Options {
     fn storage(&self) -> &str {
         self.storage.as_deref().unwrap_or("archive")
     }
-}
-
-fn kubernetes_name(name: &str) -> Result<String> {
-    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    let label =
-        |label: &str| label.starts_with(plain) && label.ends_with(plain) && label.chars().all(|c| plain(c) || c == '-');
-    if name.len() <= 253 && name.split('.').all(label) {
-        return Ok(name.into());
-    }
-    Err(invalid!("`{name}` is not a Kubernetes name: use lower-case letters and digits, with `-` between them"))
 }
 
 /// Takes each file's name and documents. Gives the manifests, and notes that never hold a secret.

@@ -35,6 +35,16 @@ impl Target {
     }
 }
 
+pub fn kubernetes_name(name: &str) -> Result<String> {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let label =
+        |label: &str| label.starts_with(plain) && label.ends_with(plain) && label.chars().all(|c| plain(c) || c == '-');
+    if name.len() <= 253 && name.split('.').all(label) {
+        return Ok(name.into());
+    }
+    Err(invalid!("`{name}` is not a Kubernetes name: use lower-case letters and digits, with `-` between them"))
+}
+
 impl Output {
     pub fn add(&mut self, kind: &str, target: &Target, spec: Json) -> Result<()> {
         self.add_body(kind, target, json!({"spec": spec}))

@@ -9,7 +9,7 @@ use apache_avro::schema::ResolvedSchema;
 use super::{Content, Visit};
 use crate::error::{Result, invalid};
 use crate::table::Value;
-use crate::table::decode::avro::{limit_memory, to_value};
+use crate::table::decode::avro::{check_schema, limit_memory, to_value};
 
 pub fn read(file: File, visit: &mut Visit) -> Result<()> {
     limit_memory();
@@ -17,6 +17,7 @@ pub fn read(file: File, visit: &mut Visit) -> Result<()> {
     let reader = Reader::new(BufReader::new(file)).map_err(unreadable)?;
     let schema = reader.writer_schema().clone();
     let names = ResolvedSchema::try_from(&schema).map_err(unreadable)?;
+    check_schema(&schema, &names).map_err(|cause| invalid!("its Avro header cannot be used: {cause}"))?;
     for (record, number) in reader.zip(1..) {
         // The library's message can quote the value.
         let value = record.ok().and_then(|record| to_value(record, &schema, &names));

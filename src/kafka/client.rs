@@ -113,7 +113,12 @@ impl Context {
             self.state().connection_error.clone().filter(|(at, _)| unanswered && at.elapsed() < 6 * REQUEST_TIMEOUT);
         let (code, cause) = earlier.map_or(refusal, |(_, refusal)| refusal);
         let cause = if cause.is_empty() { code.to_string() } else { cause };
-        let advice = if code == Code::MessageSizeTooLarge { "; raise the topic's max.message.bytes" } else { "" };
+        let advice = match code {
+            Code::MessageSizeTooLarge => {
+                "; raise the topic's max.message.bytes, or set the EventHub's batch.size below it"
+            }
+            _ => "",
+        };
         Error::new(kind_of(code), format!("cannot {action} in Kafka at {}: {cause}{advice}", self.servers))
     }
 }

@@ -40,6 +40,13 @@ const BREAKS_EXACTNESS: [&str; 20] = [
     "transactional.id",
 ];
 
+/// Other names for properties that have a default here. Given both, librdkafka would keep whichever came last.
+const ALIASES: [(&str, &str); 3] = [
+    ("compression.codec", "compression.type"),
+    ("queue.buffering.max.ms", "linger.ms"),
+    ("sasl.mechanisms", "sasl.mechanism"),
+];
+
 #[derive(Clone, Default)]
 pub struct KafkaSettings {
     pub properties: BTreeMap<String, String>,
@@ -88,7 +95,7 @@ impl KafkaSettings {
                 .chain(required.iter().copied());
         let mut config = ClientConfig::new();
         for (name, value) in all {
-            config.set(name, value);
+            config.set(ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, usual)| usual), value);
         }
         config
     }
@@ -101,6 +108,18 @@ impl KafkaSettings {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_property_replaces_its_default_under_either_name() {
+        for name in ["compression.type", "compression.codec"] {
+            let settings = KafkaSettings { properties: [(name.into(), "gzip".into())].into(), msk_region: None };
+            // The crate hands properties over in hash order, which differs each time.
+            for _ in 0..20 {
+                let native = settings.config(&[("compression.type", "lz4")], &[]).create_native_config().unwrap();
+                assert_eq!(native.get("compression.codec").unwrap(), "gzip");
+            }
+        }
+    }
 
     #[test]
     fn refuses_unsafe_and_unknown_properties() {

@@ -148,6 +148,10 @@ impl<'a, W: Work> Blueprint<'a, W> {
             spec["ttlSecondsAfterFinished"] = KEEP_FINISHED_SECONDS.into();
             // A replacement that starts while the old pod still works would break the cap on pods.
             spec["podReplacementPolicy"] = "Failed".into();
+            // Otherwise a few node drains or preemptions would use up the retries of a long run.
+            let disrupted =
+                json!({"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]});
+            spec["podFailurePolicy"] = json!({"rules": [disrupted]});
             if pods > 1 {
                 (spec["completionMode"], spec["completions"], spec["parallelism"]) =
                     ("Indexed".into(), pods.into(), pods.into());

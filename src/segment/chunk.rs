@@ -1,23 +1,19 @@
 //! One leaf column of one row group, encoded.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 use parquet::basic::EncodingMask;
 use parquet::bloom_filter::Sbbf;
-use parquet::column::reader::{ColumnReader, get_column_reader};
-use parquet::column::writer::{ColumnWriter, get_column_writer};
 use parquet::data_type::AsBytes;
 use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::file::statistics::Statistics;
-use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
-use super::Layout;
 use super::leaf::{Leaf, Values, each_type};
 use super::page_reader::Pages;
 use super::page_writer::BinaryLeaf;
+use super::{Layout, numbers};
 use crate::error::{Result, failure};
 
 #[derive(Clone)]
@@ -65,7 +61,7 @@ impl ChunkInfo {
     pub fn metadata(&self, layout: &Layout, leaf: usize, start: u64) -> Result<ColumnChunkMetaData> {
         let (start, has_bloom) = (start as i64, self.bloom_len > 0);
         let mut builder = ColumnChunkMetaData::builder(layout.descriptor(leaf))
-            .set_compression(layout.compression(leaf))
+            .set_compression(layout.compression(leaf)?)
             .set_encodings_mask(self.encodings)
             .set_num_values(self.slots)
             .set_total_compressed_size(self.pages_len as i64)
@@ -106,7 +102,7 @@ impl Chunk {
     pub fn encode(layout: &Layout, position: usize, leaf: &Leaf, lossless: bool) -> Result<Chunk> {
         let (info, pages) = match leaf.values {
             Values::Bytes(_) => BinaryLeaf { layout, position, leaf }.encode()?,
-            _ => encode_numbers(layout, position, leaf)?,
+            _ => numbers::encode(layout, position, leaf)?,
         };
         Chunk::seal(layout, position, leaf, ChunkInfo { lossless, ..info }, pages)
     }
@@ -159,7 +155,7 @@ impl Chunk {
                 let pages = Pages::new(&self.bytes, metadata, layout.codec_of(position))?;
                 self.pages.get_or_init(|| pages).decode(wanted)?
             }
-            None => decode_numbers(&self.bytes, &metadata, rows)?,
+            None => numbers::decode(&self.bytes, metadata, layout.codec_of(position), rows)?,
         };
         match leaf.row_count() {
             found if found == rows => Ok(leaf),
@@ -171,50 +167,4 @@ impl Chunk {
     pub fn share(&self, value: &[u8]) -> Bytes {
         self.pages.get().map_or_else(|| Bytes::copy_from_slice(value), |pages| pages.share(value))
     }
-}
-
-fn encode_numbers(layout: &Layout, position: usize, leaf: &Leaf) -> Result<(ChunkInfo, Vec<u8>)> {
-    let mut sink = TrackedWrite::new(Vec::new());
-    let pages = Box::new(SerializedPageWriter::new(&mut sink));
-    let mut writer = get_column_writer(layout.descriptor(position), layout.properties(position), pages);
-    let definitions = (!leaf.definitions.is_empty()).then_some(&leaf.definitions[..]);
-    let repetitions = (!leaf.repetitions.is_empty()).then_some(&leaf.repetitions[..]);
-    match (&mut writer, &leaf.values) {
-        (ColumnWriter::BoolColumnWriter(to), Values::Bool(values)) => to.write_batch(values, definitions, repetitions),
-        (ColumnWriter::Int32ColumnWriter(to), Values::Int(values)) => to.write_batch(values, definitions, repetitions),
-        (ColumnWriter::Int64ColumnWriter(to), Values::Long(values)) => to.write_batch(values, definitions, repetitions),
-        (ColumnWriter::FloatColumnWriter(to), Values::Float(values)) => {
-            to.write_batch(values, definitions, repetitions)
-        }
-        (ColumnWriter::DoubleColumnWriter(to), Values::Double(values)) => {
-            to.write_batch(values, definitions, repetitions)
-        }
-        _ => return Err(failure!(Damaged, "column {position} is not of the type that the layout gives it")),
-    }?;
-    Ok((ChunkInfo::from_metadata(&writer.close()?.metadata), sink.into_inner()?))
-}
-
-fn decode_numbers(bytes: &Bytes, metadata: &ColumnChunkMetaData, rows: usize) -> Result<Leaf<'static>> {
-    let pages = SerializedPageReader::new(Arc::new(bytes.clone()), metadata, rows, None)?;
-    let mut leaf = Leaf::empty(metadata.column_descr());
-    let (definitions, repetitions) = (Some(&mut leaf.definitions), Some(&mut leaf.repetitions));
-    match (get_column_reader(metadata.column_descr_ptr(), Box::new(pages)), &mut leaf.values) {
-        (ColumnReader::BoolColumnReader(mut from), Values::Bool(to)) => {
-            from.read_records(rows, definitions, repetitions, to)
-        }
-        (ColumnReader::Int32ColumnReader(mut from), Values::Int(to)) => {
-            from.read_records(rows, definitions, repetitions, to)
-        }
-        (ColumnReader::Int64ColumnReader(mut from), Values::Long(to)) => {
-            from.read_records(rows, definitions, repetitions, to)
-        }
-        (ColumnReader::FloatColumnReader(mut from), Values::Float(to)) => {
-            from.read_records(rows, definitions, repetitions, to)
-        }
-        (ColumnReader::DoubleColumnReader(mut from), Values::Double(to)) => {
-            from.read_records(rows, definitions, repetitions, to)
-        }
-        _ => return Err(failure!(Damaged, "a column is not of the type that the layout gives it")),
-    }?;
-    Ok(leaf)
 }

@@ -97,7 +97,7 @@ impl Layout {
         }
         let schema = SchemaDescriptor::new(Type::group_type_builder("segment").with_fields(fields).build()?.into());
         let mut layout = Layout { codec, columns, schema: schema.into(), properties: Vec::new() };
-        layout.properties = (0..layout.leaves()).map(|leaf| properties(&layout, leaf)).collect::<Result<_>>()?;
+        layout.properties = (0..layout.leaves()).map(|leaf| properties(&layout, leaf)).collect();
         Ok(layout.into())
     }
 
@@ -134,8 +134,14 @@ impl Layout {
         self.column(leaf).map_or(!matches!(leaf, KEY | VALUE), |column| !column.encoding.no_dictionary)
     }
 
-    pub(super) fn compression(&self, leaf: usize) -> Compression {
-        self.properties[leaf].compression(self.descriptor(leaf).path())
+    pub(super) fn compression(&self, leaf: usize) -> Result<Compression> {
+        Ok(match self.codec_of(leaf) {
+            Codec::Zstd(level) => Compression::ZSTD(ZstdLevel::try_new(level.into())?),
+            Codec::Gzip(level) => Compression::GZIP(GzipLevel::try_new(level.into())?),
+            Codec::Lz4 => Compression::LZ4_RAW,
+            Codec::Snappy => Compression::SNAPPY,
+            Codec::None => Compression::UNCOMPRESSED,
+        })
     }
 }
 
@@ -171,19 +177,12 @@ fn typed(name: &str, data_type: DataType, repetition: Repetition) -> Result<Type
 }
 
 /// For the parquet crate, which encodes the columns that are not binary.
-fn properties(layout: &Layout, leaf: usize) -> Result<WriterPropertiesPtr> {
-    let compression = match layout.codec_of(leaf) {
-        Codec::Zstd(level) => Compression::ZSTD(ZstdLevel::try_new(level.into())?),
-        Codec::Gzip(level) => Compression::GZIP(GzipLevel::try_new(level.into())?),
-        Codec::Lz4 => Compression::LZ4_RAW,
-        Codec::Snappy => Compression::SNAPPY,
-        Codec::None => Compression::UNCOMPRESSED,
-    };
-    let builder = WriterProperties::builder().set_compression(compression).set_offset_index_disabled(true);
+fn properties(layout: &Layout, leaf: usize) -> WriterPropertiesPtr {
+    let builder = WriterProperties::builder().set_offset_index_disabled(true);
     let builder = builder.set_data_page_size_limit(4 << 20).set_statistics_enabled(EnabledStatistics::Chunk);
     let builder = match leaf {
         OFFSET | TIMESTAMP => builder.set_dictionary_enabled(false).set_encoding(PageEncoding::DELTA_BINARY_PACKED),
         _ => builder.set_dictionary_enabled(layout.has_dictionary(leaf)),
     };
-    Ok(builder.build().into())
+    builder.build().into()
 }

@@ -12,6 +12,7 @@ mod hybrid;
 mod index;
 mod layout;
 mod leaf;
+mod numbers;
 mod page_reader;
 mod page_writer;
 mod reader;

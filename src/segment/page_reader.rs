@@ -35,13 +35,18 @@ fn damaged() -> Error {
     failure!(Damaged, "a page cannot be decoded")
 }
 
+/// The pages of a chunk as they are stored.
+pub fn stored_pages(bytes: &Bytes, metadata: ColumnChunkMetaData) -> Result<SerializedPageReader<Bytes>> {
+    // Told that they are not compressed, the reader hands them over untouched.
+    let metadata = metadata.into_builder().set_compression(Compression::UNCOMPRESSED).build()?;
+    Ok(SerializedPageReader::new(Arc::new(bytes.clone()), &metadata, 0, None)?)
+}
+
 impl Pages {
     pub fn new(bytes: &Bytes, metadata: ColumnChunkMetaData, codec: Codec) -> Result<Pages> {
         let (descriptor, plain_len) = (metadata.column_descr_ptr(), metadata.uncompressed_size().unsigned_abs());
-        // Told that they are not compressed, the reader hands the pages over as they are.
-        let metadata = metadata.into_builder().set_compression(Compression::UNCOMPRESSED).build()?;
-        let pages = SerializedPageReader::new(Arc::new(bytes.clone()), &metadata, 0, None)?;
-        let stored = pages.map(|page| Ok(StoredPage { compressed: page?, plain: OnceLock::new() }));
+        let stored =
+            stored_pages(bytes, metadata)?.map(|page| Ok(StoredPage { compressed: page?, plain: OnceLock::new() }));
         let mut data = stored.collect::<Result<Vec<_>>>()?;
         let dictionary = data.first().is_some_and(|page| page.compressed.is_dictionary_page()).then(|| data.remove(0));
         Ok(Pages { descriptor, codec, plain_len: plain_len as usize, dictionary, data })

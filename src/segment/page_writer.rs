@@ -4,6 +4,7 @@
 //! nearly all of a segment's bytes, so they are encoded here, and the crate writes only the page headers.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashMapExt};
@@ -138,11 +139,18 @@ impl BinaryLeaf<'_> {
 
     fn statistics(&self, values: &[impl AsRef<[u8]>]) -> Statistics {
         let values = || values.iter().map(AsRef::as_ref);
-        let bounds = values().min().zip(values().max()).filter(|(min, max)| min.len().max(max.len()) <= LONGEST_BOUND);
+        let bounds = values().min_by(|a, b| compare(a, b)).zip(values().max_by(|a, b| compare(a, b)));
+        let bounds = bounds.filter(|(min, max)| min.len().max(max.len()) <= LONGEST_BOUND);
         let (min, max) = bounds.map(|(min, max)| (min.to_vec().into(), max.to_vec().into())).unzip();
         let nulls = self.leaf.definitions.len() - self.leaf.value_count();
         Statistics::byte_array(min, max, None, Some(nulls as u64), false)
     }
+}
+
+/// As `cmp`, and mostly without its call to `memcmp`.
+fn compare(a: &[u8], b: &[u8]) -> Ordering {
+    let starts = a.first_chunk().zip(b.first_chunk()).map(|(a, b)| u64::from_be_bytes(*a).cmp(&u64::from_be_bytes(*b)));
+    starts.unwrap_or(Ordering::Equal).then_with(|| a.cmp(b))
 }
 
 /// The distinct values, and each value's place among them. None if there are none, or more than `most`, or if the

@@ -117,9 +117,9 @@ impl Contents {
         let Some(versions) = self.objects.get_mut(key) else { return };
         match id {
             Some(id) => versions.retain(|stored| stored.id.to_string() != id),
-            None => self
-                .hidden
-                .extend(versions.drain(..).map(|stored| (format!("a hidden version of {key}"), stored.bytes))),
+            None => self.hidden.extend(
+                versions.drain(..).map(|stored| (format!("hidden version {} of {key}", stored.id), stored.bytes)),
+            ),
         }
         if versions.is_empty() {
             self.objects.remove(key);

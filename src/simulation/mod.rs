@@ -68,8 +68,17 @@ fn a_seed_replays_exactly() {
 #[test]
 fn it_fails_without_any_one_safeguard() {
     use Safeguard::*;
-    for safeguard in [OffsetCheck, StillLive, PurgeTicket, UploadMarker, SweepGeneration, VersionDeletion] {
-        let broken = |seed| Some((seed, simulate(seed, Some(safeguard)).0.into_iter().next()?));
+    // The harm that each prevents. Work that merely stalls without it would prove little.
+    for (safeguard, harm) in [
+        (OffsetCheck, "overlap"),
+        (StillLive, "erased means gone"),
+        (PurgeTicket, "erased means gone"),
+        (UploadMarker, "erased means gone"),
+        (SweepGeneration, "is missing"),
+        (VersionDeletion, "erased means gone: hidden version"),
+    ] {
+        let broken =
+            |seed| Some((seed, simulate(seed, Some(safeguard)).0.into_iter().find(|broken| broken.contains(harm))?));
         let (seed, promise) =
             USUAL_SEEDS.into_iter().find_map(broken).unwrap_or_else(|| panic!("no seed misses {safeguard:?}"));
         println!("without {safeguard:?}, seed {seed}: {promise}");

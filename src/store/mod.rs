@@ -100,7 +100,11 @@ pub trait Store: Send + Sync {
 impl dyn Store {
     /// A delete that names no version would only hide the object, in a versioned bucket.
     pub async fn destroy_version(&self, version: Version) -> Result<()> {
-        self.delete(&Version { id: version.id.filter(|_| !Safeguard::VersionDeletion.is_removed()), ..version }).await
+        match Safeguard::VersionDeletion.is_removed() {
+            false => self.delete(&version).await,
+            true if version.latest => self.delete(&Version { id: None, ..version }).await,
+            true => Ok(()),
+        }
     }
 
     /// Destroys every version of one object.

@@ -1,6 +1,7 @@
 //! What a Table means: Pinot's schema and config, payload decoding, expressions, and the typed columns they give.
 
 mod convert;
+mod date_pattern;
 pub mod decode;
 mod definition;
 mod derive;

@@ -117,6 +117,11 @@ impl Value {
         }
     }
 
+    /// The value, if it is a whole number or text that spells one. Nothing is cut off.
+    pub fn whole(&self) -> Option<i64> {
+        matches!(self, Value::Int(_) | Value::Text(_)).then(|| self.integer().ok())?
+    }
+
     /// The value as Pinot would put it in a STRING column.
     pub fn into_text(self) -> String {
         match self {

@@ -1,6 +1,7 @@
 //! The operator's HTTP side: Pinot's task routes, the task page, metrics and health. Every replica serves it all.
 
 mod caller;
+mod choice;
 mod history;
 mod overview;
 mod page;

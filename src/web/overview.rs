@@ -6,8 +6,8 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::caller::{Access, Caller};
+use super::choice::Within;
 use super::reply::{Parameters, Refusal, Reply};
-use super::tasks::Within;
 use crate::api::{KINDS, Observed, TASK_KINDS};
 
 pub async fn serve(caller: Caller, Parameters(within): Parameters<Within>) -> Reply {

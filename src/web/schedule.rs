@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::caller::Caller;
+use super::choice::{Choice, check_kind, choose};
 use super::reply::{Parameters, Refusal, Reply};
-use super::tasks::{Choice, check_kind, choose, is_number, run_name};
+use super::tasks::{is_number, run_name};
 use crate::api::{Observed, TASK_KINDS, trigger_patch};
 
 #[derive(Deserialize)]

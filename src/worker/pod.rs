@@ -12,7 +12,7 @@ use super::{Catalog, Context, Inputs, Secrets, Work, perform};
 use crate::api::{Progress, Report, Run, api_resource, for_workload};
 use crate::clock::Backoff;
 use crate::engine::Share;
-use crate::error::{Error, ErrorKind, Result, failure, invalid};
+use crate::error::{ErrorKind, Result, invalid};
 use crate::metrics::{self, Meter};
 
 pub const ASSIGNMENT_VARIABLE: &str = "SEGMENTRY_ASSIGNMENT";
@@ -36,15 +36,6 @@ pub struct Assignment {
     /// None in an Indexed Job, where Kubernetes gives it.
     pub index: Option<u32>,
     pub workers: u32,
-}
-
-impl From<kube::Error> for Error {
-    fn from(error: kube::Error) -> Error {
-        match error {
-            kube::Error::Api(status) => failure!(Environment, "the API server said: {}", status.message),
-            other => failure!(Environment, "the API server did not answer: {}", crate::error::causes(&other)),
-        }
-    }
 }
 
 /// An error means that Kubernetes should try again. Any other outcome is in the report.

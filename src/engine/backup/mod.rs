@@ -5,6 +5,7 @@
 //! each table does everything that touches the store.
 
 mod appends;
+mod budgets;
 mod claims;
 mod monitor;
 mod partition;

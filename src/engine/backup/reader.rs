@@ -1,6 +1,5 @@
-//! The thread that reads every partition of this worker, within one budget of memory and one of spool.
+//! The thread that reads every partition of this worker.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
@@ -10,12 +9,12 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::Shared;
 use super::claims::Claim;
 use super::monitor::Cause;
 use super::partition::{PartitionReader, Tools};
 use super::schemas::SchemaFetcher;
 use super::topic::Event;
+use super::{Shared, budgets};
 use crate::cores::blocking;
 use crate::error::Result;
 use crate::kafka::{Fetched, Source};
@@ -24,16 +23,10 @@ use crate::spool::Spool;
 use crate::table::decode::Decoder;
 use crate::units::MIB;
 
-/// For records that wait for their row group, and again for the footers of open segments.
-const MEMORY_BUDGET: u64 = 48 * MIB;
-/// Reading pauses while more closed segments than this wait for the store.
-const MOST_CLOSED_SEGMENTS: usize = 512;
 const POLL: Duration = Duration::from_millis(25);
 const TICK: Duration = Duration::from_millis(500);
 /// How long a stopping backup waits for Kafka to confirm its last records. The next pod reads them again otherwise.
 const LAST_CONFIRMATION: Duration = Duration::from_secs(5);
-
-type Measure = fn(&Cutter) -> u64;
 
 pub enum Command {
     /// Starts reading partitions, each with the offset at which to stop if it has one.
@@ -253,7 +246,7 @@ impl Reader {
         Ok(())
     }
 
-    /// Keeps within the budgets. Gives whether there is room for another batch.
+    /// Gives whether there is room for another batch.
     fn make_room(&mut self) -> Result<bool> {
         let monitor = &self.shared.monitor;
         let mut open: Vec<(&mut PartitionReader, Tools)> = Vec::new();
@@ -262,37 +255,7 @@ impl Reader {
             let filling = partitions.values_mut().filter(|partition| !partition.cutter.is_empty());
             open.extend(filling.map(|partition| (partition, Tools { recipe, decoder, monitor })));
         }
-        open.iter_mut().try_for_each(|(partition, _)| partition.cutter.collect_finished())?;
-        let total =
-            |open: &[(&mut PartitionReader, Tools)], of: Measure| open.iter().map(|(p, _)| of(&p.cutter)).sum::<u64>();
-
-        // Open segments get most of the spool, and the rest is for closed ones on their way to the store.
-        let limit = self.shared.settings.spool_limit;
-        let budgets: [(Measure, u64); 2] = [(Cutter::footprint, limit / 4 * 3), (Cutter::footer_memory, MEMORY_BUDGET)];
-        for (measure, budget) in budgets {
-            while total(&open, measure) > budget {
-                let Some((largest, tools)) = open.iter_mut().max_by_key(|(partition, _)| measure(&partition.cutter))
-                else {
-                    break;
-                };
-                largest.advance(Urgency::Close, Cause::Spool, tools)?;
-            }
-        }
-        let mut buffered = total(&open, Cutter::buffered);
-        if buffered > MEMORY_BUDGET {
-            open.sort_by_key(|(partition, _)| Reverse(partition.cutter.buffered()));
-            for (partition, _) in &mut open {
-                if buffered > MEMORY_BUDGET / 2 {
-                    buffered -= partition.cutter.buffered();
-                    partition.cutter.spill()?;
-                }
-            }
-        }
-        let mut observed = monitor.lock();
-        observed.segments.retain(|segment| segment.strong_count() > 0);
-        let closed = observed.segments.len().saturating_sub(open.len());
-        Ok(closed == 0
-            || (closed < MOST_CLOSED_SEGMENTS && self.spool.used() + total(&open, Cutter::unspilled) < limit / 8 * 7))
+        budgets::enforce(open, &self.spool, self.shared.settings.spool_limit, monitor)
     }
 }
 

@@ -18,10 +18,9 @@ fn plain_number(value: &Value) -> Option<String> {
 }
 
 fn typed_key(data_type: DataType, value: Value) -> String {
-    let whole = |value: &Value| matches!(value, Value::Int(_) | Value::Text(_)).then(|| value.integer().ok())?;
     match value {
         _ if data_type.is_numeric() => {
-            whole(&value).map(|n| n.to_string()).or_else(|| plain_number(&value)).unwrap_or_else(|| value.into_text())
+            value.whole().map(|n| n.to_string()).or_else(|| plain_number(&value)).unwrap_or_else(|| value.into_text())
         }
         _ => data_type.comparable(value).into_text(),
     }
@@ -84,12 +83,14 @@ impl KeyFilter {
     }
 
     /// For the value of an INT, LONG or STRING column.
+    #[inline]
     pub fn may_hold_stored(&self, value: &Value) -> bool {
-        value.elements().iter().any(|element| match element {
+        match value {
             Value::Int(number) => self.0.contains(&number.cast_unsigned()),
             Value::Text(text) => self.may_hold(text),
-            _ => true,
-        })
+            Value::List(items) => items.iter().any(|item| self.may_hold_stored(item)),
+            other => !other.is_null(),
+        }
     }
 }
 

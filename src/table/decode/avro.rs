@@ -1,8 +1,10 @@
 //! Avro values.
 
+use std::collections::HashMap;
+
 use apache_avro::Schema;
 use apache_avro::reader::datum::GenericDatumReader;
-use apache_avro::schema::{Name, ResolvedSchema};
+use apache_avro::schema::{Name, RecordField, ResolvedSchema};
 use apache_avro::types::Value as Avro;
 
 use super::WriterSchema;
@@ -16,6 +18,38 @@ pub fn limit_memory() {
     apache_avro::util::max_allocation_bytes(LARGEST_PIECE);
 }
 
+/// Refuses a list whose items take no bytes: a few bytes could then stand for any number of values.
+pub fn check_schema<'s>(schema: &'s Schema, names: &ResolvedSchema<'s>) -> Result<(), String> {
+    weigh(schema, names, &mut HashMap::new())
+        .map(drop)
+        .ok_or_else(|| "it has a list of items that take no bytes".into())
+}
+
+/// Whether each value takes a byte or more. None if a list's items do not. `known` has the records seen so far.
+fn weigh<'s>(schema: &'s Schema, names: &ResolvedSchema<'s>, known: &mut HashMap<&'s Name, bool>) -> Option<bool> {
+    match schema {
+        Schema::Null => Some(false),
+        Schema::Fixed(fixed) => Some(fixed.size > 0),
+        Schema::Array(array) => weigh(&array.items, names, known).filter(|takes_bytes| *takes_bytes),
+        Schema::Map(map) => weigh(&map.types, names, known).and(Some(true)),
+        Schema::Union(union) => {
+            union.variants().iter().try_fold(true, |_, one| weigh(one, names, known).and(Some(true)))
+        }
+        Schema::Ref { name } => names.get_names().get(name).map_or(Some(true), |named| weigh(named, names, known)),
+        Schema::Record(record) => {
+            if !known.contains_key(&record.name) {
+                // A record can hold itself only through a union, a list or a map, which all take a byte.
+                known.insert(&record.name, true);
+                let weigh_field = |any, field: &'s RecordField| Some(weigh(&field.schema, names, known)? || any);
+                let takes_bytes = record.fields.iter().try_fold(false, weigh_field)?;
+                known.insert(&record.name, takes_bytes);
+            }
+            known.get(&record.name).copied()
+        }
+        _ => Some(true),
+    }
+}
+
 /// Reads single values that were written with one schema.
 pub struct Datum {
     root: Schema,
@@ -27,11 +61,17 @@ impl Datum {
         limit_memory();
         let references = schema.references.iter().map(|(_, text)| text);
         let (root, references) = Schema::parse_str_with_list(&schema.text, references).map_err(|e| e.to_string())?;
-        Ok(Datum { root, references })
+        let datum = Datum { root, references };
+        check_schema(&datum.root, &datum.names().map_err(|error| error.to_string())?)?;
+        Ok(datum)
+    }
+
+    fn names(&self) -> apache_avro::AvroResult<ResolvedSchema<'_>> {
+        ResolvedSchema::new_with_schemata(self.references.iter().chain([&self.root]).collect())
     }
 
     pub(super) fn decode(&self, mut body: &[u8]) -> Option<Value> {
-        let resolved = ResolvedSchema::new_with_schemata(self.references.iter().chain([&self.root]).collect()).ok()?;
+        let resolved = self.names().ok()?;
         let reader = GenericDatumReader::builder(&self.root).resolved_writer_schemata(resolved.clone()).build().ok()?;
         let avro = reader.read_value(&mut body).ok()?;
         // Bytes left over mean another schema wrote them, and the fields read are not the real ones.

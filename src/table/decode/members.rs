@@ -63,10 +63,11 @@ mod tests {
         let good =
             [r#"{"a":1,"b":"x","c":[{"d":null}]}"#, r#" { "a" : 1.5 , "b\u0041":true }"#, r#"{"a":{},"b":-1e3}"#, "{}"];
         let members = std::cell::RefCell::new(Members::default());
-        crate::fuzz::bytes(&good, 20_000, |bytes| {
+        crate::fuzz::text(&good, 20_000, |text| {
+            let bytes = text.as_bytes();
             let mut parser = Jiter::new(bytes);
             let valid = parser.peek().is_ok_and(|first| first == Peek::Object) && parser.next_skip().is_ok();
-            assert_eq!(members.borrow_mut().skip(bytes), valid.then(|| parser.current_index()), "{bytes:?}");
+            assert_eq!(members.borrow_mut().skip(bytes), valid.then(|| parser.current_index()), "{text}");
             valid
         });
     }

@@ -3,7 +3,8 @@
 use jiff::{Timestamp, ToSpan, Unit, Zoned, ZonedRound};
 
 use super::functions::{Function, LiteralCheck, Outcome, function, text};
-use crate::table::time::{DatePattern, time_zone, unit_nanos};
+use crate::table::date_pattern::{DatePattern, time_zone};
+use crate::table::time::unit_nanos;
 use crate::table::{Fault, TimeFormat, Value};
 
 const SECOND: i64 = 1000;

@@ -12,7 +12,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("jsonpathexists", 2..=2, |a| Ok(Value::Bool(select(a).is_ok_and(|found| !found.is_null()))))
         .test()
         .checking(PATH),
-    function("jsonpathstring", 2..=3, |a| or_default(a, None, |found| Ok(as_string(found))))
+    function("jsonpathstring", 2..=3, |a| or_default(a, None, |found| Ok(Value::Text(found.into_text()))))
         .taking_null()
         .checking(PATH),
     function("jsonpathlong", 2..=3, |a| {
@@ -94,10 +94,6 @@ fn select(arguments: &[Value]) -> Outcome {
     let several = steps.iter().any(|step| matches!(step, Step::Every | Step::Descend));
     let mut found = found.into_iter().cloned();
     Ok(if several { Value::List(found.collect()) } else { found.next().unwrap_or_default() })
-}
-
-fn as_string(found: Value) -> Value {
-    Value::Text(found.into_text())
 }
 
 /// A default that is given also stands in for a value that cannot be read.

@@ -24,8 +24,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 fn arithmetic(arguments: &[Value], whole: fn(i64, i64) -> Option<i64>, real: fn(f64, f64) -> f64) -> Outcome {
-    let exact = |value: &Value| matches!(value, Value::Int(_) | Value::Text(_)).then(|| value.integer().ok())?;
-    match exact(&arguments[0]).zip(exact(&arguments[1])).and_then(|(x, y)| whole(x, y)) {
+    match arguments[0].whole().zip(arguments[1].whole()).and_then(|(x, y)| whole(x, y)) {
         Some(result) => Ok(Value::Int(result)),
         None => Ok(Value::Float(real(arguments[0].float()?, arguments[1].float()?))),
     }

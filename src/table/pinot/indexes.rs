@@ -100,7 +100,10 @@ fn read_codec(section: &mut Section, key: &str, encoding: &mut Encoding) -> Resu
         "LZ4" => Some(Codec::Lz4),
         "GZIP" => Some(Codec::Gzip(6)),
         "RAW" => None,
-        _ => return section.put_back(key, name),
+        _ => {
+            section.put_back(key, name);
+            encoding.codec
+        }
     };
     Ok(())
 }

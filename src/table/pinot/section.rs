@@ -33,9 +33,8 @@ impl Section {
     }
 
     /// Returns a value that turned out not to be supported, so that it is reported.
-    pub fn put_back(&mut self, key: &str, value: String) -> Result<()> {
+    pub fn put_back(&mut self, key: &str, value: String) {
         self.entries.insert(key.into(), value.into());
-        Ok(())
     }
 
     /// For keys that only describe.

@@ -60,7 +60,7 @@ fn read_purge(task: &mut Section) -> Result<PurgeSettings> {
     if let Some(class) = task.text("input.fs.className")?
         && !["S3PinotFS", "LocalPinotFS"].iter().any(|known| class.ends_with(known))
     {
-        task.put_back("input.fs.className", class)?;
+        task.put_back("input.fs.className", class);
     }
     Ok(PurgeSettings {
         schedule,

@@ -2,10 +2,10 @@
 
 use serde_json::{Value as Json, json};
 
-use super::client::Client;
-use super::output::{Output, Target};
-use super::part::Part;
 use crate::error::{Result, invalid};
+use crate::import::client::Client;
+use crate::import::output::{Output, Target};
+use crate::import::part::Part;
 
 /// The two formats cannot be read as one, so ours gets a folder or a volume of its own.
 const APART: &str = "segmentry";

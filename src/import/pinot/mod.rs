@@ -1,14 +1,17 @@
 //! Pinot schemas and table configs, as Tables and their tasks.
 
+mod stream;
+mod tasks;
+
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value as Json, json};
 
-use super::output::{Output, Target};
-use super::part::{Part, is_secret};
-use super::pinot_tasks::{files, purge_task, take_tasks};
-use super::{Options, stream};
+use self::tasks::{files, purge_task, take_tasks};
+use super::Options;
 use crate::error::{At, Result, invalid};
+use crate::import::output::{Output, Target};
+use crate::import::part::{Part, is_secret};
 use crate::table::pinot::{self, Source, base_name};
 use crate::text::fingerprint;
 

@@ -2,9 +2,9 @@
 
 use serde_json::{Value as Json, json};
 
-use super::output::{Output, Target};
-use super::part::Part;
 use crate::error::{Result, invalid};
+use crate::import::output::{Output, Target};
+use crate::import::part::Part;
 use crate::store::Location;
 
 const PURGE: &str = "SegmentPurgeTask";

@@ -4,10 +4,10 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 use serde_json::{Value as Json, json};
 
-use super::client::Client;
-use super::output::{Output, Target};
-use super::part::Part;
 use crate::error::{At, Result, invalid};
+use crate::import::client::Client;
+use crate::import::output::{Output, Target};
+use crate::import::part::Part;
 use crate::units::{parse_duration, parse_size};
 
 const FLUSH: &str = "realtime.segment.flush";

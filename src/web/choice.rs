@@ -1,0 +1,78 @@
+//! Which tasks a request is about, among those that its caller may see.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use kube::ResourceExt;
+use kube::api::DynamicObject;
+use serde::Deserialize;
+
+use super::caller::{Access, Caller};
+use super::reply::Refusal;
+use crate::api::TASK_KINDS;
+use crate::table::pinot::{base_name, unwrap_typed};
+use crate::text::{list_some, suggest};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Within {
+    pub namespace: Option<String>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Choice<'a> {
+    pub namespace: Option<&'a str>,
+    pub table: Option<&'a str>,
+    pub name: Option<&'a str>,
+}
+
+pub fn check_kind(kind: &str) -> Result<&'static str, Refusal> {
+    let known = TASK_KINDS.into_iter().find(|known| *known == kind);
+    known.ok_or_else(|| Refusal::not_found(format!("there is no task type `{kind}`{}", suggest(kind, TASK_KINDS))))
+}
+
+/// The chosen tasks of a kind on which the caller has a right.
+pub async fn choose(
+    caller: &Caller,
+    verb: &str,
+    kind: &str,
+    choice: Choice<'_>,
+) -> Result<Vec<Arc<DynamicObject>>, Refusal> {
+    let Access { mut allowed, denied, any } = caller.access(verb, check_kind(kind)?, choice.namespace).await?;
+    let tables: BTreeSet<_> = (caller.web.operator.cache.objects())
+        .filter(|(kind, table)| *kind == "Table" && choice.table.is_some_and(|name| is_called(table, name)))
+        .map(|(_, table)| (table.namespace(), table.name_any()))
+        .collect();
+    let is_chosen = |task: &Arc<DynamicObject>| {
+        let table = task.data["spec"]["table"].as_str().unwrap_or_default().to_owned();
+        (choice.table.is_none() || tables.contains(&(task.namespace(), table)))
+            && choice.name.is_none_or(|name| task.name_any() == name)
+    };
+    allowed.retain(is_chosen);
+    let namespaces: BTreeSet<_> = allowed.iter().filter_map(|task| task.namespace()).collect();
+    let asked = match (choice.table, choice.name) {
+        _ if !any => return Err(Access::forbidden(verb, kind)),
+        (None, None) => return Ok(allowed),
+        (_, Some(name)) => format!("named `{name}`"),
+        (Some(table), None) => format!("for the table `{table}`"),
+    };
+    match namespaces.len() {
+        0 if denied.iter().any(is_chosen) => Err(Access::forbidden(verb, kind)),
+        0 => Err(Refusal::not_found(format!("there is no {kind} {asked}"))),
+        1 => Ok(allowed),
+        _ => Err(Refusal::new(
+            StatusCode::CONFLICT,
+            format!("the namespaces {} each have a {kind} {asked}; add `namespace=`", list_some(namespaces, 10, ", ")),
+        )),
+    }
+}
+
+/// A suffix that names a type must be the table's own, so that the two halves of a hybrid table can be told apart.
+fn is_called(table: &DynamicObject, name: &str) -> bool {
+    let spec = &table.data["spec"];
+    let pinot_name = spec["tableConfig"].as_object().and_then(|config| unwrap_typed(config).get("tableName")?.as_str());
+    let other_type = if spec["topic"].is_null() { "_REALTIME" } else { "_OFFLINE" };
+    let names = [Some(table.name_any()), pinot_name.map(|name| base_name(name).to_owned())];
+    names.contains(&Some(base_name(name).to_owned())) && !name.ends_with(other_type)
+}

@@ -6,9 +6,10 @@ use serde_json::{Value as Json, json};
 use tokio_util::sync::CancellationToken;
 
 use super::Output;
-use super::inspect::{Inspect, Receipts};
+use super::inspect::Inspect;
 use super::output::print;
 use super::query::QueryCommand;
+use super::receipts::Receipts;
 use super::run::{print_results, run_with_progress};
 use crate::api::{API_VERSION, Phase};
 use crate::error::{At, Result, failure, invalid};

@@ -1,19 +1,14 @@
-//! `segmentry segments`, `verify` and `receipts`: looking at an archive, with no cluster.
-
-use std::path::Path;
-use std::sync::Arc;
+//! `segmentry segments` and `verify`: looking at an archive, with no cluster.
 
 use serde_json::json;
 
 use super::Output;
+use super::archive::{find, open};
 use super::output::{print, print_json, print_table, progress};
-use crate::archive::{Archive, ArchiveTable, Head, Live, check_table_name};
+use crate::archive::{ArchiveTable, Head, Live};
 use crate::clock::format_millis;
-use crate::engine::purge::receipts;
-use crate::error::{Result, failure};
-use crate::store::Location;
-use crate::table::pinot::base_name;
-use crate::text::{list_some, suggest};
+use crate::error::Result;
+use crate::text::list_some;
 use crate::units::format_size;
 
 #[derive(clap::Args)]
@@ -25,58 +20,6 @@ pub struct Inspect {
     /// The form of the output
     #[arg(short, long, default_value = "text")]
     pub(super) output: Output,
-}
-
-#[derive(clap::Args)]
-pub struct Receipts {
-    #[command(flatten)]
-    pub inspect: Inspect,
-    /// Only the receipts of this request file
-    #[arg(long, value_name = "URI")]
-    pub file: Option<String>,
-}
-
-type Tables = Vec<(Arc<ArchiveTable>, Arc<Head>)>;
-
-pub async fn open(address: &str) -> Result<Archive> {
-    let location = Location::of_bucket(address, None)
-        .unwrap_or_else(|| Location::Directory(Path::new(address.trim_start_matches("file://")).into()));
-    location.open().await.map(Archive::new)
-}
-
-/// The one table that is named, or all of them.
-pub async fn find(archive: &Archive, name: Option<&str>) -> Result<Tables> {
-    if let Some(table) =
-        name.filter(|name| check_table_name(name).is_ok()).map(|name| archive.table(name)).transpose()?
-        && let Some(head) = table.head().await?
-    {
-        return Ok(vec![(table, head)]);
-    }
-    let mut tables = archive.tables(|_| true).await?;
-    let (uri, names) =
-        (archive.store().uri(""), tables.iter().map(|(table, _)| table.name.clone()).collect::<Vec<_>>());
-    let Some(name) = name.filter(|_| !tables.is_empty()) else {
-        return if tables.is_empty() {
-            Err(failure!(MissingReference, "there is no archive at {uri}"))
-        } else {
-            Ok(tables)
-        };
-    };
-    let is_called = |table: &ArchiveTable, head: &Head| {
-        let aliases =
-            head.definition.iter().flat_map(|stored| stored.definition.pinot_name.iter().chain([&stored.resource]));
-        aliases.chain([&table.name]).any(|alias| alias == base_name(name))
-    };
-    tables.retain(|(table, head)| is_called(table, head));
-    match tables.len() {
-        0 => Err(failure!(MissingReference, "{uri} has no table `{name}`{}", suggest(name, &names))),
-        1 => Ok(tables),
-        _ => Err(failure!(
-            Invalid,
-            "`{name}` could be any of {}",
-            list_some(tables.iter().map(|(table, _)| &table.name), 10, ", ")
-        )),
-    }
 }
 
 fn segment_json(table: &ArchiveTable, live: &Live) -> serde_json::Value {
@@ -171,47 +114,5 @@ impl Inspect {
             }
         }
         Ok(reports.iter().all(|report| report.ok))
-    }
-}
-
-impl Receipts {
-    pub async fn execute(&self) -> Result<()> {
-        let tables = find(&open(&self.inspect.archive).await?, self.inspect.table.as_deref()).await?;
-        let receipts = receipts::read(&tables, self.file.as_deref()).await?;
-        if self.inspect.output == Output::Json {
-            return print_json(&receipts);
-        } else if receipts.is_empty() {
-            return print("No file has been processed.");
-        }
-        for receipt in &receipts {
-            print(format_args!(
-                "{}\n  sha256     {}\n  task       {}",
-                receipt.file.escape_debug(),
-                receipt.sha256,
-                receipt.task
-            ))?;
-            print(format_args!("  first seen {}\n  processed  {}", receipt.first_seen_at, receipt.processed_at))?;
-            print(format_args!(
-                "  erased     {} records; {} rows of the file skipped",
-                receipt.records_purged, receipt.rows_skipped
-            ))?;
-            for table in &receipt.tables {
-                let (records, segments, undecodable) =
-                    (table.records_purged, table.segments_rewritten, table.undecodable_records);
-                print(format_args!(
-                    "  table {}: {records} records from {segments} segments, {undecodable} undecodable",
-                    table.table
-                ))?;
-                table.missing_fields.iter().try_for_each(|field| print(format_args!("    has no field `{field}`")))?;
-                for covered in &table.offsets {
-                    print(format_args!(
-                        "    generation {}, partition {}: offsets below {}",
-                        covered.generation, covered.partition, covered.end_offset
-                    ))?;
-                }
-            }
-            print(format_args!("  {}\n", receipt.not_erased))?;
-        }
-        Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! The commands.
 
+mod archive;
 mod cluster;
 mod completions;
 mod crds;
@@ -9,6 +10,7 @@ mod inspect;
 mod operator;
 mod output;
 mod query;
+mod receipts;
 mod recover;
 mod run;
 mod status;
@@ -65,7 +67,7 @@ enum Command {
     /// Rebuild a table's lost or damaged HEAD from its other objects
     Recover(recover::Recover),
     /// Print erasure receipts
-    Receipts(inspect::Receipts),
+    Receipts(receipts::Receipts),
     /// Turn Pinot schemas and table configs, or Kannika manifests, into manifests
     Import(import::Import),
     /// Print the CustomResourceDefinitions

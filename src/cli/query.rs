@@ -4,7 +4,7 @@ use std::io::{BufWriter, IsTerminal, Write};
 
 use clap::ValueEnum;
 
-use super::inspect::{find, open};
+use super::archive::{find, open};
 use super::output::{print, print_json, print_table, progress, written};
 use crate::engine::query::{Explanation, Portion, Query};
 use crate::error::Result;

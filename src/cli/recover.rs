@@ -1,6 +1,6 @@
 //! `segmentry recover`: rebuilds a table's `HEAD`.
 
-use super::inspect::open;
+use super::archive::open;
 use super::output::print;
 use crate::archive::{Gap, Recovery};
 use crate::error::Result;

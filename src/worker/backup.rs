@@ -29,7 +29,7 @@ impl BackupSpec {
     }
 
     pub(super) fn selection(&self) -> Result<Selection> {
-        let mut selection = connections::selection(&self.topic_selectors.clone().unwrap_or_default())?;
+        let mut selection = super::selectors::selection(&self.topic_selectors.clone().unwrap_or_default())?;
         for stream in &self.streams {
             check_table_name(&stream.topic).at("streams")?;
             if stream.enabled { &mut selection.named } else { &mut selection.paused }.insert(stream.topic.clone());

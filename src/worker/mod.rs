@@ -9,6 +9,7 @@ pub mod pod;
 mod purge;
 mod refresh;
 mod restore;
+mod selectors;
 mod status;
 mod table;
 

@@ -1,20 +1,23 @@
 //! The worker of a SegmentPurgeTask.
 
+mod checks;
+mod progress;
+
 use std::time::Duration;
 
 use kube::ResourceExt;
 
-use super::connections::{self, InputSettings, archive_location, open_archive};
-use super::table::{Placed, snapshot};
-use super::{Context, Inputs, Style, Work, most_pods, schedule_of, tell};
-use crate::api::{
-    self, Backup, FailedFile, Finding, InputFiles, LastRun, OnUndecodable, Outcome, Plan, PurgeCounts, PurgeProgress,
-};
-use crate::api::{Report, SegmentPurgeTask, SegmentPurgeTaskSpec, Size, Stage, Storage, Table, Workload};
+use self::progress::describe;
+use super::connections::{InputSettings, archive_location, open_archive};
+use super::selectors;
+use super::table::Placed;
+use super::{Context, Inputs, Style, Work, most_pods, tell};
+use crate::api::{Backup, OnUndecodable, Outcome, Plan, PurgeProgress, SegmentPurgeTask, SegmentPurgeTaskSpec};
+use crate::api::{Size, Stage, Storage, Table, Workload};
 use crate::clock::Backoff;
 use crate::engine::Selection;
 use crate::engine::purge::{Mapping, Purge, PurgeState, Requests, RunInfo, Scope, Settings, Step};
-use crate::error::{At, Error, Result, failure, invalid};
+use crate::error::{At, Error, Result, invalid};
 use crate::store::Location;
 use crate::text::list_some;
 
@@ -49,7 +52,7 @@ impl Work for SegmentPurgeTask {
             (None, Some(name)) => {
                 let backup = inputs.get::<Backup>(name)?.spec;
                 let selection = backup.selection().at(format_args!("Backup `{name}`"))?;
-                let narrowed = spec.topic_selectors.as_ref().map(connections::selection).transpose()?.map(Box::new);
+                let narrowed = spec.topic_selectors.as_ref().map(selectors::selection).transpose()?.map(Box::new);
                 let names = [name.clone()].into_iter().chain(backup.take_over_from).collect();
                 let scope = Scope::Backup { names, selection: selection.clone(), narrowed };
                 (archive_location(&backup.sink, inputs)?, None, scope, vec![(name.clone(), selection)])
@@ -121,55 +124,6 @@ impl Work for SegmentPurgeTask {
     }
 }
 
-impl SegmentPurgeTask {
-    fn check_fields(&self, inputs: &Inputs) -> Result<()> {
-        let spec = &self.spec;
-        schedule_of(Some(&spec.timing))?;
-        spec.max_input_size.as_ref().map(Size::bytes).transpose().at("maxInputSize")?;
-        let about_files = spec.input != InputFiles::default()
-            || spec.delete_processed_files
-            || spec.max_input_files.is_some()
-            || spec.max_input_size.is_some();
-        match &spec.predicate {
-            Some(_) if about_files => {
-                return Err(invalid!("set either where, or inputDirURI and the other settings about files"));
-            }
-            Some(text) => drop(Requests::predicate("", text).at("where")?),
-            None if spec.input.input_dir_uri.is_none() => {
-                return Err(invalid!("set exactly one of inputDirURI and where"));
-            }
-            None => {}
-        }
-        if spec.topic_selectors.is_some() && spec.backup.is_none() {
-            return Err(invalid!("topicSelectors: it narrows `backup`, which is not set"));
-        } else if spec.persistent && spec.delete_processed_files {
-            return Err(invalid!("persistent needs the files that deleteProcessedFiles would remove; set only one"));
-        }
-        let folder = |files: &InputFiles| {
-            let uri = files.input_dir_uri.as_deref()?.trim();
-            match Location::of_bucket(uri, None) {
-                Some(bucket) => Some(bucket.as_path()),
-                None => std::path::absolute(uri.trim_start_matches("file:").replace("//", "/"))
-                    .ok()
-                    .map(|path| path.canonicalize().unwrap_or(path)),
-            }
-        };
-        let overlaps = |other: &InputFiles| {
-            folder(&spec.input).zip(folder(other)).is_some_and(|(a, b)| a.starts_with(&b) || b.starts_with(&a))
-        };
-        let mut others =
-            spec.delete_processed_files.then(|| inputs.catalog().all::<SegmentPurgeTask>()).into_iter().flatten();
-        match others.find(|other| other.name_any() != self.name_any() && overlaps(&other.spec.input)) {
-            Some(other) => Err(failure!(
-                Conflict,
-                "deleteProcessedFiles: SegmentPurgeTask `{}` reads this directory too, and would miss the files",
-                other.name_any()
-            )),
-            None => Ok(()),
-        }
-    }
-}
-
 /// The Backups that write a Table's topic to its Storage, under whatever name.
 fn backups_of(table: &Table, inputs: &Inputs) -> Result<Vec<(String, Selection)>> {
     let storage = inputs.get::<Storage>(&table.spec.storage)?.spec;
@@ -224,54 +178,4 @@ impl PurgeJob {
             Box::new(move |state| tell(&report, |report| describe(state, with_lists, report))),
         )
     }
-}
-
-fn describe(state: &PurgeState, with_lists: bool, report: &mut Report<PurgeProgress>) {
-    let shown = if with_lists { api::LIST_LIMIT } else { 0 };
-    let failed = state
-        .failed
-        .iter()
-        .take(shown)
-        .map(|(file, reason)| FailedFile { uri: file.uri.clone(), reason: reason.clone() });
-    let counts = PurgeCounts {
-        records_purged: state.tallies.values().map(|tally| tally.purged).sum(),
-        segments_rewritten: state.tallies.values().map(|tally| tally.rewritten).sum(),
-        rows_skipped: state.skipped.values().map(|(count, _)| count).sum(),
-        undecodable_records: state.undecodable,
-        records_matched: state.matched.0,
-        segments_matched: state.matched.1,
-    };
-    report.progress = Some(PurgeProgress {
-        watermark_start_time_ms: state.watermark,
-        processed_input_files: state.processed[state.processed.len().saturating_sub(shown)..].to_vec(),
-        total_processed_input_files: state.processed.len() as u64,
-        processing_input_files: state.processing.iter().take(shown).cloned().collect(),
-        total_processing_input_files: state.processing.len() as u64,
-        failed_input_files: failed.collect(),
-        total_failed_input_files: state.failed.len() as u64,
-        oldest_unprocessed_time: state.oldest_unprocessed.map(api::time_of),
-        records_purged: state.records_purged,
-        last_run: LastRun::of(counts),
-        next_run_time: None,
-    });
-    let lines = |(uri, (count, lines)): (&String, &(u64, Vec<u64>))| {
-        let more = if *count > lines.len() as u64 {
-            format!(" and {} more", count - lines.len() as u64)
-        } else {
-            String::new()
-        };
-        format!("{uri}: lines {}{more}", list_some(lines, usize::MAX, ", "))
-    };
-    // A run that takes no file leaves the last word on skipped rows standing.
-    if state.took_files {
-        let skipped = (!state.skipped.is_empty()).then(|| {
-            format!(
-                "rows with an empty or null field were skipped: {}",
-                list_some(state.skipped.iter().map(lines), 10, "; ")
-            )
-        });
-        report.findings = vec![Finding::warning("RowsSkipped", skipped)];
-    }
-    report.tables =
-        state.heads.iter().filter(|head| head.definition.is_some()).take(shown).map(|head| snapshot(head)).collect();
 }

@@ -1,7 +1,7 @@
 //! Finds rows, through the indexes where it can. Answers follow the current definition: a column that a segment does
 //! not hold yet, or holds under an older one, is derived from the payloads.
 
-use std::cmp::Ordering;
+mod indexes;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -224,70 +224,5 @@ impl<'a> Query<'a> {
         found.row_groups.total += reader.all_groups().len() as u64;
         found.bytes.read += reader.bytes_read();
         Ok(())
-    }
-
-    /// The row groups in which the test could hold.
-    async fn candidates(
-        &self,
-        test: &Expr,
-        live: &Live,
-        reader: &SegmentReader,
-        used: &mut BTreeSet<IndexUse>,
-    ) -> Result<BTreeSet<usize>> {
-        if let Some(groups) = self.look_up(test, live, reader, used).await? {
-            return Ok(groups);
-        }
-        let (terms, all) = match test {
-            Expr::And(terms) => (terms, true),
-            Expr::Or(terms) => (terms, false),
-            _ => return Ok(reader.all_groups()),
-        };
-        let mut groups = if all { reader.all_groups() } else { BTreeSet::new() };
-        for term in terms {
-            let of_term = Box::pin(self.candidates(term, live, reader, used)).await?;
-            groups = if all { &groups & &of_term } else { &groups | &of_term };
-        }
-        Ok(groups)
-    }
-
-    /// Answers a test of one column from its index, by trying the test on each value there.
-    async fn look_up(
-        &self,
-        test: &Expr,
-        live: &Live,
-        reader: &SegmentReader,
-        used: &mut BTreeSet<IndexUse>,
-    ) -> Result<Option<BTreeSet<usize>>> {
-        let fields = test.fields();
-        let derivation = fields.first().filter(|_| fields.len() == 1).and_then(|name| self.projection.column(name));
-        let Some((derivation, leaf)) = derivation.and_then(|d| Some((d, self.stored_leaf(live, reader, d)?))) else {
-            return Ok(None);
-        };
-        let name = &derivation.column.name;
-        let holds_for = |value: Value| test.holds(&Value::Map(vec![(name.clone(), value)]));
-        let (literal, equality) = match test {
-            Expr::Compare(left, orderings, right) => match (&**left, &**right) {
-                (Expr::Field(_), Expr::Literal(value)) | (Expr::Literal(value), Expr::Field(_)) => {
-                    (Some(value), **orderings == [Ordering::Equal])
-                }
-                _ => (None, false),
-            },
-            _ => (None, false),
-        };
-        // An index has no nulls, and knows a list's elements but not the list.
-        if holds_for(Value::Null) || (derivation.column.multi && literal.is_none()) {
-            return Ok(None);
-        }
-        let Some(encoding) = reader.layout().column(leaf).map(|column| &column.encoding) else { return Ok(None) };
-        let (groups, kind) = match (reader.index(leaf).await?, literal.filter(|_| equality)) {
-            (Some(index), _) => (
-                Some(index.groups_where(holds_for)?),
-                if encoding.inverted && (equality || !encoding.range) { "inverted" } else { "range" },
-            ),
-            (None, Some(values)) => (reader.bloom_groups(leaf, values.elements()).await?, "bloom"),
-            (None, None) => (None, ""),
-        };
-        used.extend(groups.as_ref().map(|_| IndexUse { column: name.clone(), r#type: kind.into() }));
-        Ok(groups)
     }
 }

@@ -1,0 +1,53 @@
+//! Finds what a command's ARCHIVE and TABLE name.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::archive::{Archive, ArchiveTable, Head, check_table_name};
+use crate::error::{Result, failure};
+use crate::store::Location;
+use crate::table::pinot::base_name;
+use crate::text::{list_some, suggest};
+
+type Tables = Vec<(Arc<ArchiveTable>, Arc<Head>)>;
+
+pub async fn open(address: &str) -> Result<Archive> {
+    let location = Location::of_bucket(address, None)
+        .unwrap_or_else(|| Location::Directory(Path::new(address.trim_start_matches("file://")).into()));
+    location.open().await.map(Archive::new)
+}
+
+/// The one table that is named, or all of them.
+pub async fn find(archive: &Archive, name: Option<&str>) -> Result<Tables> {
+    if let Some(table) =
+        name.filter(|name| check_table_name(name).is_ok()).map(|name| archive.table(name)).transpose()?
+        && let Some(head) = table.head().await?
+    {
+        return Ok(vec![(table, head)]);
+    }
+    let mut tables = archive.tables(|_| true).await?;
+    let (uri, names) =
+        (archive.store().uri(""), tables.iter().map(|(table, _)| table.name.clone()).collect::<Vec<_>>());
+    let Some(name) = name.filter(|_| !tables.is_empty()) else {
+        return if tables.is_empty() {
+            Err(failure!(MissingReference, "there is no archive at {uri}"))
+        } else {
+            Ok(tables)
+        };
+    };
+    let is_called = |table: &ArchiveTable, head: &Head| {
+        let aliases =
+            head.definition.iter().flat_map(|stored| stored.definition.pinot_name.iter().chain([&stored.resource]));
+        aliases.chain([&table.name]).any(|alias| alias == base_name(name))
+    };
+    tables.retain(|(table, head)| is_called(table, head));
+    match tables.len() {
+        0 => Err(failure!(MissingReference, "{uri} has no table `{name}`{}", suggest(name, &names))),
+        1 => Ok(tables),
+        _ => Err(failure!(
+            Invalid,
+            "`{name}` could be any of {}",
+            list_some(tables.iter().map(|(table, _)| &table.name), 10, ", ")
+        )),
+    }
+}

@@ -1,0 +1,18 @@
+//! From topic selectors to the engines' selection.
+
+use crate::api::{NameMatcher, TopicMatcher, TopicSelectors};
+use crate::engine::{NamePattern, Selection};
+use crate::error::{At, Result, invalid};
+
+pub(super) fn selection(selectors: &TopicSelectors) -> Result<Selection> {
+    let pattern = |matcher: &TopicMatcher| match &matcher.name {
+        NameMatcher { literal: Some(name), glob: None, regex: None } => Ok(NamePattern::Literal(name.clone())),
+        NameMatcher { literal: None, glob: Some(glob), regex: None } => NamePattern::glob(glob).at("glob"),
+        NameMatcher { literal: None, glob: None, regex: Some(regex) } => NamePattern::regex(regex).at("regex"),
+        _ => Err(invalid!("set exactly one of literal, glob and regex")),
+    };
+    let patterns =
+        |matchers: &[TopicMatcher]| matchers.iter().map(pattern).collect::<Result<Vec<_>>>().at("topicSelectors");
+    let (patterns, exclusions) = (patterns(&selectors.matchers)?, patterns(&selectors.exclude_matchers)?);
+    Ok(Selection { everything: patterns.is_empty(), patterns, exclusions, ..Selection::default() })
+}

@@ -80,7 +80,7 @@ def _measure(servers: Servers, arguments: Namespace) -> None:
     works, results = [WORKS[name] for name in arguments.only], Results(arguments.results, arguments.events)
     sections: dict[str, Callable[[], None]] = {
         "works": lambda: timing.compare(servers, results, works, arguments.peers, arguments.repeats),
-        "tenfold": lambda: timing.tenfold(servers, results, works),
+        "tenfold": lambda: timing.tenfold(servers, results, works, arguments.repeats),
         "segments": lambda: many_segments.measure(servers, results, arguments.segments),
         "minio": lambda: traffic.on_minio(servers, results, works),
         "cluster": lambda: on_cluster.measure(servers, results),

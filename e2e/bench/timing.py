@@ -32,9 +32,11 @@ def compare(servers: Servers, results: Results, works: Sequence[Work], peers: Se
             results.put("works", f"{work.name}/{who}", {"samples": taken})
 
 
-def tenfold(servers: Servers, results: Results, works: Sequence[Work]) -> None:
+def tenfold(servers: Servers, results: Results, works: Sequence[Work], repeats: int) -> None:
     small, large = (Ours(servers, Workload(results.data["events"], copies)) for copies in (1, 10))
     # Segmentry's default is level 1, so that backup would be measured twice.
     for work in [work for work in works if work.zstd_level is None]:
-        entry = {"small": noted(work, "1 x", small.run(work)), "large": noted(work, "10 x", large.run(work))}
+        # A long run averages the machine's slow spells out by itself.
+        short = sorted((noted(work, "1 x", small.run(work)) for _ in range(repeats)), key=lambda run: run["seconds"])
+        entry = {"small": short[len(short) // 2], "large": noted(work, "10 x", large.run(work))}
         results.put("tenfold", work.name, entry)

@@ -49,29 +49,20 @@ impl Record {
     }
 
     /// Reads what [`RecordRef::write_flat`] wrote. The records share `flat` and copy nothing.
-    pub fn read_flat(mut flat: Bytes) -> Result<Vec<Record>> {
-        let mut records = Vec::new();
-        while flat.has_remaining() {
-            records.push(Record::read_one(&mut flat).ok_or_else(|| failure!(Environment, "the spool is damaged"))?);
-        }
+    pub fn read_flat(flat: &Bytes) -> Result<Vec<Record>> {
+        let (mut records, share) = (Vec::new(), |part: &[u8]| flat.slice_ref(part));
+        RecordRef::visit_flat(flat, |record| {
+            let headers = record.headers.iter().map(|(key, value)| Header { key: share(key), value: value.map(share) });
+            records.push(Record {
+                offset: record.offset,
+                timestamp: record.timestamp,
+                timestamp_type: record.timestamp_type,
+                key: record.key.map(share),
+                value: record.value.map(share),
+                headers: headers.collect(),
+            });
+        })?;
         Ok(records)
-    }
-
-    fn read_one(flat: &mut Bytes) -> Option<Record> {
-        let part = |flat: &mut Bytes| match flat.try_get_u32_le().ok()? {
-            NULL_LENGTH => Some(None),
-            length => (length as usize <= flat.len()).then(|| Some(flat.split_to(length as usize))),
-        };
-        Some(Record {
-            offset: flat.try_get_i64_le().ok()?,
-            timestamp: flat.try_get_i64_le().ok()?,
-            timestamp_type: flat.try_get_i8().ok()?.into(),
-            key: part(flat)?,
-            value: part(flat)?,
-            headers: (0..flat.try_get_u32_le().ok()?)
-                .map(|_| Some(Header { key: part(flat)??, value: part(flat)? }))
-                .collect::<Option<_>>()?,
-        })
     }
 
     /// The bytes of its key, value and headers.
@@ -87,7 +78,32 @@ impl Record {
     }
 }
 
-impl RecordRef<'_> {
+impl<'a> RecordRef<'a> {
+    /// Visits what [`RecordRef::write_flat`] wrote, with no allocation for each record.
+    pub fn visit_flat(mut flat: &'a [u8], mut visit: impl FnMut(&RecordRef<'a>)) -> Result<()> {
+        let mut record = RecordRef::default();
+        while !flat.is_empty() {
+            record.read_next(&mut flat).ok_or_else(|| failure!(Environment, "the spool is damaged"))?;
+            visit(&record);
+        }
+        Ok(())
+    }
+
+    fn read_next(&mut self, flat: &mut &'a [u8]) -> Option<()> {
+        let part = |flat: &mut &'a [u8]| match flat.try_get_u32_le().ok()? {
+            NULL_LENGTH => Some(None),
+            length => flat.split_off(..length as usize).map(Some),
+        };
+        self.offset = flat.try_get_i64_le().ok()?;
+        self.timestamp = flat.try_get_i64_le().ok()?;
+        self.timestamp_type = flat.try_get_i8().ok()?.into();
+        (self.key, self.value) = (part(flat)?, part(flat)?);
+        self.headers.clear();
+        for _ in 0..flat.try_get_u32_le().ok()? {
+            self.headers.push((part(flat)??, part(flat)?));
+        }
+        Some(())
+    }
     /// The bytes of its key, value and headers.
     pub fn size(&self) -> usize {
         let length = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len);

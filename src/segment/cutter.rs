@@ -154,7 +154,7 @@ impl Cutter {
         let records = flat.clone();
         let encode = move || {
             cores::preload(&records);
-            recipe.encode(&Record::read_flat(records)?, &decoder)
+            recipe.encode_flat(&records, &decoder)
         };
         self.ahead.push_back((flat, cores::spawn(encode)));
         self.waiting.reserve_exact((ROW_GROUP_BYTES + ROW_GROUP_BYTES / 16) as usize);
@@ -193,11 +193,13 @@ impl Cutter {
         if self.one_group && self.waiting_len() >= ROW_GROUP_BYTES {
             self.encode_ahead(decoder)?;
         }
-        if self.is_due(urgency) {
-            self.collect(0)?;
+        if !self.is_due(urgency) {
+            return Ok(None);
         }
+        // The groups that were ahead may turn out smaller than was guessed.
+        self.collect(0)?;
         let Some(mut open) = self.is_due(urgency).then(|| self.open.take()).flatten() else { return Ok(None) };
-        let records = Record::read_flat(self.take_waiting()?)?;
+        let records = Record::read_flat(&self.take_waiting()?)?;
         let mut rest = &records[..];
         let mut full = false;
         while !rest.is_empty() && !full {
@@ -241,7 +243,7 @@ impl Cutter {
         }
         let recipe = open.recipe.clone();
         self.open = (!writer.is_empty()).then_some(Open { writer, tried: 0, ..open });
-        for record in Record::read_flat(self.take_waiting()?)?.iter().filter(|record| record.offset < offset) {
+        for record in Record::read_flat(&self.take_waiting()?)?.iter().filter(|record| record.offset < offset) {
             self.push(&record.borrowed(), &recipe);
         }
         Ok(())

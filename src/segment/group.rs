@@ -9,7 +9,7 @@ use super::layout::{HEADER_KEY, HEADER_VALUE, KEY, OFFSET, TIMESTAMP, TIMESTAMP_
 use super::leaf::{Leaf, Values};
 use super::{Derived, Layout};
 use crate::error::{Result, failure};
-use crate::record::{Header, Record};
+use crate::record::{Header, Record, RecordRef};
 use crate::table::Value;
 
 pub struct Group {
@@ -24,29 +24,33 @@ impl Group {
         Group { rows, layout: layout.clone(), chunks: BTreeMap::new() }
     }
 
-    /// A group with its envelope encoded, and no typed column yet.
-    pub fn of_records(layout: &Arc<Layout>, records: &[Record]) -> Result<Group> {
+    /// A group with the envelope of these flat records encoded, and no typed column yet. Also gives their timestamps.
+    pub(super) fn of_flat(layout: &Arc<Layout>, flat: &[u8]) -> Result<(Group, Vec<i64>)> {
         let empty = |leaf| Leaf::empty(&layout.descriptor(leaf));
         let required = |leaf, values| (leaf, Leaf { values, ..empty(leaf) });
         let [mut keys, mut values, mut header_keys, mut header_values] =
-            [KEY, VALUE, HEADER_KEY, HEADER_VALUE].map(|leaf| empty(leaf).with_room_for(records.len()));
-        for record in records {
-            keys.push_bytes(record.key.as_deref(), 0);
-            values.push_bytes(record.value.as_deref(), 0);
+            [KEY, VALUE, HEADER_KEY, HEADER_VALUE].map(empty);
+        let (mut offsets, mut timestamps, mut timestamp_types) = (Vec::new(), Vec::new(), Vec::new());
+        RecordRef::visit_flat(flat, |record| {
+            offsets.push(record.offset);
+            timestamps.push(record.timestamp);
+            timestamp_types.push(record.timestamp_type);
+            keys.push_bytes(record.key, 0);
+            values.push_bytes(record.value, 0);
             // A record with no headers still takes one slot, which marks the empty list.
             for position in 0..record.headers.len().max(1) {
                 let header = record.headers.get(position);
                 header_keys.repetitions.push((position > 0).into());
-                header_keys.push_bytes(header.map(|header| &header.key[..]), 0);
-                header_values.push_bytes(header.and_then(|header| header.value.as_deref()), header.is_some().into());
+                header_keys.push_bytes(header.map(|(key, _)| *key), 0);
+                header_values.push_bytes(header.and_then(|(_, value)| *value), header.is_some().into());
             }
-        }
+        })?;
         header_values.repetitions = header_keys.repetitions.clone();
-        let mut group = Group::empty(layout, records.len());
+        let mut group = Group::empty(layout, offsets.len());
         for (position, leaf) in [
-            required(OFFSET, Values::Long(records.iter().map(|record| record.offset).collect())),
-            required(TIMESTAMP, Values::Long(records.iter().map(|record| record.timestamp).collect())),
-            required(TIMESTAMP_TYPE, Values::Int(records.iter().map(|record| record.timestamp_type).collect())),
+            required(OFFSET, Values::Long(offsets)),
+            required(TIMESTAMP, Values::Long(timestamps.clone())),
+            required(TIMESTAMP_TYPE, Values::Int(timestamp_types)),
             (KEY, keys),
             (VALUE, values),
             (HEADER_KEY, header_keys),
@@ -54,7 +58,7 @@ impl Group {
         ] {
             group.encode(position, &leaf, false)?;
         }
-        Ok(group)
+        Ok((group, timestamps))
     }
 
     fn encode(&mut self, position: usize, leaf: &Leaf, lossless: bool) -> Result<()> {

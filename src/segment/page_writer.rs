@@ -156,6 +156,10 @@ fn compare(a: &[u8], b: &[u8]) -> Ordering {
 /// The distinct values, and each value's place among them. None if there are none, or more than `most`, or if the
 /// first values show that there will be.
 fn index_values<'a>(values: &'a [Cow<[u8]>], most: usize) -> Option<(Vec<&'a [u8]>, Vec<u32>)> {
+    // As in most headers. The first value that differs ends the look.
+    if let Some(only) = values.first().filter(|first| most > 0 && values.iter().all(|value| value == *first)) {
+        return Some((vec![only], vec![0; values.len()]));
+    }
     let (mut distinct, mut indexes) = (Vec::new(), Vec::with_capacity(values.len()));
     let mut places = HashMap::with_capacity(most.min(1024));
     for value in values {

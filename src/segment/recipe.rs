@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::{Derived, ENVELOPE_LEAVES, Group, Layout, RowCounts, StoredColumn};
 use crate::error::Result;
 use crate::record::Record;
@@ -40,12 +42,20 @@ impl Recipe {
     }
 
     pub fn encode(&self, records: &[Record], decoder: &Decoder) -> Result<(Group, RowCounts)> {
-        let mut group = Group::of_records(&self.layout, records)?;
-        let (columns, counts) = Derived::columns(&self.projection.columns.iter().collect::<Vec<_>>(), records, decoder);
+        let mut flat = Vec::new();
+        records.iter().for_each(|record| record.borrowed().write_flat(&mut flat));
+        self.encode_flat(&flat.into(), decoder)
+    }
+
+    pub(super) fn encode_flat(&self, flat: &Bytes, decoder: &Decoder) -> Result<(Group, RowCounts)> {
+        let (mut group, timestamps) = Group::of_flat(&self.layout, flat)?;
+        let derivations: Vec<&Derivation> = self.projection.columns.iter().collect();
+        let records = if derivations.is_empty() { Vec::new() } else { Record::read_flat(flat)? };
+        let (columns, counts) = Derived::columns(&derivations, &records, decoder);
         for (position, column) in columns.iter().enumerate() {
             group.set_column(ENVELOPE_LEAVES + position, column)?;
         }
-        let zero_timestamps = records.iter().filter(|record| record.timestamp == 0).count() as u64;
+        let zero_timestamps = timestamps.iter().filter(|timestamp| **timestamp == 0).count() as u64;
         Ok((group, RowCounts { zero_timestamps, ..counts }))
     }
 }

@@ -240,6 +240,11 @@ impl Reader {
         let unconfirmed =
             self.topics.iter().filter(|(_, topic)| !topic.partitions.values().all(PartitionReader::is_confirmed));
         monitor.lock().unconfirmed = unconfirmed.map(|(name, _)| name.clone()).collect();
+        let mut left = self.topics.values().flat_map(|topic| topic.partitions.values()).peekable();
+        if left.peek().is_some() && left.all(|partition| partition.until == Some(partition.position)) {
+            // Only the last check of the topics' ids is wanting, so it need not wait for its turn.
+            self.shared.rescan.notify_one();
+        }
         if let Some(error) = tick.then(|| self.source.serve().err()).flatten() {
             tracing::warn!("{error}");
         }

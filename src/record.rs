@@ -104,6 +104,7 @@ impl<'a> RecordRef<'a> {
         }
         Some(())
     }
+
     /// The bytes of its key, value and headers.
     pub fn size(&self) -> usize {
         let length = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len);

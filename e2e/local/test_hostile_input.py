@@ -87,7 +87,8 @@ MANY_LONG_ARRAYS = zigzag(1000) + (zigzag(400_000) + zigzag(0)) * 1000 + zigzag(
 # Each is a type, and bytes that are to follow the userId. The sizes are within the Avro library's own limits.
 AVRO_BOMBS = {
     "long-string": ("string", zigzag(500 * MIB)),
-    "long-array": (array_of("long"), zigzag(9_000_000) + zigzag(0)),
+    "long-array": (array_of("null"), zigzag(9_000_000) + zigzag(0)),
+    "long-array-of-numbers": (array_of("long"), zigzag(9_000_000) + zigzag(0)),
     "arrays-of-nulls": (array_of(array_of("null")), MANY_LONG_ARRAYS),
     "arrays-of-empties": (
         array_of(array_of({"type": "record", "name": "Empty", "fields": []})),

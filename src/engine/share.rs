@@ -44,9 +44,10 @@ where
     R: Send + 'static,
     F: Future<Output = R> + Send + 'static,
 {
+    let at_once = cores::count() + WAITING_FOR_THE_STORE;
     let (mut waiting, mut running) = (items.into_iter(), JoinSet::new());
     loop {
-        for item in waiting.by_ref().take(cores::count() + WAITING_FOR_THE_STORE - running.len()) {
+        for item in waiting.by_ref().take(at_once - running.len()) {
             running.spawn(work(item));
         }
         match running.join_next().await {

@@ -24,8 +24,8 @@ impl Group {
         Group { rows, layout: layout.clone(), chunks: BTreeMap::new() }
     }
 
-    /// A group with the envelope of these flat records encoded, and no typed column yet. Also gives their timestamps.
-    pub(super) fn of_flat(layout: &Arc<Layout>, flat: &[u8]) -> Result<(Group, Vec<i64>)> {
+    /// A group with the envelope of these flat records encoded, and no typed column yet. Also counts timestamps of 0.
+    pub(super) fn of_flat(layout: &Arc<Layout>, flat: &[u8]) -> Result<(Group, u64)> {
         let empty = |leaf| Leaf::empty(&layout.descriptor(leaf));
         let required = |leaf, values| (leaf, Leaf { values, ..empty(leaf) });
         let [mut keys, mut values, mut header_keys, mut header_values] =
@@ -46,10 +46,11 @@ impl Group {
             }
         })?;
         header_values.repetitions = header_keys.repetitions.clone();
+        let zero_timestamps = timestamps.iter().filter(|timestamp| **timestamp == 0).count() as u64;
         let mut group = Group::empty(layout, offsets.len());
         for (position, leaf) in [
             required(OFFSET, Values::Long(offsets)),
-            required(TIMESTAMP, Values::Long(timestamps.clone())),
+            required(TIMESTAMP, Values::Long(timestamps)),
             required(TIMESTAMP_TYPE, Values::Int(timestamp_types)),
             (KEY, keys),
             (VALUE, values),
@@ -58,7 +59,7 @@ impl Group {
         ] {
             group.encode(position, &leaf, false)?;
         }
-        Ok((group, timestamps))
+        Ok((group, zero_timestamps))
     }
 
     fn encode(&mut self, position: usize, leaf: &Leaf, lossless: bool) -> Result<()> {

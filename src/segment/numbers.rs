@@ -2,7 +2,6 @@
 //! make two zstd contexts for each chunk, which takes longer than the chunk does.
 
 use bytes::Bytes;
-
 use parquet::column::page::{CompressedPage, Page, PageMetadata, PageReader, PageWriteSpec, PageWriter};
 use parquet::column::reader::{ColumnReader, get_column_reader};
 use parquet::column::writer::{ColumnWriter, get_column_writer};

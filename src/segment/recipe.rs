@@ -48,14 +48,13 @@ impl Recipe {
     }
 
     pub(super) fn encode_flat(&self, flat: &Bytes, decoder: &Decoder) -> Result<(Group, RowCounts)> {
-        let (mut group, timestamps) = Group::of_flat(&self.layout, flat)?;
+        let (mut group, zero_timestamps) = Group::of_flat(&self.layout, flat)?;
         let derivations: Vec<&Derivation> = self.projection.columns.iter().collect();
         let records = if derivations.is_empty() { Vec::new() } else { Record::read_flat(flat)? };
         let (columns, counts) = Derived::columns(&derivations, &records, decoder);
         for (position, column) in columns.iter().enumerate() {
             group.set_column(ENVELOPE_LEAVES + position, column)?;
         }
-        let zero_timestamps = timestamps.iter().filter(|timestamp| **timestamp == 0).count() as u64;
         Ok((group, RowCounts { zero_timestamps, ..counts }))
     }
 }

@@ -25,7 +25,6 @@ pub async fn summarize(store: &Arc<dyn Store>, Entry { key, size, .. }: &Entry) 
         first_offset: i64::MAX,
         timestamps: (i64::MAX, i64::MIN),
         bytes: *size,
-
         footer_bytes,
         footer_crc: crc32fast::hash(&footer),
         ..Summary::default()

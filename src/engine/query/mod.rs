@@ -2,6 +2,7 @@
 //! not hold yet, or holds under an older one, is derived from the payloads.
 
 mod indexes;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 

@@ -154,6 +154,7 @@ impl Restore<'_> {
         let expired_below = topic.expired_below(&*topic.table.existing_head().await?, number);
         blocking(|| lock(writer).finish_partition(&key, expired_below)).map(ControlFlow::Continue)
     }
+
     /// None if it is not to wait. `pause` is called before any waiting.
     async fn head_without_purges(
         &self,

@@ -64,6 +64,11 @@ impl Error {
         format!("{:?}", self.kind)
     }
 
+    /// Puts the subject before a message that lacks one, such as "is corrupt".
+    pub fn about(self, subject: impl std::fmt::Display) -> Error {
+        Error { message: format!("{subject} {}", self.message), ..self }
+    }
+
     /// Says where it happened: a field, a file or an object.
     pub fn at(self, place: impl std::fmt::Display) -> Error {
         Error { message: format!("{place}: {}", self.message), ..self }

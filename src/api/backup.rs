@@ -4,9 +4,11 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::common::{measure_rows, yes};
-use super::{Kind, PodSettings, Progress, Retention, Size, Status, TopicSelectors, Workload};
-use crate::metrics::Meter;
+use super::common::{PodSettings, Retention, Size, TopicSelectors, measure_rows, yes};
+use super::kind::{Kind, Role, Workload};
+use super::progress::Progress;
+use super::status::Status;
+use crate::support::metrics::Samples;
 
 /// Which topics to archive, where, and how to cut them into segments.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -211,30 +213,32 @@ impl Progress for BackupProgress {
     }
 
     fn summary(&self) -> String {
-        let size = crate::units::format_size(self.bytes);
+        let size = crate::support::units::format_size(self.bytes);
         format!("{} records in {} segments ({size}), lag {}", self.records, self.segments, self.lag)
     }
 
-    fn measure(&self, meter: &mut Meter) {
-        meter.gauge("backup_lag", "Offsets in Kafka that have not been read yet", self.lag);
-        meter.gauge("backup_records", "Records in committed segments", self.records);
-        meter.gauge("backup_bytes", "Stored bytes of committed segments", self.bytes);
-        meter.gauge("backup_segments", "Committed segments", self.segments);
+    fn measure(&self, samples: &mut Samples) {
+        samples.gauge("backup_lag", "Offsets in Kafka that have not been read yet", self.lag);
+        samples.gauge("backup_records", "Records in committed segments", self.records);
+        samples.gauge("backup_bytes", "Stored bytes of committed segments", self.bytes);
+        samples.gauge("backup_segments", "Committed segments", self.segments);
         let oldest = self.oldest_uncommitted_seconds;
-        meter.gauge("backup_oldest_uncommitted_seconds", "Age of the oldest record that is only in a pod", oldest);
-        meter.gauge("backup_gaps", "Ranges that Kafka deleted before they were archived", self.total_gaps);
-        meter.counter("backup_read_records", "Records read from Kafka", self.records_read);
-        meter.counter("backup_read_bytes", "Bytes of keys, values and headers read from Kafka", self.bytes_read);
+        samples.gauge("backup_oldest_uncommitted_seconds", "Age of the oldest record that is only in a pod", oldest);
+        samples.gauge("backup_gaps", "Ranges that Kafka deleted before they were archived", self.total_gaps);
+        samples.counter("backup_read_records", "Records read from Kafka", self.records_read);
+        samples.counter("backup_read_bytes", "Bytes of keys, values and headers read from Kafka", self.bytes_read);
         let Rollovers { size, timeout, spool, flush } = self.rollovers;
         for (cause, count) in [("size", size), ("timeout", timeout), ("spool", spool), ("flush", flush)] {
-            meter.counter("backup_rollovers", "Segments closed", count).label("cause", cause);
+            samples.counter("backup_rollovers", "Segments closed", count).label("cause", cause);
         }
-        measure_rows(meter, self.incomplete_rows, self.dropped_rows, self.sanitized_rows);
+        measure_rows(samples, self.incomplete_rows, self.dropped_rows, self.sanitized_rows);
     }
 }
 
 impl Kind for Backup {
     type Progress = BackupProgress;
+
+    const ROLE: Role = Role::Stream;
 }
 
 impl Workload for Backup {

@@ -8,8 +8,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::metrics::Meter;
-use crate::units;
+use crate::support::metrics::Samples;
+use crate::support::units;
 
 /// A number of bytes, with or without a unit.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -183,10 +183,10 @@ pub struct FailedFile {
     pub reason: String,
 }
 
-pub(super) fn measure_rows(meter: &mut Meter, incomplete: u64, dropped: u64, sanitized: u64) {
-    meter.gauge("incomplete_rows", "Rows with a value that could not be decoded or converted", incomplete);
-    meter.gauge("dropped_rows", "Rows that filterFunction hides", dropped);
-    meter.gauge("sanitized_rows", "Rows with a value that was cut or replaced to fit maxLength", sanitized);
+pub(super) fn measure_rows(samples: &mut Samples, incomplete: u64, dropped: u64, sanitized: u64) {
+    samples.gauge("incomplete_rows", "Rows with a value that could not be decoded or converted", incomplete);
+    samples.gauge("dropped_rows", "Rows that filterFunction hides", dropped);
+    samples.gauge("sanitized_rows", "Rows with a value that was cut or replaced to fit maxLength", sanitized);
 }
 
 pub(super) fn yes() -> bool {

@@ -6,8 +6,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::common::any_object;
-use super::{Kind, Progress, SecretKeyRef, SecretSource, Status};
+use super::common::{SecretKeyRef, SecretSource, any_object};
+use super::kind::{Kind, Role};
+use super::progress::Progress;
+use super::status::Status;
 
 /// A Kafka cluster, and how to connect to it.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -202,8 +204,12 @@ impl Progress for Connection {
 
 impl Kind for EventHub {
     type Progress = Connection;
+
+    const ROLE: Role = Role::Connection;
 }
 
 impl Kind for Storage {
     type Progress = Connection;
+
+    const ROLE: Role = Role::Connection;
 }

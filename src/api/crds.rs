@@ -5,19 +5,11 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::CustomResourceExt;
 
-use super::{Backup, EventHub, RefreshSegmentTask, Restore, SegmentPurgeTask, Storage, Table};
+use super::kind::Role;
+use super::kinds::{all_kinds, for_kind, role_of};
 
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    let all = [
-        EventHub::crd(),
-        Storage::crd(),
-        Backup::crd(),
-        Table::crd(),
-        RefreshSegmentTask::crd(),
-        SegmentPurgeTask::crd(),
-        Restore::crd(),
-    ];
-    all.into_iter().map(finish).collect()
+    all_kinds().filter_map(|kind| for_kind!(kind, K => K::crd())).map(finish).collect()
 }
 
 fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
@@ -44,7 +36,7 @@ fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
             root.x_kubernetes_validations = Some(vec![finished_restore_rule()]);
         }
         let status = root.properties.as_mut().and_then(|fields| fields.get_mut("status"));
-        if let ("EventHub" | "Storage", Some(fields)) = (kind.as_str(), status.and_then(|s| s.properties.as_mut())) {
+        if let (Some(Role::Connection), Some(fields)) = (role_of(&kind), status.and_then(|s| s.properties.as_mut())) {
             // These kinds have no runs and no workers.
             fields.retain(|name, _| !["run", "recentRuns", "runTotals", "handled", "workers"].contains(&name.as_str()));
         }

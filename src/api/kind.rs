@@ -2,38 +2,41 @@
 
 use std::fmt::Debug;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{PodSettings, Run, Status, Timing};
-use crate::metrics::Meter;
+use super::common::{PodSettings, Timing};
+use super::group::API_VERSION;
+use super::progress::Progress;
+use super::status::Status;
 
-#[derive(Serialize)]
-pub struct Completion {
-    pub done: u64,
-    pub total: u64,
-    pub unit: &'static str,
+/// How a kind behaves, which decides its phases, its conditions and its controller.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// Only says where something is. Pending, Ready or Failed.
+    Connection,
+    /// Works without end. Pending, Streaming, Paused or Failed.
+    Stream,
+    /// Has a run after each edit. Pending, Ready or Failed.
+    Definition,
+    /// Runs on a schedule or a trigger. Pending, Running, Succeeded or Failed.
+    RepeatedTask,
+    /// Runs until it has succeeded once, with the same phases.
+    SingleTask,
 }
 
-/// The part of a status that belongs to one kind.
-pub trait Progress: Clone + Debug + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static {
-    /// Takes in what the workers of one step reported. There is at least one.
-    fn fold(&mut self, reports: &[&Self]);
-
-    /// Takes in the times of the latest run and the next one.
-    fn stamp(&mut self, _run: Option<&Run>, _next: Option<&Time>) {}
-
-    /// The counters in a few words, for a terminal.
-    fn summary(&self) -> String;
-
-    /// How much of the latest run is done, where that can be said.
-    fn completion(&self) -> Option<Completion> {
-        None
+impl Role {
+    pub fn is_task(self) -> bool {
+        matches!(self, Role::RepeatedTask | Role::SingleTask)
     }
 
-    /// The counters, as metrics.
-    fn measure(&self, _meter: &mut Meter) {}
+    pub fn has_pods(self) -> bool {
+        self != Role::Connection
+    }
+
+    pub fn has_runs(self) -> bool {
+        self.is_task() || self == Role::Definition
+    }
 }
 
 /// A resource of this API.
@@ -51,6 +54,8 @@ pub trait Kind:
     + 'static
 {
     type Progress: Progress;
+
+    const ROLE: Role;
 }
 
 /// A kind whose work is done in pods.
@@ -71,6 +76,9 @@ pub trait Workload: Kind {
             .owner_references
             .iter()
             .flatten()
-            .any(|owner| owner.kind == "Table" && owner.api_version == super::API_VERSION)
+            .any(|owner| owner.kind == "Table" && owner.api_version == API_VERSION)
     }
 }
+
+/// A workload that the generic controller of tasks runs. Listing a kind in `kinds.rs` makes it one.
+pub trait Task: Workload {}

@@ -5,9 +5,13 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Completion, TopicSelectors, Workload};
-use super::{FailedFile, InputFiles, Kind, LastRun, PodSettings, Progress, Run, Size, Status, Timing};
-use crate::metrics::Meter;
+use super::common::{FailedFile, InputFiles, PodSettings, Size, Timing, TopicSelectors};
+use super::kind::{Kind, Role, Workload};
+use super::progress::{Completion, Progress};
+use super::run::{LastRun, Run};
+use super::status::Status;
+use super::time::since;
+use crate::support::metrics::Samples;
 
 /// What to erase, from where, and when.
 #[derive(Clone, CustomResource, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -168,18 +172,18 @@ impl Progress for PurgeProgress {
         Some(Completion { done, total, unit: "files" })
     }
 
-    fn measure(&self, meter: &mut Meter) {
-        meter.counter("purge_records", "Records erased", self.records_purged);
+    fn measure(&self, samples: &mut Samples) {
+        samples.counter("purge_records", "Records erased", self.records_purged);
         let files = [
             ("processed", self.total_processed_input_files),
             ("processing", self.total_processing_input_files),
             ("failed", self.total_failed_input_files),
         ];
         for (state, count) in files {
-            meter.gauge("purge_files", "Request files", count).label("state", state);
+            samples.gauge("purge_files", "Request files", count).label("state", state);
         }
-        let age = self.oldest_unprocessed_time.as_ref().map_or(0, |written| super::since(written).as_secs());
-        meter.gauge("purge_oldest_unprocessed_seconds", "Age of the oldest request file that is not processed", age);
+        let age = self.oldest_unprocessed_time.as_ref().map_or(0, |written| since(written).as_secs());
+        samples.gauge("purge_oldest_unprocessed_seconds", "Age of the oldest request file that is not processed", age);
     }
 
     fn summary(&self) -> String {
@@ -200,6 +204,8 @@ impl Progress for PurgeProgress {
 
 impl Kind for SegmentPurgeTask {
     type Progress = PurgeProgress;
+
+    const ROLE: Role = Role::RepeatedTask;
 }
 
 impl Workload for SegmentPurgeTask {

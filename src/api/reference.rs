@@ -2,7 +2,11 @@
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{JSONSchemaProps, JSONSchemaPropsOrArray};
 
-use super::{API_VERSION, PodSettings, crds};
+use super::common::PodSettings;
+use super::crds::crds;
+use super::group::API_VERSION;
+use super::kind::Role;
+use super::kinds::role_of;
 
 /// Kubernetes' own types, and the operator's bookkeeping. `kubectl explain` goes into them.
 const NOT_EXPANDED: [&str; 10] = [
@@ -32,7 +36,7 @@ pub fn reference() -> String {
             continue;
         };
         page += &format!("\n## {}\n\n{}\n\n{TABLE_HEAD}", crd.spec.names.kind, root.description.unwrap_or_default());
-        let has_pods = !matches!(crd.spec.names.kind.as_str(), "EventHub" | "Storage");
+        let has_pods = role_of(&crd.spec.names.kind).is_some_and(Role::has_pods);
         pod_settings.clear();
         for (part, schema) in root.properties.iter().flatten() {
             for name in schema.properties.iter().flat_map(|fields| fields.keys()) {

@@ -5,9 +5,12 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::common::measure_rows;
-use super::{Completion, Kind, LastRun, PodSettings, Progress, Run, Status, Timing, Workload};
-use crate::metrics::Meter;
+use super::common::{PodSettings, Timing, measure_rows};
+use super::kind::{Kind, Role, Workload};
+use super::progress::{Completion, Progress};
+use super::run::{LastRun, Run};
+use super::status::Status;
+use crate::support::metrics::Samples;
 
 /// Which Table to refresh, when, and how much at once.
 #[derive(Clone, CustomResource, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -95,7 +98,7 @@ impl Progress for RefreshProgress {
         Some(Completion { done, total: counts.segments_stale, unit: "segments" })
     }
 
-    fn measure(&self, meter: &mut Meter) {
+    fn measure(&self, samples: &mut Samples) {
         let counts = self.last_run.clone().unwrap_or_default().counts;
         let segments = [
             ("refreshed", counts.segments_refreshed),
@@ -103,9 +106,9 @@ impl Progress for RefreshProgress {
             ("failed", counts.segments_failed),
         ];
         for (outcome, count) in segments {
-            meter.gauge("refresh_segments", "Segments of the latest run", count).label("outcome", outcome);
+            samples.gauge("refresh_segments", "Segments of the latest run", count).label("outcome", outcome);
         }
-        measure_rows(meter, counts.incomplete_rows, counts.dropped_rows, counts.sanitized_rows);
+        measure_rows(samples, counts.incomplete_rows, counts.dropped_rows, counts.sanitized_rows);
     }
 
     fn summary(&self) -> String {
@@ -119,6 +122,8 @@ impl Progress for RefreshProgress {
 
 impl Kind for RefreshSegmentTask {
     type Progress = RefreshProgress;
+
+    const ROLE: Role = Role::RepeatedTask;
 }
 
 impl Workload for RefreshSegmentTask {

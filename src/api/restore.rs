@@ -5,9 +5,12 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::common::yes;
-use super::{Completion, Kind, PodSettings, Progress, Run, Size, Status, Workload};
-use crate::metrics::Meter;
+use super::common::{PodSettings, Size, yes};
+use super::kind::{Kind, Role, Workload};
+use super::progress::{Completion, Progress};
+use super::run::Run;
+use super::status::Status;
+use crate::support::metrics::Samples;
 
 /// What to restore, and where to.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -177,8 +180,8 @@ impl Progress for RestoreProgress {
         Some(Completion { done: self.partitions_restored, total: self.partitions, unit: "partitions" })
     }
 
-    fn measure(&self, meter: &mut Meter) {
-        meter.gauge("restore_records", "Records committed to Kafka", self.records_restored);
+    fn measure(&self, samples: &mut Samples) {
+        samples.gauge("restore_records", "Records committed to Kafka", self.records_restored);
     }
 
     fn summary(&self) -> String {
@@ -188,6 +191,8 @@ impl Progress for RestoreProgress {
 
 impl Kind for Restore {
     type Progress = RestoreProgress;
+
+    const ROLE: Role = Role::SingleTask;
 }
 
 impl Workload for Restore {

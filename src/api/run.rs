@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::now;
+use super::time::now;
 
 /// One run of a task, a Table or a Restore.
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -45,7 +45,7 @@ pub struct Failure {
 
 impl Run {
     pub fn start(trigger: &str) -> Run {
-        let id = format!("{}-{:04x}", crate::clock::now_millis(), fastrand::u16(..));
+        let id = format!("{}-{:04x}", crate::support::clock::now_millis(), fastrand::u16(..));
         Run {
             id,
             trigger: trigger.into(),

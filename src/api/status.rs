@@ -1,14 +1,17 @@
 //! The status that every kind shares.
 
+use super::time::now;
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Handled, PastRun, Progress, Report, Run, RunTotals};
+use super::progress::Progress;
+use super::report::{Finding, Report};
+use super::run::{Handled, PastRun, Run, RunTotals};
 
 /// How many entries a list in status keeps.
 pub const LIST_LIMIT: usize = 200;
@@ -129,17 +132,4 @@ impl<P: Progress> Status<P> {
         let warning = WARNINGS.iter().filter_map(|kind| self.condition(kind)).find(|found| found.status == "True");
         self.is_held_up().then_some(self.message.as_str()).or(warning.map(|found| found.message.as_str()))
     }
-}
-
-/// The present, to the second: all that the API server keeps.
-pub fn now() -> Time {
-    time_of(crate::clock::now_millis())
-}
-
-pub fn time_of(millis: i64) -> Time {
-    Time(jiff::Timestamp::from_second(millis.div_euclid(1000)).unwrap_or_default())
-}
-
-pub fn since(time: &Time) -> std::time::Duration {
-    time.0.duration_until(jiff::Timestamp::now()).try_into().unwrap_or_default()
 }

@@ -5,11 +5,13 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::common::{any_object, measure_rows};
-use super::{
-    FailedFile, InputFiles, Kind, PodSettings, Progress, Retention, Run, Status, TableSnapshot, Timing, Workload,
-};
-use crate::metrics::Meter;
+use super::common::{FailedFile, InputFiles, PodSettings, Retention, Timing, any_object, measure_rows};
+use super::kind::{Kind, Role, Workload};
+use super::progress::Progress;
+use super::report::TableSnapshot;
+use super::run::Run;
+use super::status::Status;
+use crate::support::metrics::Samples;
 
 /// The columns and indexes of one archive table.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -105,11 +107,11 @@ impl Progress for TableProgress {
         self.next_run_time = next.cloned();
     }
 
-    fn measure(&self, meter: &mut Meter) {
-        meter.gauge("table_rows", "Live records", self.archive.rows);
-        meter.gauge("table_segments", "Live segments", self.archive.segments);
-        meter.gauge("table_stale_segments", "Segments that a refresh would rebuild", self.archive.stale_segments);
-        measure_rows(meter, self.incomplete_rows, self.dropped_rows, self.sanitized_rows);
+    fn measure(&self, samples: &mut Samples) {
+        samples.gauge("table_rows", "Live records", self.archive.rows);
+        samples.gauge("table_segments", "Live segments", self.archive.segments);
+        samples.gauge("table_stale_segments", "Segments that a refresh would rebuild", self.archive.stale_segments);
+        measure_rows(samples, self.incomplete_rows, self.dropped_rows, self.sanitized_rows);
     }
 
     fn summary(&self) -> String {
@@ -124,6 +126,8 @@ impl Progress for TableProgress {
 
 impl Kind for Table {
     type Progress = TableProgress;
+
+    const ROLE: Role = Role::Definition;
 }
 
 impl Workload for Table {

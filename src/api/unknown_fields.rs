@@ -3,9 +3,9 @@
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::Kind;
+use super::kind::Kind;
 use crate::error::{Result, invalid};
-use crate::text::suggest;
+use crate::support::text::suggest;
 
 /// Checks a manifest against its spec's schema. Serde cannot: it drops unknown fields beside flattened ones.
 pub fn refuse_unknown_fields<K: Kind>(manifest: &Value) -> Result<()> {
@@ -43,7 +43,7 @@ mod tests {
     use kube::CustomResourceExt;
 
     use super::*;
-    use crate::api::{KINDS, for_kind};
+    use crate::api::{all_kinds, for_kind};
 
     /// For each object in the schema, a value that has an unknown field there.
     fn misspellings(schema: &Value) -> Vec<Value> {
@@ -58,7 +58,7 @@ mod tests {
 
     #[test]
     fn looks_into_every_object_that_the_crd_describes() {
-        for kind in KINDS {
+        for kind in all_kinds() {
             let crd = json!(for_kind!(kind, K => K::crd()));
             for spec in misspellings(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]) {
                 let refused = for_kind!(kind, K => refuse_unknown_fields::<K>(&json!({"spec": spec}))).unwrap();

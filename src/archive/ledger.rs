@@ -34,8 +34,8 @@ pub struct LedgerEntry {
     /// When the latest run that took it began.
     pub taken_at: i64,
     pub processed_at: Option<i64>,
-    /// The ticket that the backup must answer. 0 for none.
-    pub ticket: u64,
+    /// The ticket that the backup must answer.
+    pub ticket: Option<u64>,
     /// No segment with a lower id holds a match.
     pub scanned_below: u64,
     /// The scan in progress.
@@ -46,7 +46,7 @@ pub struct LedgerEntry {
     /// The position of a field that could be more than one path.
     pub ambiguous_field: Option<usize>,
     /// A digest of the task's field mappings for this table. Under other mappings, the file is another request.
-    pub mappings: String,
+    pub mappings: Option<String>,
     /// Fields that this table lacks, though another has them.
     pub missing_fields: Vec<String>,
     pub records_purged: u64,

@@ -27,16 +27,16 @@ pub fn check_table_name(name: &str) -> Result<()> {
 }
 
 /// A name that is never used again, and that tells a sweep when its upload began.
-pub fn fresh(label: &str, sweep_generation: u64, extension: &str) -> String {
-    format!("{label}.s{sweep_generation}.{:016x}.{extension}", fastrand::u64(..))
+pub fn fresh(label: &str, sweep_number: u64, extension: &str) -> String {
+    format!("{label}.s{sweep_number}.{:016x}.{extension}", fastrand::u64(..))
 }
 
 /// None for a name that [`fresh`] did not make, which a sweep must leave alone.
-pub fn sweep_generation(name: &str) -> Option<u64> {
+pub fn sweep_number(name: &str) -> Option<u64> {
     let mut parts = name.split('.').skip(1);
-    let generation = parts.next()?.strip_prefix('s')?.parse().ok()?;
+    let number = parts.next()?.strip_prefix('s')?.parse().ok()?;
     let random = parts.next()?;
-    (random.len() == 16 && u64::from_str_radix(random, 16).is_ok() && !name.contains('/')).then_some(generation)
+    (random.len() == 16 && u64::from_str_radix(random, 16).is_ok() && !name.contains('/')).then_some(number)
 }
 
 /// Says whose records a segment holds, so that a lost `HEAD` can be rebuilt.
@@ -50,5 +50,5 @@ pub fn segment_place(name: &str) -> Option<(usize, i32)> {
     let mut parts = name.split('.').next()?.split('-');
     let partition = parts.next()?.parse::<u16>().ok()?;
     let generation = parts.nth(1).map_or(Some(0), |later| later.strip_prefix('g')?.parse::<u16>().ok())?;
-    sweep_generation(name).map(|_| (generation.into(), partition.into()))
+    sweep_number(name).map(|_| (generation.into(), partition.into()))
 }

@@ -25,6 +25,13 @@ pub fn leaf_label(list: &str) -> String {
     format!("{list}-leaf")
 }
 
+/// An item of a list, with its id there.
+#[derive(Clone)]
+pub struct Numbered<T> {
+    pub id: u64,
+    pub item: T,
+}
+
 pub trait Item: Clone + Serialize + DeserializeOwned + Send + Sync {}
 impl<T: Clone + Serialize + DeserializeOwned + Send + Sync> Item for T {}
 
@@ -48,13 +55,13 @@ impl<T: Item> Paged<T> {
         self.next_id
     }
 
-    pub fn push(&mut self, item: T) -> u64 {
+    pub(super) fn push(&mut self, item: T) -> u64 {
         self.recent.insert(self.next_id, Some(item));
         self.next_id += 1;
         self.next_id - 1
     }
 
-    pub fn set(&mut self, id: u64, item: Option<T>) {
+    pub(super) fn set(&mut self, id: u64, item: Option<T>) {
         self.recent.insert(id, item);
     }
 
@@ -112,7 +119,7 @@ impl<T: Item> Paged<T> {
         &mut self,
         pages: &Pages,
         list: &str,
-        sweep_generation: u64,
+        sweep_number: u64,
         keep: usize,
     ) -> Result<Vec<PageRef>> {
         let mut replaced = Vec::new();
@@ -135,12 +142,12 @@ impl<T: Item> Paged<T> {
                 let items = paged.leaf(pages, leaf, old).await?;
                 match items.is_empty() {
                     true => Ok::<_, Error>(Vec::new()),
-                    false => Ok(vec![(leaf, pages.write(label, sweep_generation, &items).await?)]),
+                    false => Ok(vec![(leaf, pages.write(label, sweep_number, &items).await?)]),
                 }
             };
             branch.extend(stream::iter(old_leaves).map(rewrite).buffered(CONCURRENT_PAGES).try_concat().await?);
             if !branch.is_empty() {
-                self.branches.insert(number, pages.write(&format!("{list}-branch"), sweep_generation, &branch).await?);
+                self.branches.insert(number, pages.write(&format!("{list}-branch"), sweep_number, &branch).await?);
             }
         }
         self.recent.clear();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::names;
+use super::{format, names};
 use crate::error::{Result, failure};
 use crate::store::Store;
 
@@ -32,27 +32,25 @@ impl Pages {
         if crc32fast::hash(&bytes) != page.crc {
             return Err(failure!(Damaged, "{uri} is corrupt: it fails its CRC check"));
         }
-        decode(&uri, &bytes)
+        self.decode(&key, &bytes)
+    }
+
+    fn decode<T: DeserializeOwned>(&self, key: &str, bytes: &[u8]) -> Result<T> {
+        let name = key.strip_prefix(&self.folder).unwrap_or(key);
+        format::decode_page(name, bytes).map_err(|error| error.about(self.store.uri(key)))
     }
 
     /// For a page that no head vouches for. Its own checksum must do.
     pub async fn read_loose<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        self.store.get(key).await?.map(|page| decode(&self.store.uri(key), &page.bytes)).transpose()
+        self.store.get(key).await?.map(|page| self.decode(key, &page.bytes)).transpose()
     }
 
-    /// A page of `sweep_generation` is safe to point to from a head of that generation: a sweep that could delete it
+    /// A page of `sweep_generation` is safe to point to from a head with that number: a sweep that could delete it
     /// has changed `HEAD` first, and so the swap fails.
-    pub async fn write(&self, label: &str, sweep_generation: u64, content: &impl Serialize) -> Result<PageRef> {
-        let mut compressor = zstd::bulk::Compressor::new(1)?;
-        compressor.include_checksum(true)?;
-        let bytes = compressor.compress(&serde_json::to_vec(content).unwrap_or_default())?;
-        let page = PageRef { name: names::fresh(label, sweep_generation, "zst"), crc: crc32fast::hash(&bytes) };
+    pub async fn write(&self, label: &str, sweep_number: u64, content: &impl Serialize) -> Result<PageRef> {
+        let bytes = format::encode_page(content)?;
+        let page = PageRef { name: names::fresh(label, sweep_number, "zst"), crc: crc32fast::hash(&bytes) };
         self.store.put(&self.key(&page), bytes.into()).await?;
         Ok(page)
     }
-}
-
-fn decode<T: DeserializeOwned>(uri: &str, bytes: &[u8]) -> Result<T> {
-    let json = zstd::decode_all(bytes).map_err(|error| failure!(Damaged, "{uri} is corrupt: {error}"))?;
-    serde_json::from_slice(&json).map_err(|error| failure!(Damaged, "{uri} is corrupt: {error}"))
 }

@@ -8,15 +8,20 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::entry::BuildInfo;
+use super::format;
+use super::head::{Head, LoadedFile, Owner};
+use super::ledger::{LedgerEntry, RequestState};
 use super::names::{self, HEAD, PAGES, SEGMENTS};
 use super::paged::{Item, leaf_label};
-use super::{
-    ArchiveTable, Build, Gap, Head, LedgerEntry, LoadedFile, Owner, Partition, RequestState, Transaction, Uploaded,
-};
-use crate::clock::now_millis;
+use super::table::ArchiveTable;
+use super::topic::{Gap, Partition};
+use super::transaction::Transaction;
+use super::upload::UploadedSegment;
 use crate::error::{Error, ErrorKind, Result, failure, invalid};
 use crate::segment::summarize;
 use crate::store::Entry;
+use crate::support::clock::now_millis;
 use crate::table::decode::WriterSchema;
 
 /// A topic's generation and a partition.
@@ -34,7 +39,7 @@ impl ArchiveTable {
     /// `backup` names the owner of a topic's table. Nothing may be writing to the table meanwhile.
     pub async fn recover(&self, backup: Option<&str>) -> Result<Recovery> {
         let damaged = self.store().get(&self.key("", HEAD)).await?;
-        match damaged.as_ref().map(|object| Head::decode(&object.bytes)) {
+        match damaged.as_ref().map(|object| format::decode_head::<Head>(&object.bytes)) {
             Some(Ok(_)) => {
                 return Err(invalid!("{}/{HEAD} is sound; to rebuild it anyway, move it away first", self.uri()));
             }
@@ -42,7 +47,7 @@ impl ArchiveTable {
             _ => {}
         }
         let objects = self.store().list(&self.key("", "")).await?;
-        let newest_sweep = objects.iter().filter_map(|entry| names::sweep_generation(file_name(entry))).max();
+        let newest_sweep = objects.iter().filter_map(|entry| names::sweep_number(file_name(entry))).max();
         let newest_sweep =
             newest_sweep.ok_or_else(|| failure!(MissingReference, "there is no table at {}", self.uri()))?;
         let files = newest_files(self.salvage(&objects, names::FILE_LIST).await?);
@@ -56,12 +61,12 @@ impl ArchiveTable {
             id: format!("{:016x}", fastrand::u64(..)),
             commit: 1,
             // No upload that began under the old head can be committed to this one.
-            sweep_generation: newest_sweep + 1,
+            sweep_number: newest_sweep + 1,
             owner: Some(owner),
             ..Head::default()
         });
         let (mut left_out, mut spans) = (Vec::new(), Vec::new());
-        let build = Arc::new(Build { complete: true, ..Build::default() });
+        let build = Arc::new(BuildInfo { complete: true, ..BuildInfo::default() });
         for (place, mut candidates) in self.candidates(&objects).await? {
             let mut unused: BTreeSet<String> = candidates.iter().map(|found| found.object.clone()).collect();
             candidates.retain(|found| {
@@ -90,7 +95,7 @@ impl ArchiveTable {
 
         self.write_pages(&mut transaction).await?;
         let (key, tag) = (self.key("", HEAD), damaged.map(|object| object.tag));
-        if self.store().swap(&key, transaction.head.encode(), tag.as_deref()).await?.is_none() {
+        if self.store().swap(&key, format::encode_head(&transaction.head), tag.as_deref()).await?.is_none() {
             return Err(failure!(Conflict, "{} changed meanwhile; stop what writes to it, and try again", self.uri()));
         }
         let left_out = left_out.iter().map(|name| self.store().uri(&self.key(SEGMENTS, name))).collect();
@@ -98,13 +103,13 @@ impl ArchiveTable {
     }
 
     /// Every segment that is there: the live ones, and any that a sweep had yet to delete.
-    async fn candidates(&self, objects: &[Entry]) -> Result<BTreeMap<Place, Vec<Uploaded>>> {
+    async fn candidates(&self, objects: &[Entry]) -> Result<BTreeMap<Place, Vec<UploadedSegment>>> {
         let folder = self.key(SEGMENTS, "");
         // An unfinished upload may be listed as empty.
         let segments = objects.iter().filter(|entry| entry.size > 0 && entry.key.starts_with(&folder));
         let read = |(place, entry): (Place, Entry)| async move {
             let summary = summarize(self.store(), &entry).await.map_err(advise)?;
-            Ok::<_, Error>((place, Uploaded { object: file_name(&entry).into(), summary, sweep_generation: 0 }))
+            Ok::<_, Error>((place, UploadedSegment { object: file_name(&entry).into(), summary, sweep_number: 0 }))
         };
         let placed: Vec<_> =
             segments.filter_map(|entry| Some((names::segment_place(file_name(entry))?, entry.clone()))).collect();
@@ -142,7 +147,7 @@ impl ArchiveTable {
             }
             head.ledger.push(LedgerEntry {
                 state: RequestState::Processed,
-                ticket: 0,
+                ticket: None,
                 scanned_below: 0,
                 pass: None,
                 ..entry
@@ -198,10 +203,11 @@ fn extend_to(head: &mut Head, (generation, partition): Place, next: i64) {
 }
 
 /// Of segments that may overlap, those that span the most offsets without overlapping, and then hold the most rows.
-fn widest_cover(mut candidates: Vec<Uploaded>) -> Vec<Uploaded> {
+fn widest_cover(mut candidates: Vec<UploadedSegment>) -> Vec<UploadedSegment> {
     candidates.sort_by_key(|found| found.summary.last_offset);
-    let before =
-        |found: &Uploaded| candidates.partition_point(|other| other.summary.last_offset < found.summary.first_offset);
+    let before = |found: &UploadedSegment| {
+        candidates.partition_point(|other| other.summary.last_offset < found.summary.first_offset)
+    };
     // For each count of candidates, the best that those alone can do.
     let mut best = vec![(0, 0)];
     for (count, found) in candidates.iter().enumerate() {

@@ -1,22 +1,23 @@
 //! Deletes what `HEAD` does not name. It trusts no clock.
 //!
-//! An object's name carries the sweep generation in which its upload began, and a commit refuses a new object of an
-//! older one. So an unnamed object of an older generation can never become live, and may go.
+//! An object's name carries the sweep number under which its upload began, and a commit refuses a new object of a
+//! lower one. So an unnamed object with a lower number can never become live, and may go.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
+use super::head::Head;
 use super::names::{self, HEAD, PAGES, SEGMENTS, UPLOADS};
-use super::{ArchiveTable, Head};
+use super::table::ArchiveTable;
 use crate::error::{ErrorKind, Result};
 use crate::store::Version;
 
 /// Routine sweeps of one table.
 #[derive(Default)]
 pub struct Sweeper {
-    /// Unnamed objects of the current generation at the last pass: orphans, or uploads about to be committed.
+    /// Unnamed objects with the current number at the last pass: orphans, or uploads about to be committed.
     suspects: BTreeSet<String>,
 }
 
@@ -29,13 +30,13 @@ enum Purpose {
 }
 
 impl Sweeper {
-    /// Raises the generation only for an orphan that an earlier pass saw too, so slow uploads are not starved.
+    /// Raises the number only for an orphan that an earlier pass saw too, so slow uploads are not starved.
     pub async fn pass(&mut self, table: &ArchiveTable) -> Result<()> {
         let Some(head) = table.head().await? else { return Ok(()) };
         let earlier = std::mem::take(&mut self.suspects);
         self.suspects = table.sweep(&head, Purpose::Tidy).await?;
         if !self.suspects.is_disjoint(&earlier) {
-            self.suspects = table.sweep(&table.raise_generation().await?, Purpose::Tidy).await?;
+            self.suspects = table.sweep(&table.raise_sweep_number().await?, Purpose::Tidy).await?;
         }
         Ok(())
     }
@@ -55,16 +56,8 @@ impl Sweeper {
 impl ArchiveTable {
     /// Once this succeeds, no object, version or upload that was begun before it exists, unless it is live.
     pub async fn sweep_for_erasure(&self) -> Result<()> {
-        self.sweep(&self.raise_generation().await?, Purpose::Erase).await?;
+        self.sweep(&self.raise_sweep_number().await?, Purpose::Erase).await?;
         self.store().check_erasure().await
-    }
-
-    async fn raise_generation(&self) -> Result<Arc<Head>> {
-        let raise = |transaction: &mut super::Transaction| {
-            transaction.head.sweep_generation += 1;
-            Ok(())
-        };
-        Ok(self.update(raise).await?.1)
     }
 
     /// Gives the unnamed objects that are too young to delete.
@@ -99,12 +92,12 @@ impl ArchiveTable {
         }
     }
 
-    /// Splits a folder's own objects into those of older generations, and the keys of the rest.
+    /// Splits a folder's own objects into those with lower sweep numbers, and the keys of the rest.
     fn by_age(&self, head: &Head, folder: &str, versions: Vec<Version>) -> (Vec<Version>, BTreeSet<String>) {
         let (folder, mut old, mut young) = (self.key(folder, ""), Vec::new(), BTreeSet::new());
         for version in versions {
-            match version.key.strip_prefix(&folder).and_then(names::sweep_generation) {
-                Some(generation) if generation < head.sweep_generation => old.push(version),
+            match version.key.strip_prefix(&folder).and_then(names::sweep_number) {
+                Some(number) if number < head.sweep_number => old.push(version),
                 Some(_) => young.extend([version.key]),
                 None => {}
             }
@@ -143,7 +136,7 @@ impl ArchiveTable {
     }
 
     async fn delete_all(&self, versions: Vec<Version>, purpose: Purpose) -> Result<()> {
-        let delete = |version| self.store().destroy_version(version);
+        let delete = |version: Version| async move { self.store().delete(&version).await };
         let mut deletions = stream::iter(versions).map(delete).buffer_unordered(16);
         let mut outcome = Ok(());
         while let Some(deleted) = deletions.next().await {

@@ -7,33 +7,49 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Mutex;
 
+use super::entry::LiveSegment;
+use super::format;
+use super::head::Head;
 use super::names::{self, HEAD, PAGES, SEGMENTS};
-use super::paged::{CONCURRENT_PAGES, Item, LEAF_IDS, Paged};
+use super::paged::{CONCURRENT_PAGES, Item, LEAF_IDS, Numbered, Paged};
 use super::pages::Pages;
-use super::{Archive, GroupOffsets, Head, Live};
+use super::topic::GroupOffsets;
 use crate::error::{Error, ErrorKind, Result, failure};
 use crate::segment::SegmentReader;
-use crate::store::Store;
+use crate::store::{Probe, Store};
 use crate::table::decode::Decoder;
 
 pub struct ArchiveTable {
     pub name: String,
-    pub(super) archive: Archive,
+    store: Arc<dyn Store>,
+    probe: Arc<Probe>,
     pub(super) pages: Pages,
     /// Commits from one process take turns instead of racing each other at the store.
-    pub(super) turn: Mutex<()>,
+    pub(super) committing: Mutex<()>,
     /// As of the latest head that was read. An upload starts from this guess.
-    pub(super) sweep_generation: AtomicU64,
+    pub(super) sweep_number: AtomicU64,
 }
 
 impl ArchiveTable {
-    pub(super) fn new(archive: Archive, name: &str) -> ArchiveTable {
-        let pages = Pages { store: archive.store.clone(), folder: format!("{name}/{PAGES}") };
-        ArchiveTable { name: name.into(), archive, pages, turn: Mutex::new(()), sweep_generation: AtomicU64::new(0) }
+    pub(super) fn new(store: Arc<dyn Store>, probe: Arc<Probe>, name: &str) -> ArchiveTable {
+        let pages = Pages { store: store.clone(), folder: format!("{name}/{PAGES}") };
+        ArchiveTable {
+            name: name.into(),
+            store,
+            probe,
+            pages,
+            committing: Mutex::new(()),
+            sweep_number: AtomicU64::new(0),
+        }
     }
 
     pub(super) fn store(&self) -> &Arc<dyn Store> {
-        &self.archive.store
+        &self.store
+    }
+
+    /// Comes before every write, since commits would be lost on a store that ignores conditions.
+    pub(super) async fn check_store(&self) -> Result<()> {
+        self.probe.check(&*self.store).await
     }
 
     pub(super) fn key(&self, folder: &str, name: &str) -> String {
@@ -44,16 +60,15 @@ impl ArchiveTable {
         self.store().uri(&self.name)
     }
 
-    pub fn segment_uri(&self, live: &Live) -> String {
+    pub fn segment_uri(&self, live: &LiveSegment) -> String {
         self.store().uri(&self.key(SEGMENTS, &live.segment.object))
     }
 
     pub(super) async fn tagged_head(&self) -> Result<Option<(Head, String)>> {
         let key = self.key("", HEAD);
         let Some(object) = self.store().get(&key).await? else { return Ok(None) };
-        let named = |error: Error| Error::new(error.kind, format!("{} {error}", self.store().uri(&key)));
-        let head = Head::decode(&object.bytes).map_err(named)?;
-        self.sweep_generation.store(head.sweep_generation, Ordering::Relaxed);
+        let head: Head = format::decode_head(&object.bytes).map_err(|error| error.about(self.store().uri(&key)))?;
+        self.sweep_number.store(head.sweep_number, Ordering::Relaxed);
         Ok(Some((head, object.tag)))
     }
 
@@ -68,8 +83,7 @@ impl ArchiveTable {
         let (segments, pages) =
             (self.store().list(&self.key(SEGMENTS, "")).await?, self.store().list(&self.pages.folder).await?);
         // A purge may have erased every segment, and left only its receipt.
-        let was_swept =
-            pages.iter().any(|page| names::sweep_generation(&page.key[self.pages.folder.len()..]) > Some(0));
+        let was_swept = pages.iter().any(|page| names::sweep_number(&page.key[self.pages.folder.len()..]) > Some(0));
         if (segments.is_empty() && !was_swept) || self.head().await?.is_some() {
             return Ok(());
         }
@@ -139,9 +153,9 @@ impl ArchiveTable {
         head: &Arc<Head>,
         list: fn(&Head) -> &Paged<T>,
         ids: Range<u64>,
-    ) -> Result<Vec<(u64, T)>> {
+    ) -> Result<Vec<Numbered<T>>> {
         let mut items = Vec::new();
-        self.walk(head, list, ids, |_, id, item| items.push((id, item))).await?;
+        self.walk(head, list, ids, |_, id, item| items.push(Numbered { id, item })).await?;
         Ok(items)
     }
 
@@ -150,8 +164,8 @@ impl ArchiveTable {
         &self,
         head: &Arc<Head>,
         ids: Range<u64>,
-        wanted: impl Fn(&Live) -> bool + Sync,
-    ) -> Result<Vec<Live>> {
+        wanted: impl Fn(&LiveSegment) -> bool + Sync,
+    ) -> Result<Vec<LiveSegment>> {
         let mut found = Vec::new();
         let visit = |head: &Head, id, segment| found.extend(Some(head.live(id, segment)).filter(&wanted));
         self.walk(head, |head| &head.segments, ids, visit).await?;
@@ -159,20 +173,20 @@ impl ArchiveTable {
     }
 
     /// Every live segment, by generation, partition and offset.
-    pub async fn all_segments(&self, head: &Arc<Head>) -> Result<Vec<Live>> {
+    pub async fn all_segments(&self, head: &Arc<Head>) -> Result<Vec<LiveSegment>> {
         let mut all = self.segments(head, 0..u64::MAX, |_| true).await?;
         all.sort_by_key(|live| (live.segment.generation, live.segment.partition, live.segment.summary.first_offset));
         Ok(all)
     }
 
     /// The segment with this id as it is now. None if it has been removed.
-    pub async fn current(&self, id: u64) -> Result<Option<Live>> {
+    pub async fn current(&self, id: u64) -> Result<Option<LiveSegment>> {
         Ok(self.segments(&self.existing_head().await?, id..id + 1, |_| true).await?.pop())
     }
 
     /// What to do about an error met while reading a segment: go on with what replaced it, if anything did.
     /// Missing but still live is damage.
-    pub async fn successor(&self, read: &Live, error: Error) -> Result<Option<Live>> {
+    pub async fn successor(&self, read: &LiveSegment, error: Error) -> Result<Option<LiveSegment>> {
         if error.is(ErrorKind::Damaged) {
             return Err(error.at(read.describe()));
         } else if !error.is(ErrorKind::NotFound) {
@@ -186,7 +200,7 @@ impl ArchiveTable {
         }
     }
 
-    pub async fn open(&self, live: &Live) -> Result<SegmentReader> {
+    pub async fn open(&self, live: &LiveSegment) -> Result<SegmentReader> {
         SegmentReader::open(self.store(), self.key(SEGMENTS, &live.segment.object), &live.segment.summary).await
     }
 

@@ -3,12 +3,13 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use super::entry::LiveSegment;
+use super::head::Head;
 use super::names::{self, SEGMENTS, UPLOADS};
-use super::{ArchiveTable, Head, Live};
-use crate::clock::Backoff;
+use super::table::ArchiveTable;
 use crate::error::{ErrorKind, Result, failure};
-use crate::safeguard::Safeguard;
-use crate::segment::{Built, Summary};
+use crate::segment::{BuiltSegment, SegmentSummary};
+use crate::support::clock::Backoff;
 
 const TRIES: u32 = 8;
 
@@ -17,23 +18,27 @@ pub enum Precondition<'a> {
     /// No other pod has archived these offsets, or can.
     Appends { generation: usize, partition: i32, epoch: u64, from: i64 },
     /// The segment that it was made from is still live.
-    Replaces(&'a Live),
+    Replaces(&'a LiveSegment),
 }
 
 #[derive(Clone, Debug)]
-pub struct Uploaded {
+pub struct UploadedSegment {
     pub object: String,
-    pub summary: Summary,
-    pub sweep_generation: u64,
+    pub summary: SegmentSummary,
+    pub sweep_number: u64,
 }
 
 impl ArchiveTable {
     /// Gives None, having sent no record, if the precondition no longer holds.
     ///
-    /// The order is what makes it safe. A purge commits, raises the sweep generation, and then cancels every older
+    /// The order is what makes it safe. A purge commits, raises the sweep number, and then cancels every older
     /// upload that has a marker. Either this marker was there to be seen, or the read of `HEAD` after it sees the purge.
-    pub async fn upload(&self, built: &Built, precondition: &Precondition<'_>) -> Result<Option<Uploaded>> {
-        self.archive.probe_once().await?;
+    pub(super) async fn upload(
+        &self,
+        built: &BuiltSegment,
+        precondition: &Precondition<'_>,
+    ) -> Result<Option<UploadedSegment>> {
+        self.check_store().await?;
         let (generation, partition) = match precondition {
             Precondition::Appends { generation, partition, .. } => (*generation, *partition),
             Precondition::Replaces(live) => (live.segment.generation, live.segment.partition),
@@ -41,18 +46,16 @@ impl ArchiveTable {
         let label = names::segment_label(generation, partition, built.summary.first_offset);
         let mut backoff = Backoff::new(Duration::from_millis(10), Duration::from_secs(2));
         for _ in 0..TRIES {
-            let sweep_generation = self.sweep_generation.load(Ordering::Relaxed);
-            let object = names::fresh(&label, sweep_generation, "parquet");
+            let sweep_number = self.sweep_number.load(Ordering::Relaxed);
+            let object = names::fresh(&label, sweep_number, "parquet");
             let (key, marker) = (self.key(SEGMENTS, &object), self.key(UPLOADS, &format!("{object}.marker")));
             let upload = self.store().begin_upload(&key).await?;
             let sent = async {
-                if !Safeguard::UploadMarker.is_removed() {
-                    self.store().put(&marker, upload.clone().into()).await?;
-                }
+                self.store().put(&marker, upload.clone().into()).await?;
                 let head = self.existing_head().await?;
                 if !self.holds(precondition, &head).await? {
                     return Ok(false);
-                } else if head.sweep_generation != sweep_generation {
+                } else if head.sweep_number != sweep_number {
                     return Err(failure!(NotFound, "a sweep began"));
                 }
                 self.store().finish_upload(&key, &upload, &built.blob).await.map(|()| true)
@@ -65,7 +68,7 @@ impl ArchiveTable {
             match sent {
                 Err(error) if error.is(ErrorKind::NotFound) => backoff.wait().await,
                 sent => {
-                    return Ok(sent?.then(|| Uploaded { object, summary: built.summary.clone(), sweep_generation }));
+                    return Ok(sent?.then(|| UploadedSegment { object, summary: built.summary.clone(), sweep_number }));
                 }
             }
         }

@@ -5,10 +5,14 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 
+use super::entry::LiveSegment;
+use super::head::Head;
 use super::names::SEGMENTS;
-use super::{ArchiveTable, Gap, Head, Live};
+use super::paged::Numbered;
+use super::table::ArchiveTable;
+use super::topic::Gap;
 use crate::error::{Error, ErrorKind, Result, failure};
-use crate::units::MIB;
+use crate::support::units::MIB;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -55,7 +59,7 @@ impl ArchiveTable {
     ) -> Result<()> {
         let segments = self.all_segments(head).await?;
         let mut checks = stream::iter(&segments).map(|live| self.verify_segment(live)).buffered(4);
-        let mut previous: Option<&Live> = None;
+        let mut previous: Option<&LiveSegment> = None;
         for live in &segments {
             let checked = checks.next().await.unwrap_or(Ok(())).and_then(|()| check_place(head, live, previous));
             let summary = &live.segment.summary;
@@ -74,7 +78,8 @@ impl ArchiveTable {
         }
         let gaps = self.items(head, |head| &head.gaps, 0..u64::MAX).await?;
         // Users count generations from 1.
-        report.gaps = gaps.into_iter().map(|(_, gap)| Gap { generation: gap.generation + 1, ..gap }).collect();
+        report.gaps =
+            gaps.into_iter().map(|Numbered { item: gap, .. }| Gap { generation: gap.generation + 1, ..gap }).collect();
         self.walk(head, |head| &head.ledger, 0..u64::MAX, |_, _, _| ()).await?;
         self.walk(head, |head| &head.loaded_files, 0..u64::MAX, |_, _, _| ()).await?;
         self.decoder(head).await?;
@@ -90,7 +95,7 @@ impl ArchiveTable {
         Ok(())
     }
 
-    async fn verify_segment(&self, listed: &Live) -> Result<()> {
+    async fn verify_segment(&self, listed: &LiveSegment) -> Result<()> {
         let mut next = Some(listed.clone());
         while let Some(live) = next {
             next = match self.check_object(&live).await {
@@ -101,7 +106,7 @@ impl ArchiveTable {
         Ok(())
     }
 
-    async fn check_object(&self, live: &Live) -> Result<()> {
+    async fn check_object(&self, live: &LiveSegment) -> Result<()> {
         const PIECE: u64 = 8 * MIB;
         let (key, summary) = (self.key(SEGMENTS, &live.segment.object), &live.segment.summary);
         let (mut crc, mut length) = (crc32fast::Hasher::new(), 0);
@@ -137,7 +142,7 @@ impl ArchiveTable {
     }
 }
 
-fn check_place(head: &Head, live: &Live, previous: Option<&Live>) -> Result<()> {
+fn check_place(head: &Head, live: &LiveSegment, previous: Option<&LiveSegment>) -> Result<()> {
     let segment = &live.segment;
     let same_partition =
         previous.filter(|p| (p.segment.generation, p.segment.partition) == (segment.generation, segment.partition));

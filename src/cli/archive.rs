@@ -1,15 +1,12 @@
 //! Finds what a command's ARCHIVE and TABLE name.
 
 use std::path::Path;
-use std::sync::Arc;
 
-use crate::archive::{Archive, ArchiveTable, Head, check_table_name};
+use crate::archive::{Archive, ArchiveTable, FoundTable, Head, check_table_name};
 use crate::error::{Result, failure};
 use crate::store::Location;
+use crate::support::text::{list_some, suggest};
 use crate::table::pinot::base_name;
-use crate::text::{list_some, suggest};
-
-type Tables = Vec<(Arc<ArchiveTable>, Arc<Head>)>;
 
 pub async fn open(address: &str) -> Result<Archive> {
     let location = Location::of_bucket(address, None)
@@ -18,16 +15,16 @@ pub async fn open(address: &str) -> Result<Archive> {
 }
 
 /// The one table that is named, or all of them.
-pub async fn find(archive: &Archive, name: Option<&str>) -> Result<Tables> {
+pub async fn find(archive: &Archive, name: Option<&str>) -> Result<Vec<FoundTable>> {
     if let Some(table) =
         name.filter(|name| check_table_name(name).is_ok()).map(|name| archive.table(name)).transpose()?
         && let Some(head) = table.head().await?
     {
-        return Ok(vec![(table, head)]);
+        return Ok(vec![FoundTable { table, head }]);
     }
     let mut tables = archive.tables(|_| true).await?;
     let (uri, names) =
-        (archive.store().uri(""), tables.iter().map(|(table, _)| table.name.clone()).collect::<Vec<_>>());
+        (archive.store().uri(""), tables.iter().map(|FoundTable { table, .. }| table.name.clone()).collect::<Vec<_>>());
     let Some(name) = name.filter(|_| !tables.is_empty()) else {
         return if tables.is_empty() {
             Err(failure!(MissingReference, "there is no archive at {uri}"))
@@ -40,14 +37,14 @@ pub async fn find(archive: &Archive, name: Option<&str>) -> Result<Tables> {
             head.definition.iter().flat_map(|stored| stored.definition.pinot_name.iter().chain([&stored.resource]));
         aliases.chain([&table.name]).any(|alias| alias == base_name(name))
     };
-    tables.retain(|(table, head)| is_called(table, head));
+    tables.retain(|FoundTable { table, head }| is_called(table, head));
     match tables.len() {
         0 => Err(failure!(MissingReference, "{uri} has no table `{name}`{}", suggest(name, &names))),
         1 => Ok(tables),
         _ => Err(failure!(
             Invalid,
             "`{name}` could be any of {}",
-            list_some(tables.iter().map(|(table, _)| &table.name), 10, ", ")
+            list_some(tables.iter().map(|FoundTable { table, .. }| &table.name), 10, ", ")
         )),
     }
 }

@@ -6,9 +6,9 @@ use kube::api::DynamicObject;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 
-use crate::api::{KINDS, api_resource, crds};
+use crate::api::{all_kinds, api_resource, crds};
 use crate::error::{Result, causes, failure, invalid};
-use crate::text::suggest;
+use crate::support::text::suggest;
 
 #[derive(clap::Args)]
 pub struct Connection {
@@ -42,21 +42,24 @@ impl Connection {
     }
 }
 
-pub fn api(client: &Client, kind: &str, all_namespaces: bool) -> Result<Api<DynamicObject>> {
-    let resource = api_resource(kind).ok_or_else(|| invalid!("there is no kind `{kind}`"))?;
-    let within = if all_namespaces { Api::all_with } else { Api::default_namespaced_with };
-    Ok(within(client.clone(), &resource))
+/// In the client's own namespace.
+pub fn api(client: &Client, kind: &str) -> Result<Api<DynamicObject>> {
+    Ok(Api::default_namespaced_with(client.clone(), &resource_of(kind)?))
+}
+
+pub fn resource_of(kind: &str) -> Result<kube::api::ApiResource> {
+    api_resource(kind).ok_or_else(|| invalid!("there is no kind `{kind}`"))
 }
 
 #[derive(Clone)]
-pub struct Named {
+pub struct ResourceName {
     pub kind: String,
     pub name: String,
 }
 
-impl Named {
+impl ResourceName {
     /// Takes the kind as kubectl does: in any case, plural, short, or with its group.
-    pub fn parse(text: &str) -> Result<Named> {
+    pub fn parse(text: &str) -> Result<ResourceName> {
         let parts = text.split_once('/').filter(|(_, name)| !name.is_empty() && !name.contains(['/', '?', '#', '%']));
         let (kind, name) = parts.ok_or_else(|| invalid!("write KIND/NAME, such as `purge/gdpr`"))?;
         let spelt = kind.to_lowercase();
@@ -64,12 +67,12 @@ impl Named {
         let found = crds().into_iter().map(|crd| crd.spec.names).find(|names| {
             names.short_names.iter().flatten().chain(&names.singular).chain([&names.plural]).any(|known| known == spelt)
         });
-        let found = found.ok_or_else(|| invalid!("there is no kind `{kind}`{}", suggest(kind, KINDS)))?;
-        Ok(Named { kind: found.kind, name: name.into() })
+        let found = found.ok_or_else(|| invalid!("there is no kind `{kind}`{}", suggest(kind, all_kinds())))?;
+        Ok(ResourceName { kind: found.kind, name: name.into() })
     }
 
     pub async fn get(&self, client: &Client) -> Result<DynamicObject> {
-        api(client, &self.kind, false)?.get_opt(&self.name).await?.ok_or_else(|| self.missing(client))
+        api(client, &self.kind)?.get_opt(&self.name).await?.ok_or_else(|| self.missing(client))
     }
 
     pub fn missing(&self, client: &Client) -> crate::error::Error {
@@ -77,7 +80,7 @@ impl Named {
     }
 }
 
-impl std::fmt::Display for Named {
+impl std::fmt::Display for ResourceName {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}/{}", self.kind, self.name)
     }

@@ -5,17 +5,16 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value as Json, json};
 use tokio_util::sync::CancellationToken;
 
-use super::Output;
 use super::inspect::Inspect;
-use super::output::print;
+use super::output::{Exit, Output, print};
 use super::query::QueryCommand;
 use super::receipts::Receipts;
 use super::run::{print_results, run_with_progress};
 use crate::api::{API_VERSION, Phase};
 use crate::error::{At, Result, failure, invalid};
 use crate::kafka::EmbeddedBroker;
-use crate::worker::local::{Finished, Local};
-use crate::worker::manifests::Manifests;
+use crate::worker::host::{LocalRun, ResourceResult};
+use crate::worker::{Host, Manifests};
 
 const TOPIC: &str = "events";
 const EVENTS: u32 = 12_000;
@@ -52,7 +51,7 @@ fn manifests(documents: &[&Json]) -> Result<Manifests> {
     Ok(manifests)
 }
 
-fn show(results: &[Finished]) -> Result<()> {
+fn show(results: &[ResourceResult]) -> Result<()> {
     print_results(
         &results
             .iter()
@@ -67,7 +66,7 @@ fn show(results: &[Finished]) -> Result<()> {
 }
 
 async fn apply(documents: &[&Json]) -> Result<()> {
-    show(&run_with_progress(&manifests(documents)?, false, &[], CancellationToken::new()).await?)
+    show(&run_with_progress(&manifests(documents)?, Host::Once, &[], CancellationToken::new()).await?)
 }
 
 impl Demo {
@@ -122,7 +121,7 @@ impl Demo {
         QueryCommand { explain: true, ..query("userId = 8") }.execute().await?;
 
         print("\n4. Verify every byte.\n")?;
-        if !inspect().verify().await? {
+        if inspect().verify().await? == Exit::Failure {
             return Err(failure!(Damaged, "the demo's archive is damaged"));
         }
         let program = std::env::args().next().unwrap_or_default();
@@ -171,12 +170,12 @@ async fn back_up(storage: &Json, table: &Json, servers: &str) -> Result<()> {
         json!({"source": "broker", "sink": "archive", "streams": [{"topic": TOPIC}], "segmentRolloverTriggers": triggers}),
     );
     let (manifests, stop) = (manifests(&[&hub, storage, table, &backup])?, CancellationToken::new());
-    let observe = |result: &Finished| {
+    let observe = |result: &ResourceResult| {
         if result.status["records"] == EVENTS || result.phase() == Phase::Failed {
             stop.cancel();
         }
     };
-    let mut results = Local::new(&manifests, true, stop.clone(), &observe).run(&[]).await?;
+    let mut results = LocalRun::new(&manifests, Host::Following, stop.clone(), &observe).run(&[]).await?;
     for result in &mut results {
         // The embedded broker has no topic configs or groups to save.
         result.status["conditions"] = Json::Null;

@@ -6,7 +6,7 @@ use super::output::print;
 use super::run::read_text;
 use crate::error::{At, Result, failure, invalid};
 use crate::import::{Options, convert};
-use crate::worker::manifests::documents;
+use crate::worker::documents;
 
 #[derive(clap::Args)]
 pub struct Import {

@@ -2,14 +2,13 @@
 
 use serde_json::json;
 
-use super::Output;
 use super::archive::{find, open};
-use super::output::{print, print_json, print_table, progress};
-use crate::archive::{ArchiveTable, Head, Live};
-use crate::clock::format_millis;
+use super::output::{Exit, Output, print, print_json, print_table, progress};
+use crate::archive::{ArchiveTable, FoundTable, Head, LiveSegment};
 use crate::error::Result;
-use crate::text::list_some;
-use crate::units::format_size;
+use crate::support::clock::format_millis;
+use crate::support::text::list_some;
+use crate::support::units::format_size;
 
 #[derive(clap::Args)]
 pub struct Inspect {
@@ -22,7 +21,7 @@ pub struct Inspect {
     pub(super) output: Output,
 }
 
-fn segment_json(table: &ArchiveTable, live: &Live) -> serde_json::Value {
+fn segment_json(table: &ArchiveTable, live: &LiveSegment) -> serde_json::Value {
     let (segment, summary) = (&live.segment, &live.segment.summary);
     json!({
         "table": table.name,
@@ -36,13 +35,13 @@ fn segment_json(table: &ArchiveTable, live: &Live) -> serde_json::Value {
         "crc": summary.crc,
         "createdAt": segment.created_at,
         "lastRefreshTime": segment.refreshed_at,
-        "startTime": summary.times.map(|(start, _)| start),
-        "endTime": summary.times.map(|(_, end)| end),
-        "indexes": live.build.indexes.iter().map(|(column, kind)| json!({"column": column, "type": kind})).collect::<Vec<_>>(),
+        "startTime": summary.times.map(|times| times.least),
+        "endTime": summary.times.map(|times| times.most),
+        "indexes": live.build.indexes,
     })
 }
 
-fn segment_row(table: &ArchiveTable, head: &Head, live: &Live) -> Vec<String> {
+fn segment_row(table: &ArchiveTable, head: &Head, live: &LiveSegment) -> Vec<String> {
     let (segment, summary) = (&live.segment, &live.segment.summary);
     vec![
         if head.generations.len() > 1 {
@@ -56,7 +55,7 @@ fn segment_row(table: &ArchiveTable, head: &Head, live: &Live) -> Vec<String> {
         format_size(summary.bytes),
         format_millis(segment.created_at),
         if head.is_stale(&live.build) { "yes" } else { "no" }.into(),
-        list_some(live.build.indexes.iter().map(|(column, kind)| format!("{column}:{kind}")), 6, ","),
+        list_some(live.build.indexes.iter().map(|index| format!("{}:{}", index.column, index.r#type)), 6, ","),
     ]
 }
 
@@ -64,7 +63,7 @@ impl Inspect {
     pub async fn segments(&self) -> Result<()> {
         let header = ["TABLE", "PARTITION", "OFFSETS", "ROWS", "SIZE", "CREATED", "STALE", "INDEXES"];
         let (mut objects, mut rows) = (Vec::new(), vec![header.map(str::to_owned).to_vec()]);
-        for (table, head) in find(&open(&self.archive).await?, self.table.as_deref()).await? {
+        for FoundTable { table, head } in find(&open(&self.archive).await?, self.table.as_deref()).await? {
             for live in table.all_segments(&head).await? {
                 match self.output {
                     Output::Json => objects.push(segment_json(&table, &live)),
@@ -75,8 +74,7 @@ impl Inspect {
         if self.output == Output::Json { print_json(&objects) } else { print_table(&rows) }
     }
 
-    /// Gives whether everything is whole.
-    pub async fn verify(&self) -> Result<bool> {
+    pub async fn verify(&self) -> Result<Exit> {
         let (archive, bar) = (open(&self.archive).await?, progress("{spinner} {elapsed} {msg}: {bytes} checked"));
         // By folder, since a table whose HEAD is lost or damaged must be reported too.
         let mut names = archive.folders().await?;
@@ -84,7 +82,7 @@ impl Inspect {
             names = if names.contains(name) {
                 vec![name.clone()]
             } else {
-                find(&archive, Some(name)).await?.iter().map(|(table, _)| table.name.clone()).collect()
+                find(&archive, Some(name)).await?.iter().map(|FoundTable { table, .. }| table.name.clone()).collect()
             };
         }
         let mut reports = Vec::new();
@@ -113,6 +111,6 @@ impl Inspect {
                 ))?;
             }
         }
-        Ok(reports.iter().all(|report| report.ok))
+        Ok(if reports.iter().all(|report| report.ok) { Exit::Success } else { Exit::Failure })
     }
 }

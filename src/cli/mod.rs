@@ -18,13 +18,15 @@ mod trigger;
 
 use std::io::{IsTerminal, Write};
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
+use self::output::{Exit, Output};
 use crate::error::Result;
-use crate::{cores, worker};
+use crate::support::cores;
+use crate::worker;
 
 /// Back Kafka up into Parquet segments, erase records from them, rebuild them, and restore them.
 #[derive(Parser)]
@@ -38,12 +40,6 @@ struct Arguments {
     /// The form of the log
     #[arg(long, global = true, env = "SEGMENTRY_LOG_FORMAT", default_value = "text")]
     log_format: Output,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Output {
-    Text,
-    Json,
 }
 
 #[derive(Subcommand)]
@@ -91,14 +87,13 @@ fn exit(code: i32) -> ! {
 
 pub fn main() -> ! {
     let thread = std::thread::Builder::new().stack_size(cores::STACK_SIZE).spawn(run_command);
-    exit(if thread.is_ok_and(|thread| thread.join().unwrap_or(false)) { 0 } else { 1 })
+    exit(thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(Exit::Failure) as i32)
 }
 
-/// Gives whether all went well.
-fn run_command() -> bool {
+fn run_command() -> Exit {
     let command = Arguments::command().bin_name(completions::program_name());
     if let Some(lines) = completions::for_kubectl(&command) {
-        return lines.into_iter().try_for_each(output::print).is_ok();
+        return lines.into_iter().try_for_each(output::print).map_or(Exit::Failure, |()| Exit::Success);
     }
     let arguments = Arguments::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit());
     start_logging(&arguments);
@@ -118,34 +113,34 @@ fn run_command() -> bool {
         outcome
     });
     match outcome {
-        Ok(succeeded) => succeeded,
-        Err(error) if output::is_closed_pipe(&error) => true,
+        Ok(exit) => exit,
+        Err(error) if output::is_closed_pipe(&error) => Exit::Success,
         Err(error) => {
             eprintln!("error: {error}");
-            false
+            Exit::Failure
         }
     }
 }
 
 impl Command {
-    /// Gives whether all went well. If not, it has said why.
-    async fn execute(self) -> Result<bool> {
-        match self {
-            Command::Operator(operator) => operator.execute(stop_on_signal()?).await.map(|()| true),
-            Command::Status(status) => status.execute().await.map(|()| true),
-            Command::Trigger(trigger) => trigger.execute().await.map(|()| true),
-            Command::Completions(completions) => completions.execute(Arguments::command()).map(|()| true),
-            Command::Worker => worker::pod::run(stop_on_signal()?).await.map(|()| true),
-            Command::Run(run) => run.execute(stop_on_signal()?).await,
-            Command::Demo(demo) => demo.execute().await.map(|()| true),
-            Command::Segments(inspect) => inspect.segments().await.map(|()| true),
-            Command::Verify(inspect) => inspect.verify().await,
-            Command::Recover(recover) => recover.execute().await.map(|()| true),
-            Command::Receipts(receipts) => receipts.execute().await.map(|()| true),
-            Command::Query(query) => query.execute().await.map(|()| true),
-            Command::Import(import) => import.execute().map(|()| true),
-            Command::Crds(crds) => crds.execute().map(|()| true),
-        }
+    async fn execute(self) -> Result<Exit> {
+        let done = match self {
+            Command::Operator(operator) => operator.execute(stop_on_signal()?).await,
+            Command::Status(status) => status.execute().await,
+            Command::Trigger(trigger) => trigger.execute().await,
+            Command::Completions(completions) => completions.execute(Arguments::command()),
+            Command::Worker => worker::host::pod::run(stop_on_signal()?).await,
+            Command::Run(run) => return run.execute(stop_on_signal()?).await,
+            Command::Demo(demo) => demo.execute().await,
+            Command::Segments(inspect) => inspect.segments().await,
+            Command::Verify(inspect) => return inspect.verify().await,
+            Command::Recover(recover) => recover.execute().await,
+            Command::Receipts(receipts) => receipts.execute().await,
+            Command::Query(query) => query.execute().await,
+            Command::Import(import) => import.execute(),
+            Command::Crds(crds) => crds.execute(),
+        };
+        done.map(|()| Exit::Success)
     }
 }
 

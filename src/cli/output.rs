@@ -7,6 +7,19 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::error::{Error, ErrorKind, Result};
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Output {
+    Text,
+    Json,
+}
+
+/// How a command ends when it meets no error. One that ends in a failure has said why.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exit {
+    Success = 0,
+    Failure = 1,
+}
+
 const CLOSED_PIPE: &str = "the output was closed";
 
 /// A reader such as `head` may stop early, which is no failure.

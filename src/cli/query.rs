@@ -8,10 +8,10 @@ use super::archive::{find, open};
 use super::output::{print, print_json, print_table, progress, written};
 use crate::engine::query::{Explanation, Portion, Query};
 use crate::error::Result;
+use crate::support::text::list_some;
+use crate::support::units::format_size;
 use crate::table::decode::plain_value;
 use crate::table::{DataType, Value};
-use crate::text::list_some;
-use crate::units::format_size;
 
 /// A text table is aligned, and so printed, this many rows at a time.
 const PAGE_ROWS: usize = 1000;
@@ -54,7 +54,7 @@ pub struct QueryCommand {
 
 impl QueryCommand {
     pub async fn execute(self) -> Result<()> {
-        let (table, _) = find(&open(&self.archive).await?, Some(&self.table)).await?.swap_remove(0);
+        let table = find(&open(&self.archive).await?, Some(&self.table)).await?.swap_remove(0).table;
         let columns = self.columns.map(|names| names.iter().map(|name| name.trim().to_owned()).collect());
         let mut query = Query::new(&table, self.predicate.as_deref(), columns.or(self.count.then(Vec::new))).await?;
         query.limit = self.limit.unwrap_or(u64::MAX);

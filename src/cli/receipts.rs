@@ -1,9 +1,8 @@
 //! `segmentry receipts`.
 
-use super::Output;
 use super::archive::{find, open};
 use super::inspect::Inspect;
-use super::output::{print, print_json};
+use super::output::{Output, print, print_json};
 use crate::engine::purge::receipts;
 use crate::error::Result;
 

@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 
 use tokio_util::sync::CancellationToken;
 
-use super::Output;
-use super::output::{print_json, print_table, progress};
+use super::output::{Exit, Output, print_json, print_table, progress};
 use crate::api::Phase;
 use crate::error::{At, Result, invalid};
-use crate::units::format_size;
-use crate::worker::local::{Finished, Local};
-use crate::worker::manifests::{LARGEST_MANIFEST, Manifests};
+use crate::support::units::format_size;
+use crate::worker::host::{LocalRun, ResourceResult};
+use crate::worker::{Host, LARGEST_MANIFEST, Manifests};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -30,9 +29,10 @@ pub struct Run {
 }
 
 impl Run {
-    pub async fn execute(self, stop: CancellationToken) -> Result<bool> {
+    pub async fn execute(self, stop: CancellationToken) -> Result<Exit> {
+        let host = if self.follow { Host::Following } else { Host::Once };
         let results = match self.read() {
-            Ok(manifests) => run_with_progress(&manifests, self.follow, &self.tasks, stop).await,
+            Ok(manifests) => run_with_progress(&manifests, host, &self.tasks, stop).await,
             Err(error) => Err(error),
         };
         if self.output == Output::Json {
@@ -43,7 +43,7 @@ impl Run {
             print_results(&results)?;
         }
         // A task that is still waiting has not done its duty, and a script must not take it that it has.
-        let unfinished = |result: &&Finished| {
+        let unfinished = |result: &&ResourceResult| {
             result.phase() == Phase::Failed
                 || (!self.follow && matches!(result.phase(), Phase::Running | Phase::Pending))
         };
@@ -51,7 +51,7 @@ impl Run {
             .iter()
             .filter(unfinished)
             .inspect(|result| eprintln!("error: {}: {}", result.label(), message(result)));
-        Ok(failures.count() == 0)
+        Ok(if failures.count() == 0 { Exit::Success } else { Exit::Failure })
     }
 
     fn read(&self) -> Result<Manifests> {
@@ -84,22 +84,22 @@ pub fn read_text(path: &Path) -> Result<String> {
     String::from_utf8(bytes).map_err(|_| invalid!("it is not UTF-8; save it as UTF-8"))
 }
 
-fn message(result: &Finished) -> &str {
+fn message(result: &ResourceResult) -> &str {
     result.status["message"].as_str().unwrap_or_default()
 }
 
 pub async fn run_with_progress(
     manifests: &Manifests,
-    follow: bool,
+    host: Host,
     tasks: &[String],
     stop: CancellationToken,
-) -> Result<Vec<Finished>> {
+) -> Result<Vec<ResourceResult>> {
     let bar = progress("{spinner} {elapsed} {wide_msg}");
-    let observe = |result: &Finished| bar.set_message(format!("{}: {}", result.label(), message(result)));
-    Local::new(manifests, follow, stop, &observe).run(tasks).await
+    let observe = |result: &ResourceResult| bar.set_message(format!("{}: {}", result.label(), message(result)));
+    LocalRun::new(manifests, host, stop, &observe).run(tasks).await
 }
 
-pub fn print_results(results: &[Finished]) -> Result<()> {
+pub fn print_results(results: &[ResourceResult]) -> Result<()> {
     let mut rows = vec![["RESOURCE", "PHASE", "MESSAGE"].map(str::to_owned).to_vec()];
     for result in results {
         rows.push(vec![result.label(), format!("{:?}", result.phase()), message(result).into()]);

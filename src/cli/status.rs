@@ -5,10 +5,9 @@ use kube::Client;
 use kube::api::{DynamicObject, ListParams};
 use serde_json::json;
 
-use super::Output;
-use super::cluster::{Connection, Named, api};
-use super::output::{print, print_json, print_table};
-use crate::api::{API_VERSION, KINDS, Observed, PastRun};
+use super::cluster::{Connection, ResourceName, api, resource_of};
+use super::output::{Output, print, print_json, print_table};
+use crate::api::{API_VERSION, PastRun, ResourceView, all_kinds};
 use crate::error::{Result, failure};
 
 const FILES_SHOWN: usize = 10;
@@ -16,8 +15,8 @@ const FILES_SHOWN: usize = 10;
 #[derive(clap::Args)]
 pub struct StatusCommand {
     /// One resource, to see its conditions, input files and runs [default: a line for each]
-    #[arg(value_name = "KIND/NAME", value_parser = Named::parse)]
-    resource: Option<Named>,
+    #[arg(value_name = "KIND/NAME", value_parser = ResourceName::parse)]
+    resource: Option<ResourceName>,
     #[command(flatten)]
     connection: Connection,
     /// Look in every namespace
@@ -37,11 +36,13 @@ impl StatusCommand {
         let client = self.connection.connect().await?;
         let found = match &self.resource {
             Some(named) => vec![(named.kind.as_str(), named.get(&client).await?)],
-            None => try_join_all(KINDS.map(|kind| self.list(&client, kind))).await?.into_iter().flatten().collect(),
+            None => {
+                try_join_all(all_kinds().map(|kind| self.list(&client, kind))).await?.into_iter().flatten().collect()
+            }
         };
-        let all: Vec<_> = found.iter().map(|(kind, object)| Observed::new(kind, object)).collect();
+        let all: Vec<_> = found.iter().map(|(kind, object)| ResourceView::new(kind, object)).collect();
         if self.output == Output::Json {
-            let entry = |seen: &Observed| {
+            let entry = |seen: &ResourceView| {
                 let metadata = json!({"name": seen.name(), "namespace": seen.namespace()});
                 json!({"apiVersion": API_VERSION, "kind": seen.kind, "metadata": metadata, "status": seen.public_status()})
             };
@@ -56,7 +57,12 @@ impl StatusCommand {
     }
 
     async fn list(&self, client: &Client, kind: &'static str) -> Result<Vec<(&'static str, DynamicObject)>> {
-        match api(client, kind, self.all_namespaces)?.list(&ListParams::default()).await {
+        let api = if self.all_namespaces {
+            kube::Api::all_with(client.clone(), &resource_of(kind)?)
+        } else {
+            api(client, kind)?
+        };
+        match api.list(&ListParams::default()).await {
             Err(kube::Error::Api(refusal)) if refusal.code == 404 => {
                 Err(failure!(MissingReference, "this cluster has no Segmentry CRDs; install the chart"))
             }
@@ -64,7 +70,7 @@ impl StatusCommand {
         }
     }
 
-    fn print_summary(&self, all: &[Observed]) -> Result<()> {
+    fn print_summary(&self, all: &[ResourceView]) -> Result<()> {
         let mut table = vec![row(["NAMESPACE", "RESOURCE", "PHASE", "MESSAGE"])];
         let mut problems = Vec::new();
         for seen in all {
@@ -90,7 +96,7 @@ fn print_section(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -
     if table.len() == 1 { Ok(()) } else { print("").and_then(|()| print_table(&table)) }
 }
 
-fn print_details(seen: &Observed) -> Result<()> {
+fn print_details(seen: &ResourceView) -> Result<()> {
     let conditions = seen.status.conditions.iter().map(|c| row([&c.type_, &c.status, &c.reason, &c.message]));
     print_section(row(["CONDITION", "STATUS", "REASON", "MESSAGE"]), conditions)?;
     let status = seen.public_status();

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use kube::api::{Patch, PatchParams};
 
-use super::cluster::{Connection, Named, api};
+use super::cluster::{Connection, ResourceName, api};
 use super::output::{print, progress};
-use crate::api::{Observed, PastRun, Phase, TASK_KINDS, trigger_patch};
+use crate::api::{PastRun, Phase, ResourceView, Role, role_of, trigger_patch};
 use crate::error::{Result, failure, invalid};
 
 const POLL: Duration = Duration::from_millis(500);
@@ -14,8 +14,8 @@ const POLL: Duration = Duration::from_millis(500);
 #[derive(clap::Args)]
 pub struct Trigger {
     /// A task or a Table, such as `purge/gdpr` or `refresh/users`
-    #[arg(value_name = "KIND/NAME", value_parser = Named::parse)]
-    resource: Named,
+    #[arg(value_name = "KIND/NAME", value_parser = ResourceName::parse)]
+    resource: ResourceName,
     #[command(flatten)]
     connection: Connection,
     /// Wait for the run to end, and exit 1 if it fails
@@ -26,28 +26,26 @@ pub struct Trigger {
 impl Trigger {
     pub async fn execute(self) -> Result<()> {
         let named = &self.resource;
-        if named.kind != "Table" && !TASK_KINDS.contains(&named.kind.as_str()) {
+        if !matches!(role_of(&named.kind), Some(Role::Definition | Role::RepeatedTask)) {
             return Err(invalid!("{named} cannot be triggered; only a task or a Table can"));
         }
         let (client, (patch, _)) = (self.connection.connect().await?, trigger_patch());
-        let patched = match api(&client, &named.kind, false)?
-            .patch(&named.name, &PatchParams::default(), &Patch::Merge(patch))
-            .await
-        {
-            Err(kube::Error::Api(refusal)) if refusal.code == 404 => return Err(named.missing(&client)),
-            patched => patched?,
-        };
+        let patched =
+            match api(&client, &named.kind)?.patch(&named.name, &PatchParams::default(), &Patch::Merge(patch)).await {
+                Err(kube::Error::Api(refusal)) if refusal.code == 404 => return Err(named.missing(&client)),
+                patched => patched?,
+            };
         print(format_args!("{named} triggered"))?;
         if !self.wait {
             return Ok(());
         }
         // Any run that starts after the patch answers it, even if another trigger has overwritten this one.
-        let earlier: Vec<_> = Observed::new(&named.kind, &patched).runs().map(|run| run.id.clone()).collect();
+        let earlier: Vec<_> = ResourceView::new(&named.kind, &patched).runs().map(|run| run.id.clone()).collect();
         let bar = progress("{spinner} {elapsed} {wide_msg}");
         loop {
             tokio::time::sleep(POLL).await;
             let object = named.get(&client).await?;
-            let status = Observed::new(&named.kind, &object).status;
+            let status = ResourceView::new(&named.kind, &object).status;
             if let Some(PastRun { run, summary }) =
                 status.recent_runs.iter().find(|past| !earlier.contains(&past.run.id))
             {

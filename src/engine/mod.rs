@@ -9,6 +9,8 @@ pub mod restore;
 pub mod retention;
 mod selection;
 mod share;
+#[cfg(test)]
+mod tests;
 
 pub use selection::{NamePattern, Selection};
-pub use share::{Share, pods_for};
+pub use share::Share;

@@ -7,14 +7,13 @@ use futures::TryStreamExt;
 use tokio_util::sync::CancellationToken;
 
 use super::share::{Share, in_parallel, pods_for};
-use crate::archive::{ArchiveTable, Build, Head, Live, Needs, Replacement, Segment, Sweeper, Tally, Transaction};
-use crate::clock::now_millis;
+use crate::archive::{ArchiveTable, BuildInfo, Head, Landed, LiveSegment, Rewrite, RunTally, Sweeper, TaskRun};
 use crate::error::{Error, ErrorKind, Result};
 use crate::segment::{Derived, ENVELOPE_LEAVES, Group, Recipe, RowCounts, SegmentWriter};
-use crate::spool::Spool;
+use crate::store::Spool;
+use crate::support::text::list_some;
 use crate::table::decode::Decoder;
 use crate::table::{Codec, Derivation, Projection};
-use crate::text::list_some;
 
 const STAMPS_PER_COMMIT: usize = 1000;
 
@@ -24,7 +23,7 @@ type Regressions = BTreeMap<String, u64>;
 #[derive(Clone, Default)]
 pub struct RefreshState {
     pub head: Arc<Head>,
-    pub tally: Tally,
+    pub tally: RunTally,
     /// Segments that were left as they were.
     pub failed: u64,
     regressions: Regressions,
@@ -49,8 +48,7 @@ impl RefreshState {
 
 pub struct Refresh {
     table: Arc<ArchiveTable>,
-    task: String,
-    run: String,
+    run: TaskRun,
     /// The head at the start. An edit after it is for the next run.
     head: Arc<Head>,
     projection: Arc<Projection>,
@@ -72,8 +70,7 @@ impl Refresh {
         let (projection, decoder) = (head.projection()?, table.decoder(&head).await?);
         Ok(Arc::new(Refresh {
             table,
-            task: format!("refresh/{task}"),
-            run: run.into(),
+            run: TaskRun { task: format!("refresh/{task}"), id: run.into() },
             head,
             projection,
             decoder,
@@ -82,11 +79,11 @@ impl Refresh {
         }))
     }
 
-    fn is_stale(&self, live: &Live) -> bool {
+    fn is_stale(&self, live: &LiveSegment) -> bool {
         live.build.version <= self.head.version() && self.head.is_stale(&live.build)
     }
 
-    pub async fn stale(&self, below: u64, share: Share) -> Result<Vec<Live>> {
+    pub async fn stale(&self, below: u64, share: Share) -> Result<Vec<LiveSegment>> {
         if self.head.stale_segments() == 0 {
             return Ok(Vec::new());
         }
@@ -94,37 +91,33 @@ impl Refresh {
     }
 
     /// The build of a segment that is up to date. It does not depend on the codec.
-    fn target(&self) -> Result<Arc<Build>> {
+    fn target(&self) -> Result<Arc<BuildInfo>> {
         let recipe = Recipe::for_refresh(self.projection.clone(), self.head.version(), Codec::default())?;
-        Ok(Arc::new(Build::new(&recipe, RowCounts::default(), &self.decoder)))
+        Ok(Arc::new(BuildInfo::new(&recipe, RowCounts::default(), &self.decoder)))
     }
 
     /// Splits off those whose bytes no edit can have affected, from those that must be read.
-    fn sort_out(&self, stale: Vec<Live>) -> Result<(Vec<Live>, Vec<Live>)> {
+    fn sort_out(&self, stale: Vec<LiveSegment>) -> Result<(Vec<LiveSegment>, Vec<LiveSegment>)> {
         let (target, schemas) = (self.target()?, self.decoder.schema_count());
-        let same = |build: &Build| {
+        let same = |build: &BuildInfo| {
             (&build.shape, &build.derivations, &build.time) == (&target.shape, &target.derivations, &target.time)
         };
         Ok(stale.into_iter().partition(|live| same(&live.build) && !live.build.misses_schemas(schemas)))
     }
 
-    pub fn pods(&self, stale: &[Live], most: u32) -> Result<u32> {
+    pub fn pods(&self, stale: &[LiveSegment], most: u32) -> Result<u32> {
         let (_, to_read) = self.sort_out(stale.to_vec())?;
         Ok(pods_for(to_read.len() as u64, to_read.iter().map(|live| live.segment.summary.bytes).sum(), most))
     }
 
     pub fn state(&self) -> RefreshState {
-        RefreshState {
-            head: self.head.clone(),
-            tally: self.head.tally(&self.task, &self.run),
-            ..RefreshState::default()
-        }
+        RefreshState { head: self.head.clone(), tally: self.head.tally(&self.run), ..RefreshState::default() }
     }
 
     /// Goes on until the run has refreshed `most` segments. One that fails does not count, so it cannot starve the rest.
     pub async fn refresh(
         self: &Arc<Self>,
-        mut stale: Vec<Live>,
+        mut stale: Vec<LiveSegment>,
         most: u64,
         report: &(dyn Fn(&RefreshState) + Sync),
     ) -> Result<RefreshState> {
@@ -140,18 +133,18 @@ impl Refresh {
 
     async fn refresh_all(
         self: &Arc<Self>,
-        stale: Vec<Live>,
+        stale: Vec<LiveSegment>,
         mut state: RefreshState,
         report: &(dyn Fn(&RefreshState) + Sync),
     ) -> Result<RefreshState> {
         let note = |state: &mut RefreshState, head: Arc<Head>| {
             if head.commit > state.head.commit {
-                (state.tally, state.head) = (head.tally(&self.task, &self.run), head);
+                (state.tally, state.head) = (head.tally(&self.run), head);
             }
         };
         let (unaffected, mut to_read) = self.sort_out(stale)?;
         for batch in unaffected.chunks(STAMPS_PER_COMMIT) {
-            let (overtaken, head) = self.stamp(batch).await?;
+            let Landed { output: overtaken, head } = self.table.restamp(batch, &*self.target()?, &self.run).await?;
             to_read.extend(overtaken);
             note(&mut state, head);
             report(&state);
@@ -183,25 +176,7 @@ impl Refresh {
         Sweeper::default().finish(&self.table).await;
     }
 
-    /// Updates only metadata. Gives the segments that another writer has changed meanwhile.
-    async fn stamp(&self, batch: &[Live]) -> Result<(Vec<Live>, Arc<Head>)> {
-        let (target, needs) =
-            (self.target()?, Needs { segments: batch.iter().map(|live| live.id).collect(), ..Needs::default() });
-        let stamp = |transaction: &mut Transaction| {
-            let (live, overtaken): (Vec<Live>, Vec<Live>) =
-                batch.iter().cloned().partition(|live| transaction.is_live(live));
-            transaction.tally(&self.task, &self.run).unchanged += live.len() as u64;
-            for Live { id, segment, build } in live {
-                let build = Arc::new(Build { short_of_schemas: build.short_of_schemas, ..(*target).clone() });
-                transaction
-                    .replace_segment(id, Some((Segment { refreshed_at: Some(now_millis()), ..segment }, &build)));
-            }
-            Ok(overtaken)
-        };
-        self.table.commit(&needs, stamp).await
-    }
-
-    async fn rebuild_latest(self: Arc<Self>, listed: Live) -> Result<Rebuilt> {
+    async fn rebuild_latest(self: Arc<Self>, listed: LiveSegment) -> Result<Rebuilt> {
         let mut next = Some(listed);
         while let Some(live) = next.filter(|live| self.is_stale(live)) {
             next = match self.rebuild(&live).await {
@@ -213,7 +188,7 @@ impl Refresh {
         Ok(Rebuilt::Overtaken)
     }
 
-    async fn rebuild(&self, live: &Live) -> Result<Rebuilt> {
+    async fn rebuild(&self, live: &LiveSegment) -> Result<Rebuilt> {
         let reader = self.table.open(live).await?;
         let old_layout = reader.layout();
         let recipe = Recipe::for_refresh(self.projection.clone(), self.head.version(), old_layout.codec)?;
@@ -265,24 +240,15 @@ impl Refresh {
         }
 
         let built = writer.finish(self.projection.definition.time.as_ref())?;
-        let mut build = Build::new(&recipe, counts, &self.decoder);
+        let mut build = BuildInfo::new(&recipe, counts, &self.decoder);
         if derivations.is_empty() && !kept.is_empty() {
             build.short_of_schemas = live.build.short_of_schemas;
         }
-        let unchanged = built.as_ref().is_some_and(|built| live.has_same_bytes(built));
-        let count = |transaction: &mut Transaction| {
-            let tally = transaction.tally(&self.task, &self.run);
-            *if unchanged { &mut tally.unchanged } else { &mut tally.rewritten } += 1;
-            tally.rows += counts;
-            Ok(())
-        };
-        let replacement = Replacement {
-            built: built.as_ref(),
-            build: &build.into(),
-            refreshed_at: Some(now_millis()),
-            ledger: [].into(),
-            count: &count,
-        };
-        Ok(self.table.replace(live, replacement).await?.map_or(Rebuilt::Overtaken, Rebuilt::Committed))
+        let rewrite = Rewrite::Refresh { build: build.into(), rows: counts };
+        Ok(self
+            .table
+            .replace(live, built.as_ref(), &rewrite, &self.run)
+            .await?
+            .map_or(Rebuilt::Overtaken, Rebuilt::Committed))
     }
 }

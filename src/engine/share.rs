@@ -4,9 +4,9 @@ use std::future::Future;
 
 use tokio::task::JoinSet;
 
-use crate::cores;
 use crate::error::Result;
-use crate::units::MIB;
+use crate::support::cores;
+use crate::support::units::MIB;
 
 /// Below these, starting another pod costs more than it saves.
 const SEGMENTS_PER_POD: u64 = 50;

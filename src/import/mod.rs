@@ -2,37 +2,17 @@
 
 mod client;
 mod kannika;
+mod options;
 mod output;
 mod part;
 mod pinot;
 
 use serde_json::Value as Json;
 
-use self::output::{Output, kubernetes_name};
+pub use self::options::Options;
+use self::output::Output;
 use self::part::{Notes, Part};
 use crate::error::{Result, invalid};
-
-#[derive(clap::Args)]
-pub struct Options {
-    /// The Storage that is to hold Pinot's tables [default: archive]
-    #[arg(long, value_name = "NAME", value_parser = kubernetes_name)]
-    storage: Option<String>,
-    /// Where an OFFLINE table's files are; `{table}` stands for its Pinot name
-    #[arg(long, value_name = "URI")]
-    input_dir: Option<String>,
-    /// The format of those files: CSV, JSON, AVRO or PARQUET
-    #[arg(long, value_name = "FORMAT")]
-    input_format: Option<String>,
-    /// The namespace of every manifest
-    #[arg(short, long, value_name = "NAME", value_parser = kubernetes_name)]
-    namespace: Option<String>,
-}
-
-impl Options {
-    fn storage(&self) -> &str {
-        self.storage.as_deref().unwrap_or("archive")
-    }
-}
 
 /// Takes each file's name and documents. Gives the manifests, and notes that never hold a secret.
 pub fn convert(files: Vec<(String, Vec<Json>)>, options: &Options) -> Result<(Vec<Json>, Vec<String>)> {

@@ -1,15 +1,14 @@
 //! The manifests that an import has made.
 
+use crate::worker::ResourceKey;
 use std::collections::BTreeSet;
 
-use kube::ResourceExt;
 use serde_json::{Value as Json, json};
 
 use super::part::Notes;
 use crate::api::{API_VERSION, EventHub, Storage, for_workload};
 use crate::error::{Result, invalid};
-use crate::worker::manifests::{Manifests, drop_nulls};
-use crate::worker::{Connects, Inputs, Secrets, Work};
+use crate::worker::{Adapter, ConnectionKind, Manifests, Resolver, Secrets, drop_nulls};
 
 pub struct Output {
     pub manifests: Vec<Json>,
@@ -76,7 +75,7 @@ impl Output {
             for manifest in ours.iter().filter(|found| found["metadata"]["namespace"].as_str() == namespace) {
                 all.add(Json::clone(manifest))?;
             }
-            if all.order.iter().any(|(kind, _)| kind == "Table") && all.catalog.get::<Storage>(storage).is_err() {
+            if all.order.iter().any(|key| key.kind == "Table") && all.catalog.get::<Storage>(storage).is_err() {
                 notes.add(format!(
                     "Storage `{storage}` is not in the output, because a Pinot table config names no place for an archive; create it, or name yours with --storage"
                 ));
@@ -85,14 +84,13 @@ impl Output {
                 all.add(json!({"apiVersion": API_VERSION, "kind": "Storage", "metadata": metadata, "spec": spec}))?;
             }
             let (catalog, secrets) = (&all.catalog, Secrets::Unread);
-            for (kind, object) in &all.order {
-                let (name, inputs) = (object.name_any(), Inputs::new(catalog, &secrets));
+            for ResourceKey { kind, name } in &all.order {
+                let resolver = Resolver::new(catalog, &secrets);
                 let checked = match kind.as_str() {
-                    "EventHub" => catalog.get::<EventHub>(&name)?.check(&inputs).map(drop),
-                    "Storage" => catalog.get::<Storage>(&name)?.check(&inputs).map(drop),
-                    other => {
-                        for_workload!(other, W => catalog.get::<W>(&name)?.resolve(&inputs).map(drop)).unwrap_or(Ok(()))
-                    }
+                    "EventHub" => catalog.get::<EventHub>(name)?.check(&resolver).map(drop),
+                    "Storage" => catalog.get::<Storage>(name)?.check(&resolver).map(drop),
+                    other => for_workload!(other, W => catalog.get::<W>(name)?.resolve(&resolver).map(drop))
+                        .unwrap_or(Ok(())),
                 };
                 if let Err(error) = checked {
                     notes.add(format!("{kind} `{name}` will not start in a cluster as it is: {error}"));

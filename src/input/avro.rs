@@ -6,7 +6,7 @@ use std::io::BufReader;
 use apache_avro::Reader;
 use apache_avro::schema::ResolvedSchema;
 
-use super::{Content, Visit};
+use super::rows::{Content, Visit};
 use crate::error::{Result, invalid};
 use crate::table::Value;
 use crate::table::decode::avro::{check_schema, limit_memory, to_value};

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 
 use csv::{ReaderBuilder, StringRecord};
 
-use super::{Content, LARGEST_ROW, Visit, row_too_large};
+use super::rows::{Content, LARGEST_ROW, Visit, row_too_large};
 use crate::error::{Result, invalid};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 
-use super::{Content, LARGEST_ROW, Visit, row_too_large};
+use super::rows::{Content, LARGEST_ROW, Visit, row_too_large};
 use crate::error::{Result, invalid};
 use crate::table::decode::{MOST_NESTING, Members};
 

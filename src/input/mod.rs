@@ -4,6 +4,7 @@ mod avro;
 mod csv;
 mod json;
 mod parquet;
+mod rows;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek};
@@ -13,13 +14,12 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use crate::archive::FileVersion;
-use crate::error::{Error, ErrorKind, Result, invalid};
+use crate::error::{Result, invalid};
 use crate::store::{Entry, Store};
-use crate::table::Value;
-use crate::units::{GIB, MIB, format_size};
+use crate::support::text::bom_length;
+use crate::support::units::{GIB, MIB, format_size};
+pub use rows::{Content, Visit};
 
-/// The most that one row may take.
-const LARGEST_ROW: u64 = 16 * MIB;
 /// The most that a gzip file may unpack to, as a multiple of its size. Real text stays below a tenth of this.
 const MOST_EXPANSION: u64 = 500;
 
@@ -52,19 +52,6 @@ impl Format {
     }
 }
 
-pub enum Content<'a> {
-    /// A CSV file's names, before its rows.
-    Header(&'a [String]),
-    /// A CSV row, with as many cells as the header has names.
-    Cells(&'a [&'a str]),
-    /// One JSON object, as written.
-    Json(&'a str),
-    Fields(Value),
-}
-
-/// Is given each row, with its line in a text file or its number in a binary one.
-pub type Visit<'a> = dyn FnMut(u64, Content) -> Result<()> + 'a;
-
 #[derive(Clone)]
 pub struct InputDirectory {
     pub store: Arc<dyn Store>,
@@ -78,10 +65,6 @@ pub struct InputFile {
 }
 
 impl InputDirectory {
-    pub fn uri(&self) -> String {
-        self.store.uri("")
-    }
-
     /// In URI order, without folder markers, and without what tools hide behind `.` and `_`.
     pub async fn list(&self) -> Result<Vec<InputFile>> {
         let visible = |entry: &Entry| {
@@ -162,15 +145,7 @@ fn unpack(file: File) -> Result<File> {
 /// The file, past any byte order mark.
 fn text(file: File) -> Result<BufReader<File>> {
     let mut reader = BufReader::with_capacity(256 << 10, file);
-    if reader.fill_buf()?.starts_with("\u{feff}".as_bytes()) {
-        reader.consume(3);
-    }
+    let mark = bom_length(reader.fill_buf()?);
+    reader.consume(mark);
     Ok(reader)
-}
-
-fn row_too_large(line: u64) -> Error {
-    Error::new(
-        ErrorKind::Invalid,
-        format!("line {line}: the row is over {}; is a quote left open?", format_size(LARGEST_ROW)),
-    )
 }

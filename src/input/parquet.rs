@@ -12,10 +12,10 @@ use parquet::record::reader::RowIter;
 use parquet::record::{Field, Row};
 use prost_reflect::prost::encoding::decode_varint;
 
-use super::{Content, Visit};
+use super::rows::{Content, Visit};
 use crate::error::{Result, invalid};
+use crate::support::units::{MIB, format_size};
 use crate::table::Value;
-use crate::units::{MIB, format_size};
 
 const LARGEST_PAGE: u64 = 64 * MIB;
 const MOST_FIELDS: u64 = 4000;

@@ -7,13 +7,14 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{Offset, TopicPartitionList};
 use rdkafka_sys::{self as sys, rd_kafka_IsolationLevel_t as Isolation, rd_kafka_admin_op_t as Operation};
 
-use super::client::{self, Context, REQUEST_TIMEOUT};
+use super::client::{self, ClientCallbacks, REQUEST_TIMEOUT};
 use super::ffi::{self, Owned, Refusal};
-use super::{Admin, ByGroup, KafkaSettings, Position};
+use super::interface::{Admin, ByGroup, Position, TopicPartition};
+use super::settings::KafkaSettings;
 use crate::error::{Error, Result, failure};
 
 pub struct AdminClient {
-    pub(super) client: BaseConsumer<Context>,
+    pub(super) client: BaseConsumer<ClientCallbacks>,
 }
 
 impl AdminClient {
@@ -53,7 +54,8 @@ impl AdminClient {
             send(handle, options.pointer, queue.pointer);
             let reply = Owned::new(sys::rd_kafka_queue_poll(queue.pointer, 2 * millis), sys::rd_kafka_event_destroy);
             client::serve(&self.client)?;
-            let reply = reply.ok_or_else(|| self.refused(action, (Code::OperationTimedOut, String::new())))?;
+            let reply =
+                reply.ok_or_else(|| self.refused(action, Refusal { code: Code::OperationTimedOut, words: None }))?;
             match ffi::coded(sys::rd_kafka_event_error(reply.pointer), sys::rd_kafka_event_error_string(reply.pointer))
             {
                 Some(refusal) => Err(self.refused(action, refusal)),
@@ -62,7 +64,7 @@ impl AdminClient {
         }
     }
 
-    fn offsets_of_group(&self, group: &str) -> Result<Vec<((String, i32), i64)>> {
+    fn offsets_of_group(&self, group: &str) -> Result<Vec<(TopicPartition, i64)>> {
         let name = ffi::c_string(group)?;
         // SAFETY: the request copies its argument, and the results are read while the reply lives.
         unsafe {
@@ -85,7 +87,7 @@ impl AdminClient {
 }
 
 impl Admin for AdminClient {
-    fn offsets(&self, partitions: &[(String, i32)], position: Position) -> Result<BTreeMap<(String, i32), i64>> {
+    fn offsets(&self, partitions: &[TopicPartition], position: Position) -> Result<BTreeMap<TopicPartition, i64>> {
         if partitions.is_empty() {
             return Ok(BTreeMap::new());
         }
@@ -95,7 +97,7 @@ impl Admin for AdminClient {
             Position::HighWatermark => (Offset::End, Isolation::RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED),
         };
         let mut list = TopicPartitionList::with_capacity(partitions.len());
-        for (topic, partition) in partitions {
+        for TopicPartition { topic, partition } in partitions {
             list.add_partition(topic, *partition)
                 .set_offset(offset)
                 .map_err(|error| self.failed("list offsets", error))?;
@@ -133,7 +135,7 @@ impl Admin for AdminClient {
         };
         let mut found = BTreeMap::<_, BTreeMap<_, BTreeMap<_, _>>>::new();
         for group in groups.iter().filter(|group| wanted(group)) {
-            for ((topic, partition), offset) in self.offsets_of_group(group)? {
+            for (TopicPartition { topic, partition }, offset) in self.offsets_of_group(group)? {
                 found.entry(topic).or_default().entry(group.clone()).or_default().insert(partition, offset);
             }
         }
@@ -143,8 +145,9 @@ impl Admin for AdminClient {
 
 /// # Safety
 /// The entry's topic is a C string.
-unsafe fn offset_of(entry: &sys::rd_kafka_topic_partition_t) -> Option<((String, i32), i64)> {
+unsafe fn offset_of(entry: &sys::rd_kafka_topic_partition_t) -> Option<(TopicPartition, i64)> {
     let known = Code::from(entry.err) == Code::NoError && entry.offset >= 0;
     // SAFETY: as the caller promises.
-    known.then(|| ((unsafe { ffi::text(entry.topic) }, entry.partition), entry.offset))
+    let topic = known.then(|| unsafe { ffi::text(entry.topic) })?;
+    Some((TopicPartition { topic, partition: entry.partition }, entry.offset))
 }

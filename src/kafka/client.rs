@@ -10,14 +10,14 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Message};
 
-use super::KafkaSettings;
 use super::ffi::{Owned, Refusal, c_string};
+use super::settings::KafkaSettings;
 use super::tokens::TokenSource;
 use crate::error::{Error, ErrorKind, Result, invalid};
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub struct Context {
+pub struct ClientCallbacks {
     servers: String,
     tokens: Option<TokenSource>,
     state: Mutex<State>,
@@ -32,9 +32,15 @@ struct State {
     token_due: Option<Instant>,
 }
 
-pub fn create<T: FromClientConfigAndContext<Context>>(settings: &KafkaSettings, mut config: ClientConfig) -> Result<T> {
-    let context =
-        Context { servers: settings.servers().into(), tokens: settings.token_source()?, state: Mutex::default() };
+pub fn create<T: FromClientConfigAndContext<ClientCallbacks>>(
+    settings: &KafkaSettings,
+    mut config: ClientConfig,
+) -> Result<T> {
+    let context = ClientCallbacks {
+        servers: settings.servers().into(),
+        tokens: settings.token_source()?,
+        state: Mutex::default(),
+    };
     let level = if config.get("debug").is_some() { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Warning };
     config.set_log_level(level).create_with_context(context).map_err(|error| match error {
         // Its message quotes the value, which may be a secret.
@@ -46,13 +52,13 @@ pub fn create<T: FromClientConfigAndContext<Context>>(settings: &KafkaSettings, 
 }
 
 /// Lets a consumer's callbacks run, and renews its token.
-pub fn serve(consumer: &BaseConsumer<Context>) -> Result<()> {
+pub fn serve(consumer: &BaseConsumer<ClientCallbacks>) -> Result<()> {
     (0..waiting_events(consumer.client())).for_each(|_| drop(consumer.poll(Duration::ZERO)));
     renew_token(consumer.client())
 }
 
 /// A poll that does not wait serves one event, and does not say whether there was any.
-pub fn waiting_events(client: &Client<Context>) -> usize {
+pub fn waiting_events(client: &Client<ClientCallbacks>) -> usize {
     // SAFETY: the client is live, and the handle on its queue is released here.
     unsafe {
         let queue =
@@ -61,7 +67,7 @@ pub fn waiting_events(client: &Client<Context>) -> usize {
     }
 }
 
-pub fn renew_token(client: &Client<Context>) -> Result<()> {
+pub fn renew_token(client: &Client<ClientCallbacks>) -> Result<()> {
     let context = client.context();
     let due = context.state().token_due.is_none_or(|due| due <= Instant::now());
     let Some(source) = context.tokens.as_ref().filter(|_| due) else { return Ok(()) };
@@ -70,7 +76,7 @@ pub fn renew_token(client: &Client<Context>) -> Result<()> {
     let value = c_string(&token.value)?;
     let extensions = token.extensions.iter().map(|part| c_string(part)).collect::<Result<Vec<_>>>()?;
     let mut pointers: Vec<_> = extensions.iter().map(|part| part.as_ptr()).collect();
-    let expiry = crate::clock::now_millis() + token.life.as_millis() as i64;
+    let expiry = crate::support::clock::now_millis() + token.life.as_millis() as i64;
     let mut cause = [0; 256];
     // SAFETY: every pointer is to a C string or buffer that outlives the call, which copies what it keeps.
     let refused = unsafe {
@@ -86,14 +92,15 @@ pub fn renew_token(client: &Client<Context>) -> Result<()> {
         );
         super::ffi::coded(code, cause.as_ptr())
     };
-    if let Some((_, cause)) = refused {
+    if let Some(refusal) = refused {
+        let cause = refusal.words.unwrap_or_default();
         return Err(invalid!("the OAUTHBEARER token cannot be used: {cause}"));
     }
     context.state().token_due = Some(Instant::now() + token.life.mul_f64(0.7));
     Ok(())
 }
 
-impl Context {
+impl ClientCallbacks {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -104,15 +111,15 @@ impl Context {
     }
 
     pub fn failed(&self, action: &str, error: KafkaError) -> Error {
-        self.refused(action, (error.rdkafka_error_code().unwrap_or(Code::Fail), error.to_string()))
+        self.refused(action, Refusal::new(error.rdkafka_error_code().unwrap_or(Code::Fail), error.to_string()))
     }
 
     pub fn refused(&self, action: &str, refusal: Refusal) -> Error {
-        let unanswered = kind_of(refusal.0) == ErrorKind::BrokerUnavailable;
+        let unanswered = kind_of(refusal.code) == ErrorKind::BrokerUnavailable;
         let earlier =
             self.state().connection_error.clone().filter(|(at, _)| unanswered && at.elapsed() < 6 * REQUEST_TIMEOUT);
-        let (code, cause) = earlier.map_or(refusal, |(_, refusal)| refusal);
-        let cause = if cause.is_empty() { code.to_string() } else { cause };
+        let Refusal { code, words } = earlier.map_or(refusal, |(_, refusal)| refusal);
+        let cause = words.unwrap_or_else(|| code.to_string());
         let advice = match code {
             Code::MessageSizeTooLarge => {
                 "; raise the topic's max.message.bytes, or set the EventHub's batch.size below it"
@@ -147,7 +154,7 @@ fn kind_of(code: Code) -> ErrorKind {
     }
 }
 
-impl ClientContext for Context {
+impl ClientContext for ClientCallbacks {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         match level {
             // Only there when the `debug` property asks for it.
@@ -165,16 +172,16 @@ impl ClientContext for Context {
         let knows_better = state
             .connection_error
             .as_ref()
-            .is_some_and(|(at, (earlier, _))| is_telling(*earlier) && at.elapsed() < REQUEST_TIMEOUT);
+            .is_some_and(|(at, earlier)| is_telling(earlier.code) && at.elapsed() < REQUEST_TIMEOUT);
         if code != Code::AllBrokersDown && (is_telling(code) || !knows_better) {
-            state.connection_error = Some((Instant::now(), (code, reason.into())));
+            state.connection_error = Some((Instant::now(), Refusal::new(code, reason.into())));
         }
     }
 }
 
-impl ConsumerContext for Context {}
+impl ConsumerContext for ClientCallbacks {}
 
-impl ProducerContext for Context {
+impl ProducerContext for ClientCallbacks {
     type DeliveryOpaque = ();
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {

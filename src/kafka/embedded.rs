@@ -3,10 +3,10 @@
 use std::ffi::c_int;
 use std::time::Duration;
 
+use ::rdkafka_sys as sys;
 use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
-use rdkafka_sys as sys;
 
 use crate::error::{Error, Result, failure};
 

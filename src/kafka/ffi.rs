@@ -2,8 +2,8 @@
 
 use std::ffi::{CStr, CString, c_char, c_void};
 
+use ::rdkafka_sys as sys;
 use rdkafka::error::RDKafkaErrorCode;
-use rdkafka_sys as sys;
 
 use crate::error::{Result, invalid};
 
@@ -32,7 +32,17 @@ impl<T> Drop for Owned<T> {
 }
 
 /// A code, and librdkafka's words for it.
-pub type Refusal = (RDKafkaErrorCode, String);
+#[derive(Clone)]
+pub struct Refusal {
+    pub code: RDKafkaErrorCode,
+    pub words: Option<String>,
+}
+
+impl Refusal {
+    pub fn new(code: RDKafkaErrorCode, words: String) -> Refusal {
+        Refusal { code, words: Some(words).filter(|words| !words.is_empty()) }
+    }
+}
 
 pub fn c_string(text: &str) -> Result<CString> {
     CString::new(text).map_err(|_| invalid!("a Kafka name or setting holds a NUL character"))
@@ -67,8 +77,9 @@ pub unsafe fn array<T>(get: impl FnOnce(*mut usize) -> *mut *const T) -> Vec<*co
 /// `error` is null or an error object.
 pub unsafe fn refusal(error: *const sys::rd_kafka_error_t) -> Option<Refusal> {
     // SAFETY: as the caller promises.
-    (!error.is_null())
-        .then(|| unsafe { (sys::rd_kafka_error_code(error).into(), text(sys::rd_kafka_error_string(error))) })
+    (!error.is_null()).then(|| unsafe {
+        Refusal::new(sys::rd_kafka_error_code(error).into(), text(sys::rd_kafka_error_string(error)))
+    })
 }
 
 /// # Safety
@@ -83,5 +94,5 @@ pub unsafe fn take_refusal(error: *mut sys::rd_kafka_error_t) -> Option<Refusal>
 pub unsafe fn coded(code: sys::rd_kafka_resp_err_t, words: *const c_char) -> Option<Refusal> {
     let code = RDKafkaErrorCode::from(code);
     // SAFETY: as the caller promises.
-    (code != RDKafkaErrorCode::NoError).then(|| (code, unsafe { text(words) }))
+    (code != RDKafkaErrorCode::NoError).then(|| Refusal::new(code, unsafe { text(words) }))
 }

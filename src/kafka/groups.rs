@@ -4,21 +4,22 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::client::{self, Context, REQUEST_TIMEOUT};
-use super::{Committed, KafkaSettings};
+use super::client::{self, ClientCallbacks, REQUEST_TIMEOUT};
+use super::interface::{Committed, CommittedOffset, TopicPartition};
+use super::settings::KafkaSettings;
 use crate::error::{Result, failure};
 
 pub struct Group {
     name: String,
-    pub(super) client: BaseConsumer<Context>,
+    pub(super) client: BaseConsumer<ClientCallbacks>,
 }
 
 pub(super) fn partition_list(offsets: &Committed) -> KafkaResult<TopicPartitionList> {
     let mut list = TopicPartitionList::with_capacity(offsets.len());
-    for ((topic, partition), (offset, metadata)) in offsets {
+    for (TopicPartition { topic, partition }, CommittedOffset { offset, metadata }) in offsets {
         let mut entry = list.add_partition(topic, *partition);
         entry.set_offset(Offset::Offset(*offset))?;
-        if !metadata.is_empty() {
+        if let Some(metadata) = metadata {
             entry.set_metadata(metadata);
         }
     }
@@ -33,18 +34,22 @@ impl Group {
         Ok(Group { name: name.into(), client: client::create(settings, config)? })
     }
 
-    pub fn committed(&self, partitions: &[(String, i32)]) -> Result<Committed> {
+    pub fn committed(&self, partitions: &[TopicPartition]) -> Result<Committed> {
         client::serve(&self.client)?;
         let failed = |error| self.client.context().failed(&format!("read the offsets of group `{}`", self.name), error);
         let mut list = TopicPartitionList::with_capacity(partitions.len());
-        for (topic, partition) in partitions {
+        for TopicPartition { topic, partition } in partitions {
             list.add_partition(topic, *partition);
         }
         let mut found = Committed::new();
         for entry in self.client.committed_offsets(list, 3 * REQUEST_TIMEOUT).map_err(failed)?.elements() {
             entry.error().map_err(failed)?;
             if let Offset::Offset(offset) = entry.offset() {
-                found.insert((entry.topic().into(), entry.partition()), (offset, entry.metadata().into()));
+                let metadata = Some(entry.metadata().to_owned()).filter(|text| !text.is_empty());
+                found.insert(
+                    TopicPartition::new(entry.topic(), entry.partition()),
+                    CommittedOffset { offset, metadata },
+                );
             }
         }
         Ok(found)

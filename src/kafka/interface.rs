@@ -5,7 +5,10 @@ use std::ffi::CStr;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
-use crate::record::{Record, RecordRef};
+use crate::table::{Record, RecordRef};
+
+/// The consumer groups in which restores keep their positions start with this, and are not backed up.
+pub const OWN_GROUP_PREFIX: &str = "segmentry-restore-";
 
 pub trait Cluster: Send + Sync {
     fn admin(&self) -> Result<Box<dyn Admin>>;
@@ -43,7 +46,7 @@ pub trait Topics {
 
 pub trait Admin: Topics + Send + Sync {
     /// Leaves out the partitions that give no answer.
-    fn offsets(&self, partitions: &[(String, i32)], position: Position) -> Result<BTreeMap<(String, i32), i64>>;
+    fn offsets(&self, partitions: &[TopicPartition], position: Position) -> Result<BTreeMap<TopicPartition, i64>>;
 
     /// The committed offsets of the groups that are wanted, by topic.
     fn group_offsets(&self, wanted: &dyn Fn(&str) -> bool) -> Result<BTreeMap<String, ByGroup>>;
@@ -66,13 +69,13 @@ pub trait Source: Send {
 /// Messages that are read and not yet looked at.
 pub trait Batch {
     /// Each message's topic, partition and content.
-    fn messages(&self) -> Box<dyn Iterator<Item = (&str, i32, Fetched<'_>)> + '_>;
+    fn messages(&self) -> Box<dyn Iterator<Item = (&str, i32, Polled<'_>)> + '_>;
 }
 
 /// Writes records in transactions.
 pub trait Sink: Send {
     /// Its group's offsets.
-    fn committed(&self, partitions: &[(String, i32)]) -> Result<Committed>;
+    fn committed(&self, partitions: &[TopicPartition]) -> Result<Committed>;
 
     /// Waits while the client's queue is full.
     fn send(&mut self, topic: &CStr, partition: i32, record: &Record) -> Result<()>;
@@ -102,14 +105,38 @@ pub struct TopicInfo {
     pub replication_factor: u32,
 }
 
-/// A topic config's value, and whether it is set on the topic itself.
-pub type Configs = BTreeMap<String, (String, bool)>;
+/// A topic's configs, by name.
+#[derive(Default)]
+pub struct Configs {
+    /// With the broker's defaults.
+    pub in_force: BTreeMap<String, String>,
+    /// Those set on the topic itself.
+    pub own: BTreeMap<String, String>,
+}
 
 /// Offsets by group and partition.
 pub type ByGroup = BTreeMap<String, BTreeMap<i32, i64>>;
 
-/// An offset and its metadata, by topic and partition.
-pub type Committed = BTreeMap<(String, i32), (i64, String)>;
+/// A consumer group's offsets.
+pub type Committed = BTreeMap<TopicPartition, CommittedOffset>;
+
+#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub struct TopicPartition {
+    pub topic: String,
+    pub partition: i32,
+}
+
+impl TopicPartition {
+    pub fn new(topic: &str, partition: i32) -> TopicPartition {
+        TopicPartition { topic: topic.into(), partition }
+    }
+}
+
+#[derive(Clone)]
+pub struct CommittedOffset {
+    pub offset: i64,
+    pub metadata: Option<String>,
+}
 
 /// A place in a partition.
 #[derive(Clone, Copy)]
@@ -120,7 +147,7 @@ pub enum Position {
     HighWatermark,
 }
 
-pub enum Fetched<'a> {
+pub enum Polled<'a> {
     Record(RecordRef<'a>),
     /// There is no committed record between the last one and this offset, the partition's end for now.
     End(i64),

@@ -4,6 +4,7 @@
 
 mod admin;
 mod client;
+mod cluster;
 mod embedded;
 mod ffi;
 mod groups;
@@ -17,27 +18,10 @@ mod topics;
 
 pub use embedded::EmbeddedBroker;
 pub use interface::{
-    Admin, Batch, ByGroup, Cluster, Committed, Configs, Fetched, Listing, Position, Sink, Source, TopicInfo, Topics,
+    Admin, Cluster, Committed, CommittedOffset, Listing, OWN_GROUP_PREFIX, Polled, Position, Sink, Source, TopicInfo,
+    TopicPartition,
 };
+#[cfg(test)]
+pub use interface::{Batch, ByGroup, Configs, Topics};
 pub use registry::Registry;
 pub use settings::{KafkaSettings, check_property};
-
-use crate::error::Result;
-
-impl Cluster for KafkaSettings {
-    fn admin(&self) -> Result<Box<dyn Admin>> {
-        Ok(Box::new(admin::AdminClient::connect(self)?))
-    }
-
-    fn source(&self) -> Result<Box<dyn Source>> {
-        Ok(Box::new(source::SourceClient::connect(self)?))
-    }
-
-    fn sink(&self, id: &str) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(sink::SinkClient::connect(self, id)?))
-    }
-
-    fn move_group(&self, group: &str, offsets: &Committed) -> Result<()> {
-        groups::Group::open(self, group)?.commit(offsets)
-    }
-}

@@ -1,33 +1,19 @@
 //! A client for Confluent's schema registry API.
 
-use std::time::Duration;
-
-use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::utf8_percent_encode;
+use reqwest::StatusCode;
 use serde::Deserialize;
-use ureq::Agent;
-use ureq::tls::{RootCerts, TlsConfig};
 
-use super::tokens::UNRESERVED;
 use crate::error::{Result, failure};
-use crate::table::decode::WriterSchema;
+use crate::support::http::{self, HttpFailure, Login, UNRESERVED};
+use crate::table::decode::{SchemaReference, WriterSchema};
 
 const MOST_REFERENCES: usize = 200;
-
-pub(super) fn http_agent() -> Agent {
-    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
-    Agent::config_builder().timeout_global(Some(Duration::from_secs(5))).tls_config(tls).build().into()
-}
-
-pub(super) fn basic_authorization(user: &str, password: &str) -> String {
-    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
-}
 
 #[derive(Clone)]
 pub struct Registry {
     url: String,
-    authorization: Option<String>,
-    agent: Agent,
+    login: Option<Login>,
 }
 
 #[derive(Deserialize)]
@@ -46,9 +32,8 @@ struct Reference {
 }
 
 impl Registry {
-    pub fn new(url: &str, login: Option<(String, String)>) -> Registry {
-        let authorization = login.map(|(user, password)| basic_authorization(&user, &password));
-        Registry { url: url.trim_end_matches('/').into(), authorization, agent: http_agent() }
+    pub fn new(url: &str, login: Option<Login>) -> Registry {
+        Registry { url: url.trim_end_matches('/').into(), login }
     }
 
     /// None if the registry has no such schema.
@@ -59,7 +44,7 @@ impl Registry {
         Ok(Some(WriterSchema { id, format: root.schema_type.unwrap_or("AVRO".into()), text: root.schema, references }))
     }
 
-    fn follow(&self, from: &Registered, found: &mut Vec<(String, String)>, seen: &mut Vec<String>) -> Result<()> {
+    fn follow(&self, from: &Registered, found: &mut Vec<SchemaReference>, seen: &mut Vec<String>) -> Result<()> {
         for Reference { name, subject, version } in from.references.iter().flatten() {
             if seen.contains(name) || seen.len() == MOST_REFERENCES {
                 continue;
@@ -69,21 +54,17 @@ impl Registry {
             let referred =
                 self.get(&path)?.ok_or_else(|| failure!(BrokerUnavailable, "the schema registry lacks {path}"))?;
             self.follow(&referred, found, seen)?;
-            found.push((name.clone(), referred.schema));
+            found.push(SchemaReference { name: name.clone(), text: referred.schema });
         }
         Ok(())
     }
 
     fn get(&self, path: &str) -> Result<Option<Registered>> {
-        let mut request = self.agent.get(format!("{}/{path}", self.url));
-        if let Some(authorization) = &self.authorization {
-            request = request.header("Authorization", authorization);
-        }
         let failed =
             |cause: &dyn std::fmt::Display| failure!(BrokerUnavailable, "the schema registry gave no schema: {cause}");
-        match request.call().and_then(|mut response| response.body_mut().read_to_vec()) {
+        match http::fetch(self.login.as_ref(), |client| client.get(format!("{}/{path}", self.url))) {
             Ok(body) => serde_json::from_slice(&body).map(Some).map_err(|error| failed(&error)),
-            Err(ureq::Error::StatusCode(404)) => Ok(None),
+            Err(HttpFailure::Status(StatusCode::NOT_FOUND)) => Ok(None),
             Err(error) => Err(failed(&error)),
         }
     }

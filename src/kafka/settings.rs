@@ -101,7 +101,7 @@ impl KafkaSettings {
     }
 
     pub(super) fn token_source(&self) -> Result<Option<TokenSource>> {
-        TokenSource::from_settings(self)
+        TokenSource::of(&self.properties, self.msk_region.as_ref())
     }
 }
 

@@ -8,12 +8,13 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, Producer};
 use rdkafka_sys::{self as sys, rd_kafka_vtype_t as Field, rd_kafka_vu_s__bindgen_ty_1 as Content};
 
-use super::client::{self, Context};
-use super::ffi;
+use super::client::{self, ClientCallbacks};
+use super::ffi::{self, Refusal};
 use super::groups::{Group, partition_list};
-use super::{Committed, KafkaSettings, Sink};
+use super::interface::{Committed, Sink, TopicPartition};
+use super::settings::KafkaSettings;
 use crate::error::{Error, Result, failure};
-use crate::record::Record;
+use crate::table::Record;
 
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -31,7 +32,7 @@ const DEFAULTS: &[(&str, &str)] = &[
 ];
 
 pub struct SinkClient {
-    producer: BaseProducer<Context>,
+    producer: BaseProducer<ClientCallbacks>,
     group: Group,
     in_transaction: bool,
 }
@@ -58,7 +59,7 @@ impl SinkClient {
         self.serve();
         let context = self.producer.context();
         match (self.producer.client().fatal_error(), context.take_delivery_error()) {
-            (Some(fatal), _) => context.refused(action, fatal),
+            (Some((code, words)), _) => context.refused(action, Refusal::new(code, words)),
             (None, delivery) => delivery.unwrap_or_else(|| context.failed(action, error)),
         }
     }
@@ -71,7 +72,7 @@ impl SinkClient {
         Ok(())
     }
 
-    fn try_send(&self, topic: &CStr, partition: i32, record: &Record) -> Option<ffi::Refusal> {
+    fn try_send(&self, topic: &CStr, partition: i32, record: &Record) -> Option<Refusal> {
         let start = |bytes: &Option<bytes::Bytes>| bytes.as_ref().map_or(std::ptr::null(), |bytes| bytes.as_ptr());
         let length = |bytes: &Option<bytes::Bytes>| bytes.as_ref().map_or(0, bytes::Bytes::len);
         let memory = |bytes| Content {
@@ -122,7 +123,7 @@ impl SinkClient {
 }
 
 impl Sink for SinkClient {
-    fn committed(&self, partitions: &[(String, i32)]) -> Result<Committed> {
+    fn committed(&self, partitions: &[TopicPartition]) -> Result<Committed> {
         self.group.committed(partitions)
     }
 
@@ -131,8 +132,8 @@ impl Sink for SinkClient {
         loop {
             match self.try_send(topic, partition, record) {
                 None => return Ok(()),
-                Some((Code::QueueFull, _)) => self.producer.poll(Duration::from_millis(2)),
-                Some((code, _)) => {
+                Some(Refusal { code: Code::QueueFull, .. }) => self.producer.poll(Duration::from_millis(2)),
+                Some(Refusal { code, .. }) => {
                     return Err(self.failed(
                         &format!("write to `{}`", topic.to_string_lossy()),
                         KafkaError::MessageProduction(code),
@@ -157,8 +158,11 @@ impl Sink for SinkClient {
             self.serve();
         }
         // A producer that has been shut out fails every record, and that is the cause to give.
-        let fatal =
-            self.producer.client().fatal_error().map(|fatal| self.producer.context().refused("deliver records", fatal));
+        let fatal = self
+            .producer
+            .client()
+            .fatal_error()
+            .map(|(code, words)| self.producer.context().refused("deliver records", Refusal::new(code, words)));
         fatal.or(self.producer.context().take_delivery_error()).map_or(Ok(()), Err)
     }
 

@@ -8,12 +8,13 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka_sys::{self as sys, rd_kafka_timestamp_type_t as TimestampType};
 
-use super::client::{self, Context};
-use super::ffi::{self, Owned, bytes, c_string};
-use super::{Batch, Fetched, KafkaSettings, Source};
-use crate::cores;
+use super::client::{self, ClientCallbacks};
+use super::ffi::{self, Owned, Refusal, bytes, c_string};
+use super::interface::{Batch, Polled, Source};
+use super::settings::KafkaSettings;
 use crate::error::{Result, failure};
-use crate::record::RecordRef;
+use crate::support::cores;
+use crate::table::RecordRef;
 
 const BATCH: usize = 1000;
 
@@ -38,12 +39,12 @@ const REQUIRED: &[(&str, &str)] = &[
 pub struct SourceClient {
     topics: HashMap<String, (Owned<sys::rd_kafka_topic_t>, BTreeSet<i32>)>,
     queue: Owned<sys::rd_kafka_queue_t>,
-    client: BaseConsumer<Context>,
+    client: BaseConsumer<ClientCallbacks>,
 }
 
 struct Messages<'a> {
     messages: Vec<Owned<sys::rd_kafka_message_t>>,
-    context: &'a Context,
+    context: &'a ClientCallbacks,
 }
 
 impl SourceClient {
@@ -53,7 +54,7 @@ impl SourceClient {
         if config.get("message.max.bytes").is_some() && !settings.properties.contains_key("fetch.max.bytes") {
             config.remove("fetch.max.bytes");
         }
-        let client: BaseConsumer<Context> = client::create(settings, config)?;
+        let client: BaseConsumer<ClientCallbacks> = client::create(settings, config)?;
         // SAFETY: the client outlives the queue.
         let queue =
             unsafe { Owned::new(sys::rd_kafka_queue_new(client.client().native_ptr()), sys::rd_kafka_queue_destroy) };
@@ -142,20 +143,20 @@ impl Drop for SourceClient {
 }
 
 impl Batch for Messages<'_> {
-    fn messages(&self) -> Box<dyn Iterator<Item = (&str, i32, Fetched<'_>)> + '_> {
+    fn messages(&self) -> Box<dyn Iterator<Item = (&str, i32, Polled<'_>)> + '_> {
         Box::new(self.messages.iter().filter_map(|message| {
             // SAFETY: the batch owns the message, and all that is borrowed here lives as long as the message does.
             unsafe {
                 let message = &*message.pointer;
                 let topic = CStr::from_ptr(sys::rd_kafka_topic_name(message.rkt.as_ref()?)).to_str().ok()?;
                 let fetched = match Code::from(message.err) {
-                    Code::NoError => record(message).map_or_else(Fetched::Failed, Fetched::Record),
-                    Code::PartitionEOF => Fetched::End(message.offset),
-                    Code::AutoOffsetReset | Code::OffsetOutOfRange => Fetched::Gone,
-                    Code::UnknownTopicOrPartition | Code::UnknownPartition | Code::UnknownTopic => Fetched::Gone,
+                    Code::NoError => record(message).map_or_else(Polled::Failed, Polled::Record),
+                    Code::PartitionEOF => Polled::End(message.offset),
+                    Code::AutoOffsetReset | Code::OffsetOutOfRange => Polled::Gone,
+                    Code::UnknownTopicOrPartition | Code::UnknownPartition | Code::UnknownTopic => Polled::Gone,
                     code => {
-                        let refusal = (code, ffi::text(sys::rd_kafka_message_errstr(message)));
-                        Fetched::Failed(
+                        let refusal = Refusal::new(code, ffi::text(sys::rd_kafka_message_errstr(message)));
+                        Polled::Failed(
                             self.context
                                 .refused(&format!("read partition {} of `{topic}`", message.partition), refusal),
                         )

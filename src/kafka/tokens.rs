@@ -1,16 +1,16 @@
 //! Tokens for SASL OAUTHBEARER: from an OIDC provider, or signed for Amazon MSK.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::ProvideCredentials;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SignatureLocation, SigningSettings, sign};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 
-use super::KafkaSettings;
-use super::registry::{basic_authorization, http_agent};
 use crate::error::{Result, failure, invalid};
+use crate::support::http::{self, Login, UNRESERVED};
 
 /// librdkafka's own OIDC client needs libcurl, so these are handled here.
 pub const OIDC_PROPERTIES: [&str; 6] = [
@@ -21,11 +21,10 @@ pub const OIDC_PROPERTIES: [&str; 6] = [
     "sasl.oauthbearer.scope",
     "sasl.oauthbearer.extensions",
 ];
-pub const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const MSK_TOKEN_LIFE: Duration = Duration::from_secs(900);
 
 pub enum TokenSource {
-    Oidc { url: String, authorization: String, scope: Option<String>, extensions: Vec<String> },
+    Oidc { url: String, client: Login, scope: Option<String>, extensions: Vec<String> },
     Msk { region: String, runtime: tokio::runtime::Handle },
 }
 
@@ -37,17 +36,17 @@ pub struct Token {
 }
 
 impl TokenSource {
-    pub fn from_settings(settings: &KafkaSettings) -> Result<Option<TokenSource>> {
-        if let Some(region) = &settings.msk_region {
+    pub fn of(properties: &BTreeMap<String, String>, msk_region: Option<&String>) -> Result<Option<TokenSource>> {
+        if let Some(region) = msk_region {
             return Ok(Some(TokenSource::Msk { region: region.clone(), runtime: tokio::runtime::Handle::current() }));
         }
-        let [method, id, secret, url, scope, extensions] = OIDC_PROPERTIES.map(|name| settings.properties.get(name));
+        let [method, id, secret, url, scope, extensions] = OIDC_PROPERTIES.map(|name| properties.get(name));
         let oidc = method.is_some_and(|method| method.eq_ignore_ascii_case("oidc"));
         match (oidc, id, secret, url) {
             (false, None, None, None) if scope.or(extensions).is_none() => Ok(None),
             (true, Some(id), Some(secret), Some(url)) => Ok(Some(TokenSource::Oidc {
                 url: url.clone(),
-                authorization: basic_authorization(id, secret),
+                client: Login { name: id.clone(), secret: secret.clone() },
                 scope: scope.cloned(),
                 extensions: extensions
                     .iter()
@@ -63,32 +62,11 @@ impl TokenSource {
 
     pub fn fetch(&self) -> Result<Token> {
         match self {
-            TokenSource::Oidc { url, authorization, scope, extensions } => {
-                let form = [("grant_type", "client_credentials")]
-                    .into_iter()
-                    .chain(scope.as_deref().map(|scope| ("scope", scope)));
-                let request = http_agent().post(url).header("Authorization", authorization);
-                let body = request.send_form(form).and_then(|mut response| response.body_mut().read_to_vec());
-                let body = body
-                    .map_err(|error| failure!(BrokerUnavailable, "the token endpoint {url} gave no token: {error}"))?;
-                let answer: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-                let value = answer["access_token"]
-                    .as_str()
-                    .ok_or_else(|| failure!(BrokerRefused, "{url} gave no access_token"))?;
-                let life = Duration::from_secs(answer["expires_in"].as_u64().unwrap_or(300).min(86_400));
-                Ok(Token { value: value.into(), life, extensions: extensions.clone() })
+            TokenSource::Oidc { url, client, scope, extensions } => {
+                oidc_token(url, client, scope.as_deref(), extensions.clone())
             }
             TokenSource::Msk { region, runtime } => {
-                let credentials = runtime.block_on(async {
-                    let provider = crate::store::aws::config(region).load().await.credentials_provider();
-                    provider
-                        .ok_or("no provider".to_owned())?
-                        .provide_credentials()
-                        .await
-                        .map_err(|error| error.to_string())
-                });
-                let credentials =
-                    credentials.map_err(|cause| failure!(BrokerUnavailable, "no AWS credentials for MSK: {cause}"))?;
+                let credentials = runtime.block_on(aws_credentials(region))?;
                 // A token dies with the credentials that signed it.
                 let left = credentials.expiry().and_then(|expiry| expiry.duration_since(SystemTime::now()).ok());
                 let life = left.unwrap_or(MSK_TOKEN_LIFE).min(MSK_TOKEN_LIFE);
@@ -96,6 +74,23 @@ impl TokenSource {
             }
         }
     }
+}
+
+fn oidc_token(url: &str, client: &Login, scope: Option<&str>, extensions: Vec<String>) -> Result<Token> {
+    let mut form = vec![("grant_type", "client_credentials")];
+    form.extend(scope.map(|scope| ("scope", scope)));
+    let body = http::fetch(Some(client), |http| http.post(url).form(&form))
+        .map_err(|error| failure!(BrokerUnavailable, "the token endpoint {url} gave no token: {error}"))?;
+    let answer: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+    let value = answer["access_token"].as_str().ok_or_else(|| failure!(BrokerRefused, "{url} gave no access_token"))?;
+    let life = Duration::from_secs(answer["expires_in"].as_u64().unwrap_or(300).min(86_400));
+    Ok(Token { value: value.into(), life, extensions })
+}
+
+async fn aws_credentials(region: &str) -> Result<Credentials> {
+    let missing = |cause: &dyn std::fmt::Display| failure!(BrokerUnavailable, "no AWS credentials for MSK: {cause}");
+    let provider = crate::store::aws::config(region).load().await.credentials_provider();
+    provider.ok_or_else(|| missing(&"no provider"))?.provide_credentials().await.map_err(|error| missing(&error))
 }
 
 /// A presigned URL for the action `kafka-cluster:Connect`, in base64.

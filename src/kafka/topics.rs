@@ -9,7 +9,7 @@ use rdkafka_sys::{self as sys, rd_kafka_AlterConfigOpType_t as Alteration, rd_ka
 use super::admin::AdminClient;
 use super::client::{self, REQUEST_TIMEOUT};
 use super::ffi::{self, Owned, c_string};
-use super::{Configs, Listing, TopicInfo, Topics};
+use super::interface::{Configs, Listing, TopicInfo, Topics};
 use crate::error::{Result, invalid};
 
 impl AdminClient {
@@ -63,7 +63,7 @@ impl Topics for AdminClient {
             let read = |topic| {
                 let name = ffi::text(sys::rd_kafka_TopicDescription_name(topic));
                 let info = match ffi::refusal(sys::rd_kafka_TopicDescription_error(topic)) {
-                    Some((Code::UnknownTopicOrPartition, _)) => Ok(None),
+                    Some(ffi::Refusal { code: Code::UnknownTopicOrPartition, .. }) => Ok(None),
                     Some(refusal) => Err(self.refused(&format!("describe `{name}`"), refusal)),
                     None => {
                         let partitions = ffi::array(|count| sys::rd_kafka_TopicDescription_partitions(topic, count));
@@ -94,14 +94,16 @@ impl Topics for AdminClient {
                 sys::rd_kafka_DescribeConfigs(client, &mut resource.pointer, 1, options, queue)
             };
             let reply = self.request(&action, Operation::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, send)?;
-            let mut configs = Configs::new();
+            let mut configs = Configs::default();
             for resource in ffi::array(|count| sys::rd_kafka_DescribeConfigs_result_resources(reply.pointer, count)) {
                 self.check_resource(&action, resource)?;
                 for entry in ffi::array(|count| sys::rd_kafka_ConfigResource_configs(resource, count)) {
                     let own = sys::rd_kafka_ConfigEntry_source(entry)
                         == sys::rd_kafka_ConfigSource_t::RD_KAFKA_CONFIG_SOURCE_DYNAMIC_TOPIC_CONFIG;
                     let value = ffi::text(sys::rd_kafka_ConfigEntry_value(entry));
-                    configs.insert(ffi::text(sys::rd_kafka_ConfigEntry_name(entry)), (value, own));
+                    let name = ffi::text(sys::rd_kafka_ConfigEntry_name(entry));
+                    configs.own.extend(own.then(|| (name.clone(), value.clone())));
+                    configs.in_force.insert(name, value);
                 }
             }
             Ok(configs)
@@ -167,7 +169,7 @@ impl Topics for AdminClient {
                 ffi::coded(sys::rd_kafka_topic_result_error(result), sys::rd_kafka_topic_result_error_string(result))
             });
             refusals
-                .find(|(code, _)| *code != Code::TopicAlreadyExists)
+                .find(|refusal| refusal.code != Code::TopicAlreadyExists)
                 .map_or(Ok(()), |refusal| Err(self.refused(&action, refusal)))
         }
     }

@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use kube::ResourceExt;
 
-use super::controller::{Controlled, Turn};
-use super::diagnosis::POD_EXPECTED_WITHIN;
-use super::job_spec::{Blueprint, Purpose};
-use super::jobs::{JobState, Jobs};
-use crate::api::{Backup, Outcome, Report};
+use super::controller::{Controlled, Reconciliation};
+use super::diagnosis::{JobState, POD_EXPECTED_WITHIN};
+use super::job_spec::{JobBuilder, JobKind};
+use super::jobs::Jobs;
+use crate::api::{Backup, Cause, Outcome, Report, Role, State};
 use crate::error::Result;
-use crate::worker::{State, Style, show};
 
 /// A worker that ends starts again no sooner than this after it last started.
 const RESTART_INTERVAL: Duration = Duration::from_secs(10);
@@ -18,17 +17,14 @@ const RESTART_INTERVAL: Duration = Duration::from_secs(10);
 const RESTART_INTERVAL_WHEN_FAILED: Duration = Duration::from_secs(60);
 
 impl Controlled for Backup {
-    const HAS_JOBS: bool = true;
-    const STYLE: Style = Style::Stream;
-
-    async fn step(turn: &mut Turn<'_, Self>) -> Result<()> {
-        let (operator, backup) = (turn.operator, turn.resource.clone());
+    async fn step(current: &mut Reconciliation<'_, Self>) -> Result<()> {
+        let (operator, backup) = (current.operator, current.resource.clone());
         let jobs = Jobs::of(&operator.client, &backup).await?;
-        let blueprint = match Blueprint::validate(&backup, &turn.catalog, &operator.settings) {
-            Ok(blueprint) if backup.spec.enabled => blueprint,
+        let builder = match JobBuilder::validate(&backup, &current.catalog, &operator.settings) {
+            Ok(builder) if backup.spec.enabled => builder,
             idle => {
                 return stand_down(
-                    turn,
+                    current,
                     &jobs,
                     idle.map_or_else(|error| State::blocked_by(&error), |_| State::Disabled),
                 )
@@ -37,68 +33,86 @@ impl Controlled for Backup {
         };
         let workers = backup.spec.work_group.as_ref().map_or(1, |group| group.workers);
         let wanted = (0..workers)
-            .map(|index| blueprint.job(&Purpose::Stream { index, of: workers }))
+            .map(|index| builder.job(&JobKind::Stream { index, of: workers }))
             .collect::<Result<Vec<_>>>()?;
         let names: Vec<String> = wanted.iter().map(ResourceExt::name_any).collect();
         let clear = jobs.keep_only(&names).await?;
-        turn.status.workers.retain(|index, _| !clear || index.parse().is_ok_and(|index: u32| index < workers));
+        current.status.workers.retain(|index, _| !clear || index.parse().is_ok_and(|index: u32| index < workers));
 
         let reports: Vec<Report<_>> =
-            turn.status.workers.values().filter(|report| names.contains(&report.job)).cloned().collect();
+            current.status.workers.values().filter(|report| names.contains(&report.job)).cloned().collect();
         let mut held_up = None;
         for (job, name) in wanted.iter().zip(&names) {
             let report = reports.iter().find(|report| report.job == *name);
             let state = jobs.state(name).await?;
             match &state {
-                None if clear => jobs.create(&blueprint, job).await?,
+                None if clear => jobs.create(&builder, job).await?,
                 Some(JobState::Ended { ago, lasted, .. }) => {
-                    let failed = report.is_some_and(|report| report.outcome == Outcome::Failed);
-                    match (if failed { RESTART_INTERVAL_WHEN_FAILED } else { RESTART_INTERVAL })
-                        .checked_sub(*ago + *lasted)
-                    {
-                        Some(wait) => turn.wake_in(wait),
+                    match restart_interval(report).checked_sub(*ago + *lasted) {
+                        Some(wait) => current.wake_in(wait),
                         None => jobs.remove(name).await?,
                     }
                 }
                 _ => {}
             }
             if state != Some(JobState::Running) {
-                turn.wake_in(POD_EXPECTED_WITHIN);
+                current.wake_in(POD_EXPECTED_WITHIN);
             }
             held_up = held_up.or(obstacle(state, report));
         }
         let reports: Vec<_> = reports.iter().collect();
-        turn.status.fold(&reports);
+        current.status.fold(&reports);
         let state = match State::of(&reports) {
             failed @ State::Failed(..) => failed,
-            reported => held_up.map_or(reported, |(reason, message)| State::Pending(reason, message)),
+            reported => held_up.map_or(reported, State::Pending),
         };
-        show(&mut turn.status, Style::Stream, state);
+        current.status.show(Role::Stream, state);
         Ok(())
     }
 }
 
+fn restart_interval<P>(report: Option<&Report<P>>) -> Duration {
+    let failed = report.is_some_and(|report| report.outcome == Outcome::Failed);
+    if failed { RESTART_INTERVAL_WHEN_FAILED } else { RESTART_INTERVAL }
+}
+
 /// Why a worker is not streaming, unless its own report says so.
-fn obstacle<P>(state: Option<JobState>, report: Option<&Report<P>>) -> Option<(String, String)> {
-    let said = report
-        .filter(|report| report.outcome == Outcome::Waiting)
-        .map(|report| (report.reason.clone(), report.message.clone()));
+fn obstacle<P>(state: Option<JobState>, report: Option<&Report<P>>) -> Option<Cause> {
+    let said = report.filter(|report| report.outcome == Outcome::Waiting).map(Report::cause);
     match state {
         Some(JobState::Running) if report.is_some() => None,
         Some(JobState::Starting(Some(problem)) | JobState::Ended { failure: Some(problem), .. }) => Some(problem),
-        _ => said.or(Some(("Starting".into(), "a worker pod is starting".into()))),
+        _ => said.or(Some(Cause::new("Starting", "a worker pod is starting"))),
     }
 }
 
 /// It shows as paused only once its pods have committed what they held.
-async fn stand_down(turn: &mut Turn<'_, Backup>, jobs: &Jobs, state: State) -> Result<()> {
+async fn stand_down(current: &mut Reconciliation<'_, Backup>, jobs: &Jobs, state: State) -> Result<()> {
     let stopped = jobs.keep_only(&[]).await?;
-    let reports: Vec<Report<_>> = turn.status.workers.values().cloned().collect();
-    turn.status.fold(&reports.iter().collect::<Vec<_>>());
+    let reports: Vec<Report<_>> = current.status.workers.values().cloned().collect();
+    current.status.fold(&reports.iter().collect::<Vec<_>>());
     if !stopped {
-        turn.wake_in(POD_EXPECTED_WITHIN);
+        current.wake_in(POD_EXPECTED_WITHIN);
     }
-    let stopping = State::Waiting("Stopping".into(), "the workers are committing their open segments".into());
-    show(&mut turn.status, Style::Stream, if stopped || state != State::Disabled { state } else { stopping });
+    let stopping = State::Waiting(Cause::new("Stopping", "the workers are committing their open segments"));
+    current.status.show(Role::Stream, if stopped || state != State::Disabled { state } else { stopping });
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_worker_counts_as_streaming_only_with_a_running_pod_and_a_report() {
+        let reason = |state, report| obstacle::<()>(state, report).map(|cause| cause.reason);
+        let (working, mut waiting) = (Report::default(), Report::default());
+        waiting.wait(Cause::new("BrokerUnavailable", "timed out"));
+        let stuck = JobState::Starting(Some(Cause::new("Unschedulable", "no node")));
+        assert_eq!(reason(Some(JobState::Running), Some(&working)), None);
+        assert_eq!(reason(Some(JobState::Running), None).unwrap(), "Starting");
+        assert_eq!(reason(None, Some(&working)).unwrap(), "Starting");
+        assert_eq!(reason(None, Some(&waiting)).unwrap(), "BrokerUnavailable");
+        assert_eq!(reason(Some(stuck), Some(&waiting)).unwrap(), "Unschedulable");
+    }
 }

@@ -12,8 +12,8 @@ use kube::runtime::watcher::{self, Event};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::Scope;
-use crate::api::{KINDS, api_resource};
+use super::scope::Scope;
+use crate::api::{all_kinds, api_resource};
 use crate::worker::Catalog;
 
 pub struct Cache {
@@ -25,7 +25,7 @@ pub struct Cache {
 impl Cache {
     pub(super) fn start(scopes: &[Scope]) -> Cache {
         let mut cache = Cache { stores: Vec::new(), edits: watch::Sender::new(()), ready: CancellationToken::new() };
-        let kinds = KINDS.into_iter().filter_map(|kind| Some((kind, api_resource(kind)?)));
+        let kinds = all_kinds().filter_map(|kind| Some((kind, api_resource(kind)?)));
         for ((kind, resource), scope) in kinds.flat_map(|kind| scopes.iter().map(move |scope| (kind.clone(), scope))) {
             let writer = reflector::store::Writer::new(resource.clone());
             cache.stores.push((kind, writer.as_reader()));

@@ -1,31 +1,25 @@
 //! The controller of EventHub and Storage. It checks the spec only: the workers do the connecting.
 
-use super::controller::{Controlled, Turn};
-use crate::api::{EventHub, Storage};
+use super::controller::{Controlled, Reconciliation};
+use crate::api::{EventHub, State, Storage};
 use crate::error::Result;
-use crate::worker::{Connects, Inputs, Secrets, State, Style, show};
+use crate::worker::{ConnectionKind, Resolver, Secrets};
 
-fn check<C: Connects>(turn: &mut Turn<C>) -> Result<()> {
-    let checked = turn.resource.check(&Inputs::new(&turn.catalog, &Secrets::Unread));
-    turn.status.progress.location = checked.clone().unwrap_or_default();
-    show(&mut turn.status, Style::Standing, checked.map_or_else(|error| State::blocked_by(&error), |_| State::Done));
+fn check<C: ConnectionKind>(current: &mut Reconciliation<C>) -> Result<()> {
+    let checked = current.resource.check(&Resolver::new(&current.catalog, &Secrets::Unread));
+    current.status.progress.location = checked.clone().unwrap_or_default();
+    current.status.show(C::ROLE, checked.map_or_else(|error| State::blocked_by(&error), |_| State::Done));
     Ok(())
 }
 
 impl Controlled for EventHub {
-    const HAS_JOBS: bool = false;
-    const STYLE: Style = Style::Standing;
-
-    async fn step(turn: &mut Turn<'_, Self>) -> Result<()> {
-        check(turn)
+    async fn step(current: &mut Reconciliation<'_, Self>) -> Result<()> {
+        check(current)
     }
 }
 
 impl Controlled for Storage {
-    const HAS_JOBS: bool = false;
-    const STYLE: Style = Style::Standing;
-
-    async fn step(turn: &mut Turn<'_, Self>) -> Result<()> {
-        check(turn)
+    async fn step(current: &mut Reconciliation<'_, Self>) -> Result<()> {
+        check(current)
     }
 }

@@ -13,16 +13,19 @@ use kube::runtime::reflector::ObjectRef;
 use kube::runtime::{Controller, watcher};
 use kube::{Api, Resource, ResourceExt};
 
+use super::events;
 use super::job_spec::{KIND_LABEL, NAME_LABEL};
-use super::{MANAGER, Operator, Scope, events};
-use crate::api::{Kind, Status};
+use super::replica::Operator;
+use super::scope::Scope;
+use super::settings::MANAGER;
+use crate::api::{Cause, Kind, State, Status};
 use crate::error::{Error, Result};
-use crate::worker::{Catalog, State, Style, show};
+use crate::worker::Catalog;
 
 const RETRY: Duration = Duration::from_secs(5);
 
 /// One resource, during one reconciliation.
-pub struct Turn<'a, K: Kind> {
+pub struct Reconciliation<'a, K: Kind> {
     pub operator: &'a Operator,
     pub resource: K,
     pub catalog: Catalog,
@@ -31,22 +34,15 @@ pub struct Turn<'a, K: Kind> {
     wake_in: Option<Duration>,
 }
 
-impl<K: Kind> Turn<'_, K> {
+impl<K: Kind> Reconciliation<'_, K> {
     pub fn wake_in(&mut self, delay: Duration) {
         self.wake_in = Some(self.wake_in.map_or(delay, |earlier| earlier.min(delay)));
-    }
-
-    pub fn api<R: kube::Resource<DynamicType = (), Scope = kube::core::NamespaceResourceScope>>(&self) -> Api<R> {
-        Api::namespaced(self.operator.client.clone(), &self.resource.namespace().unwrap_or_default())
     }
 }
 
 pub trait Controlled: Kind {
-    const HAS_JOBS: bool;
-    const STYLE: Style;
-
-    /// Brings the cluster one step nearer to the spec, and updates `turn.status`.
-    fn step(turn: &mut Turn<'_, Self>) -> impl Future<Output = Result<()>> + Send;
+    /// Brings the cluster one step nearer to the spec, and updates `current.status`.
+    fn step(current: &mut Reconciliation<'_, Self>) -> impl Future<Output = Result<()>> + Send;
 }
 
 pub(super) async fn run<K: Controlled>(operator: &Arc<Operator>, scope: &Scope) {
@@ -55,7 +51,7 @@ pub(super) async fn run<K: Controlled>(operator: &Arc<Operator>, scope: &Scope) 
     let mut controller = Controller::new_with(scope.untyped(&resource), watcher::Config::default(), resource.clone())
         .with_config(Config::default().concurrency(8))
         .reconcile_all_on(operator.cache.edits());
-    if K::HAS_JOBS {
+    if K::ROLE.has_pods() {
         let own = watcher::Config::default().labels(&format!("{KIND_LABEL}={}", K::kind(&())));
         let owner = move |pod: Pod| {
             Some(ObjectRef::new_with(pod.annotations().get(NAME_LABEL)?, resource.clone()).within(&pod.namespace()?))
@@ -86,28 +82,23 @@ async fn reconcile<K: Controlled>(seen: Arc<DynamicObject>, operator: Arc<Operat
 
     let mut wake_in = None;
     match catalog.get::<K>(&name) {
-        Err(malformed) => show(&mut status, K::STYLE, State::blocked_by(&malformed)),
+        Err(malformed) => status.show(K::ROLE, State::blocked_by(&malformed)),
         Ok(resource) => {
-            let mut turn = Turn { operator: &operator, resource, catalog, status, wake_in };
-            if let Err(error) = K::step(&mut turn).await {
+            let mut current = Reconciliation { operator: &operator, resource, catalog, status, wake_in };
+            if let Err(error) = K::step(&mut current).await {
                 tracing::warn!("{} {namespace}/{name}: {error}", K::kind(&()));
-                show(&mut turn.status, K::STYLE, State::Pending(error.reason(), error.message));
-                turn.wake_in(RETRY);
+                current.status.show(K::ROLE, State::Pending(Cause::of(&error)));
+                current.wake_in(RETRY);
             }
-            (status, wake_in) = (turn.status, turn.wake_in);
+            (status, wake_in) = (current.status, current.wake_in);
         }
     }
-    // A condition can be set twice in one turn. Only a net change moves its time, or is worth a write.
-    for condition in &mut status.conditions {
-        if let Some(old) = before.condition(&condition.type_).filter(|old| old.status == condition.status) {
-            condition.last_transition_time = old.last_transition_time.clone();
-        }
-    }
+    keep_transition_times(&mut status, &before);
     if status != before {
         object.data["status"] = serde_json::json!(status);
         let by_operator = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };
         match api.replace_status(&name, &by_operator, &object).await {
-            // A worker or a user wrote first, and that write brings another turn.
+            // A worker or a user wrote first, and that write brings another reconciliation.
             Err(kube::Error::Api(refusal)) if matches!(refusal.code, 404 | 409) => {
                 return Ok(Action::requeue(RETRY / 5));
             }
@@ -117,6 +108,15 @@ async fn reconcile<K: Controlled>(seen: Arc<DynamicObject>, operator: Arc<Operat
         events::publish(&operator.client, &about, events::between(&before, &status)).await;
     }
     Ok(wake_in.map_or_else(Action::await_change, Action::requeue))
+}
+
+/// A condition can be set twice in one reconciliation. Only a net change moves its time, or is worth a write.
+fn keep_transition_times<P>(status: &mut Status<P>, before: &Status<P>) {
+    for condition in &mut status.conditions {
+        if let Some(old) = before.condition(&condition.type_).filter(|old| old.status == condition.status) {
+            condition.last_transition_time = old.last_transition_time.clone();
+        }
+    }
 }
 
 /// Starting afresh would forget which runs are done, so only a status that is absent counts as new.

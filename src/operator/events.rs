@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use kube::Client;
 use kube::runtime::events::{Event, EventType, Recorder};
 
-use super::MANAGER;
+use super::settings::MANAGER;
 use crate::api::{Phase, Progress, Status};
 
 /// The API server refuses a longer note.
@@ -50,5 +50,39 @@ pub async fn publish(client: &Client, about: &ObjectReference, events: Vec<Event
         if let Err(error) = Recorder::new(client.clone(), MANAGER.into()).publish(&event, about).await {
             tracing::warn!("cannot write an Event: {error}");
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::{Cause, Failure, Finding, NoProgress, Role, Run, State, now};
+
+    fn reasons(status: &mut Status<NoProgress>, change: impl FnOnce(&mut Status<NoProgress>)) -> Vec<String> {
+        let before = status.clone();
+        change(status);
+        between(&before, status).into_iter().map(|event| event.reason).collect()
+    }
+
+    #[test]
+    fn a_run_is_told_once_at_its_start_and_once_at_its_end() {
+        let (mut status, run) = (Status::default(), Run::start("spec"));
+        assert_eq!(reasons(&mut status, |status| status.run = Some(run.clone())), ["RunStarted"]);
+        assert_eq!(reasons(&mut status, |status| status.show(Role::RepeatedTask, State::Working)), [""; 0]);
+        let failure = Some(Failure { reason: "Damaged".into(), message: "é".repeat(LONGEST_NOTE) });
+        let end = |status: &mut Status<_>| {
+            status.remember(&Run { completion_time: Some(now()), failure, ..run });
+            status.show(Role::RepeatedTask, State::Failed(Cause::new("Damaged", "")));
+        };
+        assert_eq!(reasons(&mut status, end), ["RunFailed"]);
+    }
+
+    #[test]
+    fn a_loss_is_told_again_only_when_it_grows() {
+        let mut status = Status::default();
+        let mut lose = |text: &str| {
+            reasons(&mut status, |status| status.set(Finding::warning("DataLost", Some(text.into())))).len()
+        };
+        assert_eq!([lose("1 range"), lose("1 range"), lose("2 ranges")], [1, 0, 1]);
     }
 }

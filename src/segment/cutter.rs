@@ -9,13 +9,16 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Built, Group, Recipe, RowCounts, SegmentWriter};
-use crate::cores::{self, Pending};
+use super::derived::RowCounts;
+use super::group::Group;
+use super::recipe::Recipe;
+use super::writer::{BuiltSegment, SegmentWriter};
 use crate::error::Result;
-use crate::record::{Record, RecordRef};
-use crate::spool::{Blob, Spool};
+use crate::store::{Blob, Spool};
+use crate::support::cores::{self, Pending};
+use crate::support::units::MIB;
 use crate::table::decode::Decoder;
-use crate::units::MIB;
+use crate::table::{Record, RecordRef};
 
 /// Before compression. Small enough that a purge rewrites little, large enough to compress well.
 const ROW_GROUP_BYTES: u64 = MIB;
@@ -24,7 +27,7 @@ const AIM: f64 = 1.08;
 const MOST_AHEAD: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Urgency {
+pub enum CutTrigger {
     /// A record arrived: act only if the segment is probably full.
     Arrival,
     /// Now and then: act if it could be full at all.
@@ -33,8 +36,8 @@ pub enum Urgency {
     Close,
 }
 
-pub struct Cut {
-    pub built: Built,
+pub struct ClosedSegment {
+    pub built: BuiltSegment,
     pub recipe: Arc<Recipe>,
     pub counts: RowCounts,
     /// Whether it reached the target size.
@@ -44,7 +47,7 @@ pub struct Cut {
 pub struct Cutter {
     spool: Arc<Spool>,
     target: u64,
-    open: Option<Open>,
+    open: Option<OpenSegment>,
     /// Row groups that other cores are encoding, each with its flat records.
     ahead: VecDeque<(Bytes, Pending<(Group, RowCounts)>)>,
     /// Records that wait for their row group: first those in the spool, then those in memory.
@@ -56,7 +59,7 @@ pub struct Cutter {
     ratio: f64,
 }
 
-struct Open {
+struct OpenSegment {
     recipe: Arc<Recipe>,
     writer: SegmentWriter,
     counts: RowCounts,
@@ -120,7 +123,7 @@ impl Cutter {
 
     /// A segment keeps the recipe that was current at its first record.
     pub fn push(&mut self, record: &RecordRef, recipe: &Arc<Recipe>) {
-        self.open.get_or_insert_with(|| Open {
+        self.open.get_or_insert_with(|| OpenSegment {
             recipe: recipe.clone(),
             writer: SegmentWriter::new(&recipe.layout, &self.spool),
             counts: RowCounts::default(),
@@ -131,15 +134,15 @@ impl Cutter {
         record.write_flat(&mut self.waiting);
     }
 
-    fn is_due(&self, urgency: Urgency) -> bool {
+    fn is_due(&self, trigger: CutTrigger) -> bool {
         let Some(open) = &self.open else { return false };
         let untried = (self.ahead_len() + self.waiting_len() - open.tried) as f64;
         let grown_to = |ratio: f64| open.size as f64 + untried * ratio;
         self.waiting_len() >= ROW_GROUP_BYTES
-            || match urgency {
-                Urgency::Arrival => untried > 0.0 && grown_to(self.ratio) >= self.target as f64 * AIM,
-                Urgency::Tick => untried > 0.0 && (open.size == 0 || grown_to(4.0) >= self.target as f64),
-                Urgency::Close => true,
+            || match trigger {
+                CutTrigger::Arrival => untried > 0.0 && grown_to(self.ratio) >= self.target as f64 * AIM,
+                CutTrigger::Tick => untried > 0.0 && (open.size == 0 || grown_to(4.0) >= self.target as f64),
+                CutTrigger::Close => true,
             }
     }
 
@@ -189,16 +192,21 @@ impl Cutter {
     }
 
     /// Encodes what is due, and gives a segment if one closed. Call it until it gives none.
-    pub fn advance(&mut self, urgency: Urgency, next_recipe: &Arc<Recipe>, decoder: &Decoder) -> Result<Option<Cut>> {
+    pub fn advance(
+        &mut self,
+        trigger: CutTrigger,
+        next_recipe: &Arc<Recipe>,
+        decoder: &Decoder,
+    ) -> Result<Option<ClosedSegment>> {
         if self.one_group && self.waiting_len() >= ROW_GROUP_BYTES {
             self.encode_ahead(decoder)?;
         }
-        if !self.is_due(urgency) {
+        if !self.is_due(trigger) {
             return Ok(None);
         }
         // The groups that were ahead may turn out smaller than was guessed.
         self.collect(0)?;
-        let Some(mut open) = self.is_due(urgency).then(|| self.open.take()).flatten() else { return Ok(None) };
+        let Some(mut open) = self.is_due(trigger).then(|| self.open.take()).flatten() else { return Ok(None) };
         let records = Record::read_flat(&self.take_waiting()?)?;
         let mut rest = &records[..];
         let mut full = false;
@@ -210,7 +218,7 @@ impl Cutter {
             full = trial.size >= self.target;
             if full {
                 trial = trial.shrink(&mut open, rest, decoder, self.target)?;
-            } else if flat_len < ROW_GROUP_BYTES && urgency != Urgency::Close {
+            } else if flat_len < ROW_GROUP_BYTES && trigger != CutTrigger::Close {
                 open.tried = flat_len;
                 break;
             }
@@ -218,11 +226,11 @@ impl Cutter {
             open.counts += trial.counts;
             rest = &rest[trial.group.rows..];
         }
-        let closed = if full || urgency == Urgency::Close { Some(open) } else { self.open.replace(open) };
+        let closed = if full || trigger == CutTrigger::Close { Some(open) } else { self.open.replace(open) };
         rest.iter().for_each(|record| self.push(&record.borrowed(), next_recipe));
-        let Some(Open { recipe, writer, counts, .. }) = closed else { return Ok(None) };
+        let Some(OpenSegment { recipe, writer, counts, .. }) = closed else { return Ok(None) };
         let built = writer.finish(recipe.projection.definition.time.as_ref())?;
-        Ok(built.map(|built| Cut { built, recipe, counts, full }))
+        Ok(built.map(|built| ClosedSegment { built, recipe, counts, full }))
     }
 
     fn take_waiting(&mut self) -> Result<Bytes> {
@@ -242,7 +250,7 @@ impl Cutter {
             writer.push(&if keep.contains(&false) { group.retain(&keep)? } else { group })?;
         }
         let recipe = open.recipe.clone();
-        self.open = (!writer.is_empty()).then_some(Open { writer, tried: 0, ..open });
+        self.open = (!writer.is_empty()).then_some(OpenSegment { writer, tried: 0, ..open });
         for record in Record::read_flat(&self.take_waiting()?)?.iter().filter(|record| record.offset < offset) {
             self.push(&record.borrowed(), &recipe);
         }
@@ -267,13 +275,13 @@ struct Trial {
 }
 
 impl Trial {
-    fn run(open: &mut Open, records: &[Record], decoder: &Decoder, target: u64) -> Result<Trial> {
+    fn run(open: &mut OpenSegment, records: &[Record], decoder: &Decoder, target: u64) -> Result<Trial> {
         let (group, counts) = open.recipe.encode(records, decoder)?;
         Ok(Trial { size: open.writer.size_with(&group, target)?, group, counts })
     }
 
     /// Takes fewer records until the segment is at most 25% over the target, or one fewer would leave it under.
-    fn shrink(mut self, open: &mut Open, records: &[Record], decoder: &Decoder, target: u64) -> Result<Trial> {
+    fn shrink(mut self, open: &mut OpenSegment, records: &[Record], decoder: &Decoder, target: u64) -> Result<Trial> {
         let mut too_few = 0;
         while self.size > target + target / 4 && self.group.rows - too_few > 1 {
             let trial = Trial::run(open, &records[..too_few.midpoint(self.group.rows)], decoder, target)?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::physical;
 use super::leaf::Leaf;
-use crate::record::Record;
+use crate::table::Record;
 use crate::table::decode::{Decoder, Payload, PlainFields};
 use crate::table::{DataType, Derivation, FILTERED_COLUMN, Row, Value};
 

@@ -6,12 +6,15 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::{Buf, BufMut};
-use parquet::file::metadata::RowGroupMetaData;
-use parquet::file::metadata::{FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataReader, ParquetMetaDataWriter};
+use parquet::file::metadata::{
+    FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataReader, ParquetMetaDataWriter, RowGroupMetaData,
+};
+use parquet::file::statistics::Statistics;
 use serde::{Deserialize, Serialize};
 
-use super::chunk::ChunkInfo;
-use super::{Layout, StoredColumn};
+use super::chunk_info::ChunkInfo;
+use super::layout::{Layout, StoredColumn};
+use super::summary::Bounds;
 use crate::error::{Result, failure};
 use crate::table::Codec;
 
@@ -20,13 +23,13 @@ const NOTES_KEY: &str = "segmentry";
 
 /// A row group, and where it is. Its chunks follow each other with no space between.
 #[derive(Clone)]
-pub struct PlacedGroup {
+pub struct StoredGroup {
     pub rows: usize,
     pub start: u64,
     pub chunks: Vec<ChunkInfo>,
 }
 
-impl PlacedGroup {
+impl StoredGroup {
     pub fn range(&self, leaf: usize) -> Range<u64> {
         let start = self.start + self.chunks[..leaf].iter().map(ChunkInfo::stored_len).sum::<u64>();
         start..start + self.chunks[leaf].stored_len()
@@ -52,13 +55,13 @@ struct Notes {
 
 pub struct Footer {
     pub layout: Arc<Layout>,
-    pub groups: Vec<PlacedGroup>,
+    pub groups: Vec<StoredGroup>,
     pub indexes: BTreeMap<String, Block>,
 }
 
 pub fn write<'a>(
     layout: &Layout,
-    groups: impl Iterator<Item = &'a PlacedGroup>,
+    groups: impl Iterator<Item = &'a StoredGroup>,
     indexes: BTreeMap<String, Block>,
 ) -> Result<Vec<u8>> {
     let (mut row_groups, mut checks) = (Vec::new(), Vec::new());
@@ -105,7 +108,7 @@ pub fn read(bytes: &[u8]) -> Result<Footer> {
             Some(ChunkInfo { lossless, pages_crc, bloom_crc, ..info })
         });
         let chunks = checked.collect::<Option<Vec<_>>>().filter(|chunks| chunks.len() == layout.leaves())?;
-        Some(PlacedGroup {
+        Some(StoredGroup {
             rows: group.num_rows().try_into().ok()?,
             start: group.file_offset()?.try_into().ok()?,
             chunks,
@@ -113,4 +116,12 @@ pub fn read(bytes: &[u8]) -> Result<Footer> {
     };
     let groups = metadata.row_groups().iter().map(&mut place).collect::<Option<_>>().ok_or_else(damaged)?;
     Ok(Footer { layout, groups, indexes: notes.indexes })
+}
+
+impl StoredGroup {
+    /// The least and the greatest value of a 64-bit leaf.
+    pub(super) fn bounds(&self, leaf: usize) -> Option<Bounds> {
+        let Statistics::Int64(values) = self.chunks[leaf].statistics.as_deref()? else { return None };
+        Some(Bounds { least: *values.min_opt()?, most: *values.max_opt()? })
+    }
 }

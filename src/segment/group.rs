@@ -5,12 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::chunk::Chunk;
-use super::layout::{HEADER_KEY, HEADER_VALUE, KEY, OFFSET, TIMESTAMP, TIMESTAMP_TYPE, VALUE};
+use super::derived::Derived;
+use super::layout::{HEADER_KEY, HEADER_VALUE, KEY, Layout, OFFSET, TIMESTAMP, TIMESTAMP_TYPE, VALUE};
 use super::leaf::{Leaf, Values};
-use super::{Derived, Layout};
 use crate::error::{Result, failure};
-use crate::record::{Header, Record, RecordRef};
-use crate::table::Value;
+use crate::table::{Header, Record, RecordRef, Value};
 
 pub struct Group {
     pub rows: usize,

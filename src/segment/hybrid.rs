@@ -82,7 +82,7 @@ mod tests {
 
     #[test]
     fn fuzz() {
-        crate::fuzz::bytes(&[[3, 3, 0x88, 0xc6, 0xfa, 8, 1]], 20_000, |bytes| {
+        crate::support::fuzz::bytes(&[[3, 3, 0x88, 0xc6, 0xfa, 8, 1]], 20_000, |bytes| {
             let numbers = bytes.split_first().and_then(|(width, packed)| decode(packed, (*width).into(), 12));
             numbers.inspect(|numbers| assert_eq!(numbers.len(), 12)).is_some()
         });

@@ -133,7 +133,7 @@ mod tests {
             (DataType::Double, &numbers),
             (DataType::BigDecimal, b"\x031.5\x02\x00\x01"),
         ] {
-            crate::fuzz::bytes(&[good], 10_000, |block| {
+            crate::support::fuzz::bytes(&[good], 10_000, |block| {
                 Index { block: Bytes::copy_from_slice(block), data_type }.groups_where(|_| true).is_ok()
             });
         }

@@ -3,6 +3,7 @@
 //! The unit of work is the encoded column chunk, so that a rewrite can copy the ones that it does not change.
 
 mod chunk;
+mod chunk_info;
 mod codec;
 mod cutter;
 mod derived;
@@ -18,14 +19,16 @@ mod page_writer;
 mod reader;
 mod recipe;
 mod summarize;
+mod summary;
 mod writer;
 
-pub use cutter::{Cut, Cutter, Urgency};
+pub use cutter::{ClosedSegment, CutTrigger, Cutter};
 pub use derived::{Derived, RowCounts};
 pub use group::Group;
-pub use index::Index;
-pub use layout::{ENVELOPE_LEAVES, Layout, StoredColumn, envelope_leaves};
+
+pub use layout::{ENVELOPE_LEAVES, envelope_leaves};
 pub use reader::SegmentReader;
 pub use recipe::Recipe;
 pub use summarize::summarize;
-pub use writer::{Built, SegmentWriter, Summary};
+pub use summary::SegmentSummary;
+pub use writer::{BuiltSegment, SegmentWriter};

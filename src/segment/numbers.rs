@@ -10,10 +10,11 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
-use super::chunk::ChunkInfo;
+use super::chunk_info::ChunkInfo;
+use super::codec;
+use super::layout::Layout;
 use super::leaf::{Leaf, Values};
 use super::page_reader::stored_pages;
-use super::{Layout, codec};
 use crate::error::{Result, failure};
 use crate::table::Codec;
 

@@ -13,9 +13,10 @@ use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
-use super::chunk::ChunkInfo;
+use super::chunk_info::ChunkInfo;
+use super::layout::Layout;
 use super::leaf::Leaf;
-use super::{Layout, codec, hybrid};
+use super::{codec, hybrid};
 use crate::error::Result;
 use crate::table::Codec;
 

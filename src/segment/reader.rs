@@ -12,12 +12,14 @@ use parquet::bloom_filter::Sbbf;
 
 use super::chunk::Chunk;
 use super::footer::{self, Footer};
-use super::layout::OFFSET;
-use super::{Group, Index, Layout, Summary};
+use super::group::Group;
+use super::index::Index;
+use super::layout::{Layout, OFFSET};
+use super::summary::{Bounds, SegmentSummary};
 use crate::error::{At, Result, failure};
 use crate::store::Store;
+use crate::support::units::{KIB, MIB};
 use crate::table::{DataType, Value};
-use crate::units::{KIB, MIB};
 
 /// How much is fetched ahead of the caller at a time.
 const WINDOW: u64 = 2 * MIB;
@@ -68,7 +70,7 @@ impl Object {
 }
 
 impl SegmentReader {
-    pub async fn open(store: &Arc<dyn Store>, key: String, summary: &Summary) -> Result<SegmentReader> {
+    pub async fn open(store: &Arc<dyn Store>, key: String, summary: &SegmentSummary) -> Result<SegmentReader> {
         let object = Object { store: store.clone(), key, bytes_read: AtomicU64::new(0) };
         let bytes = object.read(summary.bytes.saturating_sub(summary.footer_bytes)..summary.bytes).await?;
         object.check(&bytes, summary.footer_crc, "its footer")?;
@@ -89,7 +91,7 @@ impl SegmentReader {
 
     /// The groups that hold an offset in the range.
     pub fn groups_within(&self, offsets: &Range<i64>) -> BTreeSet<usize> {
-        let overlaps = |(first, last): (i64, i64)| first < offsets.end && last >= offsets.start;
+        let overlaps = |bounds: Bounds| bounds.overlaps(offsets);
         self.all_groups()
             .into_iter()
             .filter(|group| self.footer.groups[*group].bounds(OFFSET).is_none_or(overlaps))
@@ -134,15 +136,15 @@ impl SegmentReader {
     }
 
     async fn read_window(&self, numbers: Vec<usize>, leaves: &BTreeSet<usize>) -> Result<Vec<(usize, Group)>> {
-        let placed = |number: &usize| &self.footer.groups[*number];
+        let stored = |number: &usize| &self.footer.groups[*number];
         let ranges: Vec<_> =
-            numbers.iter().flat_map(|n| leaves.iter().map(move |leaf| placed(n).range(*leaf))).collect();
+            numbers.iter().flat_map(|n| leaves.iter().map(move |leaf| stored(n).range(*leaf))).collect();
         let mut pieces = self.object.read_all(&ranges).await?.into_iter();
         let mut groups = Vec::new();
         for number in numbers {
-            let mut group = Group::empty(self.layout(), placed(&number).rows);
+            let mut group = Group::empty(self.layout(), stored(&number).rows);
             for (leaf, bytes) in leaves.iter().zip(&mut pieces) {
-                let info = placed(&number).chunks[*leaf].clone();
+                let info = stored(&number).chunks[*leaf].clone();
                 let (pages, bloom) = bytes.split_at(info.pages_len as usize);
                 self.object.check(pages, info.pages_crc, "a column chunk")?;
                 self.object.check(bloom, info.bloom_crc, "a bloom filter")?;
@@ -178,7 +180,7 @@ impl SegmentReader {
         };
         let Some(keys) = values.iter().map(plain).collect::<Option<Vec<_>>>() else { return Ok(None) };
         let filter =
-            |group: &footer::PlacedGroup| group.range(leaf).start + group.chunks[leaf].pages_len..group.range(leaf).end;
+            |group: &footer::StoredGroup| group.range(leaf).start + group.chunks[leaf].pages_len..group.range(leaf).end;
         let filters = self.object.read_all(&self.footer.groups.iter().map(filter).collect::<Vec<_>>()).await?;
         let mut found = BTreeSet::new();
         for (number, (group, bytes)) in self.footer.groups.iter().zip(filters).enumerate() {

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Derived, ENVELOPE_LEAVES, Group, Layout, RowCounts, StoredColumn};
+use super::derived::{Derived, RowCounts};
+use super::group::Group;
+use super::layout::{ENVELOPE_LEAVES, Layout, StoredColumn};
 use crate::error::Result;
-use crate::record::Record;
 use crate::table::decode::Decoder;
-use crate::table::{Codec, Derivation, Projection};
+use crate::table::{Codec, Derivation, Projection, Record};
 
 pub struct Recipe {
     pub projection: Arc<Projection>,
@@ -19,18 +20,25 @@ pub struct Recipe {
     pub complete: bool,
 }
 
+#[derive(PartialEq)]
+enum Indexes {
+    All,
+    AllButInverted,
+}
+
 impl Recipe {
     /// As in Pinot, first ingestion leaves inverted indexes out unless the table config asks for them.
     pub fn for_ingestion(projection: Arc<Projection>, version: u64, codec: Codec) -> Result<Recipe> {
-        let inverted = projection.definition.index_on_ingest;
-        Recipe::new(projection, version, codec, inverted)
+        let indexes = if projection.definition.index_on_ingest { Indexes::All } else { Indexes::AllButInverted };
+        Recipe::new(projection, version, codec, indexes)
     }
 
     pub fn for_refresh(projection: Arc<Projection>, version: u64, codec: Codec) -> Result<Recipe> {
-        Recipe::new(projection, version, codec, true)
+        Recipe::new(projection, version, codec, Indexes::All)
     }
 
-    fn new(projection: Arc<Projection>, version: u64, codec: Codec, inverted: bool) -> Result<Recipe> {
+    fn new(projection: Arc<Projection>, version: u64, codec: Codec, indexes: Indexes) -> Result<Recipe> {
+        let inverted = indexes == Indexes::All;
         let stored = |Derivation { column, .. }: &Derivation| {
             let mut encoding = column.encoding.clone();
             encoding.inverted &= inverted;

@@ -6,8 +6,8 @@ use bytes::Buf;
 use futures::TryStreamExt;
 
 use super::footer::MAGIC;
-use super::writer::{times_of, widen};
-use super::{SegmentReader, Summary};
+use super::reader::SegmentReader;
+use super::summary::{Bounds, SegmentSummary};
 use crate::error::{Result, failure};
 use crate::store::{Entry, Store};
 
@@ -15,19 +15,19 @@ use crate::store::{Entry, Store};
 const TRAILER: u64 = 8;
 
 /// Checks every column chunk and index against the footer's CRCs on the way.
-pub async fn summarize(store: &Arc<dyn Store>, Entry { key, size, .. }: &Entry) -> Result<Summary> {
+pub async fn summarize(store: &Arc<dyn Store>, Entry { key, size, .. }: &Entry) -> Result<SegmentSummary> {
     let damaged = || failure!(Damaged, "{} is corrupt: it is not a whole segment", store.uri(key));
     let mut trailer = store.get_range(key, size.saturating_sub(TRAILER)..*size).await?;
     let footer_bytes = u64::from(trailer.try_get_u32_le().map_err(|_| damaged())?) + TRAILER;
     let footer_start = size.checked_sub(footer_bytes).filter(|_| trailer == MAGIC).ok_or_else(damaged)?;
     let footer = store.get_range(key, footer_start..*size).await?;
-    let mut summary = Summary {
+    let mut summary = SegmentSummary {
         first_offset: i64::MAX,
-        timestamps: (i64::MAX, i64::MIN),
+        timestamps: Bounds { least: i64::MAX, most: i64::MIN },
         bytes: *size,
         footer_bytes,
         footer_crc: crc32fast::hash(&footer),
-        ..Summary::default()
+        ..SegmentSummary::default()
     };
     let reader = SegmentReader::open(store, key.clone(), &summary).await?;
     let leaves = reader.all_leaves();
@@ -39,7 +39,7 @@ pub async fn summarize(store: &Arc<dyn Store>, Entry { key, size, .. }: &Entry) 
         data_end += group.stored_len();
         for record in group.records()? {
             (summary.first_offset, summary.last_offset) = (summary.first_offset.min(record.offset), record.offset);
-            summary.timestamps = widen(summary.timestamps, (record.timestamp, record.timestamp));
+            summary.timestamps = summary.timestamps.widen(Bounds::of(record.timestamp));
             summary.rows += 1;
         }
     }
@@ -47,6 +47,6 @@ pub async fn summarize(store: &Arc<dyn Store>, Entry { key, size, .. }: &Entry) 
         reader.index(leaf).await?;
     }
     crc.update(&store.get_range(key, data_end..*size).await?);
-    (summary.crc, summary.times) = (crc.finalize(), times_of(summary.timestamps));
+    (summary.crc, summary.times) = (crc.finalize(), summary.timestamps.as_times());
     if summary.rows == 0 { Err(damaged()) } else { Ok(summary) }
 }

@@ -3,47 +3,28 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use parquet::file::statistics::Statistics;
-use serde::{Deserialize, Serialize};
-
 use super::chunk::Chunk;
-use super::footer::{self, Block, MAGIC, PlacedGroup};
+use super::footer::{self, Block, MAGIC, StoredGroup};
+use super::group::Group;
 use super::index::IndexBuilder;
-use super::layout::{OFFSET, TIMESTAMP};
-use super::{Group, Layout};
+use super::layout::{Layout, OFFSET, TIMESTAMP};
+use super::summary::{Bounds, SegmentSummary};
 use crate::error::Result;
-use crate::spool::{Blob, Spool};
+use crate::store::{Blob, Spool};
 use crate::table::{TimeColumn, TimeFormat, Value};
 
 /// More than the footer takes for one chunk, besides the column's name.
 const FOOTER_PER_CHUNK: u64 = 400;
 
-/// What the manifest says of a segment's object.
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Summary {
-    pub first_offset: i64,
-    pub last_offset: i64,
-    pub rows: u64,
-    pub bytes: u64,
-    pub crc: u32,
-    pub footer_bytes: u64,
-    pub footer_crc: u32,
-    /// The least and the greatest record timestamp.
-    pub timestamps: (i64, i64),
-    /// The range of the time column in epoch milliseconds, or of the timestamps where there is no such column.
-    pub times: Option<(i64, i64)>,
-}
-
-pub struct Built {
+pub struct BuiltSegment {
     pub blob: Blob,
-    pub summary: Summary,
+    pub summary: SegmentSummary,
 }
 
 pub struct SegmentWriter {
     layout: Arc<Layout>,
     blob: Blob,
-    groups: Vec<PlacedGroup>,
+    groups: Vec<StoredGroup>,
     /// At least what the indexes and the footer would take if it were finished now.
     tail_bound: u64,
 }
@@ -72,26 +53,26 @@ impl SegmentWriter {
         if group.rows == 0 {
             return Ok(());
         }
-        let placed = self.place(group)?;
+        let stored = self.place(group)?;
         let start = if self.blob.is_empty() { MAGIC } else { &[] };
         let chunks = group.chunks.values().map(|chunk| &chunk.bytes[..]);
         self.blob.append(&[start].into_iter().chain(chunks).collect::<Vec<_>>().concat())?;
-        self.tail_bound += self.tail_growth(&placed);
-        self.groups.push(placed);
+        self.tail_bound += self.tail_growth(&stored);
+        self.groups.push(stored);
         Ok(())
     }
 
-    fn place(&self, group: &Group) -> Result<PlacedGroup> {
+    fn place(&self, group: &Group) -> Result<StoredGroup> {
         let chunks =
             (0..self.layout.leaves()).map(|leaf| Ok(group.chunk(leaf)?.info.clone())).collect::<Result<_>>()?;
-        Ok(PlacedGroup { rows: group.rows, start: self.data_end(), chunks })
+        Ok(StoredGroup { rows: group.rows, start: self.data_end(), chunks })
     }
 
     fn data_end(&self) -> u64 {
         self.blob.len().max(MAGIC.len() as u64)
     }
 
-    fn tail_growth(&self, group: &PlacedGroup) -> u64 {
+    fn tail_growth(&self, group: &StoredGroup) -> u64 {
         let names: usize = self.layout.columns.iter().map(|column| column.name.len()).sum();
         let indexes =
             self.layout.indexed_leaves().map(|leaf| group.chunks[leaf].plain_len + 8 * group.chunks[leaf].slots);
@@ -100,25 +81,25 @@ impl SegmentWriter {
 
     /// The size of the finished segment if `last` were its last group: exactly, unless it is surely below `target`.
     pub fn size_with(&mut self, last: &Group, target: u64) -> Result<u64> {
-        let placed = self.place(last)?;
+        let stored = self.place(last)?;
         let data = self.data_end() + last.stored_len();
-        let bound = data + self.tail_bound + self.tail_growth(&placed);
+        let bound = data + self.tail_bound + self.tail_growth(&stored);
         if bound < target {
             return Ok(bound);
         }
-        let (indexes, footer) = self.tail(Some((last, &placed)))?;
+        let (indexes, footer) = self.tail(Some((last, &stored)))?;
         self.tail_bound = (indexes.len() + footer.len()) as u64;
         Ok(data + self.tail_bound)
     }
 
     /// The index blocks and the footer.
-    fn tail(&self, last: Option<(&Group, &PlacedGroup)>) -> Result<(Vec<u8>, Vec<u8>)> {
+    fn tail(&self, last: Option<(&Group, &StoredGroup)>) -> Result<(Vec<u8>, Vec<u8>)> {
         let start = self.data_end() + last.map_or(0, |(group, _)| group.stored_len());
         let (mut bytes, mut blocks) = (Vec::new(), BTreeMap::new());
         for leaf in self.layout.indexed_leaves() {
             let mut index = IndexBuilder::default();
-            for (number, placed) in self.groups.iter().enumerate() {
-                index.add(number, self.read_back(placed, [leaf])?.decode(leaf)?);
+            for (number, stored) in self.groups.iter().enumerate() {
+                index.add(number, self.read_back(stored, [leaf])?.decode(leaf)?);
             }
             if let Some((group, _)) = last {
                 index.add(self.groups.len(), group.decode(leaf)?);
@@ -129,35 +110,36 @@ impl SegmentWriter {
             blocks.extend(self.layout.column(leaf).map(|column| (column.name.clone(), place)));
             bytes.extend(block);
         }
-        Ok((bytes, footer::write(&self.layout, self.groups.iter().chain(last.map(|(_, placed)| placed)), blocks)?))
+        Ok((bytes, footer::write(&self.layout, self.groups.iter().chain(last.map(|(_, stored)| stored)), blocks)?))
     }
 
-    fn read_back(&self, placed: &PlacedGroup, leaves: impl IntoIterator<Item = usize>) -> Result<Group> {
-        let mut group = Group::empty(&self.layout, placed.rows);
+    fn read_back(&self, stored: &StoredGroup, leaves: impl IntoIterator<Item = usize>) -> Result<Group> {
+        let mut group = Group::empty(&self.layout, stored.rows);
         for leaf in leaves {
-            group.chunks.insert(leaf, Chunk::new(placed.chunks[leaf].clone(), self.blob.read(placed.range(leaf))?));
+            group.chunks.insert(leaf, Chunk::new(stored.chunks[leaf].clone(), self.blob.read(stored.range(leaf))?));
         }
         Ok(group)
     }
 
     pub(super) fn groups(&self) -> impl Iterator<Item = Result<Group>> {
-        self.groups.iter().map(|placed| self.read_back(placed, 0..self.layout.leaves()))
+        self.groups.iter().map(|stored| self.read_back(stored, 0..self.layout.leaves()))
     }
 
     /// None if it has no rows.
-    pub fn finish(mut self, time: Option<&TimeColumn>) -> Result<Option<Built>> {
-        let (Some((first_offset, last_offset)), Some(timestamps)) = (self.bounds(OFFSET), self.bounds(TIMESTAMP))
+    pub fn finish(mut self, time: Option<&TimeColumn>) -> Result<Option<BuiltSegment>> {
+        let (Some(Bounds { least: first_offset, most: last_offset }), Some(timestamps)) =
+            (self.bounds(OFFSET), self.bounds(TIMESTAMP))
         else {
             return Ok(None);
         };
         let times = match time.and_then(|time| Some((time, self.layout.leaf_of(&time.name)?))) {
             Some((time, leaf)) => self.time_range(time, leaf)?,
-            None => times_of(timestamps),
+            None => timestamps.as_times(),
         };
         let (indexes, footer) = self.tail(None)?;
         self.blob.append(&indexes)?;
         self.blob.append(&footer)?;
-        let summary = Summary {
+        let summary = SegmentSummary {
             first_offset,
             last_offset,
             rows: self.groups.iter().map(|group| group.rows as u64).sum(),
@@ -168,46 +150,29 @@ impl SegmentWriter {
             timestamps,
             times,
         };
-        Ok(Some(Built { blob: self.blob, summary }))
+        Ok(Some(BuiltSegment { blob: self.blob, summary }))
     }
 
-    fn bounds(&self, leaf: usize) -> Option<(i64, i64)> {
-        self.groups.iter().filter_map(|group| group.bounds(leaf)).reduce(widen)
+    fn bounds(&self, leaf: usize) -> Option<Bounds> {
+        self.groups.iter().filter_map(|group| group.bounds(leaf)).reduce(Bounds::widen)
     }
 
-    fn time_range(&self, time: &TimeColumn, leaf: usize) -> Result<Option<(i64, i64)>> {
+    fn time_range(&self, time: &TimeColumn, leaf: usize) -> Result<Option<Bounds>> {
         let default =
             self.layout.column(leaf).and_then(|column| column.data_type.convert(time.default.as_str().into()).ok());
         let mut range = None;
-        for placed in &self.groups {
+        for stored in &self.groups {
             // Counts of time keep their order, so the statistics will do unless a bound is no time.
-            let bounds = placed.bounds(leaf).filter(|_| !matches!(time.format, TimeFormat::Pattern { .. }));
+            let bounds = stored.bounds(leaf).filter(|_| !matches!(time.format, TimeFormat::Pattern { .. }));
             let is_time = |bound: &Value| Some(bound) != default.as_ref() && time.format.to_millis(bound).is_ok();
-            let values = match bounds.map(|(least, most)| [least, most].map(Value::Int)) {
+            let values = match bounds.map(|Bounds { least, most }| [least, most].map(Value::Int)) {
                 Some(bounds) if bounds.iter().all(is_time) => bounds.into(),
-                _ => self.read_back(placed, [leaf])?.values(leaf)?,
+                _ => self.read_back(stored, [leaf])?.values(leaf)?,
             };
             let given = values.iter().filter(|value| Some(*value) != default.as_ref());
             let instants = given.filter_map(|value| time.format.to_millis(value).ok());
-            range = instants.map(|millis| (millis, millis)).chain(range).reduce(widen);
+            range = instants.map(Bounds::of).chain(range).reduce(Bounds::widen);
         }
         Ok(range)
     }
-}
-
-impl PlacedGroup {
-    /// The least and the greatest value of a 64-bit leaf.
-    pub(super) fn bounds(&self, leaf: usize) -> Option<(i64, i64)> {
-        let Statistics::Int64(values) = self.chunks[leaf].statistics.as_deref()? else { return None };
-        Some((*values.min_opt()?, *values.max_opt()?))
-    }
-}
-
-/// The time range of a segment with no time column. A record with no timestamp has -1.
-pub(super) fn times_of((least, most): (i64, i64)) -> Option<(i64, i64)> {
-    (most >= 0).then_some((least.max(0), most))
-}
-
-pub(super) fn widen(a: (i64, i64), b: (i64, i64)) -> (i64, i64) {
-    (a.0.min(b.0), a.1.max(b.1))
 }

@@ -1,5 +1,7 @@
 //! The real engines, as the pods that run them, and what restarts those pods.
 
+use crate::archive::{BackupIdentity, OnRecreated, TableType, Tenure};
+use crate::engine::restore::OnPurge;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -12,14 +14,14 @@ use super::bucket::Bucket;
 use super::faults::{Pod, up_to};
 use super::model::{MARK, Model, USER};
 use super::store::Connection;
-use crate::archive::{Archive, Proposal, Revision, Sweeper};
-use crate::clock::now_millis;
+use crate::archive::{Archive, DefinitionProposal, Revision, Sweeper};
 use crate::engine::purge::{self, Purge, Requests, RunInfo, Scope, Step};
 use crate::engine::refresh::Refresh;
-use crate::engine::restore::TopicChoice;
-use crate::engine::{Selection, Share, backup, restore, retention};
+use crate::engine::restore::{self, TopicChoice};
+use crate::engine::{Selection, Share, backup, retention};
 use crate::error::{ErrorKind, Result};
 use crate::input::{Format, InputDirectory};
+use crate::support::clock::now_millis;
 use crate::table::{Codec, pinot};
 
 pub const TOPIC: &str = "events";
@@ -100,13 +102,12 @@ fn selection() -> Selection {
 
 impl Actor {
     pub fn archive(&self) -> Archive {
-        Archive::new(Arc::new(Connection { bucket: self.world.bucket.clone(), pod: self.pod.clone() }))
+        Archive::new(Connection::new(&self.world.bucket, self.pod.clone()))
     }
 
     pub async fn backup(self, worker: Share, timeout: Option<Duration>) -> Result<()> {
         let settings = backup::Settings {
-            name: BACKUP.into(),
-            take_over_from: None,
+            identity: BackupIdentity { name: BACKUP.into(), take_over_from: None },
             kafka: Arc::new(self.world.broker.clone()),
             registry: None,
             selection: selection(),
@@ -115,9 +116,9 @@ impl Actor {
             codec: Codec::None,
             spool_limit: 1 << 30,
             retention: None,
-            new_generations: false,
+            on_recreated: OnRecreated::Fail,
             worker,
-            follow: self.pod.is_some(),
+            tenure: if self.pod.is_some() { Tenure::UntilStopped } else { Tenure::UntilCaughtUp },
         };
         let report = |state: &backup::BackupState| {
             state.failures.iter().for_each(|error| _ = self.world.judge(BACKUP, Err(error.clone())));
@@ -126,7 +127,7 @@ impl Actor {
     }
 
     pub async fn purge(self, task: usize) -> Result<()> {
-        let store = Arc::new(Connection { bucket: self.world.inboxes[task].clone(), pod: self.pod.clone() });
+        let store = Connection::new(&self.world.inboxes[task], self.pod.clone());
         let settings = purge::Settings {
             scope: Scope::Table(TOPIC.into()),
             requests: Requests::Files(InputDirectory { store, format: Format::Csv(None) }),
@@ -156,11 +157,11 @@ impl Actor {
         let index = ["invertedIndexColumns", "bloomFilterColumns"][edition as usize % 2];
         let config = json!({"tableIndexConfig": {index: ["who"]}});
         let read = pinot::read(schema.as_object().unwrap(), config.as_object().unwrap(), pinot::Source::Topic)?;
-        let proposal = Proposal {
+        let proposal = DefinitionProposal {
             resource: TOPIC.into(),
             take_over_from: None,
-            revision: Revision::Cluster(0, edition),
-            offline: false,
+            revision: Revision::Cluster { created_at: 0, spec_version: edition },
+            table_type: TableType::Realtime,
             definition: read.projection.definition,
         };
         let table = self.archive().table(TOPIC)?;
@@ -189,7 +190,7 @@ impl Actor {
         sweeper.pass(&table).await
     }
 
-    pub async fn restore(self, target: &'static str, wait_for_purges: bool) -> Result<()> {
+    pub async fn restore(self, target: &'static str, on_purge: OnPurge) -> Result<()> {
         let settings = restore::Settings {
             identity: target.into(),
             kafka: Arc::new(self.world.broker.clone()),
@@ -202,8 +203,7 @@ impl Actor {
             timestamps: None,
             consumer_groups: Vec::new(),
             allow_non_empty: false,
-            wait_for_purges,
-            patient: true,
+            on_purge,
             offset_header: None,
             records_per_second: None,
             bytes_per_second: None,

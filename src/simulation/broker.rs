@@ -8,11 +8,10 @@ use std::time::Duration;
 use super::faults::{Fault, strikes};
 use crate::error::{Result, failure};
 use crate::kafka::{
-    Admin, Batch, ByGroup, Cluster, Committed, Configs, Fetched, Listing, Position, Sink, Source, TopicInfo, Topics,
+    Admin, Batch, ByGroup, Cluster, Committed, Configs, Listing, Polled, Position, Sink, Source, TopicInfo,
+    TopicPartition, Topics,
 };
-use crate::record::Record;
-
-type Key = (String, i32);
+use crate::table::Record;
 
 #[derive(Clone, Default)]
 pub struct Broker(Arc<Mutex<State>>);
@@ -48,7 +47,7 @@ impl Log {
 }
 
 impl State {
-    fn log(&mut self, (topic, partition): &Key) -> &mut Log {
+    fn log(&mut self, TopicPartition { topic, partition }: &TopicPartition) -> &mut Log {
         &mut self.topics.get_mut(topic).unwrap()[*partition as usize]
     }
 }
@@ -101,7 +100,7 @@ impl Topics for Broker {
     }
 
     fn configs(&self, _: &str) -> Result<Configs> {
-        Ok(Configs::new())
+        Ok(Configs::default())
     }
 
     fn alter_configs(&self, topic: &str, _: &[(&str, Option<&str>)]) -> Result<()> {
@@ -115,7 +114,7 @@ impl Topics for Broker {
 }
 
 impl Admin for Broker {
-    fn offsets(&self, partitions: &[Key], position: Position) -> Result<BTreeMap<Key, i64>> {
+    fn offsets(&self, partitions: &[TopicPartition], position: Position) -> Result<BTreeMap<TopicPartition, i64>> {
         let offset = |log: &Log| match position {
             Position::Earliest => 0,
             Position::LastStable => log.last_stable(),
@@ -131,20 +130,20 @@ impl Admin for Broker {
 
 struct Consumer {
     broker: Broker,
-    positions: BTreeMap<Key, usize>,
+    positions: BTreeMap<TopicPartition, usize>,
 }
 
 /// Each partition's records, and then its end or an error.
-struct Fetches(Vec<(Key, Vec<Record>, Result<i64>)>);
+struct Fetches(Vec<(TopicPartition, Vec<Record>, Result<i64>)>);
 
 impl Source for Consumer {
     fn start(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()> {
-        self.positions.insert((topic.into(), partition), offset as usize);
+        self.positions.insert(TopicPartition::new(topic, partition), offset as usize);
         Ok(())
     }
 
     fn stop(&mut self, topic: &str, partition: i32) {
-        self.positions.remove(&(topic.into(), partition));
+        self.positions.remove(&TopicPartition::new(topic, partition));
     }
 
     fn serve(&self) -> Result<()> {
@@ -169,11 +168,11 @@ impl Source for Consumer {
 }
 
 impl Batch for Fetches {
-    fn messages(&self) -> Box<dyn Iterator<Item = (&str, i32, Fetched<'_>)> + '_> {
-        Box::new(self.0.iter().flat_map(|((topic, partition), records, end)| {
-            let records = records.iter().map(|record| Fetched::Record(record.borrowed()));
+    fn messages(&self) -> Box<dyn Iterator<Item = (&str, i32, Polled<'_>)> + '_> {
+        Box::new(self.0.iter().flat_map(|(TopicPartition { topic, partition }, records, end)| {
+            let records = records.iter().map(|record| Polled::Record(record.borrowed()));
             records
-                .chain([end.clone().map_or_else(Fetched::Failed, Fetched::End)])
+                .chain([end.clone().map_or_else(Polled::Failed, Polled::End)])
                 .map(|fetched| (topic.as_str(), *partition, fetched))
         }))
     }
@@ -184,18 +183,18 @@ struct Producer {
     id: String,
     epoch: u64,
     /// These keep their source offsets, for the model to compare.
-    sent: Vec<(Key, Record)>,
+    sent: Vec<(TopicPartition, Record)>,
 }
 
 impl Sink for Producer {
-    fn committed(&self, partitions: &[Key]) -> Result<Committed> {
+    fn committed(&self, partitions: &[TopicPartition]) -> Result<Committed> {
         let mut offsets = self.broker.lock().producers[&self.id].1.clone();
         offsets.retain(|key, _| partitions.contains(key));
         Ok(offsets)
     }
 
     fn send(&mut self, topic: &CStr, partition: i32, record: &Record) -> Result<()> {
-        self.sent.push(((topic.to_string_lossy().into(), partition), record.clone()));
+        self.sent.push((TopicPartition::new(&topic.to_string_lossy(), partition), record.clone()));
         may_fail(0.02)
     }
 

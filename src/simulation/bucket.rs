@@ -8,9 +8,9 @@ use memchr::memmem;
 use tokio::sync::Notify;
 
 use super::model::{MARK, USER};
-use crate::clock::now_millis;
 use crate::error::{Result, failure};
-use crate::store::{Entry, Tagged, Version};
+use crate::store::{Entry, TaggedObject, Version};
+use crate::support::clock::now_millis;
 
 #[derive(Clone, Default)]
 pub struct Bucket(Arc<Mutex<Contents>>);
@@ -69,8 +69,11 @@ impl Contents {
         }
     }
 
-    pub fn get(&self, key: &str) -> Option<Tagged> {
-        self.objects.get(key)?.last().map(|stored| Tagged { bytes: stored.bytes.clone(), tag: stored.id.to_string() })
+    pub fn get(&self, key: &str) -> Option<TaggedObject> {
+        self.objects
+            .get(key)?
+            .last()
+            .map(|stored| TaggedObject { bytes: stored.bytes.clone(), tag: stored.id.to_string() })
     }
 
     pub fn put(&mut self, key: &str, bytes: Bytes) -> String {

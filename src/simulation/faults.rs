@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use crate::clock::now_millis;
+use crate::support::clock::now_millis;
 
 pub const LONGEST_FREEZE: Duration = Duration::from_secs(6);
 

@@ -7,6 +7,7 @@ mod broker;
 mod bucket;
 mod faults;
 mod model;
+mod safeguards;
 mod scenario;
 mod store;
 
@@ -14,10 +15,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use self::faults::{HISTORY, History};
-use crate::safeguard::{REMOVED, Safeguard};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+use self::safeguards::{REMOVED, Safeguard};
 
 const USUAL_SEEDS: Range<u64> = 0..300;
 const START_MILLIS: i64 = 1_800_000_000_000;
@@ -29,7 +27,7 @@ fn simulate(seed: u64, removed: Option<Safeguard>) -> (Vec<String>, History) {
     HISTORY.take();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let broken = runtime.block_on(async {
-        crate::clock::SIMULATED.set(Some((tokio::time::Instant::now(), START_MILLIS)));
+        crate::support::clock::SIMULATED.set(Some((tokio::time::Instant::now(), START_MILLIS)));
         scenario::play().await
     });
     (broken, HISTORY.take())
@@ -74,7 +72,7 @@ fn it_fails_without_any_one_safeguard() {
         (StillLive, "erased means gone"),
         (PurgeTicket, "erased means gone"),
         (UploadMarker, "erased means gone"),
-        (SweepGeneration, "is missing"),
+        (SweepNumber, ".parquet is missing"),
         (VersionDeletion, "erased means gone: hidden version"),
     ] {
         let broken =

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::broker::Log;
 use crate::archive::{Head, LedgerEntry};
-use crate::clock::now_millis;
-use crate::record::{Header, Record};
+use crate::support::clock::now_millis;
+use crate::table::{Header, Record};
 
 pub const USER: &str = "user-";
 pub const MARK: &str = "mark-";

@@ -9,10 +9,11 @@ use super::actors::{BACKUP, Restart, TOPIC, World};
 use super::broker::Log;
 use super::faults::{LONGEST_FREEZE, set_severity, up_to};
 use super::model::{USER, USERS};
-use crate::archive::RequestState;
-use crate::clock::now_millis;
+use crate::archive::{Numbered, RequestState};
 use crate::engine::Share;
+use crate::engine::restore::OnPurge;
 use crate::error::{Result, failure};
+use crate::support::clock::now_millis;
 
 const STORM_MILLIS: std::ops::Range<u64> = 2500..7000;
 const LONGEST_CALM: Duration = Duration::from_secs(90);
@@ -113,7 +114,7 @@ async fn audit_receipts(world: World) -> Result<()> {
         if std::mem::replace(&mut seen, head.ledger.clone()) == head.ledger {
             continue;
         }
-        for (_, entry) in table.items(&head, |head| &head.ledger, 0..u64::MAX).await? {
+        for Numbered { item: entry, .. } in table.items(&head, |head| &head.ledger, 0..u64::MAX).await? {
             if entry.state == RequestState::Processed {
                 let marks = world.model().receipt(&entry);
                 marks.into_iter().for_each(|mark| world.bucket.lock().forbid(mark));
@@ -125,8 +126,9 @@ async fn audit_receipts(world: World) -> Result<()> {
 async fn restore_during_the_storm(world: World, storm: Duration) -> Result<()> {
     sleep(storm / 4 + up_to(storm / 2)).await;
     let (head, waits) = (world.observer().archive().table(TOPIC)?.head().await?.unwrap_or_default(), fastrand::bool());
+    let on_purge = if waits { OnPurge::Wait } else { OnPurge::GoOn };
     world.model().restore_begins("early", &head);
-    world.supervise("restore", Restart::OnFailure, |actor| actor.restore("early", waits)).await;
+    world.supervise("restore", Restart::OnFailure, |actor| actor.restore("early", on_purge)).await;
     Ok(())
 }
 
@@ -147,7 +149,7 @@ async fn restore_and_compare(world: &World, target: &'static str) -> Result<u64>
         return Err(failure!(Damaged, "the backup stopped short of Kafka's end"));
     }
     world.model().restore_begins(target, &head);
-    world.observer().restore(target, false).await?;
+    world.observer().restore(target, OnPurge::GoOn).await?;
     Ok(compare(world, target))
 }
 
@@ -157,7 +159,7 @@ async fn check_what_is_left(world: &World, expires: bool) -> Result<()> {
     let absent = restore_and_compare(world, "late").await?;
     let table = world.observer().archive().table(TOPIC)?;
     let ledger = table.items(&table.existing_head().await?, |head| &head.ledger, 0..u64::MAX).await?;
-    let counted: u64 = ledger.iter().map(|(_, entry)| entry.records_purged).sum();
+    let counted: u64 = ledger.iter().map(|entry| entry.item.records_purged).sum();
     if !expires && counted != absent {
         return Err(failure!(Damaged, "the ledger counts {counted} purged records, and {absent} are gone"));
     }

@@ -11,19 +11,28 @@ use bytes::Bytes;
 
 use super::bucket::{Bucket, Contents};
 use super::faults::{Fault, Pod, strikes, up_to};
+use super::safeguards::{Blinkers, Safeguard, stored_head};
 use crate::error::{Result, failure};
-use crate::spool::Blob;
-use crate::store::{Entry, Store, Tagged, Version};
+use crate::store::{Blob, Entry, Store, TaggedObject, Version};
 
 const KEYS_PER_PAGE: usize = 12;
 
 pub struct Connection {
-    pub bucket: Bucket,
+    bucket: Bucket,
     /// With none, every request succeeds at once.
-    pub pod: Option<Arc<Pod>>,
+    pod: Option<Arc<Pod>>,
+    blinkers: Blinkers,
+}
+
+fn is_head(key: &str) -> bool {
+    key.ends_with("/HEAD")
 }
 
 impl Connection {
+    pub fn new(bucket: &Bucket, pod: Option<Arc<Pod>>) -> Arc<Connection> {
+        Arc::new(Connection { bucket: bucket.clone(), pod, blinkers: Blinkers::default() })
+    }
+
     async fn request<T: Send>(
         &self,
         name: &str,
@@ -92,12 +101,17 @@ impl Store for Connection {
         format!("simulated:///{key}")
     }
 
-    async fn get(&self, key: &str) -> Result<Option<Tagged>> {
+    async fn get(&self, key: &str) -> Result<Option<TaggedObject>> {
         let owned = key.to_owned();
-        self.request("get", key, move |bucket| Ok(bucket.get(&owned))).await
+        let mut object = self.request("get", key, move |bucket| Ok(bucket.get(&owned))).await?;
+        if let Some(head) = object.as_mut().filter(|_| is_head(key) && self.pod.is_some()) {
+            head.bytes = self.blinkers.shown_head(head.bytes.clone());
+        }
+        Ok(object)
     }
 
     async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Bytes> {
+        self.blinkers.note_read(key);
         let bytes = self.existing(key).await?;
         Ok(bytes.slice(range.start as usize..bytes.len().min(range.end as usize)))
     }
@@ -110,6 +124,9 @@ impl Store for Connection {
     }
 
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
+        if key.ends_with(".marker") && Safeguard::UploadMarker.is_removed() {
+            return Ok(());
+        }
         let owned = key.to_owned();
         self.request("put", key, move |bucket| Ok(bucket.put(&owned, bytes))).await.map(drop)
     }
@@ -119,8 +136,10 @@ impl Store for Connection {
         if faulty && strikes(Fault::Conflict, 0.03) {
             return Ok(None);
         }
-        let tag = self.request("swap", key, move |bucket| Ok(bucket.swap(&owned, bytes, expected))).await?;
-        Ok(tag.filter(|_| !(faulty && strikes(Fault::LostToItself, 0.03))))
+        let bytes = if is_head(key) { stored_head(bytes) } else { bytes };
+        let outcome = self.request("swap", key, move |bucket| Ok(bucket.swap(&owned, bytes, expected))).await;
+        self.blinkers.note_swap(&outcome);
+        Ok(outcome?.filter(|_| !(faulty && strikes(Fault::LostToItself, 0.03))))
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<Entry>> {
@@ -140,7 +159,11 @@ impl Store for Connection {
     }
 
     async fn delete(&self, version: &Version) -> Result<()> {
-        self.delete_version(&version.key, version.id.clone()).await
+        match Safeguard::VersionDeletion.is_removed() {
+            false => self.delete_version(&version.key, version.id.clone()).await,
+            true if version.latest => self.delete_version(&version.key, None).await,
+            true => Ok(()),
+        }
     }
 
     async fn delete_listed(&self, entry: &Entry) -> Result<()> {

@@ -11,10 +11,10 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
-use super::{Entry, Store, Tagged, Version};
+use super::interface::{Entry, Store, TaggedObject, Version};
+use super::spool::Blob;
 use crate::error::{At, ErrorKind, Result, failure};
-use crate::spool::Blob;
-use crate::units::MIB;
+use crate::support::units::MIB;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -140,10 +140,10 @@ impl Store for Directory {
         format!("file://{}", self.root.join(key).display())
     }
 
-    async fn get(&self, key: &str) -> Result<Option<Tagged>> {
+    async fn get(&self, key: &str) -> Result<Option<TaggedObject>> {
         let path = self.root.join(key);
         let bytes = unless_missing(fs::read(&path)).at(path.display())?;
-        Ok(bytes.map(|bytes| Tagged { tag: tag(&bytes), bytes: bytes.into() }))
+        Ok(bytes.map(|bytes| TaggedObject { tag: tag(&bytes), bytes: bytes.into() }))
     }
 
     async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Bytes> {
@@ -250,5 +250,48 @@ impl Store for Directory {
 
     async fn cancel_upload(&self, key: &str, upload: &str) -> Result<()> {
         Directory::remove(&self.upload_path(key, upload))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::spool::Spool;
+
+    fn store() -> (tempfile::TempDir, Directory) {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Directory::new(folder.path()).unwrap();
+        (folder, store)
+    }
+
+    #[tokio::test]
+    async fn a_swap_holds_only_over_what_was_read() {
+        let (_folder, store) = store();
+        let first = store.swap("t/HEAD", "1".into(), None).await.unwrap().unwrap();
+        assert_eq!(store.swap("t/HEAD", "2".into(), None).await.unwrap(), None);
+        assert!(store.swap("t/HEAD", "3".into(), Some(&first)).await.unwrap().is_some());
+        assert_eq!(store.swap("t/HEAD", "4".into(), Some(&first)).await.unwrap(), None);
+        assert_eq!(store.get("t/HEAD").await.unwrap().unwrap().bytes, "3");
+    }
+
+    #[tokio::test]
+    async fn a_cancelled_upload_cannot_finish() {
+        let ((_folder, store), mut blob) = (store(), Spool::new().unwrap().blob());
+        blob.append(b"records").unwrap();
+        let upload = store.begin_upload("t/a.parquet").await.unwrap();
+        store.cancel_upload("t/a.parquet", &upload).await.unwrap();
+        assert_eq!(store.finish_upload("t/a.parquet", &upload, &blob).await.unwrap_err().kind, ErrorKind::NotFound);
+        assert_eq!(store.list("").await.unwrap(), []);
+    }
+
+    #[tokio::test]
+    async fn a_file_that_changed_since_its_listing_is_neither_opened_nor_deleted() {
+        let (_folder, store) = store();
+        store.put("a.csv", "old".into()).await.unwrap();
+        let listed = store.list("").await.unwrap().remove(0);
+        store.put("a.csv", "newer".into()).await.unwrap();
+        assert_eq!(store.open(&listed).await.unwrap_err().kind, ErrorKind::NotFound);
+        store.delete_listed(&listed).await.unwrap();
+        assert!(store.get("a.csv").await.unwrap().is_some());
     }
 }

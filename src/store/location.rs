@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::cloud::Cloud;
-use super::{CloudSettings, Directory, Provider, S3, S3Settings, Store};
+use super::cloud::{Cloud, CloudSettings, Provider};
+use super::directory::Directory;
+use super::interface::Store;
+use super::s3::{S3, S3Settings};
 use crate::error::Result;
 
 pub const DEFAULT_REGION: &str = "us-east-1";
@@ -60,5 +62,26 @@ impl Location {
             Location::S3(settings) => Arc::new(S3::connect(settings).await),
             Location::Cloud(settings) => Arc::new(Cloud::connect(settings)?),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_uri_borrows_the_endpoint_only_of_its_own_kind_of_store() {
+        let base = Location::S3(S3Settings { endpoint: Some("http://minio".into()), ..S3Settings::default() });
+        let Some(Location::S3(s3)) = Location::of_bucket("s3a://in/a/b", Some(&base)) else { panic!("not S3") };
+        assert_eq!([s3.bucket, s3.prefix, s3.endpoint.unwrap()], ["in", "a/b", "http://minio"]);
+        let Some(Location::Cloud(gcs)) = Location::of_bucket("gs://in", Some(&base)) else { panic!("not GCS") };
+        assert_eq!((gcs.provider.field(), gcs.endpoint), ("gcs", None));
+    }
+
+    #[test]
+    fn other_text_is_no_bucket() {
+        for uri in ["s3://", "s3:///prefix", "ftp://host/x", "file:///tmp", "archive"] {
+            assert!(Location::of_bucket(uri, None).is_none(), "{uri}");
+        }
     }
 }

@@ -1,130 +1,21 @@
-//! Object storage behind one small trait.
+//! Object storage behind one small trait, and the spool in which objects wait for their upload.
 
 pub mod aws;
 mod cloud;
 mod directory;
+mod interface;
 mod location;
 mod probe;
 mod s3;
-
-use std::fs::File;
-use std::ops::Range;
-
-use async_trait::async_trait;
-use bytes::Bytes;
+mod spool;
 
 pub use cloud::{CloudSettings, Provider};
+#[cfg(test)]
 pub use directory::Directory;
+#[cfg(test)]
+pub use interface::TaggedObject;
+pub use interface::{Entry, Store, Version};
 pub use location::{DEFAULT_REGION, Location};
-pub use probe::probe;
-pub use s3::{S3, S3Settings};
-
-use crate::error::{ErrorKind, Result};
-use crate::safeguard::Safeguard;
-use crate::spool::Blob;
-
-/// A small object, with the token that [`Store::swap`] needs to replace it.
-pub struct Tagged {
-    pub bytes: Bytes,
-    pub tag: String,
-}
-
-/// The current version of an object, as listed.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
-    pub key: String,
-    pub size: u64,
-    pub etag: String,
-    pub modified_millis: i64,
-}
-
-/// Any version of an object, a delete marker included.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Version {
-    pub key: String,
-    /// None where the store keeps no versions.
-    pub id: Option<String>,
-    pub latest: bool,
-}
-
-/// Keys are relative to the store's root, with `/` between their parts. A missing object is `ErrorKind::NotFound`
-/// unless a method says otherwise, and deleting one is no error.
-#[async_trait]
-pub trait Store: Send + Sync {
-    fn uri(&self, key: &str) -> String;
-
-    async fn get(&self, key: &str) -> Result<Option<Tagged>>;
-
-    /// May return fewer bytes if the object ends early.
-    async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Bytes>;
-
-    /// Opens exactly the version that was listed.
-    async fn open(&self, entry: &Entry) -> Result<File>;
-
-    async fn put(&self, key: &str, bytes: Bytes) -> Result<()>;
-
-    /// Writes only if the object's tag is `expected`, or if it is absent for None, and returns the new tag.
-    /// None means that the condition failed, or that the store could not say: a retried request can lose to itself.
-    async fn swap(&self, key: &str, bytes: Bytes, expected: Option<&str>) -> Result<Option<String>>;
-
-    /// Every object under `folder`, which is empty or ends with `/`, in key order.
-    async fn list(&self, folder: &str) -> Result<Vec<Entry>>;
-
-    /// The names of the folders at the root.
-    async fn folders(&self) -> Result<Vec<String>>;
-
-    /// Every version of every key that starts with `prefix`.
-    async fn versions(&self, prefix: &str) -> Result<Vec<Version>>;
-
-    /// Destroys one version for good.
-    async fn delete(&self, version: &Version) -> Result<()>;
-
-    /// Destroys the version that was listed, and leaves any that has replaced it.
-    async fn delete_listed(&self, entry: &Entry) -> Result<()>;
-
-    /// Opens an upload that holds no bytes yet, and returns its id. Until it ends, `key` may be listed as empty.
-    async fn begin_upload(&self, key: &str) -> Result<String>;
-
-    /// Sends the bytes and makes the object appear. NotFound if the upload was cancelled.
-    async fn finish_upload(&self, key: &str, upload: &str, blob: &Blob) -> Result<()>;
-
-    /// Discards an upload's bytes, and makes sure that it never finishes.
-    async fn cancel_upload(&self, key: &str, upload: &str) -> Result<()>;
-
-    /// StorageRefused if the store may keep copies that [`Store::versions`] does not show.
-    async fn check_erasure(&self) -> Result<()> {
-        Ok(())
-    }
-}
-
-impl dyn Store {
-    /// A delete that names no version would only hide the object, in a versioned bucket.
-    pub async fn destroy_version(&self, version: Version) -> Result<()> {
-        match Safeguard::VersionDeletion.is_removed() {
-            false => self.delete(&version).await,
-            true if version.latest => self.delete(&Version { id: None, ..version }).await,
-            true => Ok(()),
-        }
-    }
-
-    /// Destroys every version of one object.
-    pub async fn destroy(&self, key: &str) -> Result<()> {
-        for version in self.versions(key).await?.iter().filter(|version| version.key == key) {
-            self.destroy_version(version.clone()).await?;
-        }
-        Ok(())
-    }
-}
-
-/// Empty, or ends with `/`.
-fn as_folder(prefix: &str) -> String {
-    let prefix = prefix.trim_matches('/');
-    if prefix.is_empty() { String::new() } else { format!("{prefix}/") }
-}
-
-fn allow_missing<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.is(ErrorKind::NotFound) => Ok(None),
-        other => other.map(Some),
-    }
-}
+pub use probe::Probe;
+pub use s3::S3Settings;
+pub use spool::{Blob, Spool};

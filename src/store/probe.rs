@@ -2,12 +2,22 @@
 
 use futures::future::try_join_all;
 
-use super::Store;
+use super::interface::Store;
 use crate::error::{Result, failure};
 
 const RACERS: usize = 4;
 
-pub async fn probe(store: &(dyn Store + 'static)) -> Result<()> {
+/// Asks a store until it has passed once.
+#[derive(Default)]
+pub struct Probe(tokio::sync::OnceCell<()>);
+
+impl Probe {
+    pub async fn check(&self, store: &(dyn Store + 'static)) -> Result<()> {
+        self.0.get_or_try_init(|| probe(store)).await.copied()
+    }
+}
+
+async fn probe(store: &(dyn Store + 'static)) -> Result<()> {
     let key = format!("~probe-{:016x}", fastrand::u64(..));
     let verdict = race(store, &key).await;
     if let Err(error) = store.destroy(&key).await {

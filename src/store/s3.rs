@@ -18,10 +18,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 use md5::{Digest, Md5};
 use tokio::sync::Semaphore;
 
-use super::{Entry, Store, Tagged, Version, allow_missing, as_folder, aws};
+use super::aws;
+use super::interface::{Entry, Store, TaggedObject, Version, allow_missing, as_folder};
+use super::spool::Blob;
 use crate::error::{Error, ErrorKind, Result, causes, failure};
-use crate::spool::Blob;
-use crate::units::{KIB, MIB};
+use crate::support::http::Login;
+use crate::support::units::{KIB, MIB};
 
 const PART_SIZE: u64 = 8 * MIB;
 const MOST_PARTS: u64 = 10_000;
@@ -35,8 +37,8 @@ pub struct S3Settings {
     pub region: String,
     pub endpoint: Option<String>,
     pub force_path_style: Option<bool>,
-    /// The access key id and the secret. Without them, the AWS default chain applies.
-    pub keys: Option<(String, String)>,
+    /// Without them, the AWS default chain applies.
+    pub keys: Option<Login>,
 }
 
 pub struct S3 {
@@ -50,7 +52,7 @@ pub struct S3 {
 impl S3 {
     pub async fn connect(settings: &S3Settings) -> S3 {
         let mut loader = aws::config(&settings.region);
-        if let Some((id, secret)) = &settings.keys {
+        if let Some(Login { name: id, secret }) = &settings.keys {
             loader = loader.credentials_provider(Credentials::new(id.trim(), secret.trim(), None, None, "Storage"));
         }
         let shared = loader.load().await;
@@ -85,23 +87,12 @@ impl S3 {
     where
         E: ProvideErrorMetadata + std::error::Error + 'static,
     {
-        let kind = match (status(&error), error.code()) {
-            (_, Some("NoSuchBucket")) => ErrorKind::StorageRefused,
-            (_, Some("RequestTimeout" | "ExpiredToken" | "BadDigest" | "IncompleteBody")) => {
-                ErrorKind::StorageUnavailable
-            }
-            (Some(404 | 412), _) => ErrorKind::NotFound,
-            (Some(416), _) => ErrorKind::Damaged,
-            (Some(408 | 409 | 429), _) => ErrorKind::StorageUnavailable,
-            (Some(300..=499 | 501), _) => ErrorKind::StorageRefused,
-            _ => ErrorKind::StorageUnavailable,
-        };
         let cause = match (error.code(), status(&error)) {
             (Some(code), _) => format!("{code}: {}", error.message().unwrap_or("no details")),
             (None, Some(status @ 300..)) => format!("HTTP {status}"),
             _ => causes(&error),
         };
-        Error::new(kind, format!("cannot {action} {}: {cause}", self.uri(key)))
+        Error::new(kind_of(status(&error), error.code()), format!("cannot {action} {}: {cause}", self.uri(key)))
     }
 
     fn broken_off(&self, key: &str, error: &(dyn std::error::Error + 'static)) -> Error {
@@ -134,6 +125,19 @@ impl S3 {
     }
 }
 
+/// A failed condition is NotFound, as in the other stores.
+fn kind_of(status: Option<u16>, code: Option<&str>) -> ErrorKind {
+    match (status, code) {
+        (_, Some("NoSuchBucket")) => ErrorKind::StorageRefused,
+        (_, Some("RequestTimeout" | "ExpiredToken" | "BadDigest" | "IncompleteBody")) => ErrorKind::StorageUnavailable,
+        (Some(404 | 412), _) => ErrorKind::NotFound,
+        (Some(416), _) => ErrorKind::Damaged,
+        (Some(408 | 409 | 429), _) => ErrorKind::StorageUnavailable,
+        (Some(300..=499 | 501), _) => ErrorKind::StorageRefused,
+        _ => ErrorKind::StorageUnavailable,
+    }
+}
+
 fn status<E>(error: &SdkError<E, HttpResponse>) -> Option<u16> {
     error.raw_response().map(|response| response.status().as_u16())
 }
@@ -152,12 +156,12 @@ impl Store for S3 {
         format!("s3://{}/{}", self.bucket, self.full(key))
     }
 
-    async fn get(&self, key: &str) -> Result<Option<Tagged>> {
+    async fn get(&self, key: &str) -> Result<Option<TaggedObject>> {
         let sent = self.client.get_object().bucket(&self.bucket).key(self.full(key)).send().await;
         let Some(object) = allow_missing(sent.map_err(|error| self.failed("read", key, error)))? else {
             return Ok(None);
         };
-        Ok(Some(Tagged { tag: object.e_tag.unwrap_or_default(), bytes: self.collect(key, object.body).await? }))
+        Ok(Some(TaggedObject { tag: object.e_tag.unwrap_or_default(), bytes: self.collect(key, object.body).await? }))
     }
 
     async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Bytes> {
@@ -300,5 +304,27 @@ impl Store for S3 {
         let request = self.client.abort_multipart_upload().bucket(&self.bucket).key(self.full(key));
         let sent = request.upload_id(upload).send().await;
         allow_missing(sent.map_err(|error| self.failed("cancel the upload of", key, error))).map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_is_an_outage_a_refusal_or_a_missing_object() {
+        use ErrorKind::*;
+        let cases = [
+            (Some(404), Some("NoSuchKey"), NotFound),
+            (Some(404), Some("NoSuchBucket"), StorageRefused),
+            (Some(412), None, NotFound),
+            (Some(403), Some("AccessDenied"), StorageRefused),
+            (Some(400), Some("ExpiredToken"), StorageUnavailable),
+            (Some(503), Some("SlowDown"), StorageUnavailable),
+            (None, None, StorageUnavailable),
+        ];
+        for (status, code, kind) in cases {
+            assert_eq!(kind_of(status, code), kind, "{status:?} {code:?}");
+        }
     }
 }

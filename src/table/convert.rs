@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::decode::parse_json;
 use super::time::parse_timestamp;
-use super::{Fault, Value};
+use super::value::{Fault, Value};
+use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]

@@ -4,7 +4,8 @@ use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, civil};
 
-use super::Fault;
+use super::value::Fault;
+use crate::error::Result;
 
 /// An IANA name, or an offset such as `+02:00` or `GMT+0200`.
 pub fn time_zone(name: &str) -> Result<TimeZone, Fault> {

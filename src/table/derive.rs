@@ -3,11 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::decode::Wanted;
+use super::convert::DataType;
+use super::decode::WantedFields;
+use super::definition::{Column, Definition, Encoding, TooLong};
 use super::expr::Expr;
-use super::{Column, DataType, Definition, Encoding, Fault, Row, TimeFormat, TooLong, Value};
+use super::row::Row;
+use super::time::TimeFormat;
+use super::value::{Fault, Value};
 use crate::error::{At, Result, invalid};
-use crate::text::fingerprint;
+use crate::support::text::fingerprint;
 
 /// True for the rows that `filterFunction` hides.
 pub const FILTERED_COLUMN: &str = "_filtered";
@@ -152,8 +156,8 @@ impl Derivation {
     }
 
     /// The payload fields that `derivations` read.
-    pub fn wanted<'a>(derivations: impl IntoIterator<Item = &'a Derivation>) -> Wanted {
-        Wanted::paths(derivations.into_iter().flat_map(|derivation| derivation.source.fields()))
+    pub fn wanted<'a>(derivations: impl IntoIterator<Item = &'a Derivation>) -> WantedFields {
+        WantedFields::paths(derivations.into_iter().flat_map(|derivation| derivation.source.fields()))
     }
 
     /// The payload's top-level field that is its original value, if it is that simple.

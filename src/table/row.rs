@@ -2,18 +2,11 @@
 
 use bytes::Bytes;
 
-use super::decode::{Decoder, Payload, Wanted};
+use super::decode::{Decoder, Payload, WantedFields};
 use super::expr::Fields;
-use super::{Fault, Value};
-use crate::record::Record;
-
-pub const ENVELOPE_COLUMNS: [&str; 6] = ["_offset", "_timestamp", "_timestamp_type", "_key", "_value", "_headers"];
-
-/// Whether a field can be read without the payload.
-pub fn envelope_only(name: &str) -> bool {
-    let root = name.split('.').next().unwrap_or(name);
-    (ENVELOPE_COLUMNS.contains(&root) && root != "_value") || name == "__key" || name.starts_with("__header$")
-}
+use super::record::Record;
+use super::value::{Fault, Value};
+use crate::error::Result;
 
 pub struct Row<'a> {
     pub record: &'a Record,
@@ -23,7 +16,7 @@ pub struct Row<'a> {
 
 impl<'a> Row<'a> {
     /// Decodes the fields that are `wanted`.
-    pub fn new(record: &'a Record, decoder: &'a Decoder, wanted: &Wanted) -> Row<'a> {
+    pub fn new(record: &'a Record, decoder: &'a Decoder, wanted: &WantedFields) -> Row<'a> {
         let payload = match &record.value {
             Some(value) if !wanted.is_empty() => decoder.decode(value, wanted),
             _ => Payload::Empty,
@@ -69,7 +62,7 @@ impl<'a> Row<'a> {
 
     /// The key's fields, if it is a JSON object or has a schema.
     pub fn structured_key(&self) -> Value {
-        match self.record.key.as_ref().map(|key| self.decoder.decode(key, &Wanted::All)) {
+        match self.record.key.as_ref().map(|key| self.decoder.decode(key, &WantedFields::All)) {
             Some(Payload::Fields(fields)) => fields,
             _ => Value::Null,
         }

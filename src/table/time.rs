@@ -5,7 +5,7 @@ use jiff::{Timestamp, civil};
 use serde::{Deserialize, Serialize};
 
 use super::date_pattern::{DatePattern, time_zone};
-use super::{Fault, Value};
+use super::value::{Fault, Value};
 use crate::error::{Result, invalid};
 
 /// The column that gives a segment its time range.

@@ -8,6 +8,8 @@ use bigdecimal::num_bigint::BigInt;
 use serde::ser::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use crate::error::Result;
+
 /// Exponents beyond this would expand to more digits than any real number has.
 const LARGEST_SCALE: u64 = 1000;
 

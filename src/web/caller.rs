@@ -12,9 +12,10 @@ use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
 use kube::{Resource, ResourceExt};
 use serde_json::{Value as Json, json};
 
-use super::Web;
 use super::reply::Refusal;
+use super::state::Web;
 use crate::api::{GROUP, api_resource};
+use crate::error::Result;
 
 const CONCURRENT_REVIEWS: usize = 16;
 

@@ -10,26 +10,29 @@ use serde::Deserialize;
 
 use super::caller::{Access, Caller};
 use super::reply::Refusal;
-use crate::api::TASK_KINDS;
+use crate::api::repeated_task_kinds;
+use crate::error::Result;
+use crate::support::text::{list_some, suggest};
 use crate::table::pinot::{base_name, unwrap_typed};
-use crate::text::{list_some, suggest};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Within {
+pub struct NamespaceFilter {
     pub namespace: Option<String>,
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Choice<'a> {
+pub struct TaskFilter<'a> {
     pub namespace: Option<&'a str>,
     pub table: Option<&'a str>,
     pub name: Option<&'a str>,
 }
 
 pub fn check_kind(kind: &str) -> Result<&'static str, Refusal> {
-    let known = TASK_KINDS.into_iter().find(|known| *known == kind);
-    known.ok_or_else(|| Refusal::not_found(format!("there is no task type `{kind}`{}", suggest(kind, TASK_KINDS))))
+    let known = repeated_task_kinds().find(|known| *known == kind);
+    known.ok_or_else(|| {
+        Refusal::not_found(format!("there is no task type `{kind}`{}", suggest(kind, repeated_task_kinds())))
+    })
 }
 
 /// The chosen tasks of a kind on which the caller has a right.
@@ -37,7 +40,7 @@ pub async fn choose(
     caller: &Caller,
     verb: &str,
     kind: &str,
-    choice: Choice<'_>,
+    choice: TaskFilter<'_>,
 ) -> Result<Vec<Arc<DynamicObject>>, Refusal> {
     let Access { mut allowed, denied, any } = caller.access(verb, check_kind(kind)?, choice.namespace).await?;
     let tables: BTreeSet<_> = (caller.web.operator.cache.objects())
@@ -75,4 +78,26 @@ fn is_called(table: &DynamicObject, name: &str) -> bool {
     let other_type = if spec["topic"].is_null() { "_REALTIME" } else { "_OFFLINE" };
     let names = [Some(table.name_any()), pinot_name.map(|name| base_name(name).to_owned())];
     names.contains(&Some(base_name(name).to_owned())) && !name.ends_with(other_type)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_table_answers_to_both_names_and_only_to_its_own_type() {
+        let spec = json!({"topic": "t", "tableConfig": {"REALTIME": {"tableName": "orders_REALTIME"}}});
+        let table = serde_json::from_value(json!({"metadata": {"name": "shop"}, "spec": spec})).unwrap();
+        let names = ["shop", "orders", "orders_REALTIME", "orders_OFFLINE", "t"];
+        assert_eq!(names.map(|name| is_called(&table, name)), [true, true, true, false, false]);
+    }
+
+    #[test]
+    fn only_repeated_tasks_are_task_types() {
+        assert_eq!(check_kind("SegmentPurgeTask").unwrap(), "SegmentPurgeTask");
+        assert_eq!(check_kind("Restore").unwrap_err().code, StatusCode::NOT_FOUND);
+        assert!(check_kind("SegmentPurgTask").unwrap_err().message.ends_with("is it `SegmentPurgeTask`?"));
+    }
 }

@@ -21,7 +21,9 @@ pub struct Point {
     records_per_second: f64,
     bytes_per_second: f64,
     #[serde(skip)]
-    totals: (u64, u64),
+    records_read: u64,
+    #[serde(skip)]
+    bytes_read: u64,
 }
 
 /// By the Backup's uid.
@@ -45,7 +47,7 @@ impl History {
     }
 
     fn sample(&self, cache: &Cache) {
-        let (mut all, time) = (self.lock(), crate::clock::now_millis());
+        let (mut all, time) = (self.lock(), crate::support::clock::now_millis());
         let mut earlier = std::mem::take(&mut *all);
         for (_, backup) in cache.objects().filter(|(kind, _)| *kind == "Backup") {
             let uid = backup.uid().unwrap_or_default();
@@ -60,11 +62,27 @@ impl History {
 
 impl Point {
     fn after(previous: Option<&Point>, time: i64, progress: &BackupProgress) -> Point {
-        let totals = (progress.records_read, progress.bytes_read);
-        let (then, before) = previous.map_or((0, totals), |point| (point.time, point.totals));
-        // A pod that starts again counts from zero.
-        let rate = |now: u64, before: u64| now.saturating_sub(before) as f64 * 1000.0 / (time - then).max(1) as f64;
-        let (records_per_second, bytes_per_second) = (rate(totals.0, before.0), rate(totals.1, before.1));
-        Point { time, lag: progress.lag, records_per_second, bytes_per_second, totals }
+        let BackupProgress { records_read, bytes_read, lag, .. } = *progress;
+        let rate = |now: u64, of: fn(&Point) -> u64| {
+            // A pod that starts again counts from zero.
+            previous.map_or(0.0, |then| now.saturating_sub(of(then)) as f64 * 1000.0 / (time - then.time).max(1) as f64)
+        };
+        let records_per_second = rate(records_read, |point| point.records_read);
+        let bytes_per_second = rate(bytes_read, |point| point.bytes_read);
+        Point { time, lag, records_per_second, bytes_per_second, records_read, bytes_read }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_needs_two_samples_and_survives_a_restart() {
+        let read = |records_read| BackupProgress { records_read, ..BackupProgress::default() };
+        let first = Point::after(None, 1000, &read(500));
+        let second = Point::after(Some(&first), 6000, &read(600));
+        let restarted = Point::after(Some(&second), 11_000, &read(10));
+        assert_eq!([first, second, restarted].map(|point| point.records_per_second), [0.0, 20.0, 0.0]);
     }
 }

@@ -7,6 +7,7 @@ mod overview;
 mod page;
 mod reply;
 mod schedule;
+mod state;
 mod tasks;
 
 use std::net::SocketAddr;
@@ -20,17 +21,11 @@ use axum::routing::{get, post};
 use self::caller::Caller;
 use self::history::History;
 use self::reply::Refusal;
-use crate::api::Observed;
+use self::state::Web;
+use crate::api::ResourceView;
 use crate::error::Result;
-use crate::metrics::{self, Meter};
 use crate::operator::Operator;
-
-struct Web {
-    operator: Arc<Operator>,
-    /// Has no credentials of its own, so that a request made for a caller can only ever have the caller's rights.
-    anonymous: kube::Client,
-    history: History,
-}
+use crate::support::metrics::{self, Samples};
 
 type Shared = State<Arc<Web>>;
 
@@ -59,16 +54,9 @@ pub async fn start(address: SocketAddr, operator: Arc<Operator>, config: kube::C
     metrics::listen(address, routes.with_state(web)).await
 }
 
-impl Web {
-    fn check_ready(&self) -> Result<(), Refusal> {
-        let loading = || Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the operator is still reading the resources");
-        self.operator.cache.is_ready().then_some(()).ok_or_else(loading)
-    }
-}
-
-async fn scrape(web: Shared) -> Meter {
-    let mut meter = Meter::new("segmentry");
-    meter.gauge("operator_leader", "Whether this replica runs the controllers", web.operator.is_leading().into());
-    web.operator.cache.objects().for_each(|(kind, object)| Observed::new(kind, &object).measure(&mut meter));
-    meter
+async fn scrape(web: Shared) -> Samples {
+    let mut samples = Samples::new("segmentry");
+    samples.gauge("operator_leader", "Whether this replica runs the controllers", web.operator.is_leading().into());
+    web.operator.cache.objects().for_each(|(kind, object)| ResourceView::new(kind, &object).measure(&mut samples));
+    samples
 }

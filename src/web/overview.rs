@@ -6,17 +6,18 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::caller::{Access, Caller};
-use super::choice::Within;
+use super::choice::NamespaceFilter;
 use super::reply::{Parameters, Refusal, Reply};
-use crate::api::{KINDS, Observed, TASK_KINDS};
+use crate::api::{ResourceView, Role, all_kinds, role_of};
+use crate::error::Result;
 
-pub async fn serve(caller: Caller, Parameters(within): Parameters<Within>) -> Reply {
-    let kinds = try_join_all(KINDS.map(|kind| of_kind(&caller, kind, within.namespace.as_deref()))).await?;
+pub async fn serve(caller: Caller, Parameters(within): Parameters<NamespaceFilter>) -> Reply {
+    let kinds = try_join_all(all_kinds().map(|kind| of_kind(&caller, kind, within.namespace.as_deref()))).await?;
     if kinds.iter().all(Option::is_none) {
         return Err(Access::forbidden("get", "Backup, Table or task"));
     }
     let resources: Vec<_> = kinds.into_iter().flatten().flatten().collect();
-    Ok(Json(json!({"now": crate::clock::now_millis(), "resources": resources})))
+    Ok(Json(json!({"now": crate::support::clock::now_millis(), "resources": resources})))
 }
 
 /// None if the caller may read nothing of this kind.
@@ -26,11 +27,12 @@ async fn of_kind(
     namespace: Option<&str>,
 ) -> Result<Option<Vec<serde_json::Value>>, Refusal> {
     let readable = caller.access("get", kind, namespace).await?;
-    let triggerable = match TASK_KINDS.contains(&kind) && !readable.allowed.is_empty() {
+    let role = role_of(kind);
+    let triggerable = match role == Some(Role::RepeatedTask) && !readable.allowed.is_empty() {
         true => caller.access("patch", kind, namespace).await?.allowed,
         false => Vec::new(),
     };
-    let describe = |seen: Observed| {
+    let describe = |seen: ResourceView| {
         let (spec, uid) = (seen.spec(), seen.object.uid());
         let mut entry = json!({
             "kind": kind,
@@ -39,9 +41,9 @@ async fn of_kind(
             "status": seen.public_status(),
             "problem": seen.status.problem(),
         });
-        if kind == "Backup" {
+        if role == Some(Role::Stream) {
             entry["history"] = json!(caller.web.history.of(&uid.unwrap_or_default()));
-        } else if kind == "Restore" || TASK_KINDS.contains(&kind) {
+        } else if role.is_some_and(Role::is_task) {
             let targets = [("table", "Table"), ("backup", "Backup"), ("sink", "EventHub")];
             let target = targets.iter().find_map(|(field, kind)| Some(format!("{kind} {}", spec[field].as_str()?)));
             entry["target"] = target.unwrap_or_default().into();
@@ -53,5 +55,5 @@ async fn of_kind(
         }
         entry
     };
-    Ok(readable.any.then(|| readable.allowed.iter().map(|object| describe(Observed::new(kind, object))).collect()))
+    Ok(readable.any.then(|| readable.allowed.iter().map(|object| describe(ResourceView::new(kind, object))).collect()))
 }

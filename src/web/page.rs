@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::caller::Caller;
 use super::reply::Refusal;
+use crate::error::Result;
 
 const STYLE: &str = include_str!("page/page.css");
 const SCRIPT: &str = concat!(

@@ -8,6 +8,8 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
 
+use crate::error::Result;
+
 pub type Reply<T = serde_json::Value> = Result<Json<T>, Refusal>;
 
 #[derive(Debug)]
@@ -54,5 +56,18 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Parameters<T> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
         let parsed = Query::try_from_uri(&parts.uri).map(|Query(parameters)| Parameters(parameters));
         parsed.map_err(|rejection| Refusal::new(StatusCode::BAD_REQUEST, rejection.body_text()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_api_servers_word_on_the_caller_is_passed_on() {
+        let refusal =
+            |code| Refusal::from(kube::Error::Api(serde_json::from_value(serde_json::json!({"code": code})).unwrap()));
+        assert_eq!([401, 403, 404, 500].map(|code| refusal(code).code.as_u16()), [401, 403, 502, 502]);
+        assert_eq!(refusal(401).into_response().headers()[WWW_AUTHENTICATE], "Bearer");
     }
 }

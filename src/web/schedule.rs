@@ -6,27 +6,33 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::caller::Caller;
-use super::choice::{Choice, check_kind, choose};
+use super::choice::{TaskFilter, check_kind, choose};
 use super::reply::{Parameters, Refusal, Reply};
 use super::tasks::{is_number, run_name};
-use crate::api::{Observed, TASK_KINDS, trigger_patch};
+use crate::api::{ResourceView, repeated_task_kinds, trigger_patch};
+use crate::error::Result;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Asked {
+pub struct ScheduleQuery {
     task_type: Option<String>,
     table_name: Option<String>,
     task_name: Option<String>,
     namespace: Option<String>,
 }
 
-pub async fn serve(caller: Caller, Parameters(asked): Parameters<Asked>) -> Reply {
-    let choice = Choice {
+pub async fn serve(caller: Caller, Parameters(asked): Parameters<ScheduleQuery>) -> Reply {
+    let choice = TaskFilter {
         namespace: asked.namespace.as_deref(),
         table: asked.table_name.as_deref(),
         name: asked.task_name.as_deref(),
     };
-    let kinds = asked.task_type.as_deref().map(check_kind).transpose()?.map_or(TASK_KINDS.to_vec(), |kind| vec![kind]);
+    let kinds = asked
+        .task_type
+        .as_deref()
+        .map(check_kind)
+        .transpose()?
+        .map_or_else(|| repeated_task_kinds().collect(), |kind| vec![kind]);
     // Everything is chosen before anything is started, so that a refused request starts nothing.
     let (mut chosen, mut refusals) = (Vec::new(), Vec::new());
     for kind in kinds {
@@ -44,7 +50,7 @@ pub async fn serve(caller: Caller, Parameters(asked): Parameters<Asked>) -> Repl
     let (mut answer, mut errors) = (json!({}), Vec::new());
     for (kind, tasks) in chosen {
         let mut names = Vec::new();
-        for task in tasks.iter().map(|task| Observed::new(kind, task)) {
+        for task in tasks.iter().map(|task| ResourceView::new(kind, task)) {
             if task.is_suspended() && choice.table.or(choice.name).is_none() {
                 continue;
             }
@@ -59,10 +65,10 @@ pub async fn serve(caller: Caller, Parameters(asked): Parameters<Asked>) -> Repl
     Ok(Json(answer))
 }
 
-async fn trigger(caller: &Caller, task: &Observed<'_>) -> Result<String, Refusal> {
+async fn trigger(caller: &Caller, task: &ResourceView<'_>) -> Result<String, Refusal> {
     // A run that has yet to start answers this request too. A new value would take away its name.
     if let Some(latest) = caller.web.operator.read(task.kind, &task.namespace(), &task.name()).await?
-        && let Some(waiting) = Observed::new(task.kind, &latest).waiting_request().filter(|value| is_number(value))
+        && let Some(waiting) = ResourceView::new(task.kind, &latest).waiting_request().filter(|value| is_number(value))
     {
         return Ok(run_name(task, waiting));
     }

@@ -9,12 +9,13 @@ use kube::api::DynamicObject;
 use serde_json::json;
 
 use super::caller::{Access, Caller};
-use super::choice::{Choice, Within, choose};
+use super::choice::{NamespaceFilter, TaskFilter, choose};
 use super::reply::{Parameters, Refusal, Reply};
-use crate::api::{Observed, Run, TASK_KINDS};
+use crate::api::{ResourceView, Run, repeated_task_kinds};
+use crate::error::Result;
 
 /// Kubernetes names have no underscore, so this can be taken apart again.
-pub fn run_name(task: &Observed, number: &str) -> String {
+pub fn run_name(task: &ResourceView, number: &str) -> String {
     format!("Task_{}_{}_{}_{number}", task.kind, task.namespace(), task.name())
 }
 
@@ -24,7 +25,7 @@ pub fn is_number(request: &str) -> bool {
 
 fn run_states(kind: &str, tasks: &[Arc<DynamicObject>]) -> BTreeMap<String, &'static str> {
     let mut states = BTreeMap::new();
-    for task in tasks.iter().map(|task| Observed::new(kind, task)) {
+    for task in tasks.iter().map(|task| ResourceView::new(kind, task)) {
         for run in task.runs() {
             let number = run.request.clone().filter(|request| is_number(request));
             let state = match run {
@@ -44,49 +45,61 @@ async fn read(
     caller: &Caller,
     kind: &str,
     table: Option<&str>,
-    within: &Within,
+    within: &NamespaceFilter,
 ) -> Result<Vec<Arc<DynamicObject>>, Refusal> {
-    choose(caller, "get", kind, Choice { namespace: within.namespace.as_deref(), table, name: None }).await
+    choose(caller, "get", kind, TaskFilter { namespace: within.namespace.as_deref(), table, name: None }).await
 }
 
-pub async fn types(caller: Caller, Parameters(within): Parameters<Within>) -> Reply {
-    for kind in TASK_KINDS {
+pub async fn types(caller: Caller, Parameters(within): Parameters<NamespaceFilter>) -> Reply {
+    for kind in repeated_task_kinds() {
         if caller.access("get", kind, within.namespace.as_deref()).await?.any {
-            return Ok(Json(json!(TASK_KINDS)));
+            return Ok(Json(repeated_task_kinds().collect()));
         }
     }
     Err(Access::forbidden("get", "task"))
 }
 
-pub async fn names(caller: Caller, Path(kind): Path<String>, Parameters(within): Parameters<Within>) -> Reply {
+pub async fn names(caller: Caller, Path(kind): Path<String>, Parameters(within): Parameters<NamespaceFilter>) -> Reply {
     Ok(Json(run_states(&kind, &read(&caller, &kind, None, &within).await?).into_keys().collect()))
 }
 
-pub async fn states(caller: Caller, Path(kind): Path<String>, Parameters(within): Parameters<Within>) -> Reply {
+pub async fn states(
+    caller: Caller,
+    Path(kind): Path<String>,
+    Parameters(within): Parameters<NamespaceFilter>,
+) -> Reply {
     Ok(Json(json!(run_states(&kind, &read(&caller, &kind, None, &within).await?))))
 }
 
-pub async fn queue_state(caller: Caller, Path(kind): Path<String>, Parameters(within): Parameters<Within>) -> Reply {
+pub async fn queue_state(
+    caller: Caller,
+    Path(kind): Path<String>,
+    Parameters(within): Parameters<NamespaceFilter>,
+) -> Reply {
     let tasks = read(&caller, &kind, None, &within).await?;
-    let stopped = !tasks.is_empty() && tasks.iter().all(|task| Observed::new(&kind, task).is_suspended());
+    let stopped = !tasks.is_empty() && tasks.iter().all(|task| ResourceView::new(&kind, task).is_suspended());
     Ok(Json(json!(if stopped { "STOPPED" } else { "IN_PROGRESS" })))
 }
 
 pub async fn table_states(
     caller: Caller,
     Path((kind, table)): Path<(String, String)>,
-    Parameters(within): Parameters<Within>,
+    Parameters(within): Parameters<NamespaceFilter>,
 ) -> Reply {
     Ok(Json(json!(run_states(&kind, &read(&caller, &kind, Some(&table), &within).await?))))
 }
 
-pub async fn run_state(caller: Caller, Path(run): Path<String>, Parameters(within): Parameters<Within>) -> Reply {
+pub async fn run_state(
+    caller: Caller,
+    Path(run): Path<String>,
+    Parameters(within): Parameters<NamespaceFilter>,
+) -> Reply {
     let unknown = || Refusal::not_found(format!("`{run}` is not among the last ten runs of any task"));
     let ["Task", kind, namespace, name, _] = run.split('_').collect::<Vec<_>>()[..] else { return Err(unknown()) };
     if within.namespace.is_some_and(|asked| asked != namespace) {
         return Err(unknown());
     }
-    let choice = Choice { namespace: Some(namespace), table: None, name: Some(name) };
+    let choice = TaskFilter { namespace: Some(namespace), table: None, name: Some(name) };
     let tasks = choose(&caller, "get", kind, choice).await?;
     // The cache may not have a trigger that was accepted a moment ago, perhaps by another replica.
     let latest = caller.web.operator.read(kind, namespace, name).await?.map_or(tasks, |task| vec![task.into()]);
@@ -96,14 +109,14 @@ pub async fn run_state(caller: Caller, Path(run): Path<String>, Parameters(withi
 pub async fn metadata(
     caller: Caller,
     Path((kind, table)): Path<(String, String)>,
-    Parameters(within): Parameters<Within>,
+    Parameters(within): Parameters<NamespaceFilter>,
 ) -> Reply {
     let tasks = read(&caller, &kind, Some(&table), &within).await?;
     let files = |field: &str| -> Vec<_> {
         tasks.iter().filter_map(|task| task.data["status"][field].as_array()).flatten().cloned().collect()
     };
     let watermark = |task: &Arc<DynamicObject>| {
-        let last_start = || Observed::new(&kind, task).status.run.as_ref().map(Run::started_at);
+        let last_start = || ResourceView::new(&kind, task).status.run.as_ref().map(Run::started_at);
         task.data["status"]["watermarkStartTimeMs"].as_i64().or_else(last_start)
     };
     let lists = match kind.as_str() {
@@ -115,4 +128,34 @@ pub async fn metadata(
     };
     let simple = json!({"watermark.start.time.ms": tasks.iter().filter_map(watermark).max().unwrap_or(0).to_string()});
     Ok(Json(json!({"id": table, "simpleFields": simple, "listFields": lists, "mapFields": {}})))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_are_named_by_their_request_or_else_their_start() {
+        let time = "2026-01-01T00:00:00Z";
+        let run = |id: &str, more: serde_json::Value| {
+            let mut run = json!({"id": id, "trigger": "spec", "startTime": time, "stage": "Plan", "summary": ""});
+            run.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+            run
+        };
+        let failure = json!({"reason": "Damaged", "message": ""});
+        let status = json!({
+            "recentRuns": [
+                run("1-a", json!({"completionTime": time, "request": "not a number"})),
+                run("2-a", json!({"completionTime": time, "failure": failure})),
+            ],
+            "run": run("3-a", json!({"request": "30"})),
+            "handled": {"trigger": "30"},
+        });
+        let metadata = json!({"name": "gdpr", "namespace": "shop", "annotations": {"segmentry.io/trigger": "40"}});
+        let task = serde_json::from_value(json!({"metadata": metadata, "status": status})).unwrap();
+
+        let expected = [("1", "COMPLETED"), ("2", "FAILED"), ("30", "IN_PROGRESS"), ("40", "NOT_STARTED")];
+        let expected = expected.map(|(number, state)| (format!("Task_SegmentPurgeTask_shop_gdpr_{number}"), state));
+        assert_eq!(run_states("SegmentPurgeTask", &[task]), expected.into());
+    }
 }

@@ -1,137 +1,180 @@
-//! What a running backup shows of itself.
+//! Gathers what the parts of a backup report.
+//!
+//! A [`Monitor`] can only be told things, and the [`MonitorView`] stays with the caller. So no decision of the backup
+//! can rest on reporting, and removing all of it would change nothing that the backup does.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Settings;
-use super::watcher::TopicScan;
+use super::scan::{Offsets, TopicScan};
+use super::settings::Settings;
+use super::state::{BackupState, Counters, Rollover};
 use crate::archive::{Gap, Head};
 use crate::error::Error;
 use crate::segment::RowCounts;
 
-/// Why a segment closed.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Cause {
-    Size,
-    Timeout,
-    Spool,
-    Flush,
+pub enum News {
+    /// Kafka was scanned, which also ends an outage.
+    Scanned,
+    Outage(Error),
+    Read {
+        records: u64,
+        bytes: u64,
+    },
+    Closed {
+        cause: Rollover,
+        rows: RowCounts,
+    },
+    /// The outcome of asking the registry for the wanted schemas.
+    SchemasUnsaved(Option<Error>),
 }
 
-/// What has happened since the backup started.
-#[derive(Clone, Debug, Default)]
-pub struct Counters {
-    pub records_read: u64,
-    pub bytes_read: u64,
-    pub rollovers: BTreeMap<Cause, u64>,
-    pub rows: RowCounts,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct BackupState {
-    /// Whether Kafka and every table have been seen.
-    pub started: bool,
-    /// The tables that it owns.
-    pub tables: BTreeMap<String, Arc<Head>>,
-    pub lag: u64,
-    pub oldest_uncommitted: Duration,
-    /// The newest of each table.
-    pub gaps: Vec<(String, Gap)>,
-    pub counters: Counters,
-    /// What it is waiting out.
-    pub outage: Option<Error>,
-    /// Topics that it has given up on.
-    pub failures: Vec<Error>,
-    /// Named topics that Kafka does not have.
-    pub missing_topics: Vec<String>,
-    /// What could not be saved beside the records: topic configs, group offsets or schemas.
-    pub unsaved: Option<Error>,
-}
-
-#[derive(Default)]
-pub struct TopicState {
+pub enum TopicNews {
+    Scanned(Arc<TopicScan>),
     /// None until it is known to be this backup's.
-    pub head: Option<Arc<Head>>,
-    /// Whether its task has had its first look at the table and the topic.
-    pub seen: bool,
-    pub scan: Option<Arc<TopicScan>>,
+    Head(Option<Arc<Head>>),
+    Gaps(Vec<Gap>),
     /// The next offset to read, for the partitions being read.
-    pub positions: BTreeMap<i32, i64>,
-    pub gaps: Vec<Gap>,
-    pub outage: Option<Error>,
-    pub read_error: Option<Error>,
-    pub failure: Option<Error>,
-    pub unsaved: Option<Error>,
+    Positions(BTreeMap<i32, i64>),
+    PartitionStopped(i32),
+    ReadError(Option<Error>),
+    /// Its task has looked at the table and the topic, and met no problem.
+    Healthy,
+    Outage(Error),
+    Failed(Error),
+    /// The outcome of saving its configs and group offsets.
+    Unsaved(Option<Error>),
+}
+
+/// Counts as the oldest uncommitted record for as long as it lives.
+pub struct Uncommitted {
+    _since: Arc<Instant>,
 }
 
 #[derive(Default)]
-pub struct Observed {
-    pub scanned: bool,
-    pub topics: BTreeMap<String, TopicState>,
-    /// Topics with records that were read after Kafka last confirmed the topic's id.
-    pub unconfirmed: BTreeSet<String>,
-    /// When each uncommitted segment began. An entry dies with its segment.
-    pub segments: Vec<Weak<Instant>>,
-    pub counters: Counters,
-    pub outage: Option<Error>,
-    pub unsaved: Option<Error>,
+pub struct Monitor(Arc<Mutex<Gathered>>);
+
+pub struct MonitorView(Arc<Mutex<Gathered>>);
+
+#[derive(Default)]
+struct Gathered {
+    scanned: bool,
+    topics: BTreeMap<String, TopicState>,
+    /// Oldest first.
+    uncommitted: Vec<Weak<Instant>>,
+    counters: Counters,
+    outage: Option<Error>,
+    unsaved: Option<Error>,
 }
 
 #[derive(Default)]
-pub struct Monitor(Mutex<Observed>);
+struct TopicState {
+    head: Option<Arc<Head>>,
+    was_healthy: bool,
+    scan: Option<Arc<TopicScan>>,
+    positions: BTreeMap<i32, i64>,
+    gaps: Vec<Gap>,
+    outage: Option<Error>,
+    read_error: Option<Error>,
+    failure: Option<Error>,
+    unsaved: Option<Error>,
+}
+
+fn lock(gathered: &Mutex<Gathered>) -> MutexGuard<'_, Gathered> {
+    gathered.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 impl Monitor {
-    pub fn lock(&self) -> MutexGuard<'_, Observed> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn with_view() -> (Monitor, MonitorView) {
+        let monitor = Monitor::default();
+        let view = MonitorView(monitor.0.clone());
+        (monitor, view)
     }
 
-    pub fn topic<T>(&self, name: &str, with: impl FnOnce(&mut TopicState) -> T) -> T {
-        with(self.lock().topics.entry(name.into()).or_default())
+    pub fn tell(&self, news: News) {
+        let gathered = &mut *lock(&self.0);
+        match news {
+            News::Scanned => (gathered.scanned, gathered.outage) = (true, None),
+            News::Outage(error) => gathered.outage = Some(error),
+            News::Read { records, bytes } => {
+                gathered.counters.records_read += records;
+                gathered.counters.bytes_read += bytes;
+            }
+            News::Closed { cause, rows } => {
+                *gathered.counters.rollovers.entry(cause).or_default() += 1;
+                gathered.counters.rows += rows;
+            }
+            News::SchemasUnsaved(error) => gathered.unsaved = error,
+        }
     }
 
+    pub fn tell_of(&self, topic: &str, news: TopicNews) {
+        let mut gathered = lock(&self.0);
+        let state = gathered.topics.entry(topic.into()).or_default();
+        match news {
+            TopicNews::Scanned(scan) => state.scan = Some(scan),
+            TopicNews::Head(head) => state.head = head,
+            TopicNews::Gaps(gaps) => state.gaps = gaps,
+            TopicNews::Positions(positions) => state.positions = positions,
+            TopicNews::PartitionStopped(partition) => drop(state.positions.remove(&partition)),
+            TopicNews::ReadError(error) => state.read_error = error,
+            TopicNews::Healthy => (state.was_healthy, state.outage, state.failure) = (true, None, None),
+            TopicNews::Outage(error) => state.outage = Some(error),
+            TopicNews::Failed(error) => (state.failure, state.outage) = (Some(error), None),
+            TopicNews::Unsaved(error) => state.unsaved = error,
+        }
+    }
+
+    pub fn segment_opened(&self) -> Uncommitted {
+        let since = Arc::new(Instant::now());
+        lock(&self.0).uncommitted.push(Arc::downgrade(&since));
+        Uncommitted { _since: since }
+    }
+}
+
+impl MonitorView {
     pub fn state(&self, settings: &Settings) -> BackupState {
-        let observed = self.lock();
-        let topics = || observed.topics.iter();
+        let mut gathered = lock(&self.0);
+        gathered.uncommitted.retain(|since| since.strong_count() > 0);
+        let topics = || gathered.topics.iter();
         let first = |own: &Option<Error>, of: fn(&TopicState) -> Option<&Error>| {
-            own.as_ref().or(topics().find_map(|(_, t)| of(t))).cloned()
+            own.as_ref().or(topics().find_map(|(_, topic)| of(topic))).cloned()
         };
-        let is_missing = |topic: &TopicState| topic.scan.as_ref().is_some_and(|scan| scan.info.is_none());
+        let missing = topics().filter(|(name, topic)| topic.is_missing() && settings.selection.named.contains(*name));
+        let oldest = gathered.uncommitted.iter().find_map(Weak::upgrade);
         BackupState {
-            started: observed.scanned && topics().all(|(_, topic)| topic.seen || topic.failure.is_some()),
+            started: gathered.scanned && topics().all(|(_, topic)| topic.was_healthy || topic.failure.is_some()),
             tables: topics().filter_map(|(name, topic)| Some((name.clone(), topic.head.clone()?))).collect(),
             lag: topics().map(|(name, topic)| topic.lag(|partition| settings.is_mine(name, partition))).sum(),
-            oldest_uncommitted: observed
-                .segments
-                .iter()
-                .find_map(Weak::upgrade)
-                .map_or(Duration::ZERO, |began| began.elapsed()),
-            gaps: topics().flat_map(|(name, topic)| topic.gaps.iter().map(|gap| (name.clone(), gap.clone()))).collect(),
-            counters: observed.counters.clone(),
-            outage: first(&observed.outage, |topic| topic.outage.as_ref().or(topic.read_error.as_ref())),
-            failures: topics().filter_map(|(_, topic)| topic.failure.clone()).collect(),
-            missing_topics: topics()
-                .filter(|(name, t)| is_missing(t) && settings.selection.named.contains(*name))
-                .map(|(name, _)| name.clone())
+            oldest_uncommitted: oldest.map_or(Duration::ZERO, |since| since.elapsed()),
+            gaps: topics()
+                .filter(|(_, topic)| !topic.gaps.is_empty())
+                .map(|(name, topic)| (name.clone(), topic.gaps.clone()))
                 .collect(),
-            unsaved: first(&observed.unsaved, |topic| topic.unsaved.as_ref()),
+            counters: gathered.counters.clone(),
+            outage: first(&gathered.outage, |topic| topic.outage.as_ref().or(topic.read_error.as_ref())),
+            failures: topics().filter_map(|(_, topic)| topic.failure.clone()).collect(),
+            missing_topics: missing.map(|(name, _)| name.clone()).collect(),
+            unsaved: first(&gathered.unsaved, |topic| topic.unsaved.as_ref()),
         }
     }
 }
 
 impl TopicState {
+    fn is_missing(&self) -> bool {
+        self.scan.as_ref().is_some_and(|scan| scan.info.is_none())
+    }
+
     fn lag(&self, is_mine: impl Fn(i32) -> bool) -> u64 {
         let Some(scan) = &self.scan else { return 0 };
-        let archived = self.head.as_ref().and_then(|head| head.generations.last());
-        let archived =
-            archived.filter(|generation| scan.info.as_ref().is_some_and(|info| info.id == generation.topic_id));
-        let lag_of = |(partition, offsets): (&i32, &super::watcher::Offsets)| {
-            let committed =
-                archived.and_then(|generation| generation.partitions.get(*partition as usize)).map(|p| p.next);
-            let read = self.positions.get(partition).copied().max(committed).unwrap_or(0);
-            (offsets.last_stable - read.max(offsets.earliest)).max(0).unsigned_abs()
+        let archived = self.head.as_ref().and_then(|head| head.generations.last()).filter(|latest| scan.shows(latest));
+        let lag_of = |(partition, offsets): (&i32, &Offsets)| {
+            let committed = archived.and_then(|generation| generation.partitions.get(*partition as usize));
+            let read = self.positions.get(partition).copied().max(committed.map(|partition| partition.next));
+            (offsets.last_stable - read.unwrap_or(0).max(offsets.earliest)).max(0).unsigned_abs()
         };
         scan.offsets.iter().filter(|(partition, _)| is_mine(**partition)).map(lag_of).sum()
     }

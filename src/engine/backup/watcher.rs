@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
@@ -9,15 +10,17 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::reader::Command;
-use super::topic::TopicTask;
-use super::upkeep::Groups;
-use super::{PATIENCE, Shared, claims};
+use super::context::BackupContext;
+use super::control::Command;
+use super::monitor::{News, TopicNews};
+use super::scan::{Offsets, TopicScan};
+use super::settings::{PATIENCE, Settings};
+use super::topic::{Groups, TopicTask};
 use crate::archive::Owner;
-use crate::clock::Backoff;
-use crate::cores::blocking;
-use crate::error::{Error, ErrorKind, Result};
-use crate::kafka::{Position, TopicInfo};
+use crate::error::{ErrorKind, Result};
+use crate::kafka::{Listing, Position, TopicInfo, TopicPartition};
+use crate::support::clock::Backoff;
+use crate::support::cores::blocking;
 
 const SCAN_INTERVAL: Duration = Duration::from_secs(2);
 /// Bounds what is lost if a topic is deleted and made again: records read since the last check could be of either.
@@ -25,37 +28,20 @@ const CONFIRM_INTERVAL: Duration = Duration::from_millis(100);
 /// Asking Kafka takes at most this share of the time, however large the cluster is.
 const DUTY_CYCLE: u32 = 10;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Offsets {
-    pub earliest: i64,
-    pub high_watermark: i64,
-    pub last_stable: i64,
-}
-
-#[derive(Debug)]
-pub struct TopicScan {
-    /// All of it was true at some time after this.
-    pub at: Instant,
-    pub cluster_id: String,
-    /// None if the topic does not exist.
-    pub info: Option<TopicInfo>,
-    /// For this worker's partitions that have a leader.
-    pub offsets: BTreeMap<i32, Offsets>,
-}
-
 pub struct Watcher {
-    shared: Arc<Shared>,
+    shared: Arc<BackupContext>,
     feeds: BTreeMap<String, watch::Sender<Arc<TopicScan>>>,
     tasks: JoinSet<Result<()>>,
     groups: Groups,
     /// Topics to watch even if Kafka lacks them, since a purge may be waiting to hear so.
     expected: BTreeSet<String>,
+    has_scanned: bool,
     next_scan: Instant,
     next_confirmation: Instant,
 }
 
 impl Watcher {
-    pub fn new(shared: Arc<Shared>) -> Watcher {
+    pub fn new(shared: Arc<BackupContext>) -> Watcher {
         let now = Instant::now();
         let (groups, expected) = (Groups::default(), BTreeSet::new());
         Watcher {
@@ -64,6 +50,7 @@ impl Watcher {
             tasks: JoinSet::new(),
             groups,
             expected,
+            has_scanned: false,
             next_scan: now,
             next_confirmation: now,
         }
@@ -84,23 +71,24 @@ impl Watcher {
                 Ok(()) => failing_since = None,
                 Err(error)
                     if error.is_transient()
-                        && (shared.settings.follow || failing_since.get_or_insert(began).elapsed() < PATIENCE) =>
+                        && (shared.settings.follows() || failing_since.get_or_insert(began).elapsed() < PATIENCE) =>
                 {
-                    if shared.monitor.lock().outage.replace(error.clone()).is_none() {
+                    if !shared.control.in_outage.swap(true, Ordering::Relaxed) {
                         tracing::warn!("waiting: {error}");
                     }
+                    shared.monitor.tell(News::Outage(error));
                     backoff.wait().await;
                 }
                 Err(error) => return Err(error),
             }
-            let ending = shared.stop.is_cancelled() || (!shared.settings.follow && shared.monitor.lock().scanned);
+            let ending = shared.control.stop.is_cancelled() || (!shared.settings.follows() && self.has_scanned);
             if ending && self.tasks.is_empty() {
                 return Ok(());
             }
             tokio::select! {
                 biased;
                 Some(ended) = self.tasks.join_next() => ended??,
-                () = shared.rescan.notified() => self.next_scan = Instant::now(),
+                () = shared.control.rescan.notified() => self.next_scan = Instant::now(),
                 () = tokio::time::sleep(CONFIRM_INTERVAL / 4) => {}
             }
         }
@@ -108,46 +96,42 @@ impl Watcher {
 
     /// Looks at the archive before anything is written, so that a second Backup of the same topics writes nothing.
     async fn prepare(&mut self) -> Result<()> {
-        let settings = &self.shared.settings;
-        let tables = self
-            .shared
-            .archive
-            .tables(|name| settings.selection.reads(name) || settings.take_over_from.is_some())
-            .await;
+        let Settings { identity, selection, .. } = &self.shared.settings;
+        let tables =
+            self.shared.archive.tables(|name| selection.reads(name) || identity.take_over_from.is_some()).await;
         // A damaged table must not stop the others. Its own task reports it.
-        let tables = tables.or_else(|error| if error.is(ErrorKind::Damaged) { Ok(Vec::new()) } else { Err(error) })?;
+        let mut tables =
+            tables.or_else(|error| if error.is(ErrorKind::Damaged) { Ok(Vec::new()) } else { Err(error) })?;
         // Also the tables whose topics are gone, or a purge of this Backup would one day pass them by.
-        for (table, _) in tables.iter().filter(|(_, head)| {
-            head.owner.is_some() && head.owner == settings.take_over_from.clone().map(Owner::Backup)
-        }) {
-            table.update(|transaction| claims::take_ownership(settings, table, &mut transaction.head)).await?;
+        let predecessor = identity.take_over_from.clone().map(Owner::Backup);
+        for found in tables.iter().filter(|found| predecessor.is_some() && found.head.owner == predecessor) {
+            found.table.take_ownership(identity).await?;
         }
-        let tables: Vec<_> = tables.into_iter().filter(|(table, _)| settings.selection.reads(&table.name)).collect();
-        let own = Some(settings.owner());
-        let conflict = tables.iter().find_map(|(table, head)| claims::check_owner(settings, table, head).err());
+        tables.retain(|found| selection.reads(&found.table.name));
         // Once it has tables of its own, one conflict must not stop the rest.
-        if let Some(conflict) = conflict.filter(|_| !tables.iter().any(|(_, head)| head.owner == own)) {
-            return Err(conflict);
+        if !tables.iter().any(|found| found.head.owner == Some(identity.as_owner())) {
+            tables.iter().try_for_each(|found| found.table.check_owner(identity, &found.head))?;
         }
-        let named = settings.selection.named.iter().filter(|topic| settings.selection.reads(topic)).cloned();
-        self.expected = tables.iter().map(|(table, _)| table.name.clone()).chain(named).collect();
+        let named = selection.named.iter().filter(|topic| selection.reads(topic)).cloned();
+        self.expected = tables.iter().map(|found| found.table.name.clone()).chain(named).collect();
         Ok(())
     }
 
     async fn round(&mut self) -> Result<()> {
         let began = Instant::now();
         if began >= self.next_confirmation {
-            let topics: Vec<String> = self.shared.monitor.lock().unconfirmed.iter().cloned().collect();
+            let topics: Vec<String> = self.shared.control.unconfirmed.borrow().iter().cloned().collect();
             if !topics.is_empty() {
                 self.describe(&topics)?;
                 self.next_confirmation = began + CONFIRM_INTERVAL.max(began.elapsed() * DUTY_CYCLE).min(SCAN_INTERVAL);
             }
         }
-        if began >= self.next_scan && !self.shared.stop.is_cancelled() {
+        if began >= self.next_scan && !self.shared.control.stop.is_cancelled() {
             self.scan().await?;
             self.next_scan = Instant::now() + SCAN_INTERVAL.max((began.elapsed() * DUTY_CYCLE).min(5 * SCAN_INTERVAL));
-            let mut observed = self.shared.monitor.lock();
-            (observed.scanned, observed.outage) = (true, None);
+            self.has_scanned = true;
+            self.shared.control.in_outage.store(false, Ordering::Relaxed);
+            self.shared.monitor.tell(News::Scanned);
         }
         Ok(())
     }
@@ -160,59 +144,29 @@ impl Watcher {
             match info {
                 Ok(info) => found.extend([(topic, info)]),
                 Err(error) if self.feeds.contains_key(&topic) => {
-                    self.shared.monitor.topic(&topic, |state| state.read_error = Some(error))
+                    self.shared.monitor.tell_of(&topic, TopicNews::ReadError(Some(error)))
                 }
                 Err(error) if error.is_transient() => return Err(error),
-                Err(error) => self.fail(&topic, error),
+                Err(error) => self.shared.monitor.tell_of(&topic, TopicNews::Failed(error)),
             }
         }
         let ids = found.iter().map(|(topic, info)| (topic.clone(), info.as_ref().map(|info| info.id.clone())));
-        self.shared.command(Command::Sighted { at, ids: ids.collect() });
+        self.shared.control.command(Command::IdsChecked { at, ids: ids.collect() });
         Ok(found)
     }
 
-    fn fail(&self, topic: &str, error: Error) {
-        self.shared.monitor.topic(topic, |state| state.failure = Some(error));
-    }
-
+    /// Hands each topic's task a new scan, and starts the tasks of new topics.
     async fn scan(&mut self) -> Result<()> {
         let (at, shared) = (Instant::now(), self.shared.clone());
-        let (admin, settings) = (&shared.admin, &shared.settings);
-        let listing = blocking(|| admin.list())?;
-        if settings.follow || !shared.monitor.lock().scanned {
-            self.expected.extend(listing.topics.keys().filter(|topic| settings.selection.reads(topic)).cloned());
+        let listing = blocking(|| shared.admin.list())?;
+        if shared.settings.follows() || !self.has_scanned {
+            self.expected.extend(listing.topics.keys().filter(|topic| shared.settings.selection.reads(topic)).cloned());
         }
-        let led = listing.topics.iter().filter(|(topic, _)| self.expected.contains(*topic));
-        let partitions =
-            led.flat_map(|(topic, partitions)| partitions.iter().map(move |partition| (topic.clone(), *partition)));
-        let partitions: Vec<_> = partitions.filter(|(topic, partition)| settings.is_mine(topic, *partition)).collect();
-        let names: Vec<String> = self.expected.iter().cloned().collect();
-        // The ids come both before and after the offsets, so that one topic's offsets are never taken for another's.
-        let before = self.describe(&names)?;
-        let offsets = |position| blocking(|| admin.offsets(&partitions, position));
-        // In this order, the last stable offset is below the high watermark only if a transaction is open.
-        let (earliest, high, stable) =
-            (offsets(Position::Earliest)?, offsets(Position::HighWatermark)?, offsets(Position::LastStable)?);
-        let mut found = self.describe(&names)?;
-        found.retain(|topic, info| before.get(topic) == Some(info));
-
-        let mut scans = Vec::new();
-        for (topic, info) in found {
-            let of_topic = earliest.range((topic.clone(), 0)..(topic.clone(), i32::MAX));
-            let offsets = of_topic.filter_map(|(key, earliest)| {
-                Some((
-                    key.1,
-                    Offsets { earliest: *earliest, high_watermark: *high.get(key)?, last_stable: *stable.get(key)? },
-                ))
-            });
-            scans.push((
-                topic,
-                Arc::new(TopicScan { at, cluster_id: listing.cluster_id.clone(), info, offsets: offsets.collect() }),
-            ));
-        }
+        shared.control.topic_count.store(self.expected.len(), Ordering::Relaxed);
+        let scans = self.look_at_topics(at, &listing)?;
         self.register(&scans).await?;
         for (topic, scan) in scans {
-            shared.monitor.topic(&topic, |state| state.scan = Some(scan.clone()));
+            shared.monitor.tell_of(&topic, TopicNews::Scanned(scan.clone()));
             if let Some(feed) = self.feeds.get(&topic) {
                 feed.send_replace(scan);
             } else {
@@ -224,16 +178,50 @@ impl Watcher {
         Ok(())
     }
 
+    fn look_at_topics(&self, at: Instant, listing: &Listing) -> Result<BTreeMap<String, Arc<TopicScan>>> {
+        let names: Vec<String> = self.expected.iter().cloned().collect();
+        // The ids come both before and after the offsets, so that one topic's offsets are never taken for another's.
+        let before = self.describe(&names)?;
+        let mut offsets = self.own_offsets(listing)?;
+        let mut found = self.describe(&names)?;
+        found.retain(|topic, info| before.get(topic) == Some(info));
+        let scan = |(topic, info): (String, _)| {
+            let offsets = offsets.remove(&topic).unwrap_or_default();
+            (topic, Arc::new(TopicScan { at, cluster_id: listing.cluster_id.clone(), info, offsets }))
+        };
+        Ok(found.into_iter().map(scan).collect())
+    }
+
+    /// Those of this worker's partitions that have a leader, by topic.
+    fn own_offsets(&self, listing: &Listing) -> Result<BTreeMap<String, BTreeMap<i32, Offsets>>> {
+        let mut partitions = Vec::new();
+        for (topic, led) in listing.topics.iter().filter(|(topic, _)| self.expected.contains(*topic)) {
+            let own = led.iter().filter(|partition| self.shared.settings.is_mine(topic, **partition));
+            partitions.extend(own.map(|partition| TopicPartition::new(topic, *partition)));
+        }
+        let offsets = |position| blocking(|| self.shared.admin.offsets(&partitions, position));
+        // In this order, the last stable offset is below the high watermark only if a transaction is open.
+        let (earliest, high, stable) =
+            (offsets(Position::Earliest)?, offsets(Position::HighWatermark)?, offsets(Position::LastStable)?);
+        let mut found = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (key, earliest) in earliest {
+            if let (Some(&high_watermark), Some(&last_stable)) = (high.get(&key), stable.get(&key)) {
+                found
+                    .entry(key.topic)
+                    .or_default()
+                    .insert(key.partition, Offsets { earliest, high_watermark, last_stable });
+            }
+        }
+        Ok(found)
+    }
+
     /// Gives each new topic its table before any task sees the scan. A purge that hears from one table then finds
     /// all those whose topics existed when it asked.
-    async fn register(&self, scans: &[(String, Arc<TopicScan>)]) -> Result<()> {
-        let new = scans.iter().filter(|(topic, scan)| scan.info.is_some() && !self.feeds.contains_key(topic));
+    async fn register(&self, scans: &BTreeMap<String, Arc<TopicScan>>) -> Result<()> {
+        let new = scans.iter().filter(|(topic, scan)| scan.info.is_some() && !self.feeds.contains_key(*topic));
         let register = |topic: String| async move {
             let table = self.shared.archive.table(&topic)?;
-            match table
-                .update(|transaction| claims::take_ownership(&self.shared.settings, &table, &mut transaction.head))
-                .await
-            {
+            match table.take_ownership(&self.shared.settings.identity).await {
                 Err(error) if !matches!(error.kind, ErrorKind::Conflict | ErrorKind::Damaged) => Err(error),
                 // The topic's task meets the same problem, and reports it.
                 _ => Ok(()),

@@ -5,16 +5,15 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::archive::{FileVersion, LoadedFile};
-use crate::cores;
+use crate::archive::{FileContent, FileLoad, LoadedFile};
 use crate::error::{Error, Result, invalid};
 use crate::input::{self, Content, Format, InputDirectory, InputFile};
-use crate::record::RecordRef;
-use crate::segment::{Cut, Cutter, Recipe, Urgency};
-use crate::spool::Spool;
+use crate::segment::{ClosedSegment, CutTrigger, Cutter, Recipe};
+use crate::store::Spool;
+use crate::support::cores;
+use crate::support::units::MIB;
 use crate::table::decode::{Decoder, Payload};
-use crate::table::{Derivation, Value};
-use crate::units::MIB;
+use crate::table::{Derivation, RecordRef, Value};
 
 const SEGMENT_SIZE: u64 = 100 * MIB;
 
@@ -26,22 +25,8 @@ pub struct Preparer {
     pub stop: CancellationToken,
 }
 
-pub struct Prepared {
-    pub version: FileVersion,
-    pub sha256: String,
-    pub first_offset: i64,
-    /// None if the table has these very bytes. Loading them again would only bring back rows that were purged since.
-    pub cuts: Option<Vec<Cut>>,
-}
-
-impl Prepared {
-    pub fn end_offset(&self) -> i64 {
-        self.first_offset + self.cuts.iter().flatten().map(|cut| cut.built.summary.rows as i64).sum::<i64>()
-    }
-}
-
 impl Preparer {
-    pub async fn prepare(&self, file: &InputFile, earlier: Option<&LoadedFile>, first_offset: i64) -> Result<Prepared> {
+    pub async fn prepare(&self, file: &InputFile, earlier: Option<&LoadedFile>, first_offset: i64) -> Result<FileLoad> {
         let content = self.input.store.open(&file.entry).await?;
         let (preparer, version, known) = (self.clone(), file.version.clone(), earlier.map(|old| old.sha256.clone()));
         let read = move || {
@@ -55,12 +40,13 @@ impl Preparer {
                     ((sha256 != known).then(cut).transpose()?, sha256)
                 }
             };
-            Ok(Prepared { version, sha256, first_offset, cuts })
+            let content = cuts.map_or(FileContent::AlreadyLoaded, FileContent::Rows);
+            Ok(FileLoad { version, sha256, first_offset, content })
         };
         tokio::task::spawn_blocking(read).await?
     }
 
-    fn cut(&self, content: File, first_offset: i64) -> Result<Vec<Cut>> {
+    fn cut(&self, content: File, first_offset: i64) -> Result<Vec<ClosedSegment>> {
         let (recipe, decoder) = (&self.recipe, Decoder::default());
         let wanted = Derivation::wanted(&recipe.projection.columns);
         let known = wanted.names();
@@ -94,14 +80,14 @@ impl Preparer {
                 recipe,
             );
             offset += 1;
-            cuts.extend(cutter.advance(Urgency::Arrival, recipe, &decoder)?);
+            cuts.extend(cutter.advance(CutTrigger::Arrival, recipe, &decoder)?);
             Ok(())
         })?;
         if !recognised && offset > first_offset {
             let hint = if matches!(self.input.format, Format::Csv(_)) { "its header" } else { "the names in its rows" };
             return Err(invalid!("it has none of the schema's fields; check {hint} and inputFormat"));
         }
-        while let Some(cut) = cutter.advance(Urgency::Close, recipe, &decoder)? {
+        while let Some(cut) = cutter.advance(CutTrigger::Close, recipe, &decoder)? {
             cuts.push(cut);
         }
         Ok(cuts)

@@ -6,19 +6,18 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Purge;
 use super::erase::Scan;
-use super::fields::Sightings;
+use super::fields::ObservedFields;
 use super::matcher::Matcher;
 use super::request::Request;
-use super::survey::{Survey, Surveyed};
-use super::target::Open;
-use super::verdict::Evidence;
-use crate::archive::{FileVersion, Head, RequestState};
-use crate::clock::now_millis;
-use crate::engine::Share;
+use super::steps::OpenRequest;
+use super::survey::{Survey, SurveyedTable};
+use super::task::Purge;
+use super::verdict::{Evidence, Judge};
+use crate::archive::{FileVersion, Head, Landed, RequestState, Rescan};
+use crate::engine::share::Share;
 use crate::error::{Error, ErrorKind, Result};
-use crate::safeguard::Safeguard;
+use crate::support::clock::now_millis;
 
 /// How long to wait for a pod that is following a table although no Backup of it is known. It is usually one that
 /// is committing its last segments, or one that was killed.
@@ -30,19 +29,23 @@ pub struct Batch<'a> {
     pub purge: &'a Purge,
     pub survey: &'a Survey,
     pub requests: &'a BTreeMap<usize, Request>,
-    pub sightings: Sightings,
+    pub observed: ObservedFields,
 }
 
 pub struct TableWork<'a> {
-    table: &'a Surveyed,
-    open: Vec<Open<'a>>,
+    table: &'a SurveyedTable,
+    open: Vec<OpenRequest<'a>>,
     head: Arc<Head>,
     /// Why nothing can be called erased here.
     failure: Option<Error>,
 }
 
 impl<'a> Batch<'a> {
-    fn requests_for(&self, table: &Surveyed) -> Vec<(&'a Request, Option<u64>)> {
+    fn judge(&self) -> Judge<'_> {
+        Judge { purge: self.purge, survey: self.survey, requests: self.requests, observed: &self.observed }
+    }
+
+    fn requests_for(&self, table: &SurveyedTable) -> Vec<(&'a Request, Option<u64>)> {
         self.requests.iter().filter_map(|(at, request)| Some((request, *table.todo.get(at)?))).collect()
     }
 
@@ -52,7 +55,8 @@ impl<'a> Batch<'a> {
         for table in &self.survey.tables {
             let requests = self.requests_for(table);
             if !requests.is_empty() {
-                let (open, head) = table.target.open(&requests, self.purge.reads_clock()).await?;
+                let rescan = if self.purge.reads_clock() { Rescan::Everything } else { Rescan::NewSegments };
+                let Landed { output: open, head } = table.target.open(&requests, rescan).await?;
                 all.push(TableWork { table, open, head, failure: None });
             }
         }
@@ -62,7 +66,7 @@ impl<'a> Batch<'a> {
     pub async fn plan(&mut self, all: &mut [TableWork<'_>], shares: u32) -> Result<()> {
         for work in all.iter_mut().filter(|work| work.failure.is_none()) {
             let target = work.table.target.with_schemas_of(&work.head).await?;
-            target.plan(&mut work.open, &work.head, shares, &mut self.sightings).await?;
+            target.plan(&mut work.open, &work.head, shares, &mut self.observed).await?;
         }
         Ok(())
     }
@@ -87,7 +91,7 @@ impl<'a> Batch<'a> {
                 .tables()
                 .await?
                 .into_iter()
-                .map(|(table, _)| table.name.clone())
+                .map(|found| found.table.name.clone())
                 .filter(|name| !known.contains(name)),
         );
         self.plan(all, 1).await?;
@@ -121,12 +125,12 @@ impl<'a> Batch<'a> {
         let (began, mut waiting) = (Instant::now(), Vec::new());
         for work in all {
             let target = &work.table.target;
-            let ticket = work.open.iter().map(|open| open.entry.ticket).max().unwrap_or(0);
+            let ticket = work.open.iter().filter_map(|open| open.entry.ticket).max();
             loop {
                 work.head = target.table.existing_head().await?;
                 let expected =
                     target.has_backup || (work.head.is_streaming() && began.elapsed() < UNKNOWN_BACKUP_PATIENCE);
-                if ticket == 0 || !expected || work.head.has_answered(ticket) || Safeguard::PurgeTicket.is_removed() {
+                if !expected || ticket.is_none_or(|ticket| work.head.has_answered(ticket)) {
                     break;
                 } else if target.has_backup && began.elapsed() >= patience {
                     waiting.push(target.table.name.clone());
@@ -141,7 +145,7 @@ impl<'a> Batch<'a> {
 
     /// The search that missed a field may have been another pod's. What to say of the field depends on what it saw.
     async fn look_again(&mut self, all: &[TableWork<'_>]) -> Result<()> {
-        let placed = |open: &Open| -> Vec<String> {
+        let placed = |open: &OpenRequest| -> Vec<String> {
             open.request
                 .fields
                 .iter()
@@ -153,7 +157,7 @@ impl<'a> Batch<'a> {
         let somewhere: BTreeSet<String> = all.iter().flat_map(|work| &work.open).flat_map(placed).collect();
         for work in all {
             let (target, mut names) = (&work.table.target, BTreeSet::new());
-            for Open { request, entry, .. } in &work.open {
+            for OpenRequest { request, entry, .. } in &work.open {
                 let unplaced =
                     request.fields.iter().zip(&entry.paths).filter(|(_, path)| path.is_none()).map(|(field, _)| field);
                 let fails = |field: &&String| {
@@ -161,8 +165,8 @@ impl<'a> Batch<'a> {
                 };
                 names.extend(unplaced.filter(fails).map(|field| target.mapped(field).clone()));
             }
-            names.retain(|name| !self.sightings.searched_whole(&target.table.name, name));
-            target.search(names, &work.head, 0..u64::MAX, &mut self.sightings).await?;
+            names.retain(|name| !self.observed.searched_whole(&target.table.name, name));
+            target.search(names, &work.head, 0..u64::MAX, &mut self.observed).await?;
         }
         Ok(())
     }
@@ -170,7 +174,7 @@ impl<'a> Batch<'a> {
     async fn settle(&self, all: &mut [TableWork<'_>]) -> Result<()> {
         let mut evidence = BTreeMap::<&FileVersion, Vec<Evidence>>::new();
         for work in all.iter() {
-            for Open { request, entry, .. } in &work.open {
+            for OpenRequest { request, entry, .. } in &work.open {
                 let seen = Evidence {
                     table: work.table,
                     paths: &entry.paths,
@@ -181,7 +185,7 @@ impl<'a> Batch<'a> {
                 evidence.entry(&request.version).or_default().push(seen);
             }
         }
-        let failed = self.judge_all(&evidence);
+        let failed = self.judge().judge_all(&evidence);
         for work in all {
             let offsets = |generation: &crate::archive::Generation| {
                 generation.partitions.iter().map(|partition| partition.next).collect()
@@ -211,7 +215,7 @@ impl<'a> Batch<'a> {
             let (target, requests) = (&table.target, self.requests_for(table));
             let names =
                 requests.iter().flat_map(|(request, _)| &request.fields).map(|field| target.mapped(field).clone());
-            let search = target.search(names.collect(), &table.head, 0..u64::MAX, &mut self.sightings).await?;
+            let search = target.search(names.collect(), &table.head, 0..u64::MAX, &mut self.observed).await?;
             let place = |request: &Request| {
                 request.fields.iter().map(|field| search.found.get(target.mapped(field)).cloned()).collect::<Vec<_>>()
             };
@@ -250,7 +254,7 @@ impl<'a> Batch<'a> {
                 failure: damage.as_ref(),
             });
         }
-        self.judge_all(&evidence);
+        self.judge().judge_all(&evidence);
         Ok(())
     }
 }

@@ -1,13 +1,13 @@
 //! Scans segments, and rewrites those that hold a match.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
 
 use super::matcher::{Matcher, Suspects, Verdict};
 use super::target::Target;
-use crate::archive::{Head, Live, Replacement, Transaction};
+use crate::archive::{Head, LiveSegment, Rewrite};
 use crate::engine::share::in_parallel;
 use crate::error::{Error, ErrorKind, Result};
 use crate::segment::{Group, SegmentWriter};
@@ -43,9 +43,9 @@ struct Findings {
 }
 
 impl Scan {
-    pub async fn run(self, segments: Vec<Live>, committed: &(dyn Fn(&Head) + Sync)) -> Result<Scanned> {
+    pub async fn run(self, segments: Vec<LiveSegment>, committed: &(dyn Fn(&Head) + Sync)) -> Result<Scanned> {
         let (scan, mut scanned, mut undecided) = (Arc::new(self), Scanned::default(), BTreeMap::<usize, u64>::new());
-        let work = |live: Live| {
+        let work = |live: LiveSegment| {
             let scan = scan.clone();
             async move { (live.id, scan.erase_latest(live).await) }
         };
@@ -70,7 +70,7 @@ impl Scan {
         Ok(scanned)
     }
 
-    async fn erase_latest(&self, listed: Live) -> Result<Findings> {
+    async fn erase_latest(&self, listed: LiveSegment) -> Result<Findings> {
         let table = &self.target.table;
         let mut next = Some(listed);
         while let Some(live) = next {
@@ -84,7 +84,7 @@ impl Scan {
     }
 
     /// None if another writer replaced the segment first.
-    async fn erase(&self, live: &Live) -> Result<Option<Findings>> {
+    async fn erase(&self, live: &LiveSegment) -> Result<Option<Findings>> {
         let target = &self.target;
         target.check_running()?;
         let reader = target.table.open(live).await?;
@@ -114,27 +114,8 @@ impl Scan {
             })?;
         }
         let built = writer.finish(live.build.time.as_ref())?;
-        let count = |transaction: &mut Transaction| {
-            for (request, records) in &found.by_request {
-                transaction.update_request(entries[*request], |entry| {
-                    entry.records_purged += records;
-                    entry.segments_rewritten += 1;
-                })?;
-            }
-            let tally = transaction.tally(&target.tally_key(), &target.run.id);
-            tally.purged += found.offsets.len() as u64;
-            tally.rewritten += 1;
-            Ok(())
-        };
-        let ledger: BTreeSet<u64> = found.by_request.keys().map(|request| entries[*request]).collect();
-        let replacement = Replacement {
-            built: built.as_ref(),
-            build: &live.build,
-            refreshed_at: live.segment.refreshed_at,
-            ledger,
-            count: &count,
-        };
-        let head = target.table.replace(live, replacement).await?;
+        let erased = found.by_request.iter().map(|(request, records)| (entries[*request], *records)).collect();
+        let head = target.table.replace(live, built.as_ref(), &Rewrite::Purge { erased }, &target.task_run()).await?;
         Ok(head.is_some().then_some(Findings { head, ..found }))
     }
 

@@ -8,18 +8,18 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 
 use super::target::Target;
-use crate::archive::{Head, Live};
+use crate::archive::{Head, LiveSegment};
 use crate::error::{ErrorKind, Result};
 use crate::segment::envelope_leaves;
-use crate::table::decode::{Payload, Wanted, plain_value};
+use crate::support::text::closest;
+use crate::table::decode::{Payload, WantedFields, plain_value};
 use crate::table::{ENVELOPE_COLUMNS, Row, Value};
-use crate::text::closest;
 
 const NAMES_KEPT: usize = 2000;
 
 /// What the records showed of the names that they do not have.
 #[derive(Default)]
-pub struct Sightings {
+pub struct ObservedFields {
     /// Some of the paths that there are, for suggestions.
     names: BTreeSet<String>,
     /// For each name that was looked for, the paths that differ from it only in case.
@@ -39,7 +39,7 @@ pub struct Search {
     pub undecodable: u64,
 }
 
-impl Sightings {
+impl ObservedFields {
     pub fn searched_whole(&self, table: &str, name: &str) -> bool {
         self.searched.contains(&(table.into(), name.into()))
     }
@@ -102,7 +102,7 @@ impl Target {
         names: BTreeSet<String>,
         head: &Arc<Head>,
         ids: Range<u64>,
-        sightings: &mut Sightings,
+        observed: &mut ObservedFields,
     ) -> Result<Search> {
         let is_certain = |name: &String| {
             self.projection.column(name).is_some()
@@ -110,11 +110,11 @@ impl Target {
                 || (ENVELOPE_COLUMNS.contains(&&name[..]) && name != "_headers")
         };
         let mut missing: BTreeSet<String> = names.iter().filter(|name| !is_certain(name)).cloned().collect();
-        sightings
+        observed
             .searched
             .extend(missing.iter().filter(|_| ids.start == 0).map(|name| (self.table.name.clone(), name.clone())));
         let mut undecodable = 0;
-        let mut own = Sightings::default();
+        let mut own = ObservedFields::default();
         let declared = self.known_names().into_iter().map(|name| (name, Value::Null)).collect();
         own.visit(&mut String::new(), &Value::Map(declared), &mut missing.clone());
         let like_a_column: BTreeSet<String> = missing
@@ -158,19 +158,19 @@ impl Target {
             only => only?.first().cloned(),
         };
         let found = names.iter().filter_map(|name| Some((name.clone(), path_of(name)?))).collect();
-        sightings.names.extend(own.names);
+        observed.names.extend(own.names);
         own.alike.retain(|_, paths| paths.len() > 1);
         let ambiguous = own.alike.keys().cloned().collect();
-        sightings.alike.extend(own.alike);
-        sightings.values.extend(own.values);
+        observed.alike.extend(own.alike);
+        observed.values.extend(own.values);
         Ok(Search { found, ambiguous, undecodable })
     }
 
     async fn search_segment(
         &self,
-        live: &Live,
+        live: &LiveSegment,
         missing: &mut BTreeSet<String>,
-        sightings: &mut Sightings,
+        observed: &mut ObservedFields,
     ) -> Result<u64> {
         let reader = self.table.open(live).await?;
         let (leaves, mut undecodable) = (envelope_leaves(["_key", "_value", "_headers"]), 0);
@@ -180,15 +180,15 @@ impl Target {
         {
             self.check_running()?;
             for record in &group.records()? {
-                let row = Row::new(record, &self.decoder, &Wanted::All);
+                let row = Row::new(record, &self.decoder, &WantedFields::All);
                 undecodable += u64::from(row.is_undecodable());
                 if let Payload::Fields(fields) = &row.payload {
-                    sightings.visit(&mut String::new(), fields, missing);
+                    observed.visit(&mut String::new(), fields, missing);
                 }
                 let headers = record.headers.iter().map(|header| (plain_value(&header.key).into_text(), Value::Null));
-                sightings.visit(&mut "_headers".into(), &Value::Map(headers.collect()), missing);
-                sightings.visit(&mut "_key".into(), &row.structured_key(), missing);
-                sightings.visit(&mut String::new(), &record.key.as_deref().map_or(Value::Null, plain_value), missing);
+                observed.visit(&mut "_headers".into(), &Value::Map(headers.collect()), missing);
+                observed.visit(&mut "_key".into(), &row.structured_key(), missing);
+                observed.visit(&mut String::new(), &record.key.as_deref().map_or(Value::Null, plain_value), missing);
             }
         }
         Ok(undecodable)

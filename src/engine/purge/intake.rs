@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::request::Request;
-use super::survey::{Listed, Survey};
-use super::{Purge, Requests, Settings, Step};
-use crate::error::{ErrorKind, Result, invalid};
-use crate::table::DataType;
-use crate::units::{MIB, format_size};
 use futures::{StreamExt, stream};
+
+use super::request::Request;
+use super::settings::{Requests, Settings};
+use super::survey::{ListedRequest, Survey};
+use super::task::{Purge, Step};
+use crate::error::{ErrorKind, Result, invalid};
+use crate::support::units::{MIB, format_size};
+use crate::table::DataType;
 
 const LARGEST_FILE: u64 = 256 * MIB;
 /// One batch is in memory at a time, and takes one pass over the tables.
@@ -34,7 +36,7 @@ impl Purge {
         &self,
         survey: &Survey,
         queue: &mut std::iter::Peekable<std::vec::IntoIter<usize>>,
-        taken: &mut Taken,
+        limits: &mut RunLimits,
     ) -> Result<BTreeMap<usize, Request>> {
         let size = |at: usize| survey.files[at].file.as_ref().map_or(0, |file| file.entry.size);
         let (mut chosen, mut bytes) = (Vec::new(), 0);
@@ -56,7 +58,7 @@ impl Purge {
         while let Some((at, loaded)) = loads.next().await {
             let file = &survey.files[at];
             match loaded {
-                Ok(request) if !file.outstanding || taken.admit(&self.settings, size(at)) => {
+                Ok(request) if !file.outstanding || limits.admit(&self.settings, size(at)) => {
                     requests.extend([(at, request)])
                 }
                 Ok(_) => queue.for_each(drop),
@@ -78,7 +80,7 @@ impl Purge {
         Ok(requests)
     }
 
-    async fn load(&self, survey: &Survey, listed: &Listed, known: &[String]) -> Result<Request> {
+    async fn load(&self, survey: &Survey, listed: &ListedRequest, known: &[String]) -> Result<Request> {
         let (directory, file) = match (&self.settings.requests, &listed.file) {
             (Requests::Files(directory), Some(file)) => (directory, file),
             (Requests::Predicate { version, parsed }, _) => {
@@ -108,13 +110,13 @@ impl Purge {
 
 /// What a run has taken of its limits.
 #[derive(Default)]
-pub struct Taken {
+pub struct RunLimits {
     files: u64,
     bytes: u64,
     full: bool,
 }
 
-impl Taken {
+impl RunLimits {
     fn admit(&mut self, settings: &Settings, size: u64) -> bool {
         (self.files, self.bytes) = (self.files + 1, self.bytes + size);
         self.full |= settings.most_files.is_some_and(|most| self.files > most)

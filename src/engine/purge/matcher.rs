@@ -8,17 +8,17 @@ use futures::TryStreamExt;
 
 use super::keys::{self, KeyFilter};
 use super::request::Request;
-use crate::archive::Live;
+use crate::archive::LiveSegment;
 use crate::error::Result;
 use crate::segment::{Group, SegmentReader, envelope_leaves};
-use crate::table::decode::{Decoder, Wanted, parse_json};
+use crate::table::decode::{Decoder, WantedFields, parse_json};
 use crate::table::expr::Expr;
 use crate::table::{DataType, Projection, Row, Value, envelope_only};
 
 pub struct Matcher {
     projection: Arc<Projection>,
     tests: Vec<Test>,
-    pub wanted: Wanted,
+    pub wanted: WantedFields,
     pub leaves: BTreeSet<usize>,
 }
 
@@ -114,7 +114,7 @@ impl Matcher {
         let sources =
             tests.iter().flat_map(|test| test.fields.iter().map(|field| &field.source).chain(&test.predicate));
         let names: Vec<&str> = sources.flat_map(Expr::fields).collect();
-        let (wanted, leaves) = (Wanted::paths(names.iter().copied()), envelope_leaves(names.iter().copied()));
+        let (wanted, leaves) = (WantedFields::paths(names.iter().copied()), envelope_leaves(names.iter().copied()));
         Ok(Matcher { projection: projection.clone(), wanted, leaves, tests })
     }
 
@@ -138,7 +138,12 @@ impl Matcher {
         Verdict::Stays(undecided)
     }
 
-    pub async fn suspects(&self, live: &Live, reader: &SegmentReader, decoder: &Decoder) -> Result<Suspects<'_>> {
+    pub async fn suspects(
+        &self,
+        live: &LiveSegment,
+        reader: &SegmentReader,
+        decoder: &Decoder,
+    ) -> Result<Suspects<'_>> {
         let (mut groups, mut columns) = (BTreeSet::new(), Vec::new());
         for test in &self.tests {
             let stored = test.fields.iter().filter_map(|field| {

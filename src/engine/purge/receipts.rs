@@ -1,13 +1,12 @@
 //! Receipts: the ledgers' processed entries, put together by file for an auditor.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::archive::{ArchiveTable, FileVersion, Head, LedgerEntry};
-use crate::clock::format_millis;
+use crate::archive::{FileVersion, FoundTable, Head, LedgerEntry};
 use crate::error::Result;
+use crate::support::clock::format_millis;
 
 const NOT_ERASED: &str = "Only this archive was erased from. Kafka itself, the source files of OFFLINE tables, topics \
                           already restored and copies of the archive were not touched.";
@@ -50,9 +49,9 @@ pub struct Covered {
 }
 
 /// A file has a receipt once each of these tables that took it on has processed it. Oldest first.
-pub async fn read(tables: &[(Arc<ArchiveTable>, Arc<Head>)], uri: Option<&str>) -> Result<Vec<Receipt>> {
+pub async fn read(tables: &[FoundTable], uri: Option<&str>) -> Result<Vec<Receipt>> {
     let mut by_file = BTreeMap::<FileVersion, BTreeMap<&str, Vec<LedgerEntry>>>::new();
-    for (table, head) in tables {
+    for FoundTable { table, head } in tables {
         let keep = |_: &Head, _, entry: LedgerEntry| {
             if uri.is_none_or(|uri| uri == entry.file.uri) {
                 by_file.entry(entry.file.clone()).or_default().entry(&table.name).or_default().push(entry);

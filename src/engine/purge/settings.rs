@@ -1,12 +1,13 @@
 //! What a purge is asked to do.
 
+use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
+
 use crate::archive::FileVersion;
-use crate::engine::Selection;
+use crate::engine::selection::Selection;
 use crate::error::{Result, invalid};
 use crate::input::InputDirectory;
 use crate::table::expr::{Expr, Parsed};
-use sha2::{Digest, Sha256};
-use tokio_util::sync::CancellationToken;
 
 pub enum Scope {
     Table(String),

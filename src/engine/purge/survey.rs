@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::settings::{Requests, Scope};
 use super::target::Target;
-use super::{Purge, Requests, Scope};
-use crate::archive::{ArchiveTable, FileVersion, Head, LedgerEntry, Owner, RequestState};
+use super::task::Purge;
+use crate::archive::{ArchiveTable, FileVersion, FoundTable, Head, LedgerEntry, Owner, RequestState};
 use crate::error::{Result, failure};
 use crate::input::InputFile;
 
-pub struct Listed {
+pub struct ListedRequest {
     pub version: FileVersion,
     /// None for a predicate.
     pub file: Option<InputFile>,
@@ -22,7 +23,7 @@ pub struct Listed {
     processed_at: i64,
 }
 
-pub struct Surveyed {
+pub struct SurveyedTable {
     pub target: Target,
     pub head: Arc<Head>,
     /// The files to work on, by position, each with its ledger id if it has one.
@@ -35,8 +36,8 @@ pub struct Surveyed {
 
 #[derive(Default)]
 pub struct Survey {
-    pub files: Vec<Listed>,
-    pub tables: Vec<Surveyed>,
+    pub files: Vec<ListedRequest>,
+    pub tables: Vec<SurveyedTable>,
     /// Versions that are not in the directory any more, and when each was processed; None if it was not everywhere.
     history: HashMap<FileVersion, Option<i64>>,
     pub records_purged: u64,
@@ -55,26 +56,27 @@ fn rank(entry: &LedgerEntry, task: &str) -> u8 {
 
 impl Purge {
     /// The tables in scope. One that is only expected so far has an empty head.
-    pub(super) async fn tables(&self) -> Result<Vec<(Arc<ArchiveTable>, Arc<Head>)>> {
+    pub(super) async fn tables(&self) -> Result<Vec<FoundTable>> {
         let (names, selection, narrowed) = match &self.settings.scope {
             Scope::Table(name) => {
                 let table = self.archive.table(name)?;
-                return Ok(vec![(table.clone(), table.checked_head().await?.unwrap_or_default())]);
+                return Ok(vec![FoundTable { head: table.checked_head().await?.unwrap_or_default(), table }]);
             }
             Scope::Backup { names, selection, narrowed } => (names, selection, narrowed),
         };
         let mut tables = self.archive.tables(|_| true).await?;
         for name in &selection.named {
-            if selection.chooses(name) && !tables.iter().any(|(table, _)| table.name == *name) {
-                tables.push((self.archive.table(name)?, Arc::default()));
+            if selection.chooses(name) && !tables.iter().any(|FoundTable { table, .. }| table.name == *name) {
+                tables.push(FoundTable { table: self.archive.table(name)?, head: Arc::default() });
             }
         }
-        tables.retain(|(table, head)| match &head.owner {
+        tables.retain(|FoundTable { table, head }| match &head.owner {
             Some(owner) => names.iter().any(|name| *owner == Owner::Backup(name.clone())),
             None => selection.chooses(&table.name),
         });
         let all = tables.len();
-        tables.retain(|(table, _)| narrowed.as_ref().is_none_or(|narrowed| narrowed.chooses(&table.name)));
+        tables
+            .retain(|FoundTable { table, .. }| narrowed.as_ref().is_none_or(|narrowed| narrowed.chooses(&table.name)));
         if tables.is_empty() && all > 0 {
             return Err(failure!(Invalid, "topicSelectors match none of the Backup's {all} topics"));
         }
@@ -91,7 +93,7 @@ impl Purge {
     }
 
     pub(super) async fn survey(&self, listing: &[(FileVersion, Option<InputFile>)]) -> Result<Survey> {
-        let listed = |(version, file): &(FileVersion, Option<InputFile>)| Listed {
+        let listed = |(version, file): &(FileVersion, Option<InputFile>)| ListedRequest {
             version: version.clone(),
             file: file.clone(),
             confirmed: false,
@@ -103,14 +105,15 @@ impl Purge {
         let mut survey = Survey { files: listing.iter().map(listed).collect(), ..Survey::default() };
         let positions: HashMap<&FileVersion, usize> =
             listing.iter().enumerate().map(|(at, (version, _))| (version, at)).collect();
-        for (table, head) in self.tables().await? {
+        for FoundTable { table, head } in self.tables().await? {
             let surveyed = self.survey_table(table, head, &positions, &mut survey).await?;
             survey.tables.push(surveyed);
         }
-        for Surveyed { head, todo, .. } in &mut survey.tables {
+        for SurveyedTable { head, todo, .. } in &mut survey.tables {
             // A table that began after a file was processed holds only later data.
-            let later =
-                |file: &Listed| file.confirmed && !self.settings.persistent && (head.created_at > file.processed_at);
+            let later = |file: &ListedRequest| {
+                file.confirmed && !self.settings.persistent && (head.created_at > file.processed_at)
+            };
             todo.retain(|at, id| id.is_some() || !later(&survey.files[*at]));
             todo.iter().filter(|(_, id)| id.is_none()).for_each(|(at, _)| survey.files[*at].outstanding = true);
         }
@@ -126,7 +129,7 @@ impl Purge {
         head: Arc<Head>,
         positions: &HashMap<&FileVersion, usize>,
         survey: &mut Survey,
-    ) -> Result<Surveyed> {
+    ) -> Result<SurveyedTable> {
         let (settings, task) = (&self.settings, &self.run.task);
         let mappings = settings.mappings.iter().filter(|mapping| mapping.topic == table.name);
         let mut target = Target {
@@ -136,8 +139,7 @@ impl Purge {
             spool: self.spool.clone(),
             mappings: mappings.map(|mapping| (mapping.field.to_lowercase(), mapping.path.clone())).collect(),
             confirmed_paths: Arc::default(),
-            has_backup: !matches!(head.owner, Some(Owner::OfflineTable(_)))
-                && settings.backups.iter().any(|backup| backup.chooses(&table.name)),
+            has_backup: !head.is_offline() && settings.backups.iter().any(|backup| backup.chooses(&table.name)),
             table,
         };
         let digest = target.mappings_digest();
@@ -197,7 +199,7 @@ impl Purge {
                 });
             }
         }
-        Ok(Surveyed { target, head, todo, scan_from, abandoned })
+        Ok(SurveyedTable { target, head, todo, scan_from, abandoned })
     }
 }
 
@@ -219,7 +221,7 @@ impl Survey {
 
     /// Closes the entries of files that were taken on earlier, and cannot be read any more.
     pub async fn close_failed(&self, failed: &BTreeMap<FileVersion, String>) -> Result<()> {
-        for Surveyed { target, todo, .. } in &self.tables {
+        for SurveyedTable { target, todo, .. } in &self.tables {
             let stuck = todo
                 .iter()
                 .filter(|(at, _)| self.files[**at].processing && failed.contains_key(&self.files[**at].version));
@@ -232,7 +234,7 @@ impl Survey {
     /// no newer version either.
     pub async fn close_abandoned(&self) -> Result<BTreeSet<String>> {
         let mut uris = BTreeSet::new();
-        for Surveyed { target, abandoned, .. } in self.tables.iter().filter(|table| !table.abandoned.is_empty()) {
+        for SurveyedTable { target, abandoned, .. } in self.tables.iter().filter(|table| !table.abandoned.is_empty()) {
             target.close(abandoned.iter().map(|(id, _)| *id).collect()).await?;
             uris.extend(abandoned.iter().map(|(_, uri)| uri.clone()));
         }

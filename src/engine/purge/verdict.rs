@@ -2,23 +2,31 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::batch::Batch;
+use super::fields::ObservedFields;
 use super::request::Request;
-use super::survey::Surveyed;
+use super::survey::{Survey, SurveyedTable};
+use super::task::Purge;
 use crate::archive::FileVersion;
 use crate::error::Error;
-use crate::text::list_some;
+use crate::support::text::list_some;
 
 /// What one table says of one request.
 pub struct Evidence<'a> {
-    pub table: &'a Surveyed,
+    pub table: &'a SurveyedTable,
     pub paths: &'a [Option<String>],
     pub ambiguous_field: Option<usize>,
     pub undecodable: u64,
     pub failure: Option<&'a Error>,
 }
 
-impl Batch<'_> {
+pub struct Judge<'a> {
+    pub purge: &'a Purge,
+    pub survey: &'a Survey,
+    pub requests: &'a BTreeMap<usize, Request>,
+    pub observed: &'a ObservedFields,
+}
+
+impl Judge<'_> {
     /// Reports the requests that fail, and gives them.
     pub fn judge_all(&self, evidence: &BTreeMap<&FileVersion, Vec<Evidence>>) -> HashSet<FileVersion> {
         let (mut failed, mut undecodable) = (HashSet::new(), 0);
@@ -56,18 +64,18 @@ impl Batch<'_> {
                 return Some(format!(
                     "fieldMappings for `{}`: {}",
                     name(seen),
-                    self.sightings.explain(seen.table.target.mapped(field), position)
+                    self.observed.explain(seen.table.target.mapped(field), position)
                 ));
             } else if !confirmed && evidence.iter().all(|seen| lacks(&seen)) {
                 return Some(
-                    [self.sightings.explain(field, position)]
+                    [self.observed.explain(field, position)]
                         .into_iter()
                         .chain(unreadable)
                         .collect::<Vec<_>>()
                         .join("; "),
                 );
             } else if evidence.iter().any(|seen| seen.ambiguous_field == Some(position)) {
-                return Some(self.sightings.explain(field, position));
+                return Some(self.observed.explain(field, position));
             }
         }
         let whole = |seen: &Evidence| seen.paths.iter().all(Option::is_some);

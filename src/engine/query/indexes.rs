@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use super::{IndexUse, Query};
-use crate::archive::Live;
+use crate::archive::LiveSegment;
 use crate::error::Result;
 use crate::segment::SegmentReader;
 use crate::table::Value;
@@ -15,7 +15,7 @@ impl Query<'_> {
     pub(super) async fn candidates(
         &self,
         test: &Expr,
-        live: &Live,
+        live: &LiveSegment,
         reader: &SegmentReader,
         used: &mut BTreeSet<IndexUse>,
     ) -> Result<BTreeSet<usize>> {
@@ -39,7 +39,7 @@ impl Query<'_> {
     async fn look_up(
         &self,
         test: &Expr,
-        live: &Live,
+        live: &LiveSegment,
         reader: &SegmentReader,
         used: &mut BTreeSet<IndexUse>,
     ) -> Result<Option<BTreeSet<usize>>> {

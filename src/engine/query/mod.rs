@@ -9,15 +9,15 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 use serde::Serialize;
 
-use crate::archive::{ArchiveTable, Head, Live};
+use crate::archive::{ArchiveTable, Head, LiveSegment};
 use crate::error::{At, Result, invalid};
 use crate::segment::{Derived, Group, SegmentReader, envelope_leaves};
-use crate::table::decode::{Decoder, Wanted};
+use crate::support::text::suggest;
+use crate::table::decode::{Decoder, WantedFields};
 use crate::table::expr::{Expr, Fields};
 use crate::table::{
     DataType, Derivation, ENVELOPE_COLUMNS, FILTERED_COLUMN, Fault, Projection, Row, Value, envelope_only,
 };
-use crate::text::suggest;
 
 const PARTITION: &str = "_partition";
 
@@ -79,7 +79,7 @@ impl QueryRow<'_> {
         let (record, binary) = (self.row.record, |bytes: &Option<bytes::Bytes>| {
             bytes.as_ref().map_or(Value::Null, |b| Value::Bytes(b.to_vec()))
         });
-        let pair = |header: &crate::record::Header| {
+        let pair = |header: &crate::table::Header| {
             Value::Map(vec![
                 ("key".into(), String::from_utf8_lossy(&header.key)[..].into()),
                 ("value".into(), binary(&header.value)),
@@ -155,14 +155,14 @@ impl<'a> Query<'a> {
         Ok(found)
     }
 
-    fn stored_leaf(&self, live: &Live, reader: &SegmentReader, derivation: &Derivation) -> Option<usize> {
+    fn stored_leaf(&self, live: &LiveSegment, reader: &SegmentReader, derivation: &Derivation) -> Option<usize> {
         reader.layout().leaf_of(&derivation.column.name).filter(|_| live.build.stores(derivation, &self.decoder))
     }
 
     /// `from` is the first offset that has not been looked at, for going on in a segment's successor.
     async fn search(
         &self,
-        live: &Live,
+        live: &LiveSegment,
         from: &mut i64,
         found: &mut Explanation,
         emit: &mut (dyn FnMut(Vec<Value>) -> Result<()> + Send),
@@ -184,7 +184,7 @@ impl<'a> Query<'a> {
             derived.iter().flat_map(|derivation| derivation.source.fields()).chain(raw.iter().copied()),
         );
         leaves.extend(stored.iter().filter_map(|(_, leaf)| *leaf));
-        let wanted = Wanted::paths(raw.iter().copied().filter(|name| *name != "_value"));
+        let wanted = WantedFields::paths(raw.iter().copied().filter(|name| *name != "_value"));
 
         let mut visit = |group: Group, found: &mut Explanation| -> Result<()> {
             let records = group.records()?;

@@ -5,71 +5,33 @@
 
 mod cursor;
 mod plan;
+mod settings;
 mod targets;
+mod topic;
 mod writer;
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
-use self::plan::Topic;
+pub use self::settings::{OnPurge, RestoreState, Settings, TopicChoice};
+use self::topic::Topic;
 use self::writer::Writer;
-use crate::archive::{Archive, Head, Live};
-use crate::clock::Backoff;
-use crate::cores::blocking;
+use crate::archive::{Archive, Head, LiveSegment};
 use crate::error::{At, Error, ErrorKind, Result};
-use crate::kafka::Cluster;
+
 use crate::segment::ENVELOPE_LEAVES;
+use crate::support::clock::Backoff;
+use crate::support::cores::blocking;
 
 /// librdkafka keeps one request in flight for each partition, so a single one would leave it and the brokers idle in turn.
 const PARTITIONS_AT_ONCE: usize = 4;
 const PURGE_POLL: Duration = Duration::from_secs(2);
 /// How often a read from the store may fail in a row, with no progress between.
 const READ_TRIES: u32 = 4;
-
-pub struct Settings {
-    /// The same for every pod of one Restore, and for no other.
-    pub identity: String,
-    pub kafka: Arc<dyn Cluster>,
-    /// Empty: every topic, under its own name.
-    pub topics: Vec<TopicChoice>,
-    pub timestamps: Option<Range<i64>>,
-    pub consumer_groups: Vec<String>,
-    pub allow_non_empty: bool,
-    pub wait_for_purges: bool,
-    /// Whether to wait for a purge, or to return and say so.
-    pub patient: bool,
-    pub offset_header: Option<String>,
-    pub records_per_second: Option<u64>,
-    pub bytes_per_second: Option<u64>,
-}
-
-#[derive(Clone)]
-pub struct TopicChoice {
-    pub source: String,
-    pub target: String,
-    /// Counted from 0.
-    pub generation: Option<usize>,
-    /// Empty: all of them, whole.
-    pub partitions: Vec<(i32, Range<i64>)>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct RestoreState {
-    pub records: u64,
-    pub inexact_records: u64,
-    pub partitions: u64,
-    pub partitions_done: u64,
-    /// The topic whose purge it is waiting for.
-    pub waiting_for: Option<String>,
-    /// Targets whose retention will delete restored records at once.
-    pub short_retention: Vec<String>,
-    /// What the archive's retention removed after the restore began.
-    pub removed: Vec<String>,
-}
 
 struct Restore<'a> {
     settings: &'a Settings,
@@ -118,7 +80,8 @@ impl Restore<'_> {
     /// Breaks to stop for a purge.
     async fn topic(&self, topic: &Topic, writer: &Mutex<Writer<'_>>) -> Result<ControlFlow<()>> {
         let segments = topic.table.all_segments(&topic.table.existing_head().await?).await?;
-        let segments: Vec<&Live> = segments.iter().filter(|live| live.segment.generation == topic.generation).collect();
+        let segments: Vec<&LiveSegment> =
+            segments.iter().filter(|live| live.segment.generation == topic.generation).collect();
         blocking(|| lock(writer).check_retention(topic, &segments))?;
         // A rate limit sleeps, which would leave the other partitions' downloads hanging.
         let limited = self.settings.records_per_second.or(self.settings.bytes_per_second).is_some();
@@ -140,10 +103,10 @@ impl Restore<'_> {
         &self,
         topic: &Topic,
         number: i32,
-        segments: &[&Live],
+        segments: &[&LiveSegment],
         writer: &Mutex<Writer<'_>>,
     ) -> Result<ControlFlow<()>> {
-        let key = (topic.choice.target.clone(), number);
+        let key = topic.target_partition(number);
         for live in segments.iter().filter(|live| live.segment.partition == number) {
             if lock(writer).wants(&key, &live.segment.summary)
                 && self.segment(topic, live, writer).await.at(format_args!("topic `{}`", topic.table.name))?.is_break()
@@ -163,11 +126,11 @@ impl Restore<'_> {
     ) -> Result<Option<Arc<Head>>> {
         loop {
             let head = topic.table.existing_head().await?;
-            if head.open_requests == 0 || !self.settings.wait_for_purges {
+            if head.open_requests == 0 || self.settings.on_purge == OnPurge::GoOn {
                 return Ok(Some(head));
             }
             (self.report)(&RestoreState { waiting_for: Some(topic.table.name.clone()), ..pause()? });
-            if !self.settings.patient {
+            if self.settings.on_purge == OnPurge::Stop {
                 return Ok(None);
             }
             self.stop.run_until_cancelled(tokio::time::sleep(PURGE_POLL)).await.ok_or_else(Error::interrupted)?;
@@ -175,14 +138,19 @@ impl Restore<'_> {
     }
 
     /// Reads `HEAD` again first, so that records that were erased meanwhile stay erased.
-    async fn segment(&self, topic: &Topic, listed: &Live, writer: &Mutex<Writer<'_>>) -> Result<ControlFlow<()>> {
-        let key = (topic.choice.target.clone(), listed.segment.partition);
+    async fn segment(
+        &self,
+        topic: &Topic,
+        listed: &LiveSegment,
+        writer: &Mutex<Writer<'_>>,
+    ) -> Result<ControlFlow<()>> {
+        let key = topic.target_partition(listed.segment.partition);
         let (mut failures, mut backoff) = (0, Backoff::new(Duration::from_millis(500), Duration::from_secs(4)));
         loop {
             let Some(head) = self.head_without_purges(topic, &mut || blocking(|| lock(writer).pause())).await? else {
                 return Ok(ControlFlow::Break(()));
             };
-            lock(writer).note_expiry(&key, topic.expired_below(&head, key.1));
+            lock(writer).note_expiry(&key, topic.expired_below(&head, key.partition));
             let Some(live) = topic.table.segments(&head, listed.id..listed.id + 1, |_| true).await?.pop() else {
                 return Ok(ControlFlow::Continue(()));
             };

@@ -2,68 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::cursor::{Cursor, Key};
+use super::cursor::{Cursor, GroupPosition};
+use super::settings::{Settings, TopicChoice};
+use super::targets;
+use super::topic::Topic;
 use super::writer::Writer;
-use super::{Settings, TopicChoice, targets};
-use crate::archive::{Archive, ArchiveTable, Generation, Head, Owner};
-use crate::cores::blocking;
+use crate::archive::{Archive, FoundTable, Generation, Head, Owner};
 use crate::error::{Result, failure, invalid};
-use crate::kafka::TopicInfo;
-use crate::text::{fingerprint, suggest};
-
-pub struct Topic {
-    pub choice: TopicChoice,
-    pub table: Arc<ArchiveTable>,
-    pub head: Arc<Head>,
-    /// Chosen by [`pin`].
-    pub generation: usize,
-    /// The target, as [`pin`] found it.
-    pub existing: Option<TopicInfo>,
-}
-
-impl Topic {
-    pub fn saved(&self) -> &Generation {
-        &self.head.generations[self.generation]
-    }
-
-    pub fn expired_below(&self, head: &Head, partition: i32) -> i64 {
-        head.partition(self.generation, partition).map_or(0, |partition| partition.expired_below)
-    }
-
-    /// The partitions to restore, each with its offsets.
-    pub fn partitions(&self) -> Result<Vec<(i32, Range<i64>)>> {
-        let count = self.saved().partitions.len() as i32;
-        if let Some((number, _)) = self.choice.partitions.iter().find(|(number, _)| *number >= count) {
-            return Err(invalid!("`{}` has no partition {number}: it has {count}", self.table.name));
-        }
-        let all = || (0..count).map(|number| (number, 0..i64::MAX)).collect();
-        Ok(if self.choice.partitions.is_empty() { all() } else { self.choice.partitions.clone() })
-    }
-
-    /// Leaves out the other topics and the settings that only say how, so that editing those repeats nothing here.
-    fn digest(&self, settings: &Settings) -> String {
-        let TopicChoice { generation, partitions, .. } = &self.choice;
-        fingerprint(&(
-            &self.head.id,
-            generation,
-            partitions,
-            &settings.timestamps,
-            &settings.consumer_groups,
-            &settings.offset_header,
-        ))
-    }
-
-    fn keys(&self) -> Result<Vec<Key>> {
-        Ok(self.partitions()?.into_iter().map(|(number, _)| (self.choice.target.clone(), number)).collect())
-    }
-}
+use crate::kafka::{TopicInfo, TopicPartition};
+use crate::support::cores::blocking;
+use crate::support::text::suggest;
 
 pub async fn topics(archive: &Archive, settings: &Settings) -> Result<Vec<Topic>> {
     let named = |name: &str| settings.topics.is_empty() || settings.topics.iter().any(|choice| choice.source == name);
     let mut tables = archive.tables(named).await?;
-    tables.retain(|(_, head)| {
+    tables.retain(|FoundTable { head, .. }| {
         !head.generations.is_empty() && (!settings.topics.is_empty() || matches!(head.owner, Some(Owner::Backup(_))))
     });
     let whole = |name: &String| TopicChoice {
@@ -73,7 +27,7 @@ pub async fn topics(archive: &Archive, settings: &Settings) -> Result<Vec<Topic>
         partitions: Vec::new(),
     };
     let choices = if settings.topics.is_empty() {
-        tables.iter().map(|(table, _)| whole(&table.name)).collect()
+        tables.iter().map(|FoundTable { table, .. }| whole(&table.name)).collect()
     } else {
         settings.topics.clone()
     };
@@ -83,7 +37,9 @@ pub async fn topics(archive: &Archive, settings: &Settings) -> Result<Vec<Topic>
 
     let mut topics = Vec::new();
     for choice in choices {
-        let Some((table, head)) = tables.iter().find(|(table, _)| table.name == choice.source).cloned() else {
+        let Some(FoundTable { table, head }) =
+            tables.iter().find(|FoundTable { table, .. }| table.name == choice.source).cloned()
+        else {
             let hint = suggest(&choice.source, archive.folders().await?.iter().filter(|name| **name != choice.source));
             return Err(failure!(
                 MissingReference,
@@ -105,7 +61,7 @@ fn default_generation(head: &Head, target: Option<&TopicInfo>) -> usize {
     let latest = head.generations.len() - 1;
     // After a disaster, the Backup may see the empty target first, and open a generation for it.
     let is_empty_target = |saved: &Generation| {
-        target.is_some_and(|target| target.id == saved.topic_id) && saved.partitions.iter().all(|p| p.next == 0)
+        target.is_some_and(|target| saved.has_topic_id(&target.id)) && saved.partitions.iter().all(|p| p.next == 0)
     };
     latest - usize::from(latest > 0 && is_empty_target(&head.generations[latest]))
 }
@@ -119,7 +75,7 @@ pub async fn pin(topics: &mut [Topic], settings: &Settings, writer: &mut Writer<
     for topic in topics.iter_mut() {
         topic.existing = targets.remove(&topic.choice.target).transpose()?.flatten();
         let existing = (0..topic.existing.as_ref().map_or(0, |info| info.partitions as i32))
-            .map(|number| (topic.choice.target.clone(), number));
+            .map(|number| topic.target_partition(number));
         let resumed = blocking(|| writer.resume(&existing.collect::<Vec<_>>(), &topic.digest(settings)))?;
         let chosen = resumed.first().map(|cursor| cursor.generation).or(topic.choice.generation);
         let generation = chosen.unwrap_or_else(|| default_generation(&topic.head, topic.existing.as_ref()));
@@ -149,15 +105,18 @@ pub async fn pin(topics: &mut [Topic], settings: &Settings, writer: &mut Writer<
     })
 }
 
-async fn new_cursors(topic: &Topic, settings: &Settings) -> Result<BTreeMap<Key, Cursor>> {
+async fn new_cursors(topic: &Topic, settings: &Settings) -> Result<BTreeMap<TopicPartition, Cursor>> {
     let saved = topic.table.group_offsets(&topic.head, topic.generation).await?;
     let cursor = |(number, offsets): (i32, Range<i64>)| {
         let partition = &topic.saved().partitions[number as usize];
-        let groups =
-            settings.consumer_groups.iter().map(|group| Some((*saved.get(group)?.get(&number)?, None))).collect();
+        let groups = settings
+            .consumer_groups
+            .iter()
+            .map(|group| Some(GroupPosition { in_source: *saved.get(group)?.get(&number)?, in_target: None }))
+            .collect();
         let (next, end) = (offsets.start.max(partition.expired_below), offsets.end.min(partition.next));
         (
-            (topic.choice.target.clone(), number),
+            topic.target_partition(number),
             Cursor {
                 next,
                 end,

@@ -2,10 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::cursor::Key;
-use super::plan::Topic;
+use super::topic::Topic;
 use crate::error::{Result, failure, invalid};
-use crate::kafka::{Admin, Position};
+use crate::kafka::{Admin, Position, TopicPartition};
 
 const LEADER_PATIENCE: Duration = Duration::from_secs(60);
 const NO_LIMIT: &str = "9223372036854775807";
@@ -20,21 +19,22 @@ const WHILE_RESTORING: [(&str, &str); 4] = [
 ];
 
 /// Refuses an existing target that cannot take the records as they were.
-pub fn check(admin: &dyn Admin, topic: &Topic, keys: &[Key], allow_non_empty: bool) -> Result<()> {
+pub fn check(admin: &dyn Admin, topic: &Topic, keys: &[TopicPartition], allow_non_empty: bool) -> Result<()> {
     let (Some(existing), name) = (&topic.existing, &topic.choice.target) else { return Ok(()) };
-    let needed = keys.iter().map(|(_, number)| *number as usize + 1).max().unwrap_or(0);
+    let needed = keys.iter().map(|key| key.partition as usize + 1).max().unwrap_or(0);
     if existing.partitions < needed {
         return Err(invalid!(
             "the target `{name}` has {} partitions and needs {needed}; add some, or restore to a new topic",
             existing.partitions
         ));
     }
-    if admin.configs(name)?.get("message.timestamp.type").is_some_and(|(kind, _)| kind == "LogAppendTime") {
+    if admin.configs(name)?.in_force.get("message.timestamp.type").is_some_and(|kind| kind == "LogAppendTime") {
         return Err(invalid!(
             "the target `{name}` would replace every timestamp; set its message.timestamp.type to CreateTime for the restore"
         ));
     }
-    let all: Vec<Key> = (0..existing.partitions as i32).map(|number| (name.clone(), number)).collect();
+    let all: Vec<TopicPartition> =
+        (0..existing.partitions as i32).map(|number| TopicPartition::new(name, number)).collect();
     await_leaders(admin, &all)?;
     if !allow_non_empty && admin.offsets(&all, Position::Earliest)? != admin.offsets(&all, Position::HighWatermark)? {
         return Err(invalid!(
@@ -44,7 +44,7 @@ pub fn check(admin: &dyn Admin, topic: &Topic, keys: &[Key], allow_non_empty: bo
     Ok(())
 }
 
-pub fn create(admin: &dyn Admin, topic: &Topic, keys: &[Key], brokers: usize) -> Result<()> {
+pub fn create(admin: &dyn Admin, topic: &Topic, keys: &[TopicPartition], brokers: usize) -> Result<()> {
     if topic.existing.is_some() {
         return Ok(());
     }
@@ -60,7 +60,7 @@ pub fn create(admin: &dyn Admin, topic: &Topic, keys: &[Key], brokers: usize) ->
     admin.create_topic(&topic.choice.target, saved.partitions.len(), replicas, &configs)?;
     await_leaders(admin, keys)?;
     // Brokers before 3.6 know neither limit, and would refuse to create the topic with them.
-    let known = admin.configs(&topic.choice.target)?;
+    let known = admin.configs(&topic.choice.target)?.in_force;
     let limits: Vec<_> = WHILE_RESTORING[2..]
         .iter()
         .filter(|(name, _)| known.contains_key(*name))
@@ -72,8 +72,8 @@ pub fn create(admin: &dyn Admin, topic: &Topic, keys: &[Key], brokers: usize) ->
 /// Gives a topic that the restore created its saved configs.
 pub fn finish(admin: &dyn Admin, topic: &Topic) -> Result<()> {
     let (name, (mark, marked)) = (&topic.choice.target, WHILE_RESTORING[0]);
-    let current = admin.configs(name)?;
-    if current.get(mark).is_none_or(|(value, _)| value != marked) {
+    let current = admin.configs(name)?.in_force;
+    if current.get(mark).is_none_or(|value| value != marked) {
         return Ok(());
     }
     let changed = WHILE_RESTORING.iter().map(|(config, _)| *config).filter(|config| current.contains_key(*config));
@@ -83,17 +83,17 @@ pub fn finish(admin: &dyn Admin, topic: &Topic) -> Result<()> {
     )
 }
 
-fn await_leaders(admin: &dyn Admin, keys: &[Key]) -> Result<()> {
+fn await_leaders(admin: &dyn Admin, keys: &[TopicPartition]) -> Result<()> {
     let began = Instant::now();
     // Listing also clears the client's memory of the topic being unknown.
     let led = || {
         admin.list().is_ok_and(|listing| {
-            keys.iter().all(|(topic, number)| listing.topics.get(topic).is_some_and(|led| led.contains(number)))
+            keys.iter().all(|key| listing.topics.get(&key.topic).is_some_and(|led| led.contains(&key.partition)))
         })
     };
     while !(led() && admin.offsets(keys, Position::HighWatermark).is_ok_and(|found| found.len() == keys.len())) {
         if began.elapsed() > LEADER_PATIENCE {
-            return Err(failure!(BrokerUnavailable, "some partitions of `{}` have no leader", keys[0].0));
+            return Err(failure!(BrokerUnavailable, "some partitions of `{}` have no leader", keys[0].topic));
         }
         std::thread::sleep(Duration::from_millis(100));
     }

@@ -8,16 +8,15 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::cursor::{Cursor, Key};
-use super::plan::Topic;
-use super::{RestoreState, Settings};
-use crate::archive::Live;
-use crate::clock::now_millis;
-use crate::engine::backup::OWN_GROUP_PREFIX;
+use super::cursor::Cursor;
+use super::settings::{RestoreState, Settings};
+use super::topic::Topic;
+use crate::archive::LiveSegment;
 use crate::error::{Error, Result, failure};
-use crate::kafka::{Admin, Committed, Position, Sink};
-use crate::record::{Header, Record};
-use crate::segment::Summary;
+use crate::kafka::{Admin, Committed, CommittedOffset, OWN_GROUP_PREFIX, Position, Sink, TopicPartition};
+use crate::segment::SegmentSummary;
+use crate::support::clock::now_millis;
+use crate::table::{Header, Record};
 
 const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
 /// Sleeps shorter than this are saved up.
@@ -29,9 +28,9 @@ pub struct Writer<'a> {
     report: &'a (dyn Fn(&RestoreState) + Sync),
     pub admin: Box<dyn Admin>,
     sink: Box<dyn Sink>,
-    cursors: BTreeMap<Key, Cursor>,
+    cursors: BTreeMap<TopicPartition, Cursor>,
     /// The cursors that have moved since the last commit.
-    moved: BTreeSet<Key>,
+    moved: BTreeSet<TopicPartition>,
     committed_at: Instant,
     /// When the rate limit allows the next record.
     allowed_at: Instant,
@@ -64,9 +63,9 @@ impl<'a> Writer<'a> {
     }
 
     /// Takes on the cursors that Kafka has for these partitions, and gives them.
-    pub fn resume(&mut self, keys: &[Key], what: &str) -> Result<Vec<Cursor>> {
+    pub fn resume(&mut self, keys: &[TopicPartition], what: &str) -> Result<Vec<Cursor>> {
         let committed = if keys.is_empty() { Committed::new() } else { self.sink.committed(keys)? };
-        let cursors: BTreeMap<Key, Cursor> = committed
+        let cursors: BTreeMap<TopicPartition, Cursor> = committed
             .iter()
             .filter_map(|(key, saved)| {
                 Some((key.clone(), Cursor::from_committed(saved).filter(|cursor| cursor.what == what)?))
@@ -76,24 +75,23 @@ impl<'a> Writer<'a> {
         Ok(cursors.into_values().collect())
     }
 
-    pub fn begin(&mut self, cursors: BTreeMap<Key, Cursor>) {
+    pub fn begin(&mut self, cursors: BTreeMap<TopicPartition, Cursor>) {
         self.moved.extend(cursors.keys().cloned());
         self.cursors.extend(cursors);
     }
 
     /// Empty for a partition that was added to the archive after the restore began.
-    pub fn remaining(&self, key: &Key) -> Range<i64> {
+    pub fn remaining(&self, key: &TopicPartition) -> Range<i64> {
         self.cursors.get(key).map_or(0..0, |cursor| cursor.next..cursor.end)
     }
 
-    pub fn wants(&self, key: &Key, segment: &Summary) -> bool {
-        let (offsets, (earliest, latest)) = (self.remaining(key), segment.timestamps);
-        let in_window =
-            self.settings.timestamps.as_ref().is_none_or(|window| earliest < window.end && latest >= window.start);
+    pub fn wants(&self, key: &TopicPartition, segment: &SegmentSummary) -> bool {
+        let offsets = self.remaining(key);
+        let in_window = self.settings.timestamps.as_ref().is_none_or(|window| segment.timestamps.overlaps(window));
         !offsets.is_empty() && segment.first_offset < offsets.end && segment.last_offset >= offsets.start && in_window
     }
 
-    pub fn note_expiry(&mut self, key: &Key, expired_below: i64) {
+    pub fn note_expiry(&mut self, key: &TopicPartition, expired_below: i64) {
         if let Some(cursor) = self.cursors.get_mut(key).filter(|cursor| cursor.next < expired_below.min(cursor.end)) {
             let first = cursor.removed.map_or(cursor.next, |(first, _)| first);
             cursor.next = expired_below.min(cursor.end);
@@ -102,9 +100,9 @@ impl<'a> Writer<'a> {
         }
     }
 
-    pub fn write(&mut self, key: &Key, records: Vec<Record>) -> Result<()> {
+    pub fn write(&mut self, key: &TopicPartition, records: Vec<Record>) -> Result<()> {
         let (settings, offsets) = (self.settings, self.remaining(key));
-        let topic = CString::new(key.0.as_str()).unwrap_or_default();
+        let topic = CString::new(key.topic.as_str()).unwrap_or_default();
         let wanted = |record: &Record| {
             offsets.contains(&record.offset)
                 && settings.timestamps.as_ref().is_none_or(|window| window.contains(&record.timestamp))
@@ -115,7 +113,7 @@ impl<'a> Writer<'a> {
             if let Some(name) = &settings.offset_header {
                 record.headers.push(Header { key: name.clone().into(), value: Some(record.offset.to_string().into()) });
             }
-            self.sink.send(&topic, key.1, &record)?;
+            self.sink.send(&topic, key.partition, &record)?;
             self.advance(key, |cursor| {
                 cursor.next = record.offset + 1;
                 cursor.records += 1;
@@ -126,7 +124,7 @@ impl<'a> Writer<'a> {
         self.commit_if_due()
     }
 
-    fn advance(&mut self, key: &Key, change: impl FnOnce(&mut Cursor)) {
+    fn advance(&mut self, key: &TopicPartition, change: impl FnOnce(&mut Cursor)) {
         if let Some(cursor) = self.cursors.get_mut(key) {
             change(cursor);
         }
@@ -137,13 +135,14 @@ impl<'a> Writer<'a> {
 
     /// Notes the target's end for the groups whose next record is the one about to be sent. It is asked for, not
     /// counted, because markers and aborted tries take offsets too.
-    fn place_groups(&mut self, key: &Key, offset: i64) -> Result<()> {
+    fn place_groups(&mut self, key: &TopicPartition, offset: i64) -> Result<()> {
         let reaching = self.cursors.get_mut(key).map(|cursor| cursor.groups_reaching(offset)).unwrap_or_default();
         if !reaching.is_empty() {
             self.sink.flush()?;
             let end = self.admin.offsets(std::slice::from_ref(key), Position::HighWatermark)?.remove(key);
-            let end =
-                end.ok_or_else(|| failure!(BrokerUnavailable, "partition {} of `{}` has no leader", key.1, key.0))?;
+            let end = end.ok_or_else(|| {
+                failure!(BrokerUnavailable, "partition {} of `{}` has no leader", key.partition, key.topic)
+            })?;
             reaching.into_iter().for_each(|target| *target = Some(end));
             self.moved.insert(key.clone());
         }
@@ -164,7 +163,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    pub fn finish_partition(&mut self, key: &Key, expired_below: i64) -> Result<()> {
+    pub fn finish_partition(&mut self, key: &TopicPartition, expired_below: i64) -> Result<()> {
         self.note_expiry(key, expired_below);
         self.place_groups(key, i64::MAX)?;
         if !self.remaining(key).is_empty() {
@@ -198,7 +197,7 @@ impl<'a> Writer<'a> {
         }
         self.committed_at = Instant::now();
         let cursors = || self.cursors.values();
-        let removed = |((topic, partition), cursor): (&Key, &Cursor)| {
+        let removed = |(TopicPartition { topic, partition }, cursor): (&TopicPartition, &Cursor)| {
             cursor.removed.map(|(first, last)| format!("`{topic}` partition {partition}, offsets {first}-{last}"))
         };
         Ok(RestoreState {
@@ -212,17 +211,17 @@ impl<'a> Writer<'a> {
         })
     }
 
-    pub fn check_retention(&mut self, topic: &Topic, segments: &[&Live]) -> Result<()> {
+    pub fn check_retention(&mut self, topic: &Topic, segments: &[&LiveSegment]) -> Result<()> {
         let (name, window) = (&topic.choice.target, self.settings.timestamps.clone().unwrap_or(0..i64::MAX));
-        let configs = self.admin.configs(name)?;
-        let deletes = configs.get("cleanup.policy").is_none_or(|(policy, _)| policy.contains("delete"));
+        let configs = self.admin.configs(name)?.in_force;
+        let deletes = configs.get("cleanup.policy").is_none_or(|policy| policy.contains("delete"));
         let retention = configs
             .get("retention.ms")
-            .and_then(|(millis, _)| millis.parse::<i64>().ok())
+            .and_then(|millis| millis.parse::<i64>().ok())
             .filter(|millis| deletes && *millis >= 0);
         let times =
-            segments.iter().map(|live| live.segment.summary.timestamps).filter(|(_, latest)| *latest >= window.start);
-        let oldest = times.map(|(earliest, _)| earliest.max(window.start)).min();
+            segments.iter().map(|live| live.segment.summary.timestamps).filter(|times| times.most >= window.start);
+        let oldest = times.map(|times| times.least.max(window.start)).min();
         if let Some((retention, _)) =
             retention.zip(oldest).filter(|(retention, oldest)| *oldest < now_millis().saturating_sub(*retention))
         {
@@ -236,15 +235,17 @@ impl<'a> Writer<'a> {
 
     /// Once only: the groups' consumers may have gone on since.
     pub fn move_groups(&mut self) -> Result<()> {
-        let unmoved: Vec<Key> = self
+        let unmoved: Vec<TopicPartition> = self
             .cursors
             .iter()
             .filter(|(_, cursor)| !cursor.groups_moved && !cursor.groups.is_empty())
             .map(|(key, _)| key.clone())
             .collect();
         for (position, name) in self.settings.consumer_groups.iter().enumerate() {
-            let offset =
-                |key: &Key| Some((key.clone(), ((*self.cursors.get(key)?.groups.get(position)?)?.1?, String::new())));
+            let offset = |key: &TopicPartition| {
+                let offset = (*self.cursors.get(key)?.groups.get(position)?)?.in_target?;
+                Some((key.clone(), CommittedOffset { offset, metadata: None }))
+            };
             let offsets: Committed = unmoved.iter().filter_map(offset).collect();
             if !offsets.is_empty() {
                 self.settings.kafka.move_group(name, &offsets)?;

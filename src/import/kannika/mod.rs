@@ -7,9 +7,9 @@ use serde_json::{Value as Json, json};
 
 use self::connections::{event_hub, storage};
 use self::specs::{backup, restore};
+use super::output::{Output, Target, kubernetes_name};
+use super::part::Part;
 use crate::error::{At, Result, invalid};
-use crate::import::output::{Output, Target, kubernetes_name};
-use crate::import::part::Part;
 
 const POLICY: &str = "io.kannika/data-retention-policy";
 const DELETE_AFTER: &str = "io.kannika/data-retention-policy-delete-after";

@@ -8,12 +8,12 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value as Json, json};
 
 use self::tasks::{files, purge_task, take_tasks};
-use super::Options;
+use super::options::Options;
+use super::output::{Output, Target};
+use super::part::{Part, is_secret};
 use crate::error::{At, Result, invalid};
-use crate::import::output::{Output, Target};
-use crate::import::part::{Part, is_secret};
+use crate::support::text::fingerprint;
 use crate::table::pinot::{self, Source, base_name};
-use crate::text::fingerprint;
 
 const LONGEST_NAME: usize = 40;
 

@@ -8,7 +8,7 @@ use crate::error::{At, Result, invalid};
 use crate::import::client::Client;
 use crate::import::output::{Output, Target};
 use crate::import::part::Part;
-use crate::units::{parse_duration, parse_size};
+use crate::support::units::{parse_duration, parse_size};
 
 const FLUSH: &str = "realtime.segment.flush";
 const DECODER: &str = "stream.kafka.decoder.";

@@ -12,8 +12,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::errors::{explain, from_answer};
 use super::settings::{CloudSettings, Provider, check_account};
-use crate::clock::Backoff;
 use crate::error::{Error, Result, causes, failure, invalid};
+use crate::support::clock::Backoff;
+use crate::support::text::bom_length;
 
 /// A whole segment goes in one request.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
@@ -164,7 +165,7 @@ fn malformed(error: http::Error) -> Error {
 
 /// Without what an editor adds to a file.
 fn as_typed(secret: &str) -> &str {
-    secret.trim_start_matches('\u{feff}').trim()
+    secret[bom_length(secret.as_bytes())..].trim()
 }
 
 fn retries() -> RetryConfig {

@@ -45,3 +45,21 @@ fn element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
     let (_, rest) = xml.split_once(format!("<{name}>").as_str())?;
     rest.split('<').next()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_container_is_no_missing_object() {
+        assert_eq!(from_answer(404, "<Code>BlobNotFound</Code>").kind, ErrorKind::NotFound);
+        assert_eq!(from_answer(404, "<Code>ContainerNotFound</Code>").kind, ErrorKind::StorageRefused);
+        assert_eq!(from_answer(429, "").kind, ErrorKind::StorageUnavailable);
+    }
+
+    #[test]
+    fn a_message_leaves_out_what_may_repeat_a_signature() {
+        let body = "<Code>Denied</Code><Message>Not signed.\nRequestId:1</Message><Detail>sig=secret</Detail>";
+        assert_eq!(from_answer(403, body).message, "Denied: Not signed.");
+    }
+}

@@ -21,10 +21,10 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use self::client::Client;
 pub use self::settings::{CloudSettings, Provider};
-use super::{Entry, Store, Tagged, Version, allow_missing, as_folder};
+use super::interface::{Entry, Store, TaggedObject, Version, allow_missing, as_folder};
+use super::spool::Blob;
 use crate::error::{At, Error, Result, failure};
-use crate::spool::Blob;
-use crate::units::{KIB, MIB};
+use crate::support::units::{KIB, MIB};
 
 /// What the uploads in flight may hold in memory together. A larger one goes alone.
 const UPLOAD_MEMORY: u64 = 48 * MIB;
@@ -161,10 +161,10 @@ impl Store for Cloud {
         format!("{}/{}{key}", self.settings.root(), self.prefix)
     }
 
-    async fn get(&self, key: &str) -> Result<Option<Tagged>> {
+    async fn get(&self, key: &str) -> Result<Option<TaggedObject>> {
         let Some(object) = allow_missing(self.read(key, GetOptions::default()).await)? else { return Ok(None) };
         let tag = self.tag(object.meta.e_tag.clone(), object.meta.version.clone())?;
-        Ok(Some(Tagged { tag, bytes: object.bytes().await.map_err(|error| self.failed("read", key, error))? }))
+        Ok(Some(TaggedObject { tag, bytes: object.bytes().await.map_err(|error| self.failed("read", key, error))? }))
     }
 
     async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Bytes> {

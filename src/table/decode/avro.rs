@@ -7,8 +7,9 @@ use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::schema::{Name, RecordField, ResolvedSchema};
 use apache_avro::types::Value as Avro;
 
-use super::WriterSchema;
-use crate::table::Value;
+use super::schema::WriterSchema;
+use crate::error::Result;
+use crate::table::value::Value;
 
 /// The most that one block, text or list may take once it is unpacked.
 const LARGEST_PIECE: usize = 32 << 20;
@@ -59,7 +60,7 @@ pub struct Datum {
 impl Datum {
     pub(super) fn new(schema: &WriterSchema) -> Result<Datum, String> {
         limit_memory();
-        let references = schema.references.iter().map(|(_, text)| text);
+        let references = schema.references.iter().map(|reference| &reference.text);
         let (root, references) = Schema::parse_str_with_list(&schema.text, references).map_err(|e| e.to_string())?;
         let datum = Datum { root, references };
         check_schema(&datum.root, &datum.names().map_err(|error| error.to_string())?)?;

@@ -2,8 +2,10 @@
 
 use jiter::{Jiter, Peek};
 
-use super::Wanted;
-use crate::table::{Fault, Value};
+use super::wanted::WantedFields;
+use crate::error::Result;
+use crate::support::text::bom_length;
+use crate::table::value::{Fault, Value};
 
 /// The deepest nesting that is read.
 pub const MOST_NESTING: usize = 100;
@@ -15,14 +17,14 @@ impl From<jiter::JiterError> for Fault {
 }
 
 pub fn parse_json(bytes: &[u8]) -> Result<Value, Fault> {
-    read(bytes, &Wanted::All)
+    read(bytes, &WantedFields::All)
 }
 
-pub(super) fn object(bytes: &[u8], wanted: &Wanted) -> Option<Value> {
-    read(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes), wanted).ok()
+pub(super) fn object(bytes: &[u8], wanted: &WantedFields) -> Option<Value> {
+    read(&bytes[bom_length(bytes)..], wanted).ok()
 }
 
-fn read(bytes: &[u8], wanted: &Wanted) -> Result<Value, Fault> {
+fn read(bytes: &[u8], wanted: &WantedFields) -> Result<Value, Fault> {
     let mut parser = Jiter::new(bytes);
     let first = parser.peek()?;
     let value = value(&mut parser, first, wanted, 0)?;
@@ -30,7 +32,7 @@ fn read(bytes: &[u8], wanted: &Wanted) -> Result<Value, Fault> {
     Ok(value)
 }
 
-pub(super) fn value(parser: &mut Jiter, first: Peek, wanted: &Wanted, depth: usize) -> Result<Value, Fault> {
+pub(super) fn value(parser: &mut Jiter, first: Peek, wanted: &WantedFields, depth: usize) -> Result<Value, Fault> {
     if depth > MOST_NESTING {
         return Err(Fault);
     }
@@ -42,7 +44,7 @@ pub(super) fn value(parser: &mut Jiter, first: Peek, wanted: &Wanted, depth: usi
             let mut items = Vec::new();
             let mut next = parser.known_array()?;
             while let Some(first) = next {
-                items.push(value(parser, first, &Wanted::All, depth + 1)?);
+                items.push(value(parser, first, &WantedFields::All, depth + 1)?);
                 next = parser.array_step()?;
             }
             Value::List(items)
@@ -54,7 +56,7 @@ pub(super) fn value(parser: &mut Jiter, first: Peek, wanted: &Wanted, depth: usi
             while let Some(key) = next {
                 let first = parser.peek()?;
                 match key {
-                    Some(key) => entries.push((key, value(parser, first, &Wanted::All, depth + 1)?)),
+                    Some(key) => entries.push((key, value(parser, first, &WantedFields::All, depth + 1)?)),
                     None => parser.known_skip(first)?,
                 }
                 next = parser.next_key()?.map(kept);

@@ -2,7 +2,8 @@
 
 use jiter::{Jiter, Peek};
 
-use crate::table::Fault;
+use crate::error::Result;
+use crate::table::value::Fault;
 
 /// What the previous object had before each value, such as `,"name":`, and what the caller made of that key.
 /// The same bytes at the same point are valid again and are the same key, so they need no parsing.
@@ -63,7 +64,7 @@ mod tests {
         let good =
             [r#"{"a":1,"b":"x","c":[{"d":null}]}"#, r#" { "a" : 1.5 , "b\u0041":true }"#, r#"{"a":{},"b":-1e3}"#, "{}"];
         let members = std::cell::RefCell::new(Members::default());
-        crate::fuzz::text(&good, 20_000, |text| {
+        crate::support::fuzz::text(&good, 20_000, |text| {
             let bytes = text.as_bytes();
             let mut parser = Jiter::new(bytes);
             let valid = parser.peek().is_ok_and(|first| first == Peek::Object) && parser.next_skip().is_ok();

@@ -5,28 +5,18 @@ mod json;
 mod members;
 mod plain_fields;
 mod protobuf;
+mod schema;
+mod wanted;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
+use super::value::Value;
 pub use json::{MOST_NESTING, parse_json};
 pub use members::Members;
 pub use plain_fields::PlainFields;
-
-use super::{Value, envelope_only};
-
-/// A schema from a registry, with all that it refers to, so that the archive needs no registry.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct WriterSchema {
-    pub id: u32,
-    /// AVRO, PROTOBUF or JSON.
-    pub format: String,
-    pub text: String,
-    /// Names and texts, each after those that it refers to.
-    pub references: Vec<(String, String)>,
-}
+pub use schema::{SchemaReference, WriterSchema};
+pub use wanted::WantedFields;
 
 pub enum Payload {
     Fields(Value),
@@ -35,35 +25,6 @@ pub enum Payload {
     Undecodable,
     /// It names a schema that the archive does not have yet.
     UnknownSchema,
-}
-
-/// The top-level fields that are worth decoding.
-pub enum Wanted {
-    All,
-    Only(BTreeSet<String>),
-}
-
-impl Wanted {
-    pub fn paths<'a>(paths: impl IntoIterator<Item = &'a str>) -> Wanted {
-        let prefixes = |path: &'a str| path.match_indices('.').map(|(dot, _)| &path[..dot]).chain([path]);
-        let in_payload = paths.into_iter().filter(|path| !envelope_only(path));
-        Wanted::Only(in_payload.flat_map(prefixes).map(str::to_owned).collect())
-    }
-
-    pub fn is_empty(&self) -> bool {
-        matches!(self, Wanted::Only(names) if names.is_empty())
-    }
-
-    pub fn names(&self) -> Vec<String> {
-        if let Wanted::Only(names) = self { names.iter().cloned().collect() } else { Vec::new() }
-    }
-
-    fn contains(&self, name: &str) -> bool {
-        match self {
-            Wanted::All => true,
-            Wanted::Only(names) => names.contains(name),
-        }
-    }
 }
 
 enum Compiled {
@@ -119,7 +80,7 @@ impl Decoder {
     }
 
     /// Only a record with named fields is decodable: anything else could hide a person where no field reaches.
-    pub fn decode(&self, bytes: &[u8], wanted: &Wanted) -> Payload {
+    pub fn decode(&self, bytes: &[u8], wanted: &WantedFields) -> Payload {
         let decoded = match framed(bytes) {
             None if bytes.is_empty() => return Payload::Empty,
             None => json::object(bytes, wanted),

@@ -2,8 +2,11 @@
 
 use jiter::{Jiter, Peek};
 
-use super::{Members, Wanted, json};
-use crate::table::{Fault, Value};
+use super::json;
+use super::members::Members;
+use super::wanted::WantedFields;
+use crate::error::Result;
+use crate::table::value::{Fault, Value};
 
 pub struct PlainFields<'n, 'a> {
     names: Vec<Option<&'n str>>,
@@ -48,7 +51,7 @@ impl<'n, 'a> PlainFields<'n, 'a> {
             let Some(position) = position else { return Ok(parser.known_skip(first)?) };
             if first != Peek::String {
                 self.texts[position] = None;
-                self.others[position] = json::value(parser, first, &Wanted::All, 1)?;
+                self.others[position] = json::value(parser, first, &WantedFields::All, 1)?;
                 return Ok(());
             }
             let start = parser.current_index() + 1;

@@ -9,8 +9,9 @@ use prost_reflect::prost_types::FileDescriptorProto;
 use prost_reflect::{DynamicMessage, FileDescriptor, Kind, MapKey, ReflectMessage, Value as Proto};
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 
-use super::WriterSchema;
-use crate::table::Value;
+use super::schema::WriterSchema;
+use crate::error::Result;
+use crate::table::value::Value;
 
 const ROOT: &str = "segmentry-root.proto";
 
@@ -33,7 +34,8 @@ impl FileResolver for Sources {
 impl Messages {
     pub fn new(schema: &WriterSchema) -> Result<Messages, String> {
         let mut files = ChainFileResolver::new();
-        files.add(Sources(schema.references.iter().cloned().chain([(ROOT.into(), schema.text.clone())]).collect()));
+        let references = schema.references.iter().map(|file| (file.name.clone(), file.text.clone()));
+        files.add(Sources(references.chain([(ROOT.into(), schema.text.clone())]).collect()));
         files.add(GoogleFileResolver::new());
         let mut compiler = protox::Compiler::with_file_resolver(files);
         compiler.open_file(ROOT).map_err(|error| error.to_string())?;

@@ -11,10 +11,11 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
-use super::Expr;
-use super::functions::Function;
+use super::functions::function_named;
+use super::tree::Expr;
 use crate::error::{Error, invalid};
-use crate::table::{DataType, Value};
+use crate::table::convert::DataType;
+use crate::table::value::Value;
 
 /// Counts everything but literals and commas, so that it bounds the depth and still allows a long IN list.
 const MOST_TOKENS: usize = 1000;
@@ -240,9 +241,10 @@ impl Translator {
                     .map_err(|_| ParseError::Syntax("ago() takes a duration such as 'P30D' or 'PT1H'".into()))?,
             )?,
             _ => {
-                let function = Function::named(&folded)
-                    .ok_or_else(|| ParseError::Unsupported(format!("the function `{name}`")))?;
-                function.check(&arguments).map_err(|problem| ParseError::Syntax(format!("{name}(): {problem}")))?;
+                let function =
+                    function_named(&folded).ok_or_else(|| ParseError::Unsupported(format!("the function `{name}`")))?;
+                let literals: Vec<_> = arguments.iter().map(Expr::literal).collect();
+                function.check(&literals).map_err(|problem| ParseError::Syntax(format!("{name}(): {problem}")))?;
                 Expr::Call(function, arguments)
             }
         })

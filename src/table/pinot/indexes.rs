@@ -1,8 +1,9 @@
 //! Indexes and encodings, from `tableIndexConfig` and both styles of `fieldConfigList`.
 
-use super::{Section, column_position};
+use super::columns::column_position;
+use super::section::Section;
 use crate::error::{At, Result, invalid};
-use crate::table::{Codec, Definition, Encoding};
+use crate::table::definition::{Codec, Definition, Encoding};
 
 const DEFAULT_FALSE_POSITIVES: f64 = 0.05;
 

@@ -1,8 +1,8 @@
 //! `ingestionConfig`: transforms, the filter and error handling.
 
-use super::Section;
+use super::section::Section;
 use crate::error::{Error, Result, invalid};
-use crate::table::Definition;
+use crate::table::definition::Definition;
 use crate::table::expr::{Expr, ParseError};
 
 pub fn read(config: &mut Section, definition: &mut Definition, unsupported: &mut Vec<String>) -> Result<()> {

@@ -3,6 +3,7 @@
 //! Each reader takes the keys that it applies out of the JSON. Whatever is left is reported, so that no setting is
 //! ignored in silence.
 
+mod columns;
 mod indexes;
 mod ingestion;
 mod schema;
@@ -12,10 +13,11 @@ mod tasks;
 use serde_json::{Map, Value as Json};
 
 use self::section::Section;
-pub use self::tasks::{InlineStore, PurgeSettings, RefreshSettings, Tasks};
-use super::{Definition, Projection};
-use crate::error::{Result, invalid};
-use crate::text::{fingerprint, suggest};
+pub use self::tasks::{PurgeSettings, RefreshSettings, Tasks};
+use super::definition::Definition;
+use super::derive::Projection;
+use crate::error::Result;
+use crate::support::text::fingerprint;
 
 /// Settings about Pinot's servers, or about ingestion that a Backup does here.
 const MEANINGLESS: [&str; 24] = [
@@ -123,11 +125,4 @@ fn config_digest(config: &Map<String, Json>) -> String {
         });
     }
     fingerprint(&config)
-}
-
-fn column_position(definition: &Definition, name: &str) -> Result<usize> {
-    let names = || definition.columns.iter().map(|column| &column.name);
-    names()
-        .position(|known| known == name)
-        .ok_or_else(|| invalid!("the schema has no column `{name}`{}", suggest(name, names())))
 }

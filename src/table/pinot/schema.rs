@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Section, column_position};
+use super::columns::column_position;
+use super::section::Section;
 use crate::error::{At, Result, invalid};
-use crate::table::{
-    Column, DataType, Definition, ENVELOPE_COLUMNS, Encoding, FILTERED_COLUMN, TimeColumn, TimeFormat, TooLong,
-};
+use crate::table::convert::DataType;
+use crate::table::definition::{Column, Definition, Encoding, TooLong};
+use crate::table::derive::FILTERED_COLUMN;
+use crate::table::envelope::ENVELOPE_COLUMNS;
+use crate::table::time::{TimeColumn, TimeFormat};
 
 const DEFAULT_MAX_LENGTH: usize = 512;
 const MOST_COLUMNS: usize = 2000;

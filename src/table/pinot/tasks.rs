@@ -1,6 +1,6 @@
 //! `task.taskTypeConfigsMap`: the tasks that a Table owns.
 
-use super::Section;
+use super::section::Section;
 use crate::error::Result;
 
 #[derive(Default)]

@@ -2,81 +2,61 @@
 
 use std::collections::BTreeMap;
 
-use super::TopicTask;
-use crate::archive::{Head, Transaction};
-use crate::engine::backup::reader::Command;
-use crate::engine::backup::watcher::TopicScan;
+use super::task::{Ticket, TopicTask};
+use crate::archive::Generation;
+use crate::engine::backup::control::Command;
+use crate::engine::backup::scan::TopicScan;
 use crate::error::Result;
 
-use tokio::time::Instant;
-
-/// A purge's request for everything that is in Kafka now.
-pub struct Ticket {
-    pub number: u64,
-    pub seen_at: Instant,
-    /// The high watermarks of the first scan after that.
-    pub offsets: Option<BTreeMap<i32, i64>>,
-}
-
 impl TopicTask {
-    pub(super) fn owes_answer(&self, head: &Head, ticket: u64) -> bool {
-        match head.generations.last() {
-            Some(latest) => latest
-                .partitions
-                .iter()
-                .zip(0..)
-                .any(|(partition, number)| self.is_mine(number) && partition.answered < ticket),
-            None => head.answered_without_topic < ticket,
-        }
-    }
-
     pub(super) fn request_flush(&self) {
         if let Some(offsets) = self.ticket.as_ref().and_then(|ticket| ticket.offsets.clone()) {
-            self.shared.command(Command::FlushAt { topic: self.table.name.clone(), offsets });
+            self.shared.control.command(Command::FlushAt { topic: self.table.name.clone(), offsets });
         }
     }
 
-    pub(super) async fn answer_ticket(&mut self, scan: &TopicScan) -> Result<()> {
-        let mine: Vec<i32> =
-            (0..scan.info.as_ref().map_or(0, |info| info.partitions as i32)).filter(|n| self.is_mine(*n)).collect();
-        let latest = self.head.generations.last();
+    pub(super) async fn answer_ticket_if_due(&mut self, scan: &TopicScan) -> Result<()> {
+        if !self.can_pin_ticket(scan) {
+            return Ok(());
+        }
+        self.pin_ticket(scan);
+        let Some(Ticket { number, offsets: Some(offsets), .. }) = &self.ticket else { return Ok(()) };
+        // Of a topic that is gone, the reader may still hold records.
+        if !self.has_committed(offsets) || (scan.info.is_none() && !self.is_idle()) {
+            return Ok(());
+        }
+        let (backup, generation) = (&self.shared.settings.identity, self.head.generations.len().checked_sub(1));
+        let head = self.table.answer_ticket(backup, *number, generation, &|partition| self.is_mine(partition)).await?;
+        self.adopt(head).await?;
+        self.ticket = None;
+        Ok(())
+    }
+
+    /// Whether the scan is newer than the ticket, and the table has every partition that the scan shows.
+    fn can_pin_ticket(&self, scan: &TopicScan) -> bool {
+        let latest = self.head.generations.last().filter(|latest| scan.shows(latest));
         let registered = scan
             .info
             .as_ref()
-            .is_none_or(|info| latest.is_some_and(|l| l.topic_id == info.id && l.partitions.len() >= info.partitions));
-        let Some(ticket) = self.ticket.as_mut().filter(|ticket| scan.at > ticket.seen_at && registered) else {
-            return Ok(());
-        };
-        if scan.info.is_none()
-            || (ticket.offsets.is_none() && mine.iter().all(|number| scan.offsets.contains_key(number)))
-        {
+            .is_none_or(|info| latest.is_some_and(|latest| latest.partitions.len() >= info.partitions));
+        registered && self.ticket.as_ref().is_some_and(|ticket| scan.at > ticket.seen_at)
+    }
+
+    /// Fixes the offsets that the answer must reach, once the scan has those of all of this worker's partitions.
+    fn pin_ticket(&mut self, scan: &TopicScan) {
+        let count = scan.info.as_ref().map_or(0, |info| info.partitions as i32);
+        let has_all = (0..count).all(|number| !self.is_mine(number) || scan.offsets.contains_key(&number));
+        let Some(ticket) = &mut self.ticket else { return };
+        if scan.info.is_none() || (ticket.offsets.is_none() && has_all) {
             ticket.offsets =
                 Some(scan.offsets.iter().map(|(number, offsets)| (*number, offsets.high_watermark)).collect());
             self.request_flush();
         }
-        let Some(Ticket { number: ticket, offsets: Some(offsets), .. }) = &self.ticket else { return Ok(()) };
-        // A partition with no offset here was made after the ticket, or went with its topic.
-        let reached = |(partition, number): (&crate::archive::Partition, i32)| {
-            partition.next >= offsets.get(&number).copied().unwrap_or(0)
-        };
-        let all_reached = latest.is_none_or(|latest| latest.partitions.iter().zip(0..).all(reached));
-        if !all_reached || (scan.info.is_none() && !(self.reading.is_empty() && self.appends.is_empty())) {
-            return Ok(());
-        }
-        let (ticket, generation) = (*ticket, self.head.generations.len().checked_sub(1));
-        let answer = |task: &Self, transaction: &mut Transaction| {
-            let head = &mut transaction.head;
-            match generation.and_then(|generation| head.generations.get_mut(generation)) {
-                Some(latest) => {
-                    let mine = latest.partitions.iter_mut().zip(0..).filter(|(_, number)| task.is_mine(*number));
-                    mine.for_each(|(partition, _)| partition.answered = partition.answered.max(ticket));
-                }
-                None => head.answered_without_topic = head.answered_without_topic.max(ticket),
-            }
-            Ok(())
-        };
-        self.commit(answer).await?;
-        self.ticket = None;
-        Ok(())
+    }
+
+    /// A partition with no offset here was made after the ticket, or went with its topic.
+    fn has_committed(&self, offsets: &BTreeMap<i32, i64>) -> bool {
+        let mut partitions = self.head.generations.last().into_iter().flat_map(Generation::numbered);
+        partitions.all(|(number, partition)| offsets.get(&number).is_none_or(|offset| partition.next >= *offset))
     }
 }

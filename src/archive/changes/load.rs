@@ -1,0 +1,106 @@
+//! Adding a file's rows to an OFFLINE table, which has one generation with one partition.
+
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+
+use crate::archive::commit::Landed;
+use crate::archive::entry::BuildInfo;
+use crate::archive::head::{Head, LoadedFile};
+use crate::archive::ledger::FileVersion;
+use crate::archive::paged::Numbered;
+use crate::archive::table::ArchiveTable;
+use crate::archive::transaction::{Prefetch, Transaction};
+use crate::archive::upload::{Precondition, UploadedSegment};
+use crate::error::{Result, failure};
+use crate::segment::ClosedSegment;
+
+const UPLOAD_TRIES: u32 = 8;
+
+/// One version of an input file, ready to commit.
+pub struct FileLoad {
+    pub version: FileVersion,
+    pub sha256: String,
+    pub first_offset: i64,
+    pub content: FileContent,
+}
+
+pub enum FileContent {
+    Rows(Vec<ClosedSegment>),
+    /// The table has these very bytes. Loading them again would only bring back rows that were purged since.
+    AlreadyLoaded,
+}
+
+impl FileLoad {
+    pub fn segments(&self) -> &[ClosedSegment] {
+        match &self.content {
+            FileContent::Rows(segments) => segments,
+            FileContent::AlreadyLoaded => &[],
+        }
+    }
+
+    pub fn end_offset(&self) -> i64 {
+        self.first_offset + self.segments().iter().map(|closed| closed.built.summary.rows as i64).sum::<i64>()
+    }
+}
+
+impl ArchiveTable {
+    /// Commits the file whole, in place of the `earlier` version and its segments. Holds only if its rows start at the
+    /// table's next offset, and no sweep has begun since their upload did.
+    pub async fn load_file(
+        &self,
+        load: &FileLoad,
+        earlier: Option<&Numbered<LoadedFile>>,
+        build: &Arc<BuildInfo>,
+    ) -> Result<Arc<Head>> {
+        let fenced = || failure!(Fenced, "another pod is loading `{}`", self.name);
+        let segments = earlier.iter().flat_map(|earlier| &earlier.item.segments).copied().collect();
+        let prefetch = Prefetch { segments, ..Prefetch::default() };
+        let precondition = Precondition::Appends { generation: 0, partition: 0, epoch: 0, from: load.first_offset };
+        for _ in 0..UPLOAD_TRIES {
+            let uploads = load.segments().iter().map(|closed| self.upload(&closed.built, &precondition));
+            let uploads = try_join_all(uploads).await?.into_iter().collect::<Option<Vec<_>>>().ok_or_else(fenced)?;
+            let add = |transaction: &mut Transaction| {
+                if transaction.head.partition_mut(0, 0)?.next != load.first_offset {
+                    return Err(fenced());
+                }
+                let accepted = uploads.iter().all(|uploaded| transaction.accepts(uploaded));
+                if accepted {
+                    add_file(transaction, load, earlier, &uploads, build)?;
+                }
+                Ok(accepted)
+            };
+            if let Landed { output: true, head } = self.commit(&prefetch, add).await? {
+                return Ok(head);
+            }
+        }
+        Err(failure!(StorageUnavailable, "sweeps of {} overtook a load {UPLOAD_TRIES} times", self.uri()))
+    }
+}
+
+fn add_file(
+    transaction: &mut Transaction,
+    load: &FileLoad,
+    earlier: Option<&Numbered<LoadedFile>>,
+    uploads: &[UploadedSegment],
+    build: &Arc<BuildInfo>,
+) -> Result<()> {
+    let (file, sha256) = (load.version.clone(), load.sha256.clone());
+    let loaded = match (&load.content, earlier) {
+        (FileContent::AlreadyLoaded, Some(earlier)) => LoadedFile { file, sha256, ..earlier.item.clone() },
+        _ => {
+            for id in earlier.iter().flat_map(|earlier| &earlier.item.segments) {
+                transaction.replace_segment(*id, None);
+            }
+            let segments = uploads.iter().map(|uploaded| transaction.add_segment(0, 0, uploaded, build)).collect();
+            LoadedFile { file, sha256, segments, offsets: load.first_offset..load.end_offset() }
+        }
+    };
+    let head = &mut transaction.head;
+    head.partition_mut(0, 0)?.next = load.end_offset();
+    if let Some(earlier) = earlier {
+        head.loaded_files.set(earlier.id, None);
+    }
+    head.loaded_files.push(loaded);
+    Ok(())
+}

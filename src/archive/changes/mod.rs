@@ -1,0 +1,24 @@
+//! Every way in which a table's `HEAD` can change, apart from being rebuilt by `recover`.
+//!
+//! Each verb is one commit. It checks its precondition inside that commit, and so again whenever another writer got in
+//! first. `docs/architecture.md` has them in one table.
+
+mod append;
+mod claim;
+mod define;
+mod load;
+mod metadata;
+mod owner;
+mod replace;
+mod requests;
+mod sweep;
+mod tickets;
+
+pub use append::Append;
+pub use claim::{Claim, ClaimRequest, OnRecreated, Tenure};
+pub use define::{DefinitionProposal, TableType};
+pub use load::{FileContent, FileLoad};
+pub use metadata::{SchemaNews, TopicSettings};
+pub use owner::BackupIdentity;
+pub use replace::Rewrite;
+pub use requests::{Rescan, WantedRequest};

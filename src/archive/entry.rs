@@ -1,0 +1,103 @@
+//! A segment's entry in the table's list, and the record of how it was built.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::segment::{BuiltSegment, Recipe, RowCounts, SegmentSummary};
+use crate::support::text::fingerprint;
+use crate::table::decode::Decoder;
+use crate::table::{Derivation, TimeColumn};
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Segment {
+    /// Its topic's generation, counted from 0.
+    pub generation: usize,
+    pub partition: i32,
+    /// Its name in the table's `segments/`.
+    pub object: String,
+    pub summary: SegmentSummary,
+    pub build: String,
+    pub created_at: i64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refreshed_at: Option<i64>,
+}
+
+/// A segment as some head listed it. A rewrite keeps its id.
+#[derive(Clone, Debug)]
+pub struct LiveSegment {
+    pub id: u64,
+    pub segment: Segment,
+    pub build: Arc<BuildInfo>,
+}
+
+impl LiveSegment {
+    pub fn has_same_bytes(&self, built: &BuiltSegment) -> bool {
+        let (old, new) = (&self.segment.summary, &built.summary);
+        (old.crc, old.footer_crc, old.bytes) == (new.crc, new.footer_crc, new.bytes)
+    }
+
+    /// Its offsets, for messages.
+    pub fn describe(&self) -> String {
+        let SegmentSummary { first_offset, last_offset, .. } = self.segment.summary;
+        format!("partition {}, offsets {first_offset}-{last_offset}", self.segment.partition)
+    }
+}
+
+/// How segments were built. It is kept out of their files, so that an edit that changes no value changes no byte.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BuildInfo {
+    /// The version of the definition.
+    pub version: u64,
+    /// Whether every declared index is there.
+    pub complete: bool,
+    /// A digest of the columns' order, types, encodings and indexes.
+    pub shape: String,
+    /// A digest of how each column was derived.
+    pub derivations: BTreeMap<String, String>,
+    pub time: Option<TimeColumn>,
+    pub indexes: Vec<ColumnIndex>,
+    /// If some rows lacked their writer schema: how many schemas there were.
+    pub short_of_schemas: Option<u64>,
+}
+
+impl BuildInfo {
+    pub fn new(recipe: &Recipe, counts: RowCounts, decoder: &Decoder) -> BuildInfo {
+        let columns = &recipe.layout.columns;
+        let digests =
+            recipe.projection.columns.iter().map(|column| (column.column.name.clone(), column.digest.clone()));
+        BuildInfo {
+            version: recipe.version,
+            complete: recipe.complete,
+            shape: fingerprint(columns),
+            derivations: digests.collect(),
+            time: recipe.projection.definition.time.clone(),
+            indexes: columns
+                .iter()
+                .flat_map(|c| {
+                    c.encoding.index_types().map(|kind| ColumnIndex { column: c.name.clone(), r#type: kind.into() })
+                })
+                .collect(),
+            short_of_schemas: (counts.awaiting_schema > 0).then(|| decoder.schema_count()),
+        }
+    }
+
+    pub fn misses_schemas(&self, available: u64) -> bool {
+        self.short_of_schemas.is_some_and(|then| then < available)
+    }
+
+    /// Whether the stored column holds what deriving it now would give.
+    pub fn stores(&self, derivation: &Derivation, decoder: &Decoder) -> bool {
+        self.derivations.get(&derivation.column.name) == Some(&derivation.digest)
+            && !self.misses_schemas(decoder.schema_count())
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct ColumnIndex {
+    pub column: String,
+    pub r#type: String,
+}

@@ -1,0 +1,90 @@
+//! The migration from format 1, which release 0.1.0 wrote. It works on JSON alone, and writes nothing: a table's next
+//! commit stores its `HEAD` in the newest format, and a page stays as it is until a commit replaces it.
+
+#[cfg(test)]
+mod tests;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Result, Value as Json, json};
+
+pub const VERSION: &str = "1";
+
+/// A list whose items have changed since.
+struct ChangedList {
+    field_in_head: &'static str,
+    page_label: &'static str,
+    migrate_item: fn(&mut Json),
+}
+
+const CHANGED_LISTS: [ChangedList; 2] = [
+    ChangedList { field_in_head: "ledger", page_label: "ledger-leaf", migrate_item: migrate_request },
+    ChangedList { field_in_head: "schemas", page_label: "schemas-leaf", migrate_item: migrate_schema },
+];
+
+pub fn read_head<T: DeserializeOwned>(json: &str) -> Result<T> {
+    let mut head: Json = serde_json::from_str(json)?;
+    objects_at(&mut head, "/generations").for_each(migrate_generation);
+    for build in members_at(&mut head, "/builds") {
+        name_pair(build, "build", "segments");
+        members_at(build, "/build/indexes").for_each(|index| name_pair(index, "column", "type"));
+    }
+    if let Some(revision) = head.pointer_mut("/definition/revision/cluster") {
+        name_pair(revision, "createdAt", "specVersion");
+    }
+    if let Some(revision) = head.pointer_mut("/definition/revision/process") {
+        *revision = json!({"readAt": revision});
+    }
+    for list in CHANGED_LISTS {
+        objects_at(&mut head, &format!("/{}/recent", list.field_in_head)).for_each(list.migrate_item);
+    }
+    serde_json::from_value(head)
+}
+
+pub fn read_page<T: DeserializeOwned>(name: &str, json: &[u8]) -> Result<T> {
+    let Some(list) = CHANGED_LISTS.iter().find(|list| name.starts_with(list.page_label)) else {
+        return serde_json::from_slice(json);
+    };
+    let mut leaf: Json = serde_json::from_slice(json)?;
+    objects_at(&mut leaf, "").for_each(list.migrate_item);
+    serde_json::from_value(leaf)
+}
+
+/// An empty id stood for a topic that was not known.
+fn migrate_generation(generation: &mut Json) {
+    let (cluster_id, topic_id) = (generation["clusterId"].take(), generation["topicId"].take());
+    if topic_id.as_str().is_some_and(|id| !id.is_empty()) {
+        generation["topic"] = json!({"clusterId": cluster_id, "topicId": topic_id});
+    }
+}
+
+/// 0 stood for no ticket, and an empty digest for no mappings.
+fn migrate_request(entry: &mut Json) {
+    if entry["ticket"] == 0 {
+        entry["ticket"] = Json::Null;
+    }
+    if entry["mappings"] == "" {
+        entry["mappings"] = Json::Null;
+    }
+}
+
+fn migrate_schema(schema: &mut Json) {
+    members_at(schema, "/references").for_each(|reference| name_pair(reference, "name", "text"));
+}
+
+fn name_pair(pair: &mut Json, first: &str, second: &str) {
+    *pair = json!({first: pair[0], second: pair[1]});
+}
+
+/// The items of the array, or the values of the object, that is there.
+fn members_at<'a>(json: &'a mut Json, pointer: &str) -> std::vec::IntoIter<&'a mut Json> {
+    let members: Vec<&mut Json> = match json.pointer_mut(pointer) {
+        Some(Json::Array(items)) => items.iter_mut().collect(),
+        Some(Json::Object(fields)) => fields.values_mut().collect(),
+        _ => Vec::new(),
+    };
+    members.into_iter()
+}
+
+fn objects_at<'a>(json: &'a mut Json, pointer: &str) -> impl Iterator<Item = &'a mut Json> + use<'a> {
+    members_at(json, pointer).filter(|member| member.is_object())
+}

@@ -1,0 +1,50 @@
+//! Each shape that format 1 stored. `e2e/local/test_format_*.py` open a whole archive that the release wrote.
+
+use serde_json::{Value as Json, json};
+
+use super::{read_head, read_page};
+
+fn head(stored: &Json) -> Json {
+    read_head(&stored.to_string()).unwrap()
+}
+
+#[test]
+fn a_generation_has_a_topic_only_if_its_id_was_known() {
+    let stored = json!({"generations": [{"clusterId": "c", "topicId": "t"}, {"clusterId": "", "topicId": ""}]});
+    let generations = &head(&stored)["generations"];
+    assert_eq!(generations[0]["topic"], json!({"clusterId": "c", "topicId": "t"}));
+    assert_eq!(generations[1]["topic"], Json::Null);
+}
+
+#[test]
+fn builds_keep_the_ids_that_segments_name() {
+    let stored = json!({"builds": {"1f": [{"version": 3, "indexes": [["userId", "range"]]}, 12]}});
+    let build = json!({"version": 3, "indexes": [{"column": "userId", "type": "range"}]});
+    assert_eq!(head(&stored)["builds"], json!({"1f": {"build": build, "segments": 12}}));
+}
+
+#[test]
+fn both_kinds_of_revision_keep_their_numbers() {
+    let revision = |stored| head(&json!({"definition": {"revision": stored}}))["definition"]["revision"].take();
+    assert_eq!(revision(json!({"cluster": [5, 2]})), json!({"cluster": {"createdAt": 5, "specVersion": 2}}));
+    assert_eq!(revision(json!({"process": 9})), json!({"process": {"readAt": 9}}));
+}
+
+#[test]
+fn an_item_reads_the_same_from_head_and_from_a_page() {
+    let requests = json!({"0": {"ticket": 0, "mappings": ""}, "1": {"ticket": 4, "mappings": "ab"}, "2": null});
+    let migrated = json!({"0": {"ticket": null, "mappings": null}, "1": {"ticket": 4, "mappings": "ab"}, "2": null});
+    let schemas = json!({"0": {"id": 3, "references": [["common.proto", "syntax"]]}});
+    let named = json!({"0": {"id": 3, "references": [{"name": "common.proto", "text": "syntax"}]}});
+    for (list, stored, expected) in [("ledger", requests, migrated), ("schemas", schemas, named)] {
+        let page: Json = read_page(&format!("{list}-leaf.s0.0.zst"), stored.to_string().as_bytes()).unwrap();
+        assert_eq!(page, expected);
+        assert_eq!(head(&json!({list: {"recent": stored}}))[list]["recent"], expected);
+    }
+}
+
+#[test]
+fn a_branch_of_a_changed_list_is_left_alone() {
+    let branch = json!({"0": {"name": "ledger-leaf.s0.0.zst", "crc": 1}});
+    assert_eq!(read_page::<Json>("ledger-branch.s0.0.zst", branch.to_string().as_bytes()).unwrap(), branch);
+}

@@ -1,0 +1,15 @@
+//! What the parts of one backup share.
+
+use super::control::Control;
+use super::monitor::Monitor;
+use super::settings::Settings;
+use crate::archive::Archive;
+use crate::kafka::Admin;
+
+pub struct BackupContext {
+    pub settings: Settings,
+    pub archive: Archive,
+    pub admin: Box<dyn Admin>,
+    pub control: Control,
+    pub monitor: Monitor,
+}

@@ -1,0 +1,162 @@
+//! What one topic's task knows, and how it takes in a newer head.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::groups::Groups;
+use super::upkeep::Upkeep;
+use crate::archive::{ArchiveTable, Claim, Head};
+use crate::engine::backup::context::BackupContext;
+use crate::engine::backup::control::{Command, Event, PendingAppend};
+use crate::engine::backup::monitor::TopicNews;
+use crate::engine::backup::scan::TopicScan;
+use crate::error::{Error, Result, failure};
+use crate::segment::Recipe;
+use crate::table::decode::Decoder;
+
+pub const HEAD_INTERVAL: Duration = Duration::from_secs(2);
+/// With many tables, each is asked less often, so that an idle backup makes ten requests a second at most.
+const HEAD_INTERVAL_PER_TABLE: Duration = Duration::from_millis(100);
+const GAPS_SHOWN: u64 = 200;
+
+/// A purge's request for everything that is in Kafka now.
+pub struct Ticket {
+    pub number: u64,
+    pub seen_at: Instant,
+    /// The high watermarks of the first scan after that.
+    pub offsets: Option<BTreeMap<i32, i64>>,
+}
+
+pub struct TopicTask {
+    pub(super) shared: Arc<BackupContext>,
+    pub(super) table: Arc<ArchiveTable>,
+    pub(super) head: Arc<Head>,
+    pub(super) head_read_at: Option<Instant>,
+    pub(super) scans: watch::Receiver<Arc<TopicScan>>,
+    pub(super) event_sender: UnboundedSender<Event>,
+    pub(super) events: UnboundedReceiver<Event>,
+    pub(super) appends: Vec<PendingAppend>,
+    /// The partitions that the reader has.
+    pub(super) reading: BTreeMap<i32, Claim>,
+    /// Only a scan after this can say where a partition that was stopped should go on.
+    pub(super) stopped_at: Option<Instant>,
+    pub(super) read_failures: u32,
+    pub(super) read_error: Option<Error>,
+    /// For a backup that ends: where, by partition.
+    pub(super) ends: BTreeMap<i32, i64>,
+    pub(super) ticket: Option<Ticket>,
+    pub(super) recipe: Option<Arc<Recipe>>,
+    pub(super) decoder: Decoder,
+    pub(super) upkeep: Upkeep,
+}
+
+impl TopicTask {
+    pub fn new(
+        shared: Arc<BackupContext>,
+        name: &str,
+        scans: watch::Receiver<Arc<TopicScan>>,
+        groups: Groups,
+    ) -> Result<TopicTask> {
+        let table = shared.archive.table(name)?;
+        let (event_sender, events) = unbounded_channel();
+        Ok(TopicTask {
+            upkeep: Upkeep::new(shared.clone(), table.clone(), groups),
+            head: Arc::default(),
+            head_read_at: None,
+            event_sender,
+            events,
+            read_error: None,
+            appends: Vec::new(),
+            reading: BTreeMap::new(),
+            stopped_at: None,
+            read_failures: 0,
+            ends: BTreeMap::new(),
+            ticket: None,
+            recipe: None,
+            decoder: Decoder::default(),
+            shared,
+            table,
+            scans,
+        })
+    }
+
+    pub(super) fn is_mine(&self, partition: i32) -> bool {
+        self.shared.settings.is_mine(&self.table.name, partition)
+    }
+
+    /// Whether no record is between Kafka and a commit.
+    pub(super) fn is_idle(&self) -> bool {
+        self.reading.is_empty() && self.appends.is_empty()
+    }
+
+    pub(super) fn report(&self, news: TopicNews) {
+        self.shared.monitor.tell_of(&self.table.name, news);
+    }
+
+    pub(super) fn set_read_error(&mut self, error: Option<Error>) {
+        self.report(TopicNews::ReadError(error.clone()));
+        self.read_error = error;
+    }
+
+    /// Reads `HEAD` at the start and then, while following, at intervals.
+    pub(super) async fn read_head_if_due(&mut self) -> Result<()> {
+        let BackupContext { settings, control, .. } = &*self.shared;
+        let interval = HEAD_INTERVAL.max(HEAD_INTERVAL_PER_TABLE * control.topic_count.load(Ordering::Relaxed) as u32);
+        let polls = settings.follows() && !control.stop.is_cancelled();
+        if self.head_read_at.is_none_or(|at| polls && at.elapsed() >= interval) {
+            self.adopt(self.table.head().await?.unwrap_or_default()).await?;
+        }
+        Ok(())
+    }
+
+    /// Takes in a head that was just read or written.
+    pub(super) async fn adopt(&mut self, head: Arc<Head>) -> Result<()> {
+        self.table.check_owner(&self.shared.settings.identity, &head)?;
+        if !self.reading.values().all(|claim| head.honours(claim)) {
+            return Err(failure!(Fenced, "another pod has taken over `{}`", self.table.name));
+        }
+        self.follow_definition(&head).await?;
+        if head.gaps != self.head.gaps {
+            let newest = head.gaps.next_id().saturating_sub(GAPS_SHOWN)..u64::MAX;
+            let gaps = self.table.items(&head, |head| &head.gaps, newest).await?;
+            self.report(TopicNews::Gaps(gaps.into_iter().map(|gap| gap.item).collect()));
+        }
+        // A backup that ends answers only the ticket that it found at its start.
+        let takes_tickets = self.shared.settings.follows() || self.head_read_at.is_none();
+        if self.ticket.is_none() && takes_tickets && self.owes_answer(&head) {
+            self.ticket = Some(Ticket { number: head.ticket, seen_at: Instant::now(), offsets: None });
+            self.shared.control.rescan.notify_one();
+        }
+        self.report(TopicNews::Head(head.owner.is_some().then(|| head.clone())));
+        (self.head, self.head_read_at) = (head, Some(Instant::now()));
+        Ok(())
+    }
+
+    async fn follow_definition(&mut self, head: &Arc<Head>) -> Result<()> {
+        let same_recipe = self.recipe.as_ref().is_some_and(|recipe| recipe.version == head.version());
+        if same_recipe && head.schemas == self.head.schemas {
+            return Ok(());
+        }
+        let recipe = Arc::new(Recipe::for_ingestion(head.projection()?, head.version(), self.shared.settings.codec)?);
+        self.decoder = self.table.decoder(head).await?;
+        self.recipe = Some(recipe.clone());
+        let (topic, decoder) = (self.table.name.clone(), self.decoder.clone());
+        self.shared.control.command(Command::Define { topic, recipe, decoder });
+        Ok(())
+    }
+
+    fn owes_answer(&self, head: &Head) -> bool {
+        match head.generations.last() {
+            Some(latest) => {
+                latest.numbered().any(|(number, partition)| self.is_mine(number) && partition.answered < head.ticket)
+            }
+            None => head.answered_without_topic < head.ticket,
+        }
+    }
+}

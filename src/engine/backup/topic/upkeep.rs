@@ -1,0 +1,157 @@
+//! What a backup does for a table besides its records: schemas, topic configs, group offsets, retention and sweeps.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::groups::Groups;
+use crate::archive::{ArchiveTable, Head, SchemaNews, Sweeper, TopicSettings};
+use crate::engine::backup::context::BackupContext;
+use crate::engine::backup::monitor::{News, TopicNews};
+use crate::engine::backup::scan::TopicScan;
+use crate::engine::retention;
+use crate::error::{ErrorKind, Result};
+use crate::support::cores::blocking;
+use crate::table::decode::Decoder;
+
+const SAVE_INTERVAL: Duration = Duration::from_secs(60);
+const SCHEMA_INTERVAL: Duration = Duration::from_secs(15);
+
+/// The second sweep comes soon, to remove what a killed pod left. The interval then doubles up to the longest.
+const SHORTEST_INTERVAL: Duration = Duration::from_secs(5);
+const LONGEST_INTERVAL: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    /// Each chore is done only if it is due.
+    Routine,
+    /// The backup is about to end, so all are.
+    Last,
+}
+
+pub struct Upkeep {
+    shared: Arc<BackupContext>,
+    table: Arc<ArchiveTable>,
+    pub groups: Groups,
+    /// From the reader, not yet in the archive.
+    pub schemas: SchemaNews,
+    sweeper: Sweeper,
+    sweep_interval: Duration,
+    next_schemas: Instant,
+    next_save: Instant,
+    next_sweep: Instant,
+    next_retention: Instant,
+}
+
+/// Whether the time has come, and if so, sets the next.
+fn due(next: &mut Instant, interval: Duration) -> bool {
+    let due = *next <= Instant::now();
+    if due {
+        *next = Instant::now() + interval;
+    }
+    due
+}
+
+impl Upkeep {
+    pub fn new(shared: Arc<BackupContext>, table: Arc<ArchiveTable>, groups: Groups) -> Upkeep {
+        let now = Instant::now();
+        Upkeep {
+            shared,
+            table,
+            groups,
+            schemas: SchemaNews::default(),
+            sweeper: Sweeper::default(),
+            sweep_interval: SHORTEST_INTERVAL,
+            next_schemas: now,
+            next_save: now,
+            next_sweep: now,
+            next_retention: now,
+        }
+    }
+
+    /// Gives the new head, if it committed.
+    pub async fn save_schemas(&mut self, head: &Head, saved: &Decoder) -> Result<Option<Arc<Head>>> {
+        let registry = self.shared.settings.registry.as_ref();
+        if let Some(registry) = registry.filter(|_| due(&mut self.next_schemas, SCHEMA_INTERVAL)) {
+            let wanted = &head.wanted_schemas;
+            let answers = blocking(|| wanted.iter().map(|id| registry.schema(*id)).collect::<Result<Vec<_>>>());
+            self.shared.monitor.tell(News::SchemasUnsaved(answers.as_ref().err().cloned()));
+            if let Ok(answers) = answers {
+                self.schemas.answered.extend(wanted);
+                self.schemas.fetched.extend(answers.into_iter().flatten());
+            }
+        }
+        self.schemas.fetched.retain(|schema| !saved.knows(schema.id));
+        if self.schemas.is_empty() {
+            return Ok(None);
+        }
+        let head = self.table.save_schemas(&self.schemas).await?;
+        self.schemas = SchemaNews::default();
+        Ok(Some(head))
+    }
+
+    /// Does the chores, none of which holds the records up by failing. Gives a newer head, if it may have changed.
+    pub async fn tend(&mut self, head: &Arc<Head>, scan: &TopicScan, occasion: Occasion) -> Option<Arc<Head>> {
+        let (settings, table) = (&self.shared.clone().settings, self.table.clone());
+        if head.generations.is_empty() || !settings.is_mine(&table.name, 0) {
+            return None;
+        }
+        let is_due =
+            |next: &mut Instant, interval| occasion == Occasion::Last || (settings.follows() && due(next, interval));
+        if is_due(&mut self.next_save, SAVE_INTERVAL) {
+            self.save_topic_settings(head, scan, occasion).await;
+        }
+        let mut expired = 0;
+        if let Some(age) = settings.retention
+            && is_due(&mut self.next_retention, (age / 10).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL))
+        {
+            match retention::expire(&table, age).await {
+                Ok(count) => expired = count,
+                Err(error) => tracing::warn!("retention: {error}"),
+            }
+        }
+        if occasion == Occasion::Last {
+            self.sweeper.finish(&table).await;
+        } else if is_due(&mut self.next_sweep, self.sweep_interval) {
+            self.sweep_interval = (self.sweep_interval * 2).min(LONGEST_INTERVAL);
+            self.sweeper.pass(&table).await.unwrap_or_else(|error| tracing::warn!("sweep: {error}"));
+        }
+        if expired > 0 { table.head().await.ok().flatten() } else { None }
+    }
+
+    /// Saves the topic's configs and its groups' offsets, where they have changed.
+    pub async fn save_topic_settings(&self, head: &Arc<Head>, scan: &TopicScan, occasion: Occasion) {
+        let (shared, name) = (&self.shared, &self.table.name);
+        let Some(generation) = head.generations.iter().rposition(|generation| scan.shows(generation)) else { return };
+        if shared.control.in_outage.load(Ordering::Relaxed) || !shared.settings.is_mine(name, 0) {
+            return;
+        }
+        let freshness = if occasion == Occasion::Last { Duration::from_secs(2) } else { SAVE_INTERVAL / 2 };
+        let error = self.fetch_and_save(head, generation, freshness).await.err();
+        shared
+            .monitor
+            .tell_of(name, TopicNews::Unsaved(error.filter(|error| !error.is(ErrorKind::StorageUnavailable))));
+    }
+
+    /// Saves either part even if Kafka refuses the other.
+    async fn fetch_and_save(&self, head: &Arc<Head>, generation: usize, freshness: Duration) -> Result<()> {
+        let (admin, name) = (&*self.shared.admin, &self.table.name);
+        let configs = blocking(|| admin.configs(name));
+        let groups = self.groups.offsets(admin, freshness).await;
+        let saved_offsets = self.table.group_offsets(head, generation).await?;
+        // Both were asked for by name. A deleted topic has lost its offsets, and that must not be saved over them.
+        let now = blocking(|| admin.describe(std::slice::from_ref(name)))?.remove(name).transpose()?.flatten();
+        if !now.is_some_and(|info| head.generations[generation].has_topic_id(&info.id)) {
+            return Ok(());
+        }
+        let offsets = groups.as_ref().ok().map(|by_topic| by_topic.get(name).cloned().unwrap_or_default());
+        let settings = TopicSettings {
+            configs: configs.as_ref().ok().map(|configs| configs.own.clone()),
+            group_offsets: offsets.filter(|offsets| *offsets != saved_offsets),
+        };
+        self.table.save_topic_settings(generation, &settings).await?;
+        configs.and(groups).map(drop)
+    }
+}

@@ -1,0 +1,80 @@
+//! A run of a purge task: what it was given, and what it shows of itself.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use super::settings::{Requests, RunInfo, Settings};
+use super::state::PurgeState;
+use super::target::Target;
+use crate::archive::{Archive, FileVersion, Head};
+use crate::engine::share::Share;
+use crate::error::Result;
+use crate::store::Spool;
+
+/// What one call of [`Purge::cycle`] is to do.
+#[derive(Clone, Copy)]
+pub enum Step {
+    /// Take the files on, and divide the scan if it is worth more than one pod. Otherwise, like `Complete`.
+    Plan {
+        most_pods: u32,
+        patience: Duration,
+    },
+    /// One pod's part of the planned scan.
+    Scan(Share),
+    /// All that is left, waiting this long for the backups.
+    Complete {
+        patience: Duration,
+    },
+    DryRun,
+}
+
+pub struct Purge {
+    pub(super) archive: Archive,
+    pub(super) settings: Settings,
+    pub(super) run: Arc<RunInfo>,
+    pub(super) spool: Arc<Spool>,
+    state: Mutex<PurgeState>,
+    report: Box<dyn Fn(&PurgeState) + Send + Sync>,
+}
+
+impl Purge {
+    pub fn new(
+        archive: Archive,
+        settings: Settings,
+        run: RunInfo,
+        report: Box<dyn Fn(&PurgeState) + Send + Sync>,
+    ) -> Result<Purge> {
+        Ok(Purge { archive, settings, run: run.into(), spool: Spool::new()?, state: Mutex::default(), report })
+    }
+
+    pub(super) fn reads_clock(&self) -> bool {
+        matches!(&self.settings.requests, Requests::Predicate { parsed, .. } if parsed.reads_clock)
+    }
+
+    pub fn state(&self) -> PurgeState {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub(super) fn change(&self, change: impl FnOnce(&mut PurgeState)) {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        change(&mut state);
+        (self.report)(&state);
+    }
+
+    pub(super) fn fail(&self, version: &FileVersion, reason: String) {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        state.processing.remove(&version.uri);
+        state.failed.insert(version.clone(), reason);
+    }
+
+    pub(super) fn note_tally(&self, target: &Target, head: &Head) {
+        let tally = head.tally(&target.task_run());
+        self.change(|state| {
+            let known = state.tallies.entry(target.table.name.clone()).or_default();
+            if tally.purged > known.purged {
+                state.records_purged += tally.purged - known.purged;
+                *known = tally;
+            }
+        });
+    }
+}

@@ -1,0 +1,79 @@
+//! What a scalar function is.
+
+use std::ops::RangeInclusive;
+
+use crate::error::Result;
+use crate::table::value::{Fault, Value};
+
+pub(super) type Outcome = Result<Value, Fault>;
+
+/// An argument that can be checked when the expression is parsed: its position, its test, and what it must be.
+pub(super) type LiteralCheck = (usize, fn(&str) -> bool, &'static str);
+
+#[derive(Debug)]
+pub struct Function {
+    /// Separated by spaces, in lower case.
+    names: &'static str,
+    arity: RangeInclusive<usize>,
+    body: fn(&[Value]) -> Outcome,
+    takes_null: bool,
+    is_test: bool,
+    checks: &'static [LiteralCheck],
+}
+
+pub(super) const fn function(
+    names: &'static str,
+    arity: RangeInclusive<usize>,
+    body: fn(&[Value]) -> Outcome,
+) -> Function {
+    Function { names, arity, body, takes_null: false, is_test: false, checks: &[] }
+}
+
+impl Function {
+    /// Without this, a null argument gives null.
+    pub(super) const fn taking_null(mut self) -> Function {
+        self.takes_null = true;
+        self
+    }
+
+    pub(super) const fn test(mut self) -> Function {
+        self.is_test = true;
+        self
+    }
+
+    pub(super) const fn checking(mut self, checks: &'static [LiteralCheck]) -> Function {
+        self.checks = checks;
+        self
+    }
+
+    pub(super) fn is_called(&self, folded: &str) -> bool {
+        self.names.split(' ').any(|name| name == folded)
+    }
+
+    pub(super) fn is_test(&self) -> bool {
+        self.is_test
+    }
+
+    /// Is given each argument's value, where that is a literal.
+    pub(super) fn check(&self, arguments: &[Option<&Value>]) -> Result<(), String> {
+        if !self.arity.contains(&arguments.len()) {
+            let (least, most) = (self.arity.start(), self.arity.end());
+            let wanted = if least == most { least.to_string() } else { format!("{least} to {most}") };
+            return Err(format!("it takes {wanted} arguments, not {}", arguments.len()));
+        }
+        for (position, valid, what) in self.checks {
+            if matches!(arguments.get(*position), Some(Some(Value::Text(text))) if !valid(text)) {
+                return Err(format!("argument {} must be {what}", position + 1));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn call(&self, arguments: &[Value]) -> Outcome {
+        if !self.takes_null && arguments.iter().any(Value::is_null) { Ok(Value::Null) } else { (self.body)(arguments) }
+    }
+}
+
+pub(super) fn text(value: &Value) -> String {
+    value.clone().into_text()
+}

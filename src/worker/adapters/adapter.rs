@@ -1,0 +1,121 @@
+//! What a kind must provide to be run in a pod or under `segmentry run`.
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::api::{Cause, LIST_LIMIT, Outcome, Report, Run, TableSnapshot, Workload, time_of};
+use crate::archive::Head;
+use crate::engine::Share;
+use crate::error::Result;
+use crate::worker::resolve::Resolver;
+
+/// The reason that a task gives while a Backup has yet to commit what it needs.
+pub const WAITING_FOR_BACKUP: &str = "WaitingForBackup";
+
+pub trait Adapter: Workload {
+    /// The resource with all that it refers to, checked and ready to run.
+    type Resolved: Send + Sync;
+
+    /// Reads no storage and contacts no server, so the operator validates with it too.
+    fn resolve(&self, resolver: &Resolver) -> Result<Self::Resolved>;
+
+    /// Unless it sets another outcome in the report, returning means done.
+    fn work(
+        resolved: Self::Resolved,
+        context: &WorkerContext<Self::Progress>,
+    ) -> impl Future<Output = Result<()>> + Send;
+
+    /// The Backups that it means by [`WAITING_FOR_BACKUP`]. Where none is running, the host runs them.
+    fn awaited_backups(_resolved: &Self::Resolved) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// Where a worker runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Host {
+    /// It may ask for more pods, and is tried again after a transient error.
+    Pod,
+    /// Under `segmentry run --follow`.
+    Following,
+    /// Under `segmentry run`, where it must end without waiting for anything else.
+    Once,
+}
+
+/// The circumstances of one worker.
+pub struct WorkerContext<P> {
+    pub run: Run,
+    pub share: Share,
+    pub host: Host,
+    pub stop: CancellationToken,
+    pub report: Reporter<P>,
+}
+
+#[derive(Clone)]
+pub struct Reporter<P>(Arc<watch::Sender<Report<P>>>);
+
+impl<P: Clone + PartialEq> Reporter<P> {
+    pub fn new(first: Report<P>) -> Reporter<P> {
+        Reporter(watch::Sender::new(first).into())
+    }
+
+    /// Wakes the report's readers only if it changed, so that an idle worker writes nothing.
+    pub fn tell(&self, change: impl FnOnce(&mut Report<P>)) {
+        self.0.send_if_modified(|report| {
+            let before = report.clone();
+            change(report);
+            *report != before
+        });
+    }
+
+    pub fn latest(&self) -> Report<P> {
+        self.0.borrow().clone()
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<Report<P>> {
+        self.0.subscribe()
+    }
+}
+
+impl<P> WorkerContext<P> {
+    /// How long its report's lists may be. Every worker sees the same tables and files, so one lists them for all.
+    pub fn list_limit(&self) -> usize {
+        if self.share.index == 0 { LIST_LIMIT } else { 0 }
+    }
+}
+
+/// Does the work, and leaves its outcome in the report. Gives an error only if trying again may help.
+pub async fn perform<W: Adapter>(resolved: Result<W::Resolved>, context: &WorkerContext<W::Progress>) -> Result<()> {
+    let done = match resolved {
+        Ok(resolved) => W::work(resolved, context).await,
+        Err(error) => Err(error),
+    };
+    context.report.tell(|report| match &done {
+        Ok(()) if report.outcome == Outcome::Working => report.set_outcome(Outcome::Done),
+        Ok(()) => {}
+        Err(error) if error.is_transient() && context.host == Host::Pod => report.wait(Cause::of(error)),
+        Err(error) => report.fail(Cause::of(error)),
+    });
+    done.or_else(|error| if error.is_transient() { Err(error) } else { Ok(()) })
+}
+
+/// `tableMaxNumTasks`, where 0 or less means no limit.
+pub fn most_pods(setting: Option<i32>, default: u32) -> u32 {
+    const PRACTICAL_LIMIT: u32 = 256;
+    setting.map_or(default, |most| if most > 0 { most.unsigned_abs() } else { u32::MAX }).min(PRACTICAL_LIMIT)
+}
+
+pub fn snapshot(head: &Head) -> TableSnapshot {
+    TableSnapshot {
+        archive_id: head.id.clone(),
+        commit: head.commit,
+        rows: head.rows,
+        bytes: head.bytes,
+        segments: head.segment_count(),
+        stale_segments: head.stale_segments(),
+        schema_changed_time: head.definition.as_ref().map(|stored| time_of(stored.schema_changed_at)),
+        config_changed_time: head.definition.as_ref().map(|stored| time_of(stored.config_changed_at)),
+    }
+}

@@ -42,11 +42,17 @@ pub enum ErrorKind {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
-        Error { kind, message: message.into() }
+        Error {
+            kind,
+            message: message.into(),
+        }
     }
 
     pub fn interrupted() -> Error {
-        Error::new(ErrorKind::Interrupted, "stopped by a signal; the next run goes on from here")
+        Error::new(
+            ErrorKind::Interrupted,
+            "stopped by a signal; the next run goes on from here",
+        )
     }
 
     pub fn is(&self, kind: ErrorKind) -> bool {
@@ -56,7 +62,10 @@ impl Error {
     /// Whether the same work may succeed later with nothing changed.
     pub fn is_transient(&self) -> bool {
         use ErrorKind::*;
-        matches!(self.kind, StorageUnavailable | BrokerUnavailable | Fenced | Interrupted | Environment)
+        matches!(
+            self.kind,
+            StorageUnavailable | BrokerUnavailable | Fenced | Interrupted | Environment
+        )
     }
 
     /// The kind, as the reason of a condition.
@@ -66,18 +75,26 @@ impl Error {
 
     /// Puts the subject before a message that lacks one, such as "is corrupt".
     pub fn about(self, subject: impl std::fmt::Display) -> Error {
-        Error { message: format!("{subject} {}", self.message), ..self }
+        Error {
+            message: format!("{subject} {}", self.message),
+            ..self
+        }
     }
 
     /// Says where it happened: a field, a file or an object.
     pub fn at(self, place: impl std::fmt::Display) -> Error {
-        Error { message: format!("{place}: {}", self.message), ..self }
+        Error {
+            message: format!("{place}: {}", self.message),
+            ..self
+        }
     }
 }
 
 /// The innermost causes of a library's error. The outer ones say only "dispatch failure" or "client error".
 pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut chain: Vec<_> = std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
+    let mut chain: Vec<_> = std::iter::successors(Some(error), |error| error.source())
+        .map(|e| e.to_string())
+        .collect();
     chain.drain(..chain.len().saturating_sub(2));
     chain.join(": ")
 }
@@ -97,9 +114,10 @@ impl From<std::io::Error> for Error {
         use std::io::ErrorKind as Io;
         let kind = match error.kind() {
             Io::NotFound => ErrorKind::NotFound,
-            Io::PermissionDenied | Io::ReadOnlyFilesystem | Io::NotADirectory | Io::AlreadyExists => {
-                ErrorKind::StorageRefused
-            }
+            Io::PermissionDenied
+            | Io::ReadOnlyFilesystem
+            | Io::NotADirectory
+            | Io::AlreadyExists => ErrorKind::StorageRefused,
             _ => ErrorKind::Environment,
         };
         Error::new(kind, error.to_string())
@@ -115,17 +133,24 @@ impl From<parquet::errors::ParquetError> for Error {
 impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Error {
         match error {
-            kube::Error::Api(status) => {
-                Error::new(ErrorKind::Environment, format!("the API server said: {}", status.message))
-            }
-            other => Error::new(ErrorKind::Environment, format!("the API server did not answer: {}", causes(&other))),
+            kube::Error::Api(status) => Error::new(
+                ErrorKind::Environment,
+                format!("the API server said: {}", status.message),
+            ),
+            other => Error::new(
+                ErrorKind::Environment,
+                format!("the API server did not answer: {}", causes(&other)),
+            ),
         }
     }
 }
 
 impl From<tokio::task::JoinError> for Error {
     fn from(error: tokio::task::JoinError) -> Error {
-        Error::new(ErrorKind::Environment, format!("a background task ended early: {error}"))
+        Error::new(
+            ErrorKind::Environment,
+            format!("a background task ended early: {error}"),
+        )
     }
 }
 

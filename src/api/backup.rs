@@ -12,8 +12,17 @@ use crate::support::metrics::Samples;
 
 /// Which topics to archive, where, and how to cut them into segments.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
-#[kube(group = "segmentry.io", version = "v1alpha1", kind = "Backup", namespaced, category = "segmentry")]
-#[kube(status = "BackupStatus", doc = "Copies Kafka topics into Parquet segments, continuously.")]
+#[kube(
+    group = "segmentry.io",
+    version = "v1alpha1",
+    kind = "Backup",
+    namespaced,
+    category = "segmentry"
+)]
+#[kube(
+    status = "BackupStatus",
+    doc = "Copies Kafka topics into Parquet segments, continuously."
+)]
 #[kube(printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#)]
 #[kube(printcolumn = r#"{"name":"Topics","type":"integer","jsonPath":".status.topics"}"#)]
 #[kube(printcolumn = r#"{"name":"Records","type":"integer","jsonPath":".status.records"}"#)]
@@ -201,7 +210,11 @@ impl Progress for BackupProgress {
             incomplete_rows: sum(|report| report.incomplete_rows),
             dropped_rows: sum(|report| report.dropped_rows),
             sanitized_rows: sum(|report| report.sanitized_rows),
-            oldest_uncommitted_seconds: reports.iter().map(|r| r.oldest_uncommitted_seconds).max().unwrap_or(0),
+            oldest_uncommitted_seconds: reports
+                .iter()
+                .map(|r| r.oldest_uncommitted_seconds)
+                .max()
+                .unwrap_or(0),
             rollovers: Rollovers {
                 size: sum(|report| report.rollovers.size),
                 timeout: sum(|report| report.rollovers.timeout),
@@ -214,24 +227,72 @@ impl Progress for BackupProgress {
 
     fn summary(&self) -> String {
         let size = crate::support::units::format_size(self.bytes);
-        format!("{} records in {} segments ({size}), lag {}", self.records, self.segments, self.lag)
+        format!(
+            "{} records in {} segments ({size}), lag {}",
+            self.records, self.segments, self.lag
+        )
     }
 
     fn measure(&self, samples: &mut Samples) {
-        samples.gauge("backup_lag", "Offsets in Kafka that have not been read yet", self.lag);
-        samples.gauge("backup_records", "Records in committed segments", self.records);
-        samples.gauge("backup_bytes", "Stored bytes of committed segments", self.bytes);
+        samples.gauge(
+            "backup_lag",
+            "Offsets in Kafka that have not been read yet",
+            self.lag,
+        );
+        samples.gauge(
+            "backup_records",
+            "Records in committed segments",
+            self.records,
+        );
+        samples.gauge(
+            "backup_bytes",
+            "Stored bytes of committed segments",
+            self.bytes,
+        );
         samples.gauge("backup_segments", "Committed segments", self.segments);
         let oldest = self.oldest_uncommitted_seconds;
-        samples.gauge("backup_oldest_uncommitted_seconds", "Age of the oldest record that is only in a pod", oldest);
-        samples.gauge("backup_gaps", "Ranges that Kafka deleted before they were archived", self.total_gaps);
-        samples.counter("backup_read_records", "Records read from Kafka", self.records_read);
-        samples.counter("backup_read_bytes", "Bytes of keys, values and headers read from Kafka", self.bytes_read);
-        let Rollovers { size, timeout, spool, flush } = self.rollovers;
-        for (cause, count) in [("size", size), ("timeout", timeout), ("spool", spool), ("flush", flush)] {
-            samples.counter("backup_rollovers", "Segments closed", count).label("cause", cause);
+        samples.gauge(
+            "backup_oldest_uncommitted_seconds",
+            "Age of the oldest record that is only in a pod",
+            oldest,
+        );
+        samples.gauge(
+            "backup_gaps",
+            "Ranges that Kafka deleted before they were archived",
+            self.total_gaps,
+        );
+        samples.counter(
+            "backup_read_records",
+            "Records read from Kafka",
+            self.records_read,
+        );
+        samples.counter(
+            "backup_read_bytes",
+            "Bytes of keys, values and headers read from Kafka",
+            self.bytes_read,
+        );
+        let Rollovers {
+            size,
+            timeout,
+            spool,
+            flush,
+        } = self.rollovers;
+        for (cause, count) in [
+            ("size", size),
+            ("timeout", timeout),
+            ("spool", spool),
+            ("flush", flush),
+        ] {
+            samples
+                .counter("backup_rollovers", "Segments closed", count)
+                .label("cause", cause);
         }
-        measure_rows(samples, self.incomplete_rows, self.dropped_rows, self.sanitized_rows);
+        measure_rows(
+            samples,
+            self.incomplete_rows,
+            self.dropped_rows,
+            self.sanitized_rows,
+        );
     }
 }
 

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{Affinity, EnvVar, LocalObjectReference, ResourceRequirements, Toleration};
+use k8s_openapi::api::core::v1::{
+    Affinity, EnvVar, LocalObjectReference, ResourceRequirements, Toleration,
+};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +15,10 @@ use crate::support::units;
 
 /// A number of bytes, with or without a unit.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-#[serde(untagged, expecting = "expected a size such as `10 MiB`, `25Mi`, `1 GB` or a number of bytes")]
+#[serde(
+    untagged,
+    expecting = "expected a size such as `10 MiB`, `25Mi`, `1 GB` or a number of bytes"
+)]
 pub enum Size {
     Bytes(u64),
     Text(String),
@@ -184,9 +189,17 @@ pub struct FailedFile {
 }
 
 pub(super) fn measure_rows(samples: &mut Samples, incomplete: u64, dropped: u64, sanitized: u64) {
-    samples.gauge("incomplete_rows", "Rows with a value that could not be decoded or converted", incomplete);
+    samples.gauge(
+        "incomplete_rows",
+        "Rows with a value that could not be decoded or converted",
+        incomplete,
+    );
     samples.gauge("dropped_rows", "Rows that filterFunction hides", dropped);
-    samples.gauge("sanitized_rows", "Rows with a value that was cut or replaced to fit maxLength", sanitized);
+    samples.gauge(
+        "sanitized_rows",
+        "Rows with a value that was cut or replaced to fit maxLength",
+        sanitized,
+    );
 }
 
 pub(super) fn yes() -> bool {

@@ -13,8 +13,17 @@ use super::status::Status;
 
 /// A Kafka cluster, and how to connect to it.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
-#[kube(group = "segmentry.io", version = "v1alpha1", kind = "EventHub", namespaced, category = "segmentry")]
-#[kube(status = "ConnectionStatus", doc = "A Kafka cluster that Backups read and Restores write.")]
+#[kube(
+    group = "segmentry.io",
+    version = "v1alpha1",
+    kind = "EventHub",
+    namespaced,
+    category = "segmentry"
+)]
+#[kube(
+    status = "ConnectionStatus",
+    doc = "A Kafka cluster that Backups read and Restores write."
+)]
 #[kube(printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#)]
 #[kube(printcolumn = r#"{"name":"Location","type":"string","jsonPath":".status.location"}"#)]
 #[serde(rename_all = "camelCase")]
@@ -72,8 +81,17 @@ pub struct SchemaRegistry {
 
 /// One place for archives, and how to reach it.
 #[derive(Clone, CustomResource, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
-#[kube(group = "segmentry.io", version = "v1alpha1", kind = "Storage", namespaced, category = "segmentry")]
-#[kube(status = "ConnectionStatus", doc = "A bucket or volume that holds archives.")]
+#[kube(
+    group = "segmentry.io",
+    version = "v1alpha1",
+    kind = "Storage",
+    namespaced,
+    category = "segmentry"
+)]
+#[kube(
+    status = "ConnectionStatus",
+    doc = "A bucket or volume that holds archives."
+)]
 #[kube(printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#)]
 #[kube(printcolumn = r#"{"name":"Location","type":"string","jsonPath":".status.location"}"#)]
 #[serde(rename_all = "camelCase")]

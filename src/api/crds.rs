@@ -1,7 +1,8 @@
 //! The CustomResourceDefinitions, as the chart installs them.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceColumnDefinition, CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, ValidationRule,
+    CustomResourceColumnDefinition, CustomResourceDefinition, JSONSchemaProps,
+    JSONSchemaPropsOrArray, ValidationRule,
 };
 use kube::CustomResourceExt;
 
@@ -9,7 +10,10 @@ use super::kind::Role;
 use super::kinds::{all_kinds, for_kind, role_of};
 
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    all_kinds().filter_map(|kind| for_kind!(kind, K => K::crd())).map(finish).collect()
+    all_kinds()
+        .filter_map(|kind| for_kind!(kind, K => K::crd()))
+        .map(finish)
+        .collect()
 }
 
 fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
@@ -17,28 +21,47 @@ fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
     crd.metadata.annotations = Some([("helm.sh/resource-policy".into(), "keep".into())].into());
     let kind = crd.spec.names.kind.clone();
     for version in &mut crd.spec.versions {
-        let column = |name: &str, kind: &str, path: &str, priority| CustomResourceColumnDefinition {
-            name: name.into(),
-            type_: kind.into(),
-            json_path: path.into(),
-            priority,
-            ..Default::default()
-        };
-        version.additional_printer_columns.get_or_insert_default().extend([
-            column("Age", "date", ".metadata.creationTimestamp", None),
-            column("Message", "string", ".status.message", Some(1)),
-        ]);
-        let Some(root) = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut()) else {
+        let column =
+            |name: &str, kind: &str, path: &str, priority| CustomResourceColumnDefinition {
+                name: name.into(),
+                type_: kind.into(),
+                json_path: path.into(),
+                priority,
+                ..Default::default()
+            };
+        version
+            .additional_printer_columns
+            .get_or_insert_default()
+            .extend([
+                column("Age", "date", ".metadata.creationTimestamp", None),
+                column("Message", "string", ".status.message", Some(1)),
+            ]);
+        let Some(root) = version
+            .schema
+            .as_mut()
+            .and_then(|schema| schema.open_api_v3_schema.as_mut())
+        else {
             continue;
         };
-        root.properties.as_mut().and_then(|fields| fields.get_mut("spec")).into_iter().for_each(bound_numbers);
+        root.properties
+            .as_mut()
+            .and_then(|fields| fields.get_mut("spec"))
+            .into_iter()
+            .for_each(bound_numbers);
         if kind == "Restore" {
             root.x_kubernetes_validations = Some(vec![finished_restore_rule()]);
         }
-        let status = root.properties.as_mut().and_then(|fields| fields.get_mut("status"));
-        if let (Some(Role::Connection), Some(fields)) = (role_of(&kind), status.and_then(|s| s.properties.as_mut())) {
+        let status = root
+            .properties
+            .as_mut()
+            .and_then(|fields| fields.get_mut("status"));
+        if let (Some(Role::Connection), Some(fields)) =
+            (role_of(&kind), status.and_then(|s| s.properties.as_mut()))
+        {
             // These kinds have no runs and no workers.
-            fields.retain(|name, _| !["run", "recentRuns", "runTotals", "handled", "workers"].contains(&name.as_str()));
+            fields.retain(|name, _| {
+                !["run", "recentRuns", "runTotals", "handled", "workers"].contains(&name.as_str())
+            });
         }
     }
     crd
@@ -51,7 +74,11 @@ fn bound_numbers(schema: &mut JSONSchemaProps) {
         Some("int32") => schema.maximum = schema.maximum.or(Some(i32::MAX.into())),
         _ => {}
     }
-    schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(bound_numbers);
+    schema
+        .properties
+        .iter_mut()
+        .flat_map(|fields| fields.values_mut())
+        .for_each(bound_numbers);
     if let Some(JSONSchemaPropsOrArray::Schema(items)) = &mut schema.items {
         bound_numbers(items);
     }

@@ -16,7 +16,9 @@ pub struct Completion {
     pub unit: &'static str,
 }
 
-pub trait Progress: Clone + Debug + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static {
+pub trait Progress:
+    Clone + Debug + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static
+{
     /// Takes in what the workers of one step reported. There is at least one.
     fn fold(&mut self, reports: &[&Self]);
 

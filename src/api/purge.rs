@@ -15,12 +15,22 @@ use crate::support::metrics::Samples;
 
 /// What to erase, from where, and when.
 #[derive(Clone, CustomResource, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
-#[kube(group = "segmentry.io", version = "v1alpha1", kind = "SegmentPurgeTask", namespaced, category = "segmentry")]
+#[kube(
+    group = "segmentry.io",
+    version = "v1alpha1",
+    kind = "SegmentPurgeTask",
+    namespaced,
+    category = "segmentry"
+)]
 #[kube(shortname = "purge", status = "PurgeStatus")]
 #[kube(doc = "Erases records from every object of an archive, and writes a receipt.")]
 #[kube(printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#)]
-#[kube(printcolumn = r#"{"name":"Processed","type":"integer","jsonPath":".status.totalProcessedInputFiles"}"#)]
-#[kube(printcolumn = r#"{"name":"Processing","type":"integer","jsonPath":".status.totalProcessingInputFiles"}"#)]
+#[kube(
+    printcolumn = r#"{"name":"Processed","type":"integer","jsonPath":".status.totalProcessedInputFiles"}"#
+)]
+#[kube(
+    printcolumn = r#"{"name":"Processing","type":"integer","jsonPath":".status.totalProcessingInputFiles"}"#
+)]
 #[kube(printcolumn = r#"{"name":"Purged","type":"integer","jsonPath":".status.recordsPurged"}"#)]
 #[kube(printcolumn = r#"{"name":"Last run","type":"date","jsonPath":".status.lastRun.startTime"}"#)]
 #[kube(printcolumn = r#"{"name":"Next run","type":"string","jsonPath":".status.nextRunTime"}"#)]
@@ -149,11 +159,23 @@ pub struct PurgeCounts {
 impl Progress for PurgeProgress {
     /// A pod with a share of the work reports only counters, so the lists of files stay as they were.
     fn fold(&mut self, reports: &[&Self]) {
-        let purged = |report: &Self| report.last_run.as_ref().map(|run| run.counts.records_purged);
-        let Some(furthest) = reports.iter().max_by_key(|report| purged(report)) else { return };
-        let watermark_start_time_ms = furthest.watermark_start_time_ms.max(self.watermark_start_time_ms);
+        let purged = |report: &Self| {
+            report
+                .last_run
+                .as_ref()
+                .map(|run| run.counts.records_purged)
+        };
+        let Some(furthest) = reports.iter().max_by_key(|report| purged(report)) else {
+            return;
+        };
+        let watermark_start_time_ms = furthest
+            .watermark_start_time_ms
+            .max(self.watermark_start_time_ms);
         if reports.len() == 1 {
-            *self = PurgeProgress { watermark_start_time_ms, ..(*furthest).clone() };
+            *self = PurgeProgress {
+                watermark_start_time_ms,
+                ..(*furthest).clone()
+            };
         } else {
             self.last_run = furthest.last_run.clone();
         }
@@ -169,7 +191,11 @@ impl Progress for PurgeProgress {
     fn completion(&self) -> Option<Completion> {
         let done = self.total_processed_input_files;
         let total = done + self.total_processing_input_files + self.total_failed_input_files;
-        Some(Completion { done, total, unit: "files" })
+        Some(Completion {
+            done,
+            total,
+            unit: "files",
+        })
     }
 
     fn measure(&self, samples: &mut Samples) {
@@ -180,16 +206,28 @@ impl Progress for PurgeProgress {
             ("failed", self.total_failed_input_files),
         ];
         for (state, count) in files {
-            samples.gauge("purge_files", "Request files", count).label("state", state);
+            samples
+                .gauge("purge_files", "Request files", count)
+                .label("state", state);
         }
-        let age = self.oldest_unprocessed_time.as_ref().map_or(0, |written| since(written).as_secs());
-        samples.gauge("purge_oldest_unprocessed_seconds", "Age of the oldest request file that is not processed", age);
+        let age = self
+            .oldest_unprocessed_time
+            .as_ref()
+            .map_or(0, |written| since(written).as_secs());
+        samples.gauge(
+            "purge_oldest_unprocessed_seconds",
+            "Age of the oldest request file that is not processed",
+            age,
+        );
     }
 
     fn summary(&self) -> String {
         let counts = self.last_run.clone().unwrap_or_default().counts;
         if counts.records_matched > 0 {
-            return format!("would erase {} records from {} segments", counts.records_matched, counts.segments_matched);
+            return format!(
+                "would erase {} records from {} segments",
+                counts.records_matched, counts.segments_matched
+            );
         }
         format!(
             "{} records erased from {} segments; files: {} processed, {} processing, {} failed",

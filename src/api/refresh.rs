@@ -14,12 +14,20 @@ use crate::support::metrics::Samples;
 
 /// Which Table to refresh, when, and how much at once.
 #[derive(Clone, CustomResource, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
-#[kube(group = "segmentry.io", version = "v1alpha1", kind = "RefreshSegmentTask", namespaced, category = "segmentry")]
+#[kube(
+    group = "segmentry.io",
+    version = "v1alpha1",
+    kind = "RefreshSegmentTask",
+    namespaced,
+    category = "segmentry"
+)]
 #[kube(shortname = "refresh", status = "RefreshStatus")]
 #[kube(doc = "Rebuilds the segments that were built before their Table last changed.")]
 #[kube(printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#)]
 #[kube(printcolumn = r#"{"name":"Table","type":"string","jsonPath":".spec.table"}"#)]
-#[kube(printcolumn = r#"{"name":"Refreshed","type":"integer","jsonPath":".status.lastRun.segmentsRefreshed"}"#)]
+#[kube(
+    printcolumn = r#"{"name":"Refreshed","type":"integer","jsonPath":".status.lastRun.segmentsRefreshed"}"#
+)]
 #[kube(printcolumn = r#"{"name":"Last run","type":"date","jsonPath":".status.lastRun.startTime"}"#)]
 #[kube(printcolumn = r#"{"name":"Next run","type":"string","jsonPath":".status.nextRunTime"}"#)]
 #[serde(rename_all = "camelCase")]
@@ -78,7 +86,9 @@ impl Progress for RefreshProgress {
     fn fold(&mut self, reports: &[&Self]) {
         let done = |report: &Self| {
             let counts = report.last_run.as_ref().map(|run| &run.counts);
-            counts.map(|counts| counts.segments_refreshed + counts.segments_unchanged + counts.segments_failed)
+            counts.map(|counts| {
+                counts.segments_refreshed + counts.segments_unchanged + counts.segments_failed
+            })
         };
         if let Some(furthest) = reports.iter().max_by_key(|report| done(report)) {
             *self = (*furthest).clone();
@@ -95,7 +105,11 @@ impl Progress for RefreshProgress {
     fn completion(&self) -> Option<Completion> {
         let counts = &self.last_run.as_ref()?.counts;
         let done = counts.segments_refreshed + counts.segments_unchanged;
-        Some(Completion { done, total: counts.segments_stale, unit: "segments" })
+        Some(Completion {
+            done,
+            total: counts.segments_stale,
+            unit: "segments",
+        })
     }
 
     fn measure(&self, samples: &mut Samples) {
@@ -106,16 +120,26 @@ impl Progress for RefreshProgress {
             ("failed", counts.segments_failed),
         ];
         for (outcome, count) in segments {
-            samples.gauge("refresh_segments", "Segments of the latest run", count).label("outcome", outcome);
+            samples
+                .gauge("refresh_segments", "Segments of the latest run", count)
+                .label("outcome", outcome);
         }
-        measure_rows(samples, counts.incomplete_rows, counts.dropped_rows, counts.sanitized_rows);
+        measure_rows(
+            samples,
+            counts.incomplete_rows,
+            counts.dropped_rows,
+            counts.sanitized_rows,
+        );
     }
 
     fn summary(&self) -> String {
         let counts = self.last_run.clone().unwrap_or_default().counts;
         format!(
             "{} segments refreshed, {} unchanged, {} failed, {} still stale",
-            counts.segments_refreshed, counts.segments_unchanged, counts.segments_failed, self.stale_segments
+            counts.segments_refreshed,
+            counts.segments_unchanged,
+            counts.segments_failed,
+            self.stale_segments
         )
     }
 }

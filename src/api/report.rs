@@ -11,7 +11,11 @@ use super::run::Plan;
 
 /// What one worker has to say.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase", default, bound = "P: Default + Serialize + DeserializeOwned")]
+#[serde(
+    rename_all = "camelCase",
+    default,
+    bound = "P: Default + Serialize + DeserializeOwned"
+)]
 #[schemars(bound = "P: JsonSchema + Default + Serialize + DeserializeOwned")]
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct Report<P> {
@@ -63,7 +67,12 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(kind: &str, holds: bool, reason: &str, message: impl Into<String>) -> Finding {
-        Finding { kind: kind.into(), holds, reason: reason.into(), message: message.into() }
+        Finding {
+            kind: kind.into(),
+            holds,
+            reason: reason.into(),
+            message: message.into(),
+        }
     }
 
     /// A condition that is true when there is something to tell.

@@ -14,10 +14,21 @@ use crate::support::metrics::Samples;
 
 /// What to restore, and where to.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
-#[kube(group = "segmentry.io", version = "v1alpha1", kind = "Restore", namespaced, category = "segmentry")]
-#[kube(status = "RestoreStatus", doc = "Writes archived topics back into Kafka, exactly once.")]
+#[kube(
+    group = "segmentry.io",
+    version = "v1alpha1",
+    kind = "Restore",
+    namespaced,
+    category = "segmentry"
+)]
+#[kube(
+    status = "RestoreStatus",
+    doc = "Writes archived topics back into Kafka, exactly once."
+)]
 #[kube(printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#)]
-#[kube(printcolumn = r#"{"name":"Restored","type":"integer","jsonPath":".status.recordsRestored"}"#)]
+#[kube(
+    printcolumn = r#"{"name":"Restored","type":"integer","jsonPath":".status.recordsRestored"}"#
+)]
 #[kube(printcolumn = r#"{"name":"Started","type":"date","jsonPath":".status.startTime"}"#)]
 #[kube(printcolumn = r#"{"name":"Completed","type":"date","jsonPath":".status.completionTime"}"#)]
 #[serde(rename_all = "camelCase")]
@@ -177,15 +188,26 @@ impl Progress for RestoreProgress {
     }
 
     fn completion(&self) -> Option<Completion> {
-        Some(Completion { done: self.partitions_restored, total: self.partitions, unit: "partitions" })
+        Some(Completion {
+            done: self.partitions_restored,
+            total: self.partitions,
+            unit: "partitions",
+        })
     }
 
     fn measure(&self, samples: &mut Samples) {
-        samples.gauge("restore_records", "Records committed to Kafka", self.records_restored);
+        samples.gauge(
+            "restore_records",
+            "Records committed to Kafka",
+            self.records_restored,
+        );
     }
 
     fn summary(&self) -> String {
-        format!("{} records, {} of {} partitions", self.records_restored, self.partitions_restored, self.partitions)
+        format!(
+            "{} records, {} of {} partitions",
+            self.records_restored, self.partitions_restored, self.partitions
+        )
     }
 }
 

@@ -45,7 +45,11 @@ pub struct Failure {
 
 impl Run {
     pub fn start(trigger: &str) -> Run {
-        let id = format!("{}-{:04x}", crate::support::clock::now_millis(), fastrand::u16(..));
+        let id = format!(
+            "{}-{:04x}",
+            crate::support::clock::now_millis(),
+            fastrand::u16(..)
+        );
         Run {
             id,
             trigger: trigger.into(),
@@ -60,12 +64,18 @@ impl Run {
 
     /// When it started, in epoch milliseconds. Its id starts with them, since status keeps times only to the second.
     pub fn started_at(&self) -> i64 {
-        self.id.split('-').next().and_then(|millis| millis.parse().ok()).unwrap_or_default()
+        self.id
+            .split('-')
+            .next()
+            .and_then(|millis| millis.parse().ok())
+            .unwrap_or_default()
     }
 
     /// None until it has ended.
     pub fn seconds(&self) -> Option<i64> {
-        self.completion_time.as_ref().map(|end| end.0.as_second() - self.start_time.0.as_second())
+        self.completion_time
+            .as_ref()
+            .map(|end| end.0.as_second() - self.start_time.0.as_second())
     }
 }
 
@@ -123,7 +133,11 @@ pub struct Handled {
 
 /// The latest run of a task, with its counters.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase", default, bound = "C: Default + Serialize + DeserializeOwned")]
+#[serde(
+    rename_all = "camelCase",
+    default,
+    bound = "C: Default + Serialize + DeserializeOwned"
+)]
 #[schemars(bound = "C: JsonSchema + Default + Serialize + DeserializeOwned")]
 pub struct LastRun<C> {
     /// Names the run.
@@ -146,7 +160,9 @@ pub struct LastRun<C> {
 impl<C: Default> LastRun<C> {
     /// Makes `slot` describe `run`. The counters of an earlier run are dropped.
     pub fn stamp(slot: &mut Option<LastRun<C>>, run: &Run) {
-        let same_run = slot.take().filter(|last| last.id.is_empty() || last.id == run.id);
+        let same_run = slot
+            .take()
+            .filter(|last| last.id.is_empty() || last.id == run.id);
         *slot = Some(LastRun {
             id: run.id.clone(),
             trigger: run.trigger.clone(),
@@ -158,6 +174,9 @@ impl<C: Default> LastRun<C> {
     }
 
     pub fn of(counts: C) -> Option<LastRun<C>> {
-        Some(LastRun { counts, ..LastRun::default() })
+        Some(LastRun {
+            counts,
+            ..LastRun::default()
+        })
     }
 }

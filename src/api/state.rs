@@ -17,7 +17,10 @@ pub struct Cause {
 
 impl Cause {
     pub fn new(reason: impl Into<String>, message: impl Into<String>) -> Cause {
-        Cause { reason: reason.into(), message: message.into() }
+        Cause {
+            reason: reason.into(),
+            message: message.into(),
+        }
     }
 
     pub fn of(error: &Error) -> Cause {
@@ -60,8 +63,17 @@ pub enum State {
 impl State {
     /// The worst of the workers' outcomes.
     pub fn of<P>(reports: &[&Report<P>]) -> State {
-        let with = |outcome| reports.iter().find(|report| report.outcome == outcome).map(|report| report.cause());
-        match (with(Outcome::Failed), with(Outcome::Waiting), with(Outcome::Working)) {
+        let with = |outcome| {
+            reports
+                .iter()
+                .find(|report| report.outcome == outcome)
+                .map(|report| report.cause())
+        };
+        match (
+            with(Outcome::Failed),
+            with(Outcome::Waiting),
+            with(Outcome::Working),
+        ) {
             (Some(cause), ..) => State::Failed(cause),
             (_, Some(cause), _) => State::Waiting(cause),
             (.., None) if !reports.is_empty() => State::Done,
@@ -71,7 +83,11 @@ impl State {
 
     /// In a cluster, what is missing may yet be applied.
     pub fn blocked_by(error: &Error) -> State {
-        let state = if error.is(ErrorKind::MissingReference) { State::Pending } else { State::Failed };
+        let state = if error.is(ErrorKind::MissingReference) {
+            State::Pending
+        } else {
+            State::Failed
+        };
         state(Cause::of(error))
     }
 }
@@ -79,15 +95,19 @@ impl State {
 impl<P: Progress> Status<P> {
     /// Takes in the counters and findings of one step's workers.
     pub fn fold(&mut self, reports: &[&Report<P>]) {
-        let progress: Vec<&P> = reports.iter().filter_map(|report| report.progress.as_ref()).collect();
+        let progress: Vec<&P> = reports
+            .iter()
+            .filter_map(|report| report.progress.as_ref())
+            .collect();
         if !progress.is_empty() {
             self.progress.fold(&progress);
         }
         let findings = || reports.iter().flat_map(|report| &report.findings);
         for finding in findings() {
             // Being caught up takes every worker. Any one is enough for a warning.
-            let decisive =
-                findings().find(|other| other.kind == finding.kind && other.holds != (finding.kind == "CaughtUp"));
+            let decisive = findings().find(|other| {
+                other.kind == finding.kind && other.holds != (finding.kind == "CaughtUp")
+            });
             self.set(decisive.unwrap_or(finding).clone());
         }
     }
@@ -99,18 +119,30 @@ impl<P: Progress> Status<P> {
         let Cause { reason, message } = match state {
             State::Pending(cause) | State::Waiting(cause) | State::Failed(cause) => cause,
             State::Disabled => Cause::new(format!("{phase:?}"), "spec.enabled is false"),
-            State::Working | State::Done => Cause::new(format!("{phase:?}"), self.progress.summary()),
+            State::Working | State::Done => {
+                Cause::new(format!("{phase:?}"), self.progress.summary())
+            }
         };
         if role.is_task() {
             let failed = phase == Phase::Failed;
             self.set(Finding::new("Complete", good, &reason, &message));
-            self.set(Finding::new("Failed", failed, &reason, if failed { &message } else { "" }));
+            self.set(Finding::new(
+                "Failed",
+                failed,
+                &reason,
+                if failed { &message } else { "" },
+            ));
         } else {
             self.set(Finding::new("Ready", good, &reason, &message));
         }
-        if let Some(caught_up) = self.conditions.iter_mut().find(|condition| condition.type_ == "CaughtUp" && !good) {
+        if let Some(caught_up) = self
+            .conditions
+            .iter_mut()
+            .find(|condition| condition.type_ == "CaughtUp" && !good)
+        {
             // Nobody is looking at Kafka, so the last answer may be out of date.
-            (caught_up.status, caught_up.reason, caught_up.message) = ("False".into(), reason, String::new());
+            (caught_up.status, caught_up.reason, caught_up.message) =
+                ("False".into(), reason, String::new());
         }
         (self.phase, self.message) = (phase, message);
     }
@@ -140,7 +172,9 @@ mod tests {
     }
 
     fn truth(status: &Status<NoProgress>, condition: &str) -> Option<bool> {
-        status.condition(condition).map(|found| found.status == "True")
+        status
+            .condition(condition)
+            .map(|found| found.status == "True")
     }
 
     #[test]
@@ -151,8 +185,18 @@ mod tests {
             (Role::Stream, State::Disabled, Phase::Paused, false),
             (Role::Definition, State::Working, Phase::Pending, false),
             (Role::Connection, State::Done, Phase::Ready, true),
-            (Role::RepeatedTask, State::Waiting(cause()), Phase::Running, false),
-            (Role::RepeatedTask, State::Failed(cause()), Phase::Failed, false),
+            (
+                Role::RepeatedTask,
+                State::Waiting(cause()),
+                Phase::Running,
+                false,
+            ),
+            (
+                Role::RepeatedTask,
+                State::Failed(cause()),
+                Phase::Failed,
+                false,
+            ),
             (Role::SingleTask, State::Disabled, Phase::Draft, false),
             (Role::SingleTask, State::Done, Phase::Succeeded, true),
         ];
@@ -161,7 +205,10 @@ mod tests {
             status.show(role, state);
             let main = truth(&status, if role.is_task() { "Complete" } else { "Ready" });
             assert_eq!((status.phase, main), (phase, Some(good)), "{role:?}");
-            assert_eq!(truth(&status, "Failed"), role.is_task().then_some(phase == Phase::Failed));
+            assert_eq!(
+                truth(&status, "Failed"),
+                role.is_task().then_some(phase == Phase::Failed)
+            );
         }
     }
 
@@ -172,19 +219,30 @@ mod tests {
         status.show(Role::Stream, State::Working);
         assert_eq!(truth(&status, "CaughtUp"), Some(true));
         status.show(Role::Stream, State::Waiting(cause()));
-        assert_eq!((status.phase, status.problem()), (Phase::Streaming, Some("because")));
-        assert_eq!([truth(&status, "Ready"), truth(&status, "CaughtUp")], [Some(false); 2]);
+        assert_eq!(
+            (status.phase, status.problem()),
+            (Phase::Streaming, Some("because"))
+        );
+        assert_eq!(
+            [truth(&status, "Ready"), truth(&status, "CaughtUp")],
+            [Some(false); 2]
+        );
     }
 
     #[test]
     fn the_worst_worker_decides() {
         let report = |outcome, holds| Report::<NoProgress> {
             outcome,
-            findings: ["CaughtUp", "DataLost"].map(|kind| Finding::new(kind, holds, "", "")).into(),
+            findings: ["CaughtUp", "DataLost"]
+                .map(|kind| Finding::new(kind, holds, "", ""))
+                .into(),
             ..Report::default()
         };
-        let (done, working, failed) =
-            (report(Outcome::Done, true), report(Outcome::Working, false), report(Outcome::Failed, true));
+        let (done, working, failed) = (
+            report(Outcome::Done, true),
+            report(Outcome::Working, false),
+            report(Outcome::Failed, true),
+        );
         assert_eq!(State::of::<NoProgress>(&[]), State::Working);
         assert_eq!(State::of(&[&done, &done]), State::Done);
         assert_eq!(State::of(&[&done, &working]), State::Working);
@@ -192,6 +250,9 @@ mod tests {
 
         let mut status = Status::default();
         status.fold(&[&done, &working]);
-        assert_eq!([truth(&status, "CaughtUp"), truth(&status, "DataLost")], [Some(false), Some(true)]);
+        assert_eq!(
+            [truth(&status, "CaughtUp"), truth(&status, "DataLost")],
+            [Some(false), Some(true)]
+        );
     }
 }

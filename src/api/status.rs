@@ -39,8 +39,15 @@ pub enum Phase {
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase", default, bound = "P: Default + Serialize + DeserializeOwned")]
-#[schemars(bound = "P: JsonSchema + Default + Serialize + DeserializeOwned", description = "The observed state.")]
+#[serde(
+    rename_all = "camelCase",
+    default,
+    bound = "P: Default + Serialize + DeserializeOwned"
+)]
+#[schemars(
+    bound = "P: JsonSchema + Default + Serialize + DeserializeOwned",
+    description = "The observed state."
+)]
 pub struct Status<P> {
     /// Where the resource is in its life.
     pub phase: Phase,
@@ -73,19 +80,26 @@ pub struct Status<P> {
 fn conditions_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
     let mut schema = Vec::<Condition>::json_schema(generator);
     schema.insert("x-kubernetes-list-type".into(), "map".into());
-    schema.insert("x-kubernetes-list-map-keys".into(), serde_json::json!(["type"]));
+    schema.insert(
+        "x-kubernetes-list-map-keys".into(),
+        serde_json::json!(["type"]),
+    );
     schema
 }
 
 impl<P> Status<P> {
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.type_ == kind)
+        self.conditions
+            .iter()
+            .find(|condition| condition.type_ == kind)
     }
 
     /// Sets a condition. Its transition time moves only when its truth does.
     pub fn set(&mut self, finding: Finding) {
         let status = if finding.holds { "True" } else { "False" };
-        let since = self.condition(&finding.kind).filter(|old| old.status == status);
+        let since = self
+            .condition(&finding.kind)
+            .filter(|old| old.status == status);
         let condition = Condition {
             last_transition_time: since.map_or_else(now, |old| old.last_transition_time.clone()),
             message: finding.message,
@@ -94,7 +108,11 @@ impl<P> Status<P> {
             status: status.into(),
             type_: finding.kind,
         };
-        match self.conditions.iter_mut().find(|old| old.type_ == condition.type_) {
+        match self
+            .conditions
+            .iter_mut()
+            .find(|old| old.type_ == condition.type_)
+        {
             Some(old) => *old = condition,
             None => self.conditions.push(condition),
         }
@@ -104,16 +122,26 @@ impl<P> Status<P> {
 impl<P: Progress> Status<P> {
     /// The run in progress.
     pub fn active_run(&self) -> Option<&Run> {
-        self.run.as_ref().filter(|run| run.completion_time.is_none())
+        self.run
+            .as_ref()
+            .filter(|run| run.completion_time.is_none())
     }
 
     /// Adds a run that has just ended to the history.
     pub fn remember(&mut self, run: &Run) {
         let totals = self.run_totals.get_or_insert_default();
-        *if run.failure.is_some() { &mut totals.failed } else { &mut totals.succeeded } += 1;
+        *if run.failure.is_some() {
+            &mut totals.failed
+        } else {
+            &mut totals.succeeded
+        } += 1;
         totals.seconds += run.seconds().unwrap_or(0);
-        self.recent_runs.push(PastRun { run: run.clone(), summary: self.progress.summary() });
-        self.recent_runs.drain(..self.recent_runs.len().saturating_sub(RECENT_RUNS));
+        self.recent_runs.push(PastRun {
+            run: run.clone(),
+            summary: self.progress.summary(),
+        });
+        self.recent_runs
+            .drain(..self.recent_runs.len().saturating_sub(RECENT_RUNS));
     }
 
     /// The condition that says how the resource is doing.
@@ -123,13 +151,28 @@ impl<P: Progress> Status<P> {
 
     /// Whether work that should be going on is not: it has failed, or something is in its way.
     pub fn is_held_up(&self) -> bool {
-        let routine = ["Draft", "Idle", "Paused", "Pending", "Running", "Scheduled", "Starting", "Stopping"];
-        self.main_condition().is_some_and(|main| main.status != "True" && !routine.contains(&main.reason.as_str()))
+        let routine = [
+            "Draft",
+            "Idle",
+            "Paused",
+            "Pending",
+            "Running",
+            "Scheduled",
+            "Starting",
+            "Stopping",
+        ];
+        self.main_condition()
+            .is_some_and(|main| main.status != "True" && !routine.contains(&main.reason.as_str()))
     }
 
     /// What somebody should look at, if anything.
     pub fn problem(&self) -> Option<&str> {
-        let warning = WARNINGS.iter().filter_map(|kind| self.condition(kind)).find(|found| found.status == "True");
-        self.is_held_up().then_some(self.message.as_str()).or(warning.map(|found| found.message.as_str()))
+        let warning = WARNINGS
+            .iter()
+            .filter_map(|kind| self.condition(kind))
+            .find(|found| found.status == "True");
+        self.is_held_up()
+            .then_some(self.message.as_str())
+            .or(warning.map(|found| found.message.as_str()))
     }
 }

@@ -5,7 +5,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::common::{FailedFile, InputFiles, PodSettings, Retention, Timing, any_object, measure_rows};
+use super::common::{
+    FailedFile, InputFiles, PodSettings, Retention, Timing, any_object, measure_rows,
+};
 use super::kind::{Kind, Role, Workload};
 use super::progress::Progress;
 use super::report::TableSnapshot;
@@ -15,8 +17,17 @@ use crate::support::metrics::Samples;
 
 /// The columns and indexes of one archive table.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
-#[kube(group = "segmentry.io", version = "v1alpha1", kind = "Table", namespaced, category = "segmentry")]
-#[kube(status = "TableStatus", doc = "Adds typed columns and indexes to a topic's archive, or loads files.")]
+#[kube(
+    group = "segmentry.io",
+    version = "v1alpha1",
+    kind = "Table",
+    namespaced,
+    category = "segmentry"
+)]
+#[kube(
+    status = "TableStatus",
+    doc = "Adds typed columns and indexes to a topic's archive, or loads files."
+)]
 #[kube(printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#)]
 #[kube(printcolumn = r#"{"name":"Topic","type":"string","jsonPath":".spec.topic"}"#)]
 #[kube(printcolumn = r#"{"name":"Rows","type":"integer","jsonPath":".status.rows"}"#)]
@@ -110,15 +121,31 @@ impl Progress for TableProgress {
     fn measure(&self, samples: &mut Samples) {
         samples.gauge("table_rows", "Live records", self.archive.rows);
         samples.gauge("table_segments", "Live segments", self.archive.segments);
-        samples.gauge("table_stale_segments", "Segments that a refresh would rebuild", self.archive.stale_segments);
-        measure_rows(samples, self.incomplete_rows, self.dropped_rows, self.sanitized_rows);
+        samples.gauge(
+            "table_stale_segments",
+            "Segments that a refresh would rebuild",
+            self.archive.stale_segments,
+        );
+        measure_rows(
+            samples,
+            self.incomplete_rows,
+            self.dropped_rows,
+            self.sanitized_rows,
+        );
     }
 
     fn summary(&self) -> String {
-        let TableSnapshot { rows, segments, stale_segments, .. } = self.archive;
+        let TableSnapshot {
+            rows,
+            segments,
+            stale_segments,
+            ..
+        } = self.archive;
         let incomplete = match self.incomplete_rows {
             0 => String::new(),
-            count => format!("; {count} of the rows last loaded have a value that does not convert, and is null"),
+            count => format!(
+                "; {count} of the rows last loaded have a value that does not convert, and is null"
+            ),
         };
         format!("{rows} rows in {segments} segments, {stale_segments} stale{incomplete}")
     }

@@ -12,5 +12,8 @@ pub fn time_of(millis: i64) -> Time {
 }
 
 pub fn since(time: &Time) -> std::time::Duration {
-    time.0.duration_until(jiff::Timestamp::now()).try_into().unwrap_or_default()
+    time.0
+        .duration_until(jiff::Timestamp::now())
+        .try_into()
+        .unwrap_or_default()
 }

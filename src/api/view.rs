@@ -16,7 +16,10 @@ use crate::support::metrics::Samples;
 /// A patch that starts a run. Gives it with the annotation's new value, which is the time.
 pub fn trigger_patch() -> (Json, String) {
     let request = crate::support::clock::now_millis().to_string();
-    (json!({"metadata": {"annotations": {TRIGGER_ANNOTATION: request}}}), request)
+    (
+        json!({"metadata": {"annotations": {TRIGGER_ANNOTATION: request}}}),
+        request,
+    )
 }
 
 pub struct ResourceView<'a> {
@@ -43,7 +46,11 @@ fn status_of<P: Progress>(object: &DynamicObject) -> Status<P> {
 
 impl<'a> ResourceView<'a> {
     pub fn new(kind: &'a str, object: &'a DynamicObject) -> ResourceView<'a> {
-        ResourceView { kind, object, status: status_of(object) }
+        ResourceView {
+            kind,
+            object,
+            status: status_of(object),
+        }
     }
 
     pub fn name(&self) -> String {
@@ -64,31 +71,51 @@ impl<'a> ResourceView<'a> {
 
     /// Its status, without the operator's and the workers' own records.
     pub fn public_status(&self) -> Json {
-        let mut status = self.object.data["status"].as_object().cloned().unwrap_or_default();
+        let mut status = self.object.data["status"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
         status.retain(|field, _| !matches!(field.as_str(), "workers" | "handled"));
         status.into()
     }
 
     /// The trigger annotation, if no run has started for it yet.
     pub fn waiting_request(&self) -> Option<&String> {
-        let handled = self.status.handled.as_ref().map_or("", |handled| &handled.trigger);
-        self.object.annotations().get(TRIGGER_ANNOTATION).filter(|request| *request != handled)
+        let handled = self
+            .status
+            .handled
+            .as_ref()
+            .map_or("", |handled| &handled.trigger);
+        self.object
+            .annotations()
+            .get(TRIGGER_ANNOTATION)
+            .filter(|request| *request != handled)
     }
 
     /// Whether a pod is at work on a run.
     pub fn is_running(&self) -> bool {
         let at_work = |outcome| matches!(outcome, Outcome::Working | Outcome::Waiting);
-        self.status.active_run().is_some() && self.status.workers.values().any(|report| at_work(report.outcome))
+        self.status.active_run().is_some()
+            && self
+                .status
+                .workers
+                .values()
+                .any(|report| at_work(report.outcome))
     }
 
     /// Whether a run is asked for, or has begun and has no pod at work.
     pub fn is_queued(&self) -> bool {
-        self.waiting_request().is_some() || (self.status.active_run().is_some() && !self.is_running())
+        self.waiting_request().is_some()
+            || (self.status.active_run().is_some() && !self.is_running())
     }
 
     /// The runs that are known, oldest first.
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
-        self.status.recent_runs.iter().map(|PastRun { run, .. }| run).chain(self.status.active_run())
+        self.status
+            .recent_runs
+            .iter()
+            .map(|PastRun { run, .. }| run)
+            .chain(self.status.active_run())
     }
 
     pub fn completion(&self) -> Option<Completion> {
@@ -96,9 +123,15 @@ impl<'a> ResourceView<'a> {
     }
 
     pub fn measure(&self, samples: &mut Samples) {
-        samples.about(&[("kind", self.kind), ("namespace", &self.namespace()), ("name", &self.name())]);
+        samples.about(&[
+            ("kind", self.kind),
+            ("namespace", &self.namespace()),
+            ("name", &self.name()),
+        ]);
         let status = &self.status;
-        samples.gauge("resource_phase", "The phase of a resource", 1).label("phase", &format!("{:?}", status.phase));
+        samples
+            .gauge("resource_phase", "The phase of a resource", 1)
+            .label("phase", &format!("{:?}", status.phase));
         for condition in &status.conditions {
             let holds = (condition.status == "True").into();
             samples
@@ -111,12 +144,34 @@ impl<'a> ResourceView<'a> {
         }
         let totals = status.run_totals.unwrap_or_default();
         for (result, count) in [("succeeded", totals.succeeded), ("failed", totals.failed)] {
-            samples.counter("task_runs", "Runs that have ended", count).label("result", result);
+            samples
+                .counter("task_runs", "Runs that have ended", count)
+                .label("result", result);
         }
-        samples.counter("task_duration_seconds", "Time that those runs took", totals.seconds.unsigned_abs());
-        let last = status.recent_runs.last().and_then(|past| past.run.seconds()).unwrap_or(0);
-        samples.gauge("task_last_duration_seconds", "Time that the last of them took", last.unsigned_abs());
-        samples.gauge("task_running", "Whether a pod is at work on a run", self.is_running().into());
-        samples.gauge("task_queued", "Whether a run waits to start, or for a pod", self.is_queued().into());
+        samples.counter(
+            "task_duration_seconds",
+            "Time that those runs took",
+            totals.seconds.unsigned_abs(),
+        );
+        let last = status
+            .recent_runs
+            .last()
+            .and_then(|past| past.run.seconds())
+            .unwrap_or(0);
+        samples.gauge(
+            "task_last_duration_seconds",
+            "Time that the last of them took",
+            last.unsigned_abs(),
+        );
+        samples.gauge(
+            "task_running",
+            "Whether a pod is at work on a run",
+            self.is_running().into(),
+        );
+        samples.gauge(
+            "task_queued",
+            "Whether a run waits to start, or for a pod",
+            self.is_queued().into(),
+        );
     }
 }

@@ -52,17 +52,27 @@ impl ArchiveTable {
                 Ok(Some((landed, head))) => {
                     drop(committing);
                     self.discard(landed.garbage).await;
-                    return Ok(Landed { output: landed.output, head });
+                    return Ok(Landed {
+                        output: landed.output,
+                        head,
+                    });
                 }
                 Ok(None) => {}
-                Err(error) if error.is(ErrorKind::StorageUnavailable) && outages < TRIES_WHILE_UNAVAILABLE => {
+                Err(error)
+                    if error.is(ErrorKind::StorageUnavailable)
+                        && outages < TRIES_WHILE_UNAVAILABLE =>
+                {
                     outages += 1
                 }
                 Err(error) => return Err(error),
             }
             backoff.wait().await;
         }
-        Err(failure!(StorageUnavailable, "other writers kept changing {}", self.uri()))
+        Err(failure!(
+            StorageUnavailable,
+            "other writers kept changing {}",
+            self.uri()
+        ))
     }
 
     /// A change that needs no paged item.
@@ -80,7 +90,10 @@ impl ArchiveTable {
         change: &mut (impl FnMut(&mut Transaction) -> Result<T> + Send),
         sent: &mut Option<Sent<T>>,
     ) -> Result<Option<(Sent<T>, Arc<Head>)>> {
-        let (base, tag) = self.tagged_head().await?.map_or((Head::default(), None), |(head, tag)| (head, Some(tag)));
+        let (base, tag) = self
+            .tagged_head()
+            .await?
+            .map_or((Head::default(), None), |(head, tag)| (head, Some(tag)));
         // Every try carries one id, and all that can still land were made from the same head.
         if let Some(landed) = sent.take_if(|_| base.recent.iter().any(|recent| recent == id)) {
             return Ok(Some((landed, base.into())));
@@ -93,7 +106,13 @@ impl ArchiveTable {
             };
             let output = change(&mut transaction)?;
             if transaction.head == base && transaction.group_offsets.is_empty() {
-                return Ok((Sent { output, garbage: Vec::new() }, None));
+                return Ok((
+                    Sent {
+                        output,
+                        garbage: Vec::new(),
+                    },
+                    None,
+                ));
             }
             self.check_store().await?;
             let garbage = self.write_pages(&mut transaction).await?;
@@ -111,33 +130,75 @@ impl ArchiveTable {
         }
         head.commit += 1;
         head.recent.push(id.into());
-        head.recent.drain(..head.recent.len().saturating_sub(REMEMBERED_COMMITS));
+        head.recent
+            .drain(..head.recent.len().saturating_sub(REMEMBERED_COMMITS));
         *sent = Some(attempt);
-        let swapped = self.store().swap(&self.key("", HEAD), format::encode_head(&head), tag.as_deref()).await?;
-        Ok(sent.take_if(|_| swapped.is_some()).map(|landed| (landed, head.into())))
+        let swapped = self
+            .store()
+            .swap(
+                &self.key("", HEAD),
+                format::encode_head(&head),
+                tag.as_deref(),
+            )
+            .await?;
+        Ok(sent
+            .take_if(|_| swapped.is_some())
+            .map(|landed| (landed, head.into())))
     }
 
     /// Gives the keys that the commit makes garbage.
     pub(super) async fn write_pages(&self, transaction: &mut Transaction) -> Result<Vec<String>> {
         let (head, pages) = (&mut transaction.head, &self.pages);
         let sweep = head.sweep_number;
-        let mut replaced = head.segments.flush(pages, names::SEGMENT_LIST, sweep, RECENT_SEGMENTS).await?;
+        let mut replaced = head
+            .segments
+            .flush(pages, names::SEGMENT_LIST, sweep, RECENT_SEGMENTS)
+            .await?;
         // These must outlive a lost `HEAD`, so they go to pages at once.
         replaced.extend(head.gaps.flush(pages, names::GAP_LIST, sweep, 0).await?);
-        replaced.extend(head.loaded_files.flush(pages, names::FILE_LIST, sweep, 0).await?);
-        replaced.extend(head.schemas.flush(pages, names::SCHEMA_LIST, sweep, 0).await?);
-        // So must a receipt. A request in progress changes with every segment, and would make each commit slow.
-        let in_progress = head.ledger.unpaged().all(|entry| entry.state == RequestState::Processing);
         replaced.extend(
-            head.ledger.flush(pages, names::LEDGER_LIST, sweep, if in_progress { RECENT_REQUESTS } else { 0 }).await?,
+            head.loaded_files
+                .flush(pages, names::FILE_LIST, sweep, 0)
+                .await?,
+        );
+        replaced.extend(
+            head.schemas
+                .flush(pages, names::SCHEMA_LIST, sweep, 0)
+                .await?,
+        );
+        // So must a receipt. A request in progress changes with every segment, and would make each commit slow.
+        let in_progress = head
+            .ledger
+            .unpaged()
+            .all(|entry| entry.state == RequestState::Processing);
+        replaced.extend(
+            head.ledger
+                .flush(
+                    pages,
+                    names::LEDGER_LIST,
+                    sweep,
+                    if in_progress { RECENT_REQUESTS } else { 0 },
+                )
+                .await?,
         );
         for (generation, offsets) in &transaction.group_offsets {
             if let Some(generation) = head.generations.get_mut(*generation) {
-                replaced.extend(generation.group_offsets.replace(pages.write("groups", sweep, offsets).await?));
+                replaced.extend(
+                    generation
+                        .group_offsets
+                        .replace(pages.write("groups", sweep, offsets).await?),
+                );
             }
         }
-        let segments = transaction.retired.iter().map(|object| self.key(SEGMENTS, object));
-        Ok(replaced.iter().map(|page| pages.key(page)).chain(segments).collect())
+        let segments = transaction
+            .retired
+            .iter()
+            .map(|object| self.key(SEGMENTS, object));
+        Ok(replaced
+            .iter()
+            .map(|page| pages.key(page))
+            .chain(segments)
+            .collect())
     }
 
     /// What a landed commit dropped can never be live again. Whatever this fails to delete, a sweep finds.

@@ -31,8 +31,14 @@ impl Revision {
     pub(super) fn is_after(self, other: Revision) -> bool {
         match (self, other) {
             (
-                Revision::Cluster { created_at, spec_version },
-                Revision::Cluster { created_at: then, spec_version: was },
+                Revision::Cluster {
+                    created_at,
+                    spec_version,
+                },
+                Revision::Cluster {
+                    created_at: then,
+                    spec_version: was,
+                },
             ) => (created_at, spec_version) > (then, was),
             (Revision::Process { read_at }, Revision::Process { read_at: then }) => read_at > then,
             _ => false,

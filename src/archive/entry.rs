@@ -41,8 +41,15 @@ impl LiveSegment {
 
     /// Its offsets, for messages.
     pub fn describe(&self) -> String {
-        let SegmentSummary { first_offset, last_offset, .. } = self.segment.summary;
-        format!("partition {}, offsets {first_offset}-{last_offset}", self.segment.partition)
+        let SegmentSummary {
+            first_offset,
+            last_offset,
+            ..
+        } = self.segment.summary;
+        format!(
+            "partition {}, offsets {first_offset}-{last_offset}",
+            self.segment.partition
+        )
     }
 }
 
@@ -67,8 +74,11 @@ pub struct BuildInfo {
 impl BuildInfo {
     pub fn new(recipe: &Recipe, counts: RowCounts, decoder: &Decoder) -> BuildInfo {
         let columns = &recipe.layout.columns;
-        let digests =
-            recipe.projection.columns.iter().map(|column| (column.column.name.clone(), column.digest.clone()));
+        let digests = recipe
+            .projection
+            .columns
+            .iter()
+            .map(|column| (column.column.name.clone(), column.digest.clone()));
         BuildInfo {
             version: recipe.version,
             complete: recipe.complete,
@@ -78,7 +88,10 @@ impl BuildInfo {
             indexes: columns
                 .iter()
                 .flat_map(|c| {
-                    c.encoding.index_types().map(|kind| ColumnIndex { column: c.name.clone(), r#type: kind.into() })
+                    c.encoding.index_types().map(|kind| ColumnIndex {
+                        column: c.name.clone(),
+                        r#type: kind.into(),
+                    })
                 })
                 .collect(),
             short_of_schemas: (counts.awaiting_schema > 0).then(|| decoder.schema_count()),

@@ -110,7 +110,10 @@ pub struct RunTally {
 
 impl Head {
     pub fn projection(&self) -> Result<Arc<Projection>> {
-        let definition = self.definition.as_ref().map(|stored| stored.definition.clone());
+        let definition = self
+            .definition
+            .as_ref()
+            .map(|stored| stored.definition.clone());
         Projection::new(definition.unwrap_or_default()).map(Arc::new)
     }
 
@@ -123,21 +126,41 @@ impl Head {
     }
 
     pub fn is_stale(&self, build: &BuildInfo) -> bool {
-        build.version != self.version() || !build.complete || build.misses_schemas(self.schemas.next_id())
+        build.version != self.version()
+            || !build.complete
+            || build.misses_schemas(self.schemas.next_id())
     }
 
     pub fn stale_segments(&self) -> u64 {
-        self.builds.values().filter(|used| self.is_stale(&used.build)).map(|used| used.segments).sum()
+        self.builds
+            .values()
+            .filter(|used| self.is_stale(&used.build))
+            .map(|used| used.segments)
+            .sum()
     }
 
     pub fn partition(&self, generation: usize, partition: i32) -> Option<&Partition> {
-        self.generations.get(generation)?.partitions.get(usize::try_from(partition).ok()?)
+        self.generations
+            .get(generation)?
+            .partitions
+            .get(usize::try_from(partition).ok()?)
     }
 
-    pub(super) fn partition_mut(&mut self, generation: usize, partition: i32) -> Result<&mut Partition> {
-        let found =
-            self.generations.get_mut(generation).and_then(|g| g.partitions.get_mut(usize::try_from(partition).ok()?));
-        found.ok_or_else(|| failure!(Fenced, "the table no longer has partition {partition}; was it deleted?"))
+    pub(super) fn partition_mut(
+        &mut self,
+        generation: usize,
+        partition: i32,
+    ) -> Result<&mut Partition> {
+        let found = self
+            .generations
+            .get_mut(generation)
+            .and_then(|g| g.partitions.get_mut(usize::try_from(partition).ok()?));
+        found.ok_or_else(|| {
+            failure!(
+                Fenced,
+                "the table no longer has partition {partition}; was it deleted?"
+            )
+        })
     }
 
     /// Whether everything that was in Kafka when the ticket was raised is committed.
@@ -145,8 +168,14 @@ impl Head {
         let Some((latest, earlier)) = self.generations.split_last() else {
             return self.answered_without_topic >= ticket;
         };
-        latest.partitions.iter().all(|partition| partition.answered >= ticket)
-            && !earlier.iter().flat_map(|generation| &generation.partitions).any(|partition| partition.streaming)
+        latest
+            .partitions
+            .iter()
+            .all(|partition| partition.answered >= ticket)
+            && !earlier
+                .iter()
+                .flat_map(|generation| &generation.partitions)
+                .any(|partition| partition.streaming)
     }
 
     pub fn is_offline(&self) -> bool {
@@ -154,18 +183,32 @@ impl Head {
     }
 
     pub fn is_streaming(&self) -> bool {
-        self.generations.iter().flat_map(|generation| &generation.partitions).any(|partition| partition.streaming)
+        self.generations
+            .iter()
+            .flat_map(|generation| &generation.partitions)
+            .any(|partition| partition.streaming)
     }
 
     pub fn tally(&self, run: &TaskRun) -> RunTally {
-        let same_run = self.tallies.get(&run.task).filter(|tally| tally.run == run.id).cloned();
-        same_run.unwrap_or_else(|| RunTally { run: run.id.clone(), ..RunTally::default() })
+        let same_run = self
+            .tallies
+            .get(&run.task)
+            .filter(|tally| tally.run == run.id)
+            .cloned();
+        same_run.unwrap_or_else(|| RunTally {
+            run: run.id.clone(),
+            ..RunTally::default()
+        })
     }
 
     pub(super) fn live(&self, id: u64, segment: Segment) -> LiveSegment {
         LiveSegment {
             id,
-            build: self.builds.get(&segment.build).map(|used| used.build.clone()).unwrap_or_default(),
+            build: self
+                .builds
+                .get(&segment.build)
+                .map(|used| used.build.clone())
+                .unwrap_or_default(),
             segment,
         }
     }

@@ -26,8 +26,8 @@ mod upload;
 mod verify;
 
 pub use changes::{
-    Append, BackupIdentity, Claim, ClaimRequest, DefinitionProposal, FileContent, FileLoad, OnRecreated, Rescan,
-    Rewrite, SchemaNews, TableType, Tenure, TopicSettings, WantedRequest,
+    Append, BackupIdentity, Claim, ClaimRequest, DefinitionProposal, FileContent, FileLoad,
+    OnRecreated, Rescan, Rewrite, SchemaNews, TableType, Tenure, TopicSettings, WantedRequest,
 };
 pub use commit::Landed;
 pub use definition::Revision;

@@ -16,7 +16,9 @@ pub const SCHEMA_LIST: &str = "schemas";
 
 /// Kafka's rule for topic names, which also keeps a name from leaving the archive's prefix.
 pub fn check_table_name(name: &str) -> Result<()> {
-    let legal = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+    let legal = name
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
     if legal && !matches!(name, "" | "." | "..") && name.len() <= 249 {
         return Ok(());
     }
@@ -28,7 +30,10 @@ pub fn check_table_name(name: &str) -> Result<()> {
 
 /// A name that is never used again, and that tells a sweep when its upload began.
 pub fn fresh(label: &str, sweep_number: u64, extension: &str) -> String {
-    format!("{label}.s{sweep_number}.{:016x}.{extension}", fastrand::u64(..))
+    format!(
+        "{label}.s{sweep_number}.{:016x}.{extension}",
+        fastrand::u64(..)
+    )
 }
 
 /// None for a name that [`fresh`] did not make, which a sweep must leave alone.
@@ -36,12 +41,17 @@ pub fn sweep_number(name: &str) -> Option<u64> {
     let mut parts = name.split('.').skip(1);
     let number = parts.next()?.strip_prefix('s')?.parse().ok()?;
     let random = parts.next()?;
-    (random.len() == 16 && u64::from_str_radix(random, 16).is_ok() && !name.contains('/')).then_some(number)
+    (random.len() == 16 && u64::from_str_radix(random, 16).is_ok() && !name.contains('/'))
+        .then_some(number)
 }
 
 /// Says whose records a segment holds, so that a lost `HEAD` can be rebuilt.
 pub fn segment_label(generation: usize, partition: i32, first_offset: i64) -> String {
-    let later = if generation == 0 { String::new() } else { format!("-g{generation}") };
+    let later = if generation == 0 {
+        String::new()
+    } else {
+        format!("-g{generation}")
+    };
     format!("{partition}-{first_offset:020}{later}")
 }
 
@@ -49,6 +59,8 @@ pub fn segment_label(generation: usize, partition: i32, first_offset: i64) -> St
 pub fn segment_place(name: &str) -> Option<(usize, i32)> {
     let mut parts = name.split('.').next()?.split('-');
     let partition = parts.next()?.parse::<u16>().ok()?;
-    let generation = parts.nth(1).map_or(Some(0), |later| later.strip_prefix('g')?.parse::<u16>().ok())?;
+    let generation = parts.nth(1).map_or(Some(0), |later| {
+        later.strip_prefix('g')?.parse::<u16>().ok()
+    })?;
     sweep_number(name).map(|_| (generation.into(), partition.into()))
 }

@@ -46,7 +46,11 @@ pub struct Paged<T> {
 
 impl<T> Default for Paged<T> {
     fn default() -> Self {
-        Paged { next_id: 0, recent: BTreeMap::new(), branches: BTreeMap::new() }
+        Paged {
+            next_id: 0,
+            recent: BTreeMap::new(),
+            branches: BTreeMap::new(),
+        }
     }
 }
 
@@ -71,25 +75,48 @@ impl<T: Item> Paged<T> {
     }
 
     /// The leaves that hold any of `ids`, by number. One that is only in `HEAD` so far has no page.
-    pub(super) async fn leaves(&self, pages: &Pages, ids: Range<u64>) -> Result<BTreeMap<u64, Option<PageRef>>> {
+    pub(super) async fn leaves(
+        &self,
+        pages: &Pages,
+        ids: Range<u64>,
+    ) -> Result<BTreeMap<u64, Option<PageRef>>> {
         if ids.is_empty() {
             return Ok(BTreeMap::new());
         }
         let (first, last) = (ids.start / LEAF_IDS, (ids.end - 1) / LEAF_IDS);
-        let mut leaves: BTreeMap<_, _> = self.recent.range(ids).map(|(id, _)| (id / LEAF_IDS, None)).collect();
-        for (_, branch) in self.branches.range(first / BRANCH_LEAVES..=last / BRANCH_LEAVES) {
+        let mut leaves: BTreeMap<_, _> = self
+            .recent
+            .range(ids)
+            .map(|(id, _)| (id / LEAF_IDS, None))
+            .collect();
+        for (_, branch) in self
+            .branches
+            .range(first / BRANCH_LEAVES..=last / BRANCH_LEAVES)
+        {
             let branch: Branch = pages.read(branch).await?;
-            leaves.extend(branch.range(first..=last).map(|(number, page)| (*number, Some(page.clone()))));
+            leaves.extend(
+                branch
+                    .range(first..=last)
+                    .map(|(number, page)| (*number, Some(page.clone()))),
+            );
         }
         Ok(leaves)
     }
 
-    pub(super) async fn leaf(&self, pages: &Pages, number: u64, page: Option<PageRef>) -> Result<BTreeMap<u64, T>> {
+    pub(super) async fn leaf(
+        &self,
+        pages: &Pages,
+        number: u64,
+        page: Option<PageRef>,
+    ) -> Result<BTreeMap<u64, T>> {
         let mut items: BTreeMap<u64, T> = match page {
             Some(page) => pages.read(&page).await?,
             None => BTreeMap::new(),
         };
-        for (id, item) in self.recent.range(number * LEAF_IDS..(number + 1) * LEAF_IDS) {
+        for (id, item) in self
+            .recent
+            .range(number * LEAF_IDS..(number + 1) * LEAF_IDS)
+        {
             match item {
                 Some(item) => items.insert(*id, item.clone()),
                 None => items.remove(id),
@@ -99,15 +126,33 @@ impl<T: Item> Paged<T> {
     }
 
     /// Those of `ids` that are in the list.
-    pub(super) async fn load(&self, pages: &Pages, ids: &BTreeSet<u64>) -> Result<BTreeMap<u64, T>> {
-        let mut found: BTreeMap<u64, T> =
-            ids.iter().filter_map(|id| Some((*id, self.recent.get(id)?.clone()?))).collect();
-        let paged: BTreeSet<u64> = ids.iter().copied().filter(|id| !self.recent.contains_key(id)).collect();
-        let Some((first, last)) = paged.first().zip(paged.last()) else { return Ok(found) };
+    pub(super) async fn load(
+        &self,
+        pages: &Pages,
+        ids: &BTreeSet<u64>,
+    ) -> Result<BTreeMap<u64, T>> {
+        let mut found: BTreeMap<u64, T> = ids
+            .iter()
+            .filter_map(|id| Some((*id, self.recent.get(id)?.clone()?)))
+            .collect();
+        let paged: BTreeSet<u64> = ids
+            .iter()
+            .copied()
+            .filter(|id| !self.recent.contains_key(id))
+            .collect();
+        let Some((first, last)) = paged.first().zip(paged.last()) else {
+            return Ok(found);
+        };
         let mut leaves = self.leaves(pages, *first..last + 1).await?;
-        leaves.retain(|number, _| paged.range(number * LEAF_IDS..(number + 1) * LEAF_IDS).next().is_some());
-        let mut leaves =
-            stream::iter(leaves).map(|(number, page)| self.leaf(pages, number, page)).buffered(CONCURRENT_PAGES);
+        leaves.retain(|number, _| {
+            paged
+                .range(number * LEAF_IDS..(number + 1) * LEAF_IDS)
+                .next()
+                .is_some()
+        });
+        let mut leaves = stream::iter(leaves)
+            .map(|(number, page)| self.leaf(pages, number, page))
+            .buffered(CONCURRENT_PAGES);
         while let Some(items) = leaves.try_next().await? {
             found.extend(items.into_iter().filter(|(id, _)| paged.contains(id)));
         }
@@ -135,19 +180,36 @@ impl<T: Item> Paged<T> {
                 branch = pages.read(&old).await?;
                 replaced.push(old);
             }
-            let old_leaves: Vec<_> = leaves.iter().map(|leaf| (*leaf, branch.remove(leaf))).collect();
+            let old_leaves: Vec<_> = leaves
+                .iter()
+                .map(|leaf| (*leaf, branch.remove(leaf)))
+                .collect();
             replaced.extend(old_leaves.iter().filter_map(|(_, page)| page.clone()));
             let (paged, label) = (&*self, &leaf_label(list));
             let rewrite = |(leaf, old): (u64, Option<PageRef>)| async move {
                 let items = paged.leaf(pages, leaf, old).await?;
                 match items.is_empty() {
                     true => Ok::<_, Error>(Vec::new()),
-                    false => Ok(vec![(leaf, pages.write(label, sweep_number, &items).await?)]),
+                    false => Ok(vec![(
+                        leaf,
+                        pages.write(label, sweep_number, &items).await?,
+                    )]),
                 }
             };
-            branch.extend(stream::iter(old_leaves).map(rewrite).buffered(CONCURRENT_PAGES).try_concat().await?);
+            branch.extend(
+                stream::iter(old_leaves)
+                    .map(rewrite)
+                    .buffered(CONCURRENT_PAGES)
+                    .try_concat()
+                    .await?,
+            );
             if !branch.is_empty() {
-                self.branches.insert(number, pages.write(&format!("{list}-branch"), sweep_number, &branch).await?);
+                self.branches.insert(
+                    number,
+                    pages
+                        .write(&format!("{list}-branch"), sweep_number, &branch)
+                        .await?,
+                );
             }
         }
         self.recent.clear();
@@ -155,7 +217,11 @@ impl<T: Item> Paged<T> {
     }
 
     pub(super) async fn all_pages(&self, pages: &Pages) -> Result<Vec<PageRef>> {
-        let leaves = self.leaves(pages, 0..self.next_id).await?.into_values().flatten();
+        let leaves = self
+            .leaves(pages, 0..self.next_id)
+            .await?
+            .into_values()
+            .flatten();
         Ok(leaves.chain(self.branches.values().cloned()).collect())
     }
 }

@@ -25,7 +25,10 @@ pub struct FoundTable {
 
 impl Archive {
     pub fn new(store: Arc<dyn Store>) -> Archive {
-        Archive { store, probe: Arc::default() }
+        Archive {
+            store,
+            probe: Arc::default(),
+        }
     }
 
     pub fn store(&self) -> &Arc<dyn Store> {
@@ -35,7 +38,11 @@ impl Archive {
     /// A handle on a table, which need not exist yet.
     pub fn table(&self, name: &str) -> Result<Arc<ArchiveTable>> {
         check_table_name(name)?;
-        Ok(Arc::new(ArchiveTable::new(self.store.clone(), self.probe.clone(), name)))
+        Ok(Arc::new(ArchiveTable::new(
+            self.store.clone(),
+            self.probe.clone(),
+            name,
+        )))
     }
 
     /// The names of the folders that could be tables, in order.
@@ -49,10 +56,22 @@ impl Archive {
     /// The tables whose names are wanted.
     pub async fn tables(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<FoundTable>> {
         let names = self.folders().await?;
-        let tables =
-            names.iter().filter(|name| wanted(name)).map(|name| self.table(name)).collect::<Result<Vec<_>>>()?;
-        let with_head =
-            |table: Arc<ArchiveTable>| async { Ok(table.checked_head().await?.map(|head| FoundTable { table, head })) };
-        stream::iter(tables).map(with_head).buffered(16).try_filter_map(|found| async { Ok(found) }).try_collect().await
+        let tables = names
+            .iter()
+            .filter(|name| wanted(name))
+            .map(|name| self.table(name))
+            .collect::<Result<Vec<_>>>()?;
+        let with_head = |table: Arc<ArchiveTable>| async {
+            Ok(table
+                .checked_head()
+                .await?
+                .map(|head| FoundTable { table, head }))
+        };
+        stream::iter(tables)
+            .map(with_head)
+            .buffered(16)
+            .try_filter_map(|found| async { Ok(found) })
+            .try_collect()
+            .await
     }
 }

@@ -32,11 +32,15 @@ enum Purpose {
 impl Sweeper {
     /// Raises the number only for an orphan that an earlier pass saw too, so slow uploads are not starved.
     pub async fn pass(&mut self, table: &ArchiveTable) -> Result<()> {
-        let Some(head) = table.head().await? else { return Ok(()) };
+        let Some(head) = table.head().await? else {
+            return Ok(());
+        };
         let earlier = std::mem::take(&mut self.suspects);
         self.suspects = table.sweep(&head, Purpose::Tidy).await?;
         if !self.suspects.is_disjoint(&earlier) {
-            self.suspects = table.sweep(&table.raise_sweep_number().await?, Purpose::Tidy).await?;
+            self.suspects = table
+                .sweep(&table.raise_sweep_number().await?, Purpose::Tidy)
+                .await?;
         }
         Ok(())
     }
@@ -56,7 +60,8 @@ impl Sweeper {
 impl ArchiveTable {
     /// Once this succeeds, no object, version or upload that was begun before it exists, unless it is live.
     pub async fn sweep_for_erasure(&self) -> Result<()> {
-        self.sweep(&self.raise_sweep_number().await?, Purpose::Erase).await?;
+        self.sweep(&self.raise_sweep_number().await?, Purpose::Erase)
+            .await?;
         self.store().check_erasure().await
     }
 
@@ -66,10 +71,17 @@ impl ArchiveTable {
         let markers = self.store().versions(&self.key(UPLOADS, "")).await?;
         let (old_markers, mut young) = self.by_age(head, UPLOADS, markers);
         for marker in old_markers.iter().filter(|marker| marker.latest) {
-            let object = marker.key.rsplit('/').next().and_then(|name| name.strip_suffix(".marker"));
+            let object = marker
+                .key
+                .rsplit('/')
+                .next()
+                .and_then(|name| name.strip_suffix(".marker"));
             if let Some((object, upload)) = object.zip(self.store().get(&marker.key).await?) {
                 self.store()
-                    .cancel_upload(&self.key(SEGMENTS, object), &String::from_utf8_lossy(&upload.bytes))
+                    .cancel_upload(
+                        &self.key(SEGMENTS, object),
+                        &String::from_utf8_lossy(&upload.bytes),
+                    )
                     .await?;
             }
         }
@@ -84,19 +96,38 @@ impl ArchiveTable {
         self.delete_all(segments, purpose).await?;
 
         let head_key = self.key("", HEAD);
-        let old_heads = versions.into_iter().filter(|version| version.key == head_key && !version.latest);
-        match self.delete_all(old_heads.chain(pages).chain(old_markers).collect(), Purpose::Tidy).await {
+        let old_heads = versions
+            .into_iter()
+            .filter(|version| version.key == head_key && !version.latest);
+        match self
+            .delete_all(
+                old_heads.chain(pages).chain(old_markers).collect(),
+                Purpose::Tidy,
+            )
+            .await
+        {
             // None of these holds a record.
-            Err(error) if purpose == Purpose::Erase && error.is(ErrorKind::StorageRefused) => Ok(young),
+            Err(error) if purpose == Purpose::Erase && error.is(ErrorKind::StorageRefused) => {
+                Ok(young)
+            }
             deleted => deleted.map(|()| young),
         }
     }
 
     /// Splits a folder's own objects into those with lower sweep numbers, and the keys of the rest.
-    fn by_age(&self, head: &Head, folder: &str, versions: Vec<Version>) -> (Vec<Version>, BTreeSet<String>) {
+    fn by_age(
+        &self,
+        head: &Head,
+        folder: &str,
+        versions: Vec<Version>,
+    ) -> (Vec<Version>, BTreeSet<String>) {
         let (folder, mut old, mut young) = (self.key(folder, ""), Vec::new(), BTreeSet::new());
         for version in versions {
-            match version.key.strip_prefix(&folder).and_then(names::sweep_number) {
+            match version
+                .key
+                .strip_prefix(&folder)
+                .and_then(names::sweep_number)
+            {
                 Some(number) if number < head.sweep_number => old.push(version),
                 Some(_) => young.extend([version.key]),
                 None => {}
@@ -131,7 +162,11 @@ impl ArchiveTable {
         all.extend(head.ledger.all_pages(pages).await?);
         all.extend(head.loaded_files.all_pages(pages).await?);
         all.extend(head.schemas.all_pages(pages).await?);
-        all.extend(head.generations.iter().filter_map(|generation| generation.group_offsets.clone()));
+        all.extend(
+            head.generations
+                .iter()
+                .filter_map(|generation| generation.group_offsets.clone()),
+        );
         Ok(all.iter().map(|page| pages.key(page)).collect())
     }
 

@@ -32,7 +32,10 @@ pub struct ArchiveTable {
 
 impl ArchiveTable {
     pub(super) fn new(store: Arc<dyn Store>, probe: Arc<Probe>, name: &str) -> ArchiveTable {
-        let pages = Pages { store: store.clone(), folder: format!("{name}/{PAGES}") };
+        let pages = Pages {
+            store: store.clone(),
+            folder: format!("{name}/{PAGES}"),
+        };
         ArchiveTable {
             name: name.into(),
             store,
@@ -66,9 +69,13 @@ impl ArchiveTable {
 
     pub(super) async fn tagged_head(&self) -> Result<Option<(Head, String)>> {
         let key = self.key("", HEAD);
-        let Some(object) = self.store().get(&key).await? else { return Ok(None) };
-        let head: Head = format::decode_head(&object.bytes).map_err(|error| error.about(self.store().uri(&key)))?;
-        self.sweep_number.store(head.sweep_number, Ordering::Relaxed);
+        let Some(object) = self.store().get(&key).await? else {
+            return Ok(None);
+        };
+        let head: Head = format::decode_head(&object.bytes)
+            .map_err(|error| error.about(self.store().uri(&key)))?;
+        self.sweep_number
+            .store(head.sweep_number, Ordering::Relaxed);
         Ok(Some((head, object.tag)))
     }
 
@@ -80,10 +87,14 @@ impl ArchiveTable {
     /// For a table that has no head: fails if that is because it was lost. A new head would make every segment an
     /// orphan for the next sweep, and a purge or a restore that passed the table by would leave its records out.
     pub(super) async fn check_absent(&self) -> Result<()> {
-        let (segments, pages) =
-            (self.store().list(&self.key(SEGMENTS, "")).await?, self.store().list(&self.pages.folder).await?);
+        let (segments, pages) = (
+            self.store().list(&self.key(SEGMENTS, "")).await?,
+            self.store().list(&self.pages.folder).await?,
+        );
         // A purge may have erased every segment, and left only its receipt.
-        let was_swept = pages.iter().any(|page| names::sweep_number(&page.key[self.pages.folder.len()..]) > Some(0));
+        let was_swept = pages
+            .iter()
+            .any(|page| names::sweep_number(&page.key[self.pages.folder.len()..]) > Some(0));
         if (segments.is_empty() && !was_swept) || self.head().await?.is_some() {
             return Ok(());
         }
@@ -103,7 +114,9 @@ impl ArchiveTable {
     }
 
     pub async fn existing_head(&self) -> Result<Arc<Head>> {
-        self.checked_head().await?.ok_or_else(|| failure!(MissingReference, "there is no table at {}", self.uri()))
+        self.checked_head()
+            .await?
+            .ok_or_else(|| failure!(MissingReference, "there is no table at {}", self.uri()))
     }
 
     /// What to do about an error met while reading through `head`. An object is deleted only after a commit has
@@ -113,7 +126,11 @@ impl ArchiveTable {
             return Err(error);
         }
         let newer = self.existing_head().await?;
-        if newer.commit == head.commit { Err(Error::new(ErrorKind::Damaged, error.message)) } else { Ok(newer) }
+        if newer.commit == head.commit {
+            Err(Error::new(ErrorKind::Damaged, error.message))
+        } else {
+            Ok(newer)
+        }
     }
 
     /// Visits the items of a list that have these ids, in order. If a commit replaces a page meanwhile, it goes on
@@ -132,11 +149,20 @@ impl ArchiveTable {
             let walked = async {
                 let leaves = paged.leaves(&self.pages, ids.clone()).await?;
                 let read = |(number, page)| async move {
-                    paged.leaf(&self.pages, number, page).await.map(|items| (number, items))
+                    paged
+                        .leaf(&self.pages, number, page)
+                        .await
+                        .map(|items| (number, items))
                 };
-                let mut leaves = stream::iter(leaves).map(read).buffered(CONCURRENT_PAGES).boxed();
+                let mut leaves = stream::iter(leaves)
+                    .map(read)
+                    .buffered(CONCURRENT_PAGES)
+                    .boxed();
                 while let Some((number, items)) = leaves.try_next().await? {
-                    items.into_iter().filter(|(id, _)| ids.contains(id)).for_each(|(id, item)| visit(&head, id, item));
+                    items
+                        .into_iter()
+                        .filter(|(id, _)| ids.contains(id))
+                        .for_each(|(id, item)| visit(&head, id, item));
                     ids.start = (number + 1) * LEAF_IDS;
                 }
                 Ok(())
@@ -155,7 +181,10 @@ impl ArchiveTable {
         ids: Range<u64>,
     ) -> Result<Vec<Numbered<T>>> {
         let mut items = Vec::new();
-        self.walk(head, list, ids, |_, id, item| items.push(Numbered { id, item })).await?;
+        self.walk(head, list, ids, |_, id, item| {
+            items.push(Numbered { id, item })
+        })
+        .await?;
         Ok(items)
     }
 
@@ -167,7 +196,8 @@ impl ArchiveTable {
         wanted: impl Fn(&LiveSegment) -> bool + Sync,
     ) -> Result<Vec<LiveSegment>> {
         let mut found = Vec::new();
-        let visit = |head: &Head, id, segment| found.extend(Some(head.live(id, segment)).filter(&wanted));
+        let visit =
+            |head: &Head, id, segment| found.extend(Some(head.live(id, segment)).filter(&wanted));
         self.walk(head, |head| &head.segments, ids, visit).await?;
         Ok(found)
     }
@@ -175,13 +205,22 @@ impl ArchiveTable {
     /// Every live segment, by generation, partition and offset.
     pub async fn all_segments(&self, head: &Arc<Head>) -> Result<Vec<LiveSegment>> {
         let mut all = self.segments(head, 0..u64::MAX, |_| true).await?;
-        all.sort_by_key(|live| (live.segment.generation, live.segment.partition, live.segment.summary.first_offset));
+        all.sort_by_key(|live| {
+            (
+                live.segment.generation,
+                live.segment.partition,
+                live.segment.summary.first_offset,
+            )
+        });
         Ok(all)
     }
 
     /// The segment with this id as it is now. None if it has been removed.
     pub async fn current(&self, id: u64) -> Result<Option<LiveSegment>> {
-        Ok(self.segments(&self.existing_head().await?, id..id + 1, |_| true).await?.pop())
+        Ok(self
+            .segments(&self.existing_head().await?, id..id + 1, |_| true)
+            .await?
+            .pop())
     }
 
     /// What to do about an error met while reading a segment: go on with what replaced it, if anything did.
@@ -193,28 +232,46 @@ impl ArchiveTable {
             return Err(error);
         }
         match self.current(read.id).await? {
-            Some(now) if now.segment.object == read.segment.object => {
-                Err(failure!(Damaged, "{}: {} is missing", read.describe(), self.segment_uri(read)))
-            }
+            Some(now) if now.segment.object == read.segment.object => Err(failure!(
+                Damaged,
+                "{}: {} is missing",
+                read.describe(),
+                self.segment_uri(read)
+            )),
             other => Ok(other),
         }
     }
 
     pub async fn open(&self, live: &LiveSegment) -> Result<SegmentReader> {
-        SegmentReader::open(self.store(), self.key(SEGMENTS, &live.segment.object), &live.segment.summary).await
+        SegmentReader::open(
+            self.store(),
+            self.key(SEGMENTS, &live.segment.object),
+            &live.segment.summary,
+        )
+        .await
     }
 
     /// A decoder with the writer schemas that the table has saved.
     pub async fn decoder(&self, head: &Arc<Head>) -> Result<Decoder> {
         let mut decoder = Decoder::default();
-        self.walk(head, |head| &head.schemas, 0..u64::MAX, |_, _, schema| decoder.learn(&schema)).await?;
+        self.walk(
+            head,
+            |head| &head.schemas,
+            0..u64::MAX,
+            |_, _, schema| decoder.learn(&schema),
+        )
+        .await?;
         Ok(decoder)
     }
 
     pub async fn group_offsets(&self, head: &Arc<Head>, generation: usize) -> Result<GroupOffsets> {
         let mut head = head.clone();
         loop {
-            let Some(page) = head.generations.get(generation).and_then(|g| g.group_offsets.as_ref()) else {
+            let Some(page) = head
+                .generations
+                .get(generation)
+                .and_then(|g| g.group_offsets.as_ref())
+            else {
                 return Ok(GroupOffsets::new());
             };
             match self.pages.read(page).await {

@@ -68,7 +68,9 @@ pub struct Gap {
 
 impl Generation {
     pub fn has_topic_id(&self, id: &str) -> bool {
-        self.topic.as_ref().is_some_and(|topic| topic.topic_id == id)
+        self.topic
+            .as_ref()
+            .is_some_and(|topic| topic.topic_id == id)
     }
 
     /// Its partitions, each with its number.

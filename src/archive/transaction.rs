@@ -76,7 +76,9 @@ impl Transaction {
 
     /// Puts another version in a segment's place, or removes it. Its id must be among the [`Prefetch`].
     pub fn replace_segment(&mut self, id: u64, new: Option<(Segment, &Arc<BuildInfo>)>) {
-        let Some(old) = self.segments.remove(&id) else { return };
+        let Some(old) = self.segments.remove(&id) else {
+            return;
+        };
         let new = new.map(|(segment, build)| self.count_in(segment, build));
         self.head.rows -= old.summary.rows;
         self.head.bytes -= old.summary.bytes;
@@ -97,9 +99,15 @@ impl Transaction {
         self.head
             .builds
             .entry(id.clone())
-            .or_insert_with(|| BuildUse { build: build.clone(), segments: 0 })
+            .or_insert_with(|| BuildUse {
+                build: build.clone(),
+                segments: 0,
+            })
             .segments += 1;
-        Segment { build: id, ..segment }
+        Segment {
+            build: id,
+            ..segment
+        }
     }
 
     pub fn add_request(&mut self, entry: LedgerEntry) -> u64 {
@@ -110,8 +118,15 @@ impl Transaction {
     }
 
     /// Changes a ledger entry, and gives the result. Its id must be among the [`Prefetch`].
-    pub fn update_request(&mut self, id: u64, change: impl FnOnce(&mut LedgerEntry)) -> Result<LedgerEntry> {
-        let entry = self.ledger.get_mut(&id).ok_or_else(|| failure!(Damaged, "the ledger has no entry {id}"))?;
+    pub fn update_request(
+        &mut self,
+        id: u64,
+        change: impl FnOnce(&mut LedgerEntry),
+    ) -> Result<LedgerEntry> {
+        let entry = self
+            .ledger
+            .get_mut(&id)
+            .ok_or_else(|| failure!(Damaged, "the ledger has no entry {id}"))?;
         let before = entry.clone();
         change(entry);
         if *entry != before {
@@ -126,8 +141,13 @@ impl Transaction {
         let (task, tally) = (&run.task, self.head.tally(run));
         let tallies = &mut self.head.tallies;
         // Run ids start with the time, so this forgets the task that has been idle longest.
-        let oldest = tallies.iter().min_by_key(|(_, tally)| &tally.run).map(|(task, _)| task.clone());
-        if let Some(oldest) = oldest.filter(|_| tallies.len() >= REMEMBERED_TASKS && !tallies.contains_key(task)) {
+        let oldest = tallies
+            .iter()
+            .min_by_key(|(_, tally)| &tally.run)
+            .map(|(task, _)| task.clone());
+        if let Some(oldest) =
+            oldest.filter(|_| tallies.len() >= REMEMBERED_TASKS && !tallies.contains_key(task))
+        {
             tallies.remove(&oldest);
         }
         tallies.entry(task.clone()).insert_entry(tally).into_mut()

@@ -16,7 +16,12 @@ const TRIES: u32 = 8;
 /// What must still be true for the records in an upload to be ones that no purge has erased.
 pub enum Precondition<'a> {
     /// No other pod has archived these offsets, or can.
-    Appends { generation: usize, partition: i32, epoch: u64, from: i64 },
+    Appends {
+        generation: usize,
+        partition: i32,
+        epoch: u64,
+        from: i64,
+    },
     /// The segment that it was made from is still live.
     Replaces(&'a LiveSegment),
 }
@@ -40,7 +45,11 @@ impl ArchiveTable {
     ) -> Result<Option<UploadedSegment>> {
         self.check_store().await?;
         let (generation, partition) = match precondition {
-            Precondition::Appends { generation, partition, .. } => (*generation, *partition),
+            Precondition::Appends {
+                generation,
+                partition,
+                ..
+            } => (*generation, *partition),
             Precondition::Replaces(live) => (live.segment.generation, live.segment.partition),
         };
         let label = names::segment_label(generation, partition, built.summary.first_offset);
@@ -48,7 +57,10 @@ impl ArchiveTable {
         for _ in 0..TRIES {
             let sweep_number = self.sweep_number.load(Ordering::Relaxed);
             let object = names::fresh(&label, sweep_number, "parquet");
-            let (key, marker) = (self.key(SEGMENTS, &object), self.key(UPLOADS, &format!("{object}.marker")));
+            let (key, marker) = (
+                self.key(SEGMENTS, &object),
+                self.key(UPLOADS, &format!("{object}.marker")),
+            );
             let upload = self.store().begin_upload(&key).await?;
             let sent = async {
                 self.store().put(&marker, upload.clone().into()).await?;
@@ -58,7 +70,10 @@ impl ArchiveTable {
                 } else if head.sweep_number != sweep_number {
                     return Err(failure!(NotFound, "a sweep began"));
                 }
-                self.store().finish_upload(&key, &upload, &built.blob).await.map(|()| true)
+                self.store()
+                    .finish_upload(&key, &upload, &built.blob)
+                    .await
+                    .map(|()| true)
             };
             let sent = sent.await;
             // The marker stays for a sweep unless the upload is known to be over, one way or the other.
@@ -68,21 +83,41 @@ impl ArchiveTable {
             match sent {
                 Err(error) if error.is(ErrorKind::NotFound) => backoff.wait().await,
                 sent => {
-                    return Ok(sent?.then(|| UploadedSegment { object, summary: built.summary.clone(), sweep_number }));
+                    return Ok(sent?.then(|| UploadedSegment {
+                        object,
+                        summary: built.summary.clone(),
+                        sweep_number,
+                    }));
                 }
             }
         }
-        Err(failure!(StorageUnavailable, "an upload to {} was cancelled {TRIES} times", self.uri()))
+        Err(failure!(
+            StorageUnavailable,
+            "an upload to {} was cancelled {TRIES} times",
+            self.uri()
+        ))
     }
 
-    async fn holds(&self, precondition: &Precondition<'_>, head: &std::sync::Arc<Head>) -> Result<bool> {
+    async fn holds(
+        &self,
+        precondition: &Precondition<'_>,
+        head: &std::sync::Arc<Head>,
+    ) -> Result<bool> {
         Ok(match *precondition {
-            Precondition::Appends { generation, partition, epoch, from } => {
-                head.partition(generation, partition).is_some_and(|now| now.epoch == epoch && now.next <= from)
-            }
-            Precondition::Replaces(read) => {
-                !self.segments(head, read.id..read.id + 1, |now| now.segment == read.segment).await?.is_empty()
-            }
+            Precondition::Appends {
+                generation,
+                partition,
+                epoch,
+                from,
+            } => head
+                .partition(generation, partition)
+                .is_some_and(|now| now.epoch == epoch && now.next <= from),
+            Precondition::Replaces(read) => !self
+                .segments(head, read.id..read.id + 1, |now| {
+                    now.segment == read.segment
+                })
+                .await?
+                .is_empty(),
         })
     }
 }

@@ -40,13 +40,21 @@ pub struct Problem {
 impl ArchiveTable {
     /// None if there is no such table. `progress` is given the bytes of each segment as it is done.
     pub async fn verify(&self, progress: &(dyn Fn(u64) + Sync)) -> Result<Option<Verification>> {
-        let mut report = Verification { table: self.name.clone(), ..Verification::default() };
+        let mut report = Verification {
+            table: self.name.clone(),
+            ..Verification::default()
+        };
         let checked = match self.checked_head().await {
             Ok(Some(head)) => self.verify_from(&head, &mut report, progress).await,
             Ok(None) => return Ok(None),
             Err(error) => Err(error),
         };
-        report.problems.extend(damage(checked)?.map(|message| Problem { message, ..Problem::default() }));
+        report
+            .problems
+            .extend(damage(checked)?.map(|message| Problem {
+                message,
+                ..Problem::default()
+            }));
         report.ok = report.problems.is_empty();
         Ok(Some(report))
     }
@@ -58,18 +66,26 @@ impl ArchiveTable {
         progress: &(dyn Fn(u64) + Sync),
     ) -> Result<()> {
         let segments = self.all_segments(head).await?;
-        let mut checks = stream::iter(&segments).map(|live| self.verify_segment(live)).buffered(4);
+        let mut checks = stream::iter(&segments)
+            .map(|live| self.verify_segment(live))
+            .buffered(4);
         let mut previous: Option<&LiveSegment> = None;
         for live in &segments {
-            let checked = checks.next().await.unwrap_or(Ok(())).and_then(|()| check_place(head, live, previous));
+            let checked = checks
+                .next()
+                .await
+                .unwrap_or(Ok(()))
+                .and_then(|()| check_place(head, live, previous));
             let summary = &live.segment.summary;
-            report.problems.extend(damage(checked)?.map(|message| Problem {
-                message,
-                uri: Some(self.segment_uri(live)),
-                partition: Some(live.segment.partition),
-                first_offset: Some(summary.first_offset),
-                last_offset: Some(summary.last_offset),
-            }));
+            report
+                .problems
+                .extend(damage(checked)?.map(|message| Problem {
+                    message,
+                    uri: Some(self.segment_uri(live)),
+                    partition: Some(live.segment.partition),
+                    first_offset: Some(summary.first_offset),
+                    last_offset: Some(summary.last_offset),
+                }));
             report.segments += 1;
             report.rows += summary.rows;
             report.bytes += summary.bytes;
@@ -78,10 +94,17 @@ impl ArchiveTable {
         }
         let gaps = self.items(head, |head| &head.gaps, 0..u64::MAX).await?;
         // Users count generations from 1.
-        report.gaps =
-            gaps.into_iter().map(|Numbered { item: gap, .. }| Gap { generation: gap.generation + 1, ..gap }).collect();
-        self.walk(head, |head| &head.ledger, 0..u64::MAX, |_, _, _| ()).await?;
-        self.walk(head, |head| &head.loaded_files, 0..u64::MAX, |_, _, _| ()).await?;
+        report.gaps = gaps
+            .into_iter()
+            .map(|Numbered { item: gap, .. }| Gap {
+                generation: gap.generation + 1,
+                ..gap
+            })
+            .collect();
+        self.walk(head, |head| &head.ledger, 0..u64::MAX, |_, _, _| ())
+            .await?;
+        self.walk(head, |head| &head.loaded_files, 0..u64::MAX, |_, _, _| ())
+            .await?;
         self.decoder(head).await?;
         for generation in 0..head.generations.len() {
             self.group_offsets(head, generation).await?;
@@ -90,7 +113,12 @@ impl ArchiveTable {
         if (report.segments, report.rows) != (head.segment_count(), head.rows)
             && self.existing_head().await?.commit == head.commit
         {
-            return Err(failure!(Damaged, "HEAD counts {} rows, and its segments hold {}", head.rows, report.rows));
+            return Err(failure!(
+                Damaged,
+                "HEAD counts {} rows, and its segments hold {}",
+                head.rows,
+                report.rows
+            ));
         }
         Ok(())
     }
@@ -108,11 +136,18 @@ impl ArchiveTable {
 
     async fn check_object(&self, live: &LiveSegment) -> Result<()> {
         const PIECE: u64 = 8 * MIB;
-        let (key, summary) = (self.key(SEGMENTS, &live.segment.object), &live.segment.summary);
+        let (key, summary) = (
+            self.key(SEGMENTS, &live.segment.object),
+            &live.segment.summary,
+        );
         let (mut crc, mut length) = (crc32fast::Hasher::new(), 0);
         for start in (0..summary.bytes).step_by(PIECE as usize) {
             // The last piece asks for one byte more, to notice an object that has grown.
-            let end = if start + PIECE < summary.bytes { start + PIECE } else { summary.bytes + 1 };
+            let end = if start + PIECE < summary.bytes {
+                start + PIECE
+            } else {
+                summary.bytes + 1
+            };
             let bytes = self.store().get_range(&key, start..end).await?;
             crc.update(&bytes);
             length += bytes.len() as u64;
@@ -136,7 +171,10 @@ impl ArchiveTable {
             }
         }
         if (rows, last) != (summary.rows, summary.last_offset) {
-            return Err(failure!(Damaged, "{uri} does not hold the offsets that the manifest gives it"));
+            return Err(failure!(
+                Damaged,
+                "{uri} does not hold the offsets that the manifest gives it"
+            ));
         }
         Ok(())
     }
@@ -144,21 +182,36 @@ impl ArchiveTable {
 
 fn check_place(head: &Head, live: &LiveSegment, previous: Option<&LiveSegment>) -> Result<()> {
     let segment = &live.segment;
-    let same_partition =
-        previous.filter(|p| (p.segment.generation, p.segment.partition) == (segment.generation, segment.partition));
-    if let Some(previous) = same_partition.filter(|p| p.segment.summary.last_offset >= segment.summary.first_offset) {
-        return Err(failure!(Damaged, "{} overlap {}", live.describe(), previous.describe()));
+    let same_partition = previous.filter(|p| {
+        (p.segment.generation, p.segment.partition) == (segment.generation, segment.partition)
+    });
+    if let Some(previous) =
+        same_partition.filter(|p| p.segment.summary.last_offset >= segment.summary.first_offset)
+    {
+        return Err(failure!(
+            Damaged,
+            "{} overlap {}",
+            live.describe(),
+            previous.describe()
+        ));
     }
     match head.partition(segment.generation, segment.partition) {
         Some(partition) if partition.next > segment.summary.last_offset => Ok(()),
-        _ => Err(failure!(Damaged, "{} lie beyond the partition's end", live.describe())),
+        _ => Err(failure!(
+            Damaged,
+            "{} lie beyond the partition's end",
+            live.describe()
+        )),
     }
 }
 
 /// Damage is a finding. Any other error means that the check itself could not be done.
 fn damage(checked: Result<()>) -> Result<Option<String>> {
     match checked {
-        Err(Error { kind: ErrorKind::Damaged, message }) => Ok(Some(message)),
+        Err(Error {
+            kind: ErrorKind::Damaged,
+            message,
+        }) => Ok(Some(message)),
         other => other.map(|()| None),
     }
 }

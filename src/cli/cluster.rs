@@ -25,16 +25,24 @@ pub struct Connection {
 
 impl Connection {
     pub async fn connect(&self) -> Result<Client> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
         let loading = async {
             Ok::<_, Box<dyn std::error::Error>>(match &self.kubeconfig {
-                Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+                Some(path) => {
+                    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
+                }
                 None if self.context.is_some() => Config::from_kubeconfig(&options).await?,
                 None => Config::infer().await?,
             })
         };
         let unusable = |error: Box<dyn std::error::Error>| {
-            invalid!("no cluster to ask; check --kubeconfig and --context: {}", causes(&*error))
+            invalid!(
+                "no cluster to ask; check --kubeconfig and --context: {}",
+                causes(&*error)
+            )
         };
         let mut config = loading.await.map_err(unusable)?;
         config.default_namespace = self.namespace.clone().unwrap_or(config.default_namespace);
@@ -44,7 +52,10 @@ impl Connection {
 
 /// In the client's own namespace.
 pub fn api(client: &Client, kind: &str) -> Result<Api<DynamicObject>> {
-    Ok(Api::default_namespaced_with(client.clone(), &resource_of(kind)?))
+    Ok(Api::default_namespaced_with(
+        client.clone(),
+        &resource_of(kind)?,
+    ))
 }
 
 pub fn resource_of(kind: &str) -> Result<kube::api::ApiResource> {
@@ -60,23 +71,43 @@ pub struct ResourceName {
 impl ResourceName {
     /// Takes the kind as kubectl does: in any case, plural, short, or with its group.
     pub fn parse(text: &str) -> Result<ResourceName> {
-        let parts = text.split_once('/').filter(|(_, name)| !name.is_empty() && !name.contains(['/', '?', '#', '%']));
-        let (kind, name) = parts.ok_or_else(|| invalid!("write KIND/NAME, such as `purge/gdpr`"))?;
+        let parts = text
+            .split_once('/')
+            .filter(|(_, name)| !name.is_empty() && !name.contains(['/', '?', '#', '%']));
+        let (kind, name) =
+            parts.ok_or_else(|| invalid!("write KIND/NAME, such as `purge/gdpr`"))?;
         let spelt = kind.to_lowercase();
         let spelt = spelt.trim_end_matches(".segmentry.io");
         let found = crds().into_iter().map(|crd| crd.spec.names).find(|names| {
-            names.short_names.iter().flatten().chain(&names.singular).chain([&names.plural]).any(|known| known == spelt)
+            names
+                .short_names
+                .iter()
+                .flatten()
+                .chain(&names.singular)
+                .chain([&names.plural])
+                .any(|known| known == spelt)
         });
-        let found = found.ok_or_else(|| invalid!("there is no kind `{kind}`{}", suggest(kind, all_kinds())))?;
-        Ok(ResourceName { kind: found.kind, name: name.into() })
+        let found = found
+            .ok_or_else(|| invalid!("there is no kind `{kind}`{}", suggest(kind, all_kinds())))?;
+        Ok(ResourceName {
+            kind: found.kind,
+            name: name.into(),
+        })
     }
 
     pub async fn get(&self, client: &Client) -> Result<DynamicObject> {
-        api(client, &self.kind)?.get_opt(&self.name).await?.ok_or_else(|| self.missing(client))
+        api(client, &self.kind)?
+            .get_opt(&self.name)
+            .await?
+            .ok_or_else(|| self.missing(client))
     }
 
     pub fn missing(&self, client: &Client) -> crate::error::Error {
-        failure!(MissingReference, "there is no {self} in the namespace `{}`", client.default_namespace())
+        failure!(
+            MissingReference,
+            "there is no {self} in the namespace `{}`",
+            client.default_namespace()
+        )
     }
 }
 

@@ -24,18 +24,27 @@ impl Completions {
 }
 
 fn is_called(name: &str) -> bool {
-    std::env::args_os().next().is_some_and(|program| Path::new(&program).ends_with(name))
+    std::env::args_os()
+        .next()
+        .is_some_and(|program| Path::new(&program).ends_with(name))
 }
 
 /// What usage lines call the program.
 pub fn program_name() -> &'static str {
-    if is_called(PLUGIN) { "kubectl segmentry" } else { "segmentry" }
+    if is_called(PLUGIN) {
+        "kubectl segmentry"
+    } else {
+        "segmentry"
+    }
 }
 
 /// None unless the binary was run as kubectl's completer.
 pub fn for_kubectl(command: &clap::Command) -> Option<Vec<String>> {
     is_called(PLUGIN_COMPLETER).then_some(())?;
-    let mut words: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect();
+    let mut words: Vec<String> = std::env::args_os()
+        .skip(1)
+        .map(|word| word.to_string_lossy().into())
+        .collect();
     let typed = words.pop().unwrap_or_default();
     let line = |word: String, help: Option<&clap::builder::StyledStr>| {
         format!("{word}\t{}", help.cloned().unwrap_or_default())

@@ -21,11 +21,14 @@ impl Crds {
             return print(crate::api::reference().trim_end());
         }
         for crd in crate::api::crds() {
-            let yaml = serde_saphyr::to_string(&crd).map_err(|error| failure!(Environment, "{error}"))?;
+            let yaml =
+                serde_saphyr::to_string(&crd).map_err(|error| failure!(Environment, "{error}"))?;
             match &self.dir {
                 Some(dir) => {
                     let path = dir.join(format!("{}.yaml", crd.spec.names.plural));
-                    std::fs::create_dir_all(dir).and_then(|()| std::fs::write(&path, yaml)).at(path.display())?;
+                    std::fs::create_dir_all(dir)
+                        .and_then(|()| std::fs::write(&path, yaml))
+                        .at(path.display())?;
                 }
                 None => print(format_args!("---\n{}", yaml.trim_end()))?,
             }

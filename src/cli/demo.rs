@@ -35,8 +35,10 @@ fn resource(kind: &str, name: &str, spec: Json) -> Json {
 }
 
 fn table(columns: &[(&str, &str)], indexed: &[&str]) -> Json {
-    let fields: Vec<Json> =
-        columns.iter().map(|(name, data_type)| json!({"name": name, "dataType": data_type})).collect();
+    let fields: Vec<Json> = columns
+        .iter()
+        .map(|(name, data_type)| json!({"name": name, "dataType": data_type}))
+        .collect();
     let config = json!({"tableIndexConfig": {"invertedIndexColumns": indexed}});
     resource(
         "Table",
@@ -47,7 +49,9 @@ fn table(columns: &[(&str, &str)], indexed: &[&str]) -> Json {
 
 fn manifests(documents: &[&Json]) -> Result<Manifests> {
     let mut manifests = Manifests::default();
-    documents.iter().try_for_each(|document| manifests.add((*document).clone()))?;
+    documents
+        .iter()
+        .try_for_each(|document| manifests.add((*document).clone()))?;
     Ok(manifests)
 }
 
@@ -59,14 +63,25 @@ fn show(results: &[ResourceResult]) -> Result<()> {
             .cloned()
             .collect::<Vec<_>>(),
     )?;
-    match results.iter().find(|result| result.phase() == Phase::Failed) {
+    match results
+        .iter()
+        .find(|result| result.phase() == Phase::Failed)
+    {
         Some(failed) => Err(failure!(Environment, "{} failed", failed.label())),
         None => Ok(()),
     }
 }
 
 async fn apply(documents: &[&Json]) -> Result<()> {
-    show(&run_with_progress(&manifests(documents)?, Host::Once, &[], CancellationToken::new()).await?)
+    show(
+        &run_with_progress(
+            &manifests(documents)?,
+            Host::Once,
+            &[],
+            CancellationToken::new(),
+        )
+        .await?,
+    )
 }
 
 impl Demo {
@@ -76,15 +91,28 @@ impl Demo {
         broker.produce(TOPIC, events())?;
 
         let archive = self.dir.display().to_string();
-        let inspect = || Inspect { archive: archive.clone(), table: None, output: Output::Text };
+        let inspect = || Inspect {
+            archive: archive.clone(),
+            table: None,
+            output: Output::Text,
+        };
         let query = |predicate: &str| QueryCommand {
             archive: archive.clone(),
             table: TOPIC.into(),
             predicate: Some(predicate.into()),
             ..QueryCommand::default()
         };
-        let storage = resource("Storage", "archive", json!({"directory": {"path": archive}}));
-        let columns = [("userId", "LONG"), ("email", "STRING"), ("action", "STRING"), ("country", "STRING")];
+        let storage = resource(
+            "Storage",
+            "archive",
+            json!({"directory": {"path": archive}}),
+        );
+        let columns = [
+            ("userId", "LONG"),
+            ("email", "STRING"),
+            ("action", "STRING"),
+            ("country", "STRING"),
+        ];
         let first_table = table(&columns[..3], &[]);
 
         print(format_args!(
@@ -104,11 +132,23 @@ impl Demo {
         );
         apply(&[&storage, &first_table, &purge]).await?;
         print("")?;
-        Receipts { inspect: inspect(), file: None }.execute().await?;
+        Receipts {
+            inspect: inspect(),
+            file: None,
+        }
+        .execute()
+        .await?;
         print("Events of user 7 that are left:")?;
-        QueryCommand { count: true, ..query("userId = 7") }.execute().await?;
+        QueryCommand {
+            count: true,
+            ..query("userId = 7")
+        }
+        .execute()
+        .await?;
 
-        print("\n3. Add the column `country` and an index on `userId`. A refresh fills both in from history.\n")?;
+        print(
+            "\n3. Add the column `country` and an index on `userId`. A refresh fills both in from history.\n",
+        )?;
         apply(&[
             &storage,
             &table(&columns, &["userId"]),
@@ -118,15 +158,24 @@ impl Demo {
         print("")?;
         query("userId = 8").execute().await?;
         print("")?;
-        QueryCommand { explain: true, ..query("userId = 8") }.execute().await?;
+        QueryCommand {
+            explain: true,
+            ..query("userId = 8")
+        }
+        .execute()
+        .await?;
 
         print("\n4. Verify every byte.\n")?;
         if inspect().verify().await? == Exit::Failure {
             return Err(failure!(Damaged, "the demo's archive is damaged"));
         }
         let program = std::env::args().next().unwrap_or_default();
-        print(format_args!("\nThe archive is plain Parquet, in {archive}/{TOPIC}/segments/. Look at it with:"))?;
-        print(format_args!("  {program} query {archive} {TOPIC} --where \"country = 'FR'\" --limit 5"))
+        print(format_args!(
+            "\nThe archive is plain Parquet, in {archive}/{TOPIC}/segments/. Look at it with:"
+        ))?;
+        print(format_args!(
+            "  {program} query {archive} {TOPIC} --where \"country = 'FR'\" --limit 5"
+        ))
     }
 
     /// Gives the directory for purge requests.
@@ -156,26 +205,39 @@ fn events() -> impl Iterator<Item = (i32, String, String)> {
             "action": random.choice(["view", "click", "search", "purchase"]),
             "country": (["FR", "DE", "IN", "BR", "JP"][user as usize % 5]),
         });
-        ((user % PARTITIONS) as i32, user.to_string(), event.to_string())
+        (
+            (user % PARTITIONS) as i32,
+            user.to_string(),
+            event.to_string(),
+        )
     })
 }
 
 /// Follows the topic until the timeout has closed the last segments.
 async fn back_up(storage: &Json, table: &Json, servers: &str) -> Result<()> {
-    let hub = resource("EventHub", "broker", json!({"kafka": {"properties": {"bootstrap.servers": servers}}}));
+    let hub = resource(
+        "EventHub",
+        "broker",
+        json!({"kafka": {"properties": {"bootstrap.servers": servers}}}),
+    );
     let triggers = json!({"size": "64 KiB", "timeoutSeconds": 2});
     let backup = resource(
         "Backup",
         "backup",
         json!({"source": "broker", "sink": "archive", "streams": [{"topic": TOPIC}], "segmentRolloverTriggers": triggers}),
     );
-    let (manifests, stop) = (manifests(&[&hub, storage, table, &backup])?, CancellationToken::new());
+    let (manifests, stop) = (
+        manifests(&[&hub, storage, table, &backup])?,
+        CancellationToken::new(),
+    );
     let observe = |result: &ResourceResult| {
         if result.status["records"] == EVENTS || result.phase() == Phase::Failed {
             stop.cancel();
         }
     };
-    let mut results = LocalRun::new(&manifests, Host::Following, stop.clone(), &observe).run(&[]).await?;
+    let mut results = LocalRun::new(&manifests, Host::Following, stop.clone(), &observe)
+        .run(&[])
+        .await?;
     for result in &mut results {
         // The embedded broker has no topic configs or groups to save.
         result.status["conditions"] = Json::Null;
@@ -187,5 +249,8 @@ async fn back_up(storage: &Json, table: &Json, servers: &str) -> Result<()> {
         .find(|rollovers| !rollovers.is_null())
         .cloned()
         .unwrap_or_default();
-    print(format_args!("\n{} segments closed by size, and {} by timeout:\n", rollovers["size"], rollovers["timeout"]))
+    print(format_args!(
+        "\n{} segments closed by size, and {} by timeout:\n",
+        rollovers["size"], rollovers["timeout"]
+    ))
 }

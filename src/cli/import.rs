@@ -21,7 +21,9 @@ impl Import {
     pub fn execute(self) -> Result<()> {
         let mut files = Vec::new();
         for path in &self.files {
-            let found = read_text(path).and_then(|text| documents(&text)).at(path.display())?;
+            let found = read_text(path)
+                .and_then(|text| documents(&text))
+                .at(path.display())?;
             files.push((path.display().to_string(), found));
         }
         let (manifests, notes) = convert(files, &self.options)?;

@@ -54,16 +54,39 @@ fn segment_row(table: &ArchiveTable, head: &Head, live: &LiveSegment) -> Vec<Str
         summary.rows.to_string(),
         format_size(summary.bytes),
         format_millis(segment.created_at),
-        if head.is_stale(&live.build) { "yes" } else { "no" }.into(),
-        list_some(live.build.indexes.iter().map(|index| format!("{}:{}", index.column, index.r#type)), 6, ","),
+        if head.is_stale(&live.build) {
+            "yes"
+        } else {
+            "no"
+        }
+        .into(),
+        list_some(
+            live.build
+                .indexes
+                .iter()
+                .map(|index| format!("{}:{}", index.column, index.r#type)),
+            6,
+            ",",
+        ),
     ]
 }
 
 impl Inspect {
     pub async fn segments(&self) -> Result<()> {
-        let header = ["TABLE", "PARTITION", "OFFSETS", "ROWS", "SIZE", "CREATED", "STALE", "INDEXES"];
+        let header = [
+            "TABLE",
+            "PARTITION",
+            "OFFSETS",
+            "ROWS",
+            "SIZE",
+            "CREATED",
+            "STALE",
+            "INDEXES",
+        ];
         let (mut objects, mut rows) = (Vec::new(), vec![header.map(str::to_owned).to_vec()]);
-        for FoundTable { table, head } in find(&open(&self.archive).await?, self.table.as_deref()).await? {
+        for FoundTable { table, head } in
+            find(&open(&self.archive).await?, self.table.as_deref()).await?
+        {
             for live in table.all_segments(&head).await? {
                 match self.output {
                     Output::Json => objects.push(segment_json(&table, &live)),
@@ -71,24 +94,40 @@ impl Inspect {
                 }
             }
         }
-        if self.output == Output::Json { print_json(&objects) } else { print_table(&rows) }
+        if self.output == Output::Json {
+            print_json(&objects)
+        } else {
+            print_table(&rows)
+        }
     }
 
     pub async fn verify(&self) -> Result<Exit> {
-        let (archive, bar) = (open(&self.archive).await?, progress("{spinner} {elapsed} {msg}: {bytes} checked"));
+        let (archive, bar) = (
+            open(&self.archive).await?,
+            progress("{spinner} {elapsed} {msg}: {bytes} checked"),
+        );
         // By folder, since a table whose HEAD is lost or damaged must be reported too.
         let mut names = archive.folders().await?;
         if let Some(name) = &self.table {
             names = if names.contains(name) {
                 vec![name.clone()]
             } else {
-                find(&archive, Some(name)).await?.iter().map(|FoundTable { table, .. }| table.name.clone()).collect()
+                find(&archive, Some(name))
+                    .await?
+                    .iter()
+                    .map(|FoundTable { table, .. }| table.name.clone())
+                    .collect()
             };
         }
         let mut reports = Vec::new();
         for name in names {
             bar.set_message(name.clone());
-            reports.extend(archive.table(&name)?.verify(&|bytes| bar.inc(bytes)).await?);
+            reports.extend(
+                archive
+                    .table(&name)?
+                    .verify(&|bytes| bar.inc(bytes))
+                    .await?,
+            );
         }
         drop(bar);
         if reports.is_empty() {
@@ -98,12 +137,18 @@ impl Inspect {
             print_json(&reports)?;
         }
         for report in reports.iter().filter(|_| self.output == Output::Text) {
-            let (verdict, size) = (if report.ok { "ok" } else { "DAMAGED" }, format_size(report.bytes));
+            let (verdict, size) = (
+                if report.ok { "ok" } else { "DAMAGED" },
+                format_size(report.bytes),
+            );
             print(format_args!(
                 "{}: {verdict}, {} segments, {} rows, {size}",
                 report.table, report.segments, report.rows
             ))?;
-            report.problems.iter().try_for_each(|problem| print(format_args!("  {}", problem.message)))?;
+            report
+                .problems
+                .iter()
+                .try_for_each(|problem| print(format_args!("  {}", problem.message)))?;
             for gap in &report.gaps {
                 print(format_args!(
                     "  partition {}, offsets {}-{}: Kafka deleted them before they were archived",
@@ -111,6 +156,10 @@ impl Inspect {
                 ))?;
             }
         }
-        Ok(if reports.iter().all(|report| report.ok) { Exit::Success } else { Exit::Failure })
+        Ok(if reports.iter().all(|report| report.ok) {
+            Exit::Success
+        } else {
+            Exit::Failure
+        })
     }
 }

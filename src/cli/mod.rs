@@ -38,7 +38,12 @@ struct Arguments {
     #[arg(long, global = true, env = "SEGMENTRY_LOG", default_value = "info")]
     log: String,
     /// The form of the log
-    #[arg(long, global = true, env = "SEGMENTRY_LOG_FORMAT", default_value = "text")]
+    #[arg(
+        long,
+        global = true,
+        env = "SEGMENTRY_LOG_FORMAT",
+        default_value = "text"
+    )]
     log_format: Output,
 }
 
@@ -86,20 +91,36 @@ fn exit(code: i32) -> ! {
 }
 
 pub fn main() -> ! {
-    let thread = std::thread::Builder::new().stack_size(cores::STACK_SIZE).spawn(run_command);
-    exit(thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(Exit::Failure) as i32)
+    let thread = std::thread::Builder::new()
+        .stack_size(cores::STACK_SIZE)
+        .spawn(run_command);
+    exit(
+        thread
+            .ok()
+            .and_then(|thread| thread.join().ok())
+            .unwrap_or(Exit::Failure) as i32,
+    )
 }
 
 fn run_command() -> Exit {
     let command = Arguments::command().bin_name(completions::program_name());
     if let Some(lines) = completions::for_kubectl(&command) {
-        return lines.into_iter().try_for_each(output::print).map_or(Exit::Failure, |()| Exit::Success);
+        return lines
+            .into_iter()
+            .try_for_each(output::print)
+            .map_or(Exit::Failure, |()| Exit::Success);
     }
-    let arguments = Arguments::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit());
+    let arguments =
+        Arguments::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit());
     start_logging(&arguments);
     // Fails only if one is installed already.
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but needs no second C library")]
-    rustls::crypto::ring::default_provider().install_default().ok();
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but needs no second C library"
+    )]
+    rustls::crypto::ring::default_provider()
+        .install_default()
+        .ok();
     // Encoding keeps a thread busy for milliseconds at a time; the spare ones keep timers and requests moving.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(cores::count() + 2)
@@ -147,9 +168,13 @@ impl Command {
 fn start_logging(arguments: &Arguments) {
     // A bare level is for our own messages. The libraries' debug output can hold credentials.
     let level = arguments.log.parse::<tracing::level_filters::LevelFilter>();
-    let filter =
-        EnvFilter::new(level.map_or(arguments.log.clone(), |level| format!("error,aws=off,segmentry={level}")));
-    let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    let filter = EnvFilter::new(level.map_or(arguments.log.clone(), |level| {
+        format!("error,aws=off,segmentry={level}")
+    }));
+    let logger = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_target(false);
     match arguments.log_format {
         Output::Json => logger.json().init(),
         Output::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
@@ -158,7 +183,10 @@ fn start_logging(arguments: &Arguments) {
 
 /// The first signal asks for a clean stop. A second Ctrl-C ends the process, which is safe at any point.
 fn stop_on_signal() -> Result<CancellationToken> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     let stop = CancellationToken::new();
     let signalled = stop.clone();
     tokio::spawn(async move {

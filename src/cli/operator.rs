@@ -18,7 +18,9 @@ pub struct OperatorCommand {
 
 impl OperatorCommand {
     pub async fn execute(self, stop: CancellationToken) -> Result<()> {
-        let config = kube::Config::infer().await.map_err(kube::Error::InferConfig)?;
+        let config = kube::Config::infer()
+            .await
+            .map_err(kube::Error::InferConfig)?;
         let operator = Operator::new(config.clone().try_into()?, self.settings);
         crate::web::start(self.listen, operator.clone(), config).await?;
         operator.run(&stop).await

@@ -54,9 +54,19 @@ pub struct QueryCommand {
 
 impl QueryCommand {
     pub async fn execute(self) -> Result<()> {
-        let table = find(&open(&self.archive).await?, Some(&self.table)).await?.swap_remove(0).table;
-        let columns = self.columns.map(|names| names.iter().map(|name| name.trim().to_owned()).collect());
-        let mut query = Query::new(&table, self.predicate.as_deref(), columns.or(self.count.then(Vec::new))).await?;
+        let table = find(&open(&self.archive).await?, Some(&self.table))
+            .await?
+            .swap_remove(0)
+            .table;
+        let columns = self
+            .columns
+            .map(|names| names.iter().map(|name| name.trim().to_owned()).collect());
+        let mut query = Query::new(
+            &table,
+            self.predicate.as_deref(),
+            columns.or(self.count.then(Vec::new)),
+        )
+        .await?;
         query.limit = self.limit.unwrap_or(u64::MAX);
         // Rows on a terminal are their own sign of life.
         let bar = (self.count || self.explain || !std::io::stdout().is_terminal())
@@ -64,18 +74,30 @@ impl QueryCommand {
         if self.explain {
             let explanation = query.run(&mut |_| Ok(())).await?;
             drop(bar);
-            return if self.output == Format::Json { print_json(&explanation) } else { explain(&explanation) };
+            return if self.output == Format::Json {
+                print_json(&explanation)
+            } else {
+                explain(&explanation)
+            };
         } else if self.count {
             let count = query.count().await?;
             drop(bar);
             return print(count);
         }
-        let floats: Vec<bool> =
-            query.columns.iter().map(|name| query.data_type(name) == Some(DataType::Float)).collect();
+        let floats: Vec<bool> = query
+            .columns
+            .iter()
+            .map(|name| query.data_type(name) == Some(DataType::Float))
+            .collect();
         let mut printer = Printer::new(self.output, &query.columns)?;
         query
             .run(&mut |row| {
-                printer.row(row.into_iter().zip(&floats).map(|(value, float)| presented(value, *float)).collect())
+                printer.row(
+                    row.into_iter()
+                        .zip(&floats)
+                        .map(|(value, float)| presented(value, *float))
+                        .collect(),
+                )
             })
             .await?;
         printer.flush()
@@ -85,7 +107,12 @@ impl QueryCommand {
 /// A FLOAT is shown with its own digits, not a double's, and a BIG_DECIMAL as text, which no reader rounds.
 fn presented(value: Value, float: bool) -> Value {
     match value {
-        Value::List(items) => Value::List(items.into_iter().map(|item| presented(item, float)).collect()),
+        Value::List(items) => Value::List(
+            items
+                .into_iter()
+                .map(|item| presented(item, float))
+                .collect(),
+        ),
         Value::Float(number) if float => (number as f32).into(),
         Value::Decimal(text) => Value::Text(text),
         other => other,
@@ -115,19 +142,32 @@ impl<'a> Printer<'a> {
                 page.push(
                     row.into_iter()
                         .map(|value| {
-                            if let Value::Bytes(bytes) = value { plain_value(&bytes) } else { value }.into_text()
+                            if let Value::Bytes(bytes) = value {
+                                plain_value(&bytes)
+                            } else {
+                                value
+                            }
+                            .into_text()
                         })
                         .collect(),
                 );
-                if page.len() == PAGE_ROWS { self.flush() } else { Ok(()) }
+                if page.len() == PAGE_ROWS {
+                    self.flush()
+                } else {
+                    Ok(())
+                }
             }
-            Printer::Json(columns, out) => {
-                written(writeln!(out, "{}", Value::Map(columns.iter().cloned().zip(row).collect()).to_json()))
-            }
+            Printer::Json(columns, out) => written(writeln!(
+                out,
+                "{}",
+                Value::Map(columns.iter().cloned().zip(row).collect()).to_json()
+            )),
             Printer::Csv(out) => {
-                written(out.write_record(row.iter().map(csv_cell)).map_err(|error| match error.into_kind() {
-                    csv::ErrorKind::Io(error) => error,
-                    other => std::io::Error::other(format!("{other:?}")),
+                written(out.write_record(row.iter().map(csv_cell)).map_err(|error| {
+                    match error.into_kind() {
+                        csv::ErrorKind::Io(error) => error,
+                        other => std::io::Error::other(format!("{other:?}")),
+                    }
                 }))
             }
         }
@@ -150,14 +190,30 @@ fn csv_cell(value: &Value) -> String {
             item.clone().into_text()
         }
     };
-    let cell = value.elements().iter().map(text).collect::<Vec<_>>().join(";");
-    let is_formula = cell.starts_with(['=', '+', '-', '@', '\t', '\r']) && cell.parse::<f64>().is_err();
-    if is_formula && matches!(value.elements().first(), Some(Value::Text(_))) { format!("'{cell}") } else { cell }
+    let cell = value
+        .elements()
+        .iter()
+        .map(text)
+        .collect::<Vec<_>>()
+        .join(";");
+    let is_formula =
+        cell.starts_with(['=', '+', '-', '@', '\t', '\r']) && cell.parse::<f64>().is_err();
+    if is_formula && matches!(value.elements().first(), Some(Value::Text(_))) {
+        format!("'{cell}")
+    } else {
+        cell
+    }
 }
 
 fn explain(found: &Explanation) -> Result<()> {
-    let indexes =
-        list_some(found.indexes.iter().map(|index| format!("{} on {}", index.r#type, index.column)), usize::MAX, ", ");
+    let indexes = list_some(
+        found
+            .indexes
+            .iter()
+            .map(|index| format!("{} on {}", index.r#type, index.column)),
+        usize::MAX,
+        ", ",
+    );
     let saved = |label: &str, portion: &Portion, unit: fn(u64) -> String| {
         vec![
             label.to_owned(),
@@ -171,7 +227,14 @@ fn explain(found: &Explanation) -> Result<()> {
     };
     print_table(&[
         vec!["rows".into(), found.rows.to_string()],
-        vec!["indexes".into(), if indexes.is_empty() { "none".into() } else { indexes }],
+        vec![
+            "indexes".into(),
+            if indexes.is_empty() {
+                "none".into()
+            } else {
+                indexes
+            },
+        ],
         saved("segments", &found.segments, |count| count.to_string()),
         saved("row groups", &found.row_groups, |count| count.to_string()),
         saved("bytes", &found.bytes, format_size),

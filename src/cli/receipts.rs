@@ -17,7 +17,11 @@ pub struct Receipts {
 
 impl Receipts {
     pub async fn execute(&self) -> Result<()> {
-        let tables = find(&open(&self.inspect.archive).await?, self.inspect.table.as_deref()).await?;
+        let tables = find(
+            &open(&self.inspect.archive).await?,
+            self.inspect.table.as_deref(),
+        )
+        .await?;
         let receipts = receipts::read(&tables, self.file.as_deref()).await?;
         if self.inspect.output == Output::Json {
             return print_json(&receipts);
@@ -31,19 +35,28 @@ impl Receipts {
                 receipt.sha256,
                 receipt.task
             ))?;
-            print(format_args!("  first seen {}\n  processed  {}", receipt.first_seen_at, receipt.processed_at))?;
+            print(format_args!(
+                "  first seen {}\n  processed  {}",
+                receipt.first_seen_at, receipt.processed_at
+            ))?;
             print(format_args!(
                 "  erased     {} records; {} rows of the file skipped",
                 receipt.records_purged, receipt.rows_skipped
             ))?;
             for table in &receipt.tables {
-                let (records, segments, undecodable) =
-                    (table.records_purged, table.segments_rewritten, table.undecodable_records);
+                let (records, segments, undecodable) = (
+                    table.records_purged,
+                    table.segments_rewritten,
+                    table.undecodable_records,
+                );
                 print(format_args!(
                     "  table {}: {records} records from {segments} segments, {undecodable} undecodable",
                     table.table
                 ))?;
-                table.missing_fields.iter().try_for_each(|field| print(format_args!("    has no field `{field}`")))?;
+                table
+                    .missing_fields
+                    .iter()
+                    .try_for_each(|field| print(format_args!("    has no field `{field}`")))?;
                 for covered in &table.offsets {
                     print(format_args!(
                         "    generation {}, partition {}: offsets below {}",

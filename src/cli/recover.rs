@@ -19,16 +19,33 @@ pub struct Recover {
 impl Recover {
     pub async fn execute(&self) -> Result<()> {
         let table = open(&self.archive).await?.table(&self.table)?;
-        let Recovery { head, left_out, holes } = table.recover(self.backup.as_deref()).await?;
+        let Recovery {
+            head,
+            left_out,
+            holes,
+        } = table.recover(self.backup.as_deref()).await?;
         let (segments, receipts) = (head.segment_count(), head.ledger.next_id());
-        print(format!("{}: recovered {segments} segments, {} rows and {receipts} receipts", self.table, head.rows))?;
+        print(format!(
+            "{}: recovered {segments} segments, {} rows and {receipts} receipts",
+            self.table, head.rows
+        ))?;
         for uri in left_out {
             print(format!("left out, for a sweep to delete: {uri}"))?;
         }
-        for Gap { generation, partition, first_offset, last_offset } in holes {
-            let place =
-                format!("generation {}, partition {partition}, offsets {first_offset}-{last_offset}", generation + 1);
-            print(format!("no segment holds {place}: transaction markers, compacted records, or a lost segment"))?;
+        for Gap {
+            generation,
+            partition,
+            first_offset,
+            last_offset,
+        } in holes
+        {
+            let place = format!(
+                "generation {}, partition {partition}, offsets {first_offset}-{last_offset}",
+                generation + 1
+            );
+            print(format!(
+                "no segment holds {place}: transaction markers, compacted records, or a lost segment"
+            ))?;
         }
         Ok(())
     }

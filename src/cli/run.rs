@@ -30,7 +30,11 @@ pub struct Run {
 
 impl Run {
     pub async fn execute(self, stop: CancellationToken) -> Result<Exit> {
-        let host = if self.follow { Host::Following } else { Host::Once };
+        let host = if self.follow {
+            Host::Following
+        } else {
+            Host::Once
+        };
         let results = match self.read() {
             Ok(manifests) => run_with_progress(&manifests, host, &self.tasks, stop).await,
             Err(error) => Err(error),
@@ -51,7 +55,11 @@ impl Run {
             .iter()
             .filter(unfinished)
             .inspect(|result| eprintln!("error: {}: {}", result.label(), message(result)));
-        Ok(if failures.count() == 0 { Exit::Success } else { Exit::Failure })
+        Ok(if failures.count() == 0 {
+            Exit::Success
+        } else {
+            Exit::Failure
+        })
     }
 
     fn read(&self) -> Result<Manifests> {
@@ -59,27 +67,46 @@ impl Run {
         for given in &self.files {
             let mut paths = vec![given.clone()];
             if given.is_dir() {
-                paths = std::fs::read_dir(given).at(given.display())?.flatten().map(|entry| entry.path()).collect();
+                paths = std::fs::read_dir(given)
+                    .at(given.display())?
+                    .flatten()
+                    .map(|entry| entry.path())
+                    .collect();
                 paths.retain(|path| {
-                    path.extension()
-                        .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known))
+                    path.extension().is_some_and(|extension| {
+                        ["yaml", "yml", "json"]
+                            .iter()
+                            .any(|known| extension == *known)
+                    })
                 });
                 paths.sort();
             }
-            paths
-                .iter()
-                .try_for_each(|path| read_text(path).and_then(|text| manifests.add_text(&text)).at(path.display()))?;
+            paths.iter().try_for_each(|path| {
+                read_text(path)
+                    .and_then(|text| manifests.add_text(&text))
+                    .at(path.display())
+            })?;
         }
-        if manifests.order.is_empty() { Err(invalid!("the files hold no Segmentry resource")) } else { Ok(manifests) }
+        if manifests.order.is_empty() {
+            Err(invalid!("the files hold no Segmentry resource"))
+        } else {
+            Ok(manifests)
+        }
     }
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
-    let source: Box<dyn Read> =
-        if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+    let source: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(path)?)
+    };
     let mut bytes = Vec::new();
     if source.take(LARGEST_MANIFEST + 1).read_to_end(&mut bytes)? as u64 > LARGEST_MANIFEST {
-        return Err(invalid!("it is larger than {}", format_size(LARGEST_MANIFEST)));
+        return Err(invalid!(
+            "it is larger than {}",
+            format_size(LARGEST_MANIFEST)
+        ));
     }
     String::from_utf8(bytes).map_err(|_| invalid!("it is not UTF-8; save it as UTF-8"))
 }
@@ -95,18 +122,32 @@ pub async fn run_with_progress(
     stop: CancellationToken,
 ) -> Result<Vec<ResourceResult>> {
     let bar = progress("{spinner} {elapsed} {wide_msg}");
-    let observe = |result: &ResourceResult| bar.set_message(format!("{}: {}", result.label(), message(result)));
-    LocalRun::new(manifests, host, stop, &observe).run(tasks).await
+    let observe = |result: &ResourceResult| {
+        bar.set_message(format!("{}: {}", result.label(), message(result)))
+    };
+    LocalRun::new(manifests, host, stop, &observe)
+        .run(tasks)
+        .await
 }
 
 pub fn print_results(results: &[ResourceResult]) -> Result<()> {
     let mut rows = vec![["RESOURCE", "PHASE", "MESSAGE"].map(str::to_owned).to_vec()];
     for result in results {
-        rows.push(vec![result.label(), format!("{:?}", result.phase()), message(result).into()]);
+        rows.push(vec![
+            result.label(),
+            format!("{:?}", result.phase()),
+            message(result).into(),
+        ]);
         for condition in result.status["conditions"].as_array().into_iter().flatten() {
             let text = |field: &str| condition[field].as_str().unwrap_or_default();
-            if !["Ready", "Complete", "Failed"].contains(&text("type")) && !text("message").is_empty() {
-                rows.push(vec![String::new(), String::new(), format!("{}: {}", text("reason"), text("message"))]);
+            if !["Ready", "Complete", "Failed"].contains(&text("type"))
+                && !text("message").is_empty()
+            {
+                rows.push(vec![
+                    String::new(),
+                    String::new(),
+                    format!("{}: {}", text("reason"), text("message")),
+                ]);
             }
         }
     }

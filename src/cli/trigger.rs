@@ -26,32 +26,48 @@ pub struct Trigger {
 impl Trigger {
     pub async fn execute(self) -> Result<()> {
         let named = &self.resource;
-        if !matches!(role_of(&named.kind), Some(Role::Definition | Role::RepeatedTask)) {
-            return Err(invalid!("{named} cannot be triggered; only a task or a Table can"));
+        if !matches!(
+            role_of(&named.kind),
+            Some(Role::Definition | Role::RepeatedTask)
+        ) {
+            return Err(invalid!(
+                "{named} cannot be triggered; only a task or a Table can"
+            ));
         }
         let (client, (patch, _)) = (self.connection.connect().await?, trigger_patch());
-        let patched =
-            match api(&client, &named.kind)?.patch(&named.name, &PatchParams::default(), &Patch::Merge(patch)).await {
-                Err(kube::Error::Api(refusal)) if refusal.code == 404 => return Err(named.missing(&client)),
-                patched => patched?,
-            };
+        let patched = match api(&client, &named.kind)?
+            .patch(&named.name, &PatchParams::default(), &Patch::Merge(patch))
+            .await
+        {
+            Err(kube::Error::Api(refusal)) if refusal.code == 404 => {
+                return Err(named.missing(&client));
+            }
+            patched => patched?,
+        };
         print(format_args!("{named} triggered"))?;
         if !self.wait {
             return Ok(());
         }
         // Any run that starts after the patch answers it, even if another trigger has overwritten this one.
-        let earlier: Vec<_> = ResourceView::new(&named.kind, &patched).runs().map(|run| run.id.clone()).collect();
+        let earlier: Vec<_> = ResourceView::new(&named.kind, &patched)
+            .runs()
+            .map(|run| run.id.clone())
+            .collect();
         let bar = progress("{spinner} {elapsed} {wide_msg}");
         loop {
             tokio::time::sleep(POLL).await;
             let object = named.get(&client).await?;
             let status = ResourceView::new(&named.kind, &object).status;
-            if let Some(PastRun { run, summary }) =
-                status.recent_runs.iter().find(|past| !earlier.contains(&past.run.id))
+            if let Some(PastRun { run, summary }) = status
+                .recent_runs
+                .iter()
+                .find(|past| !earlier.contains(&past.run.id))
             {
                 drop(bar);
                 return match &run.failure {
-                    Some(failure) => Err(failure!(Environment, "{named} failed: {}", failure.message)),
+                    Some(failure) => {
+                        Err(failure!(Environment, "{named} failed: {}", failure.message))
+                    }
                     None => print(format_args!("{named} succeeded: {summary}")),
                 };
             }
@@ -61,7 +77,11 @@ impl Trigger {
                 .and_then(|run| run.failure.as_ref())
                 .is_none_or(|last| last.message != status.message);
             if status.phase == Phase::Failed && blocked {
-                return Err(failure!(Environment, "{named} cannot run: {}", status.message));
+                return Err(failure!(
+                    Environment,
+                    "{named} cannot run: {}",
+                    status.message
+                ));
             }
             bar.set_message(status.message);
         }

@@ -7,7 +7,9 @@ use futures::TryStreamExt;
 use tokio_util::sync::CancellationToken;
 
 use super::share::{Share, in_parallel, pods_for};
-use crate::archive::{ArchiveTable, BuildInfo, Head, Landed, LiveSegment, Rewrite, RunTally, Sweeper, TaskRun};
+use crate::archive::{
+    ArchiveTable, BuildInfo, Head, Landed, LiveSegment, Rewrite, RunTally, Sweeper, TaskRun,
+};
 use crate::error::{Error, ErrorKind, Result};
 use crate::segment::{Derived, ENVELOPE_LEAVES, Group, Recipe, RowCounts, SegmentWriter};
 use crate::store::Spool;
@@ -32,17 +34,28 @@ pub struct RefreshState {
 
 impl RefreshState {
     pub fn failure(&self) -> Option<Error> {
-        let columns = self.regressions.iter().map(|(column, count)| format!("{count} in column `{column}`"));
+        let columns = self
+            .regressions
+            .iter()
+            .map(|(column, count)| format!("{count} in column `{column}`"));
         let conversions = (!self.regressions.is_empty()).then(|| {
             format!(
                 "values that used to convert no longer do: {}; change the schema, or set ingestionConfig.continueOnError to make them null",
                 list_some(columns, 10, ", ")
             )
         });
-        let kind = if conversions.is_some() { ErrorKind::Invalid } else { ErrorKind::Damaged };
+        let kind = if conversions.is_some() {
+            ErrorKind::Invalid
+        } else {
+            ErrorKind::Damaged
+        };
         let causes = list_some(conversions.iter().chain(&self.damage), 4, "; ");
-        (self.failed > 0)
-            .then(|| Error::new(kind, format!("{} segments were left as they were: {causes}", self.failed)))
+        (self.failed > 0).then(|| {
+            Error::new(
+                kind,
+                format!("{} segments were left as they were: {causes}", self.failed),
+            )
+        })
     }
 }
 
@@ -65,12 +78,20 @@ enum Rebuilt {
 }
 
 impl Refresh {
-    pub async fn new(table: Arc<ArchiveTable>, task: &str, run: &str, stop: CancellationToken) -> Result<Arc<Refresh>> {
+    pub async fn new(
+        table: Arc<ArchiveTable>,
+        task: &str,
+        run: &str,
+        stop: CancellationToken,
+    ) -> Result<Arc<Refresh>> {
         let head = table.existing_head().await?;
         let (projection, decoder) = (head.projection()?, table.decoder(&head).await?);
         Ok(Arc::new(Refresh {
             table,
-            run: TaskRun { task: format!("refresh/{task}"), id: run.into() },
+            run: TaskRun {
+                task: format!("refresh/{task}"),
+                id: run.into(),
+            },
             head,
             projection,
             decoder,
@@ -87,31 +108,54 @@ impl Refresh {
         if self.head.stale_segments() == 0 {
             return Ok(Vec::new());
         }
-        self.table.segments(&self.head, 0..below, |live| share.contains(live.id) && self.is_stale(live)).await
+        self.table
+            .segments(&self.head, 0..below, |live| {
+                share.contains(live.id) && self.is_stale(live)
+            })
+            .await
     }
 
     /// The build of a segment that is up to date. It does not depend on the codec.
     fn target(&self) -> Result<Arc<BuildInfo>> {
-        let recipe = Recipe::for_refresh(self.projection.clone(), self.head.version(), Codec::default())?;
-        Ok(Arc::new(BuildInfo::new(&recipe, RowCounts::default(), &self.decoder)))
+        let recipe = Recipe::for_refresh(
+            self.projection.clone(),
+            self.head.version(),
+            Codec::default(),
+        )?;
+        Ok(Arc::new(BuildInfo::new(
+            &recipe,
+            RowCounts::default(),
+            &self.decoder,
+        )))
     }
 
     /// Splits off those whose bytes no edit can have affected, from those that must be read.
     fn sort_out(&self, stale: Vec<LiveSegment>) -> Result<(Vec<LiveSegment>, Vec<LiveSegment>)> {
         let (target, schemas) = (self.target()?, self.decoder.schema_count());
         let same = |build: &BuildInfo| {
-            (&build.shape, &build.derivations, &build.time) == (&target.shape, &target.derivations, &target.time)
+            (&build.shape, &build.derivations, &build.time)
+                == (&target.shape, &target.derivations, &target.time)
         };
-        Ok(stale.into_iter().partition(|live| same(&live.build) && !live.build.misses_schemas(schemas)))
+        Ok(stale
+            .into_iter()
+            .partition(|live| same(&live.build) && !live.build.misses_schemas(schemas)))
     }
 
     pub fn pods(&self, stale: &[LiveSegment], most: u32) -> Result<u32> {
         let (_, to_read) = self.sort_out(stale.to_vec())?;
-        Ok(pods_for(to_read.len() as u64, to_read.iter().map(|live| live.segment.summary.bytes).sum(), most))
+        Ok(pods_for(
+            to_read.len() as u64,
+            to_read.iter().map(|live| live.segment.summary.bytes).sum(),
+            most,
+        ))
     }
 
     pub fn state(&self) -> RefreshState {
-        RefreshState { head: self.head.clone(), tally: self.head.tally(&self.run), ..RefreshState::default() }
+        RefreshState {
+            head: self.head.clone(),
+            tally: self.head.tally(&self.run),
+            ..RefreshState::default()
+        }
     }
 
     /// Goes on until the run has refreshed `most` segments. One that fails does not count, so it cannot starve the rest.
@@ -123,11 +167,15 @@ impl Refresh {
     ) -> Result<RefreshState> {
         let mut state = self.state();
         loop {
-            let count = most.saturating_sub(state.tally.rewritten + state.tally.unchanged).min(stale.len() as u64);
+            let count = most
+                .saturating_sub(state.tally.rewritten + state.tally.unchanged)
+                .min(stale.len() as u64);
             if count == 0 {
                 return Ok(state);
             }
-            state = self.refresh_all(stale.drain(..count as usize).collect(), state, report).await?;
+            state = self
+                .refresh_all(stale.drain(..count as usize).collect(), state, report)
+                .await?;
         }
     }
 
@@ -144,7 +192,13 @@ impl Refresh {
         };
         let (unaffected, mut to_read) = self.sort_out(stale)?;
         for batch in unaffected.chunks(STAMPS_PER_COMMIT) {
-            let Landed { output: overtaken, head } = self.table.restamp(batch, &*self.target()?, &self.run).await?;
+            let Landed {
+                output: overtaken,
+                head,
+            } = self
+                .table
+                .restamp(batch, &*self.target()?, &self.run)
+                .await?;
             to_read.extend(overtaken);
             note(&mut state, head);
             report(&state);
@@ -155,9 +209,9 @@ impl Refresh {
                 Ok(Rebuilt::Overtaken) => {}
                 Ok(Rebuilt::Regressed(columns)) => {
                     state.failed += 1;
-                    columns
-                        .into_iter()
-                        .for_each(|(column, count)| *state.regressions.entry(column).or_default() += count);
+                    columns.into_iter().for_each(|(column, count)| {
+                        *state.regressions.entry(column).or_default() += count
+                    });
                 }
                 Err(error) if error.is(ErrorKind::Damaged) => {
                     state.failed += 1;
@@ -191,26 +245,40 @@ impl Refresh {
     async fn rebuild(&self, live: &LiveSegment) -> Result<Rebuilt> {
         let reader = self.table.open(live).await?;
         let old_layout = reader.layout();
-        let recipe = Recipe::for_refresh(self.projection.clone(), self.head.version(), old_layout.codec)?;
+        let recipe = Recipe::for_refresh(
+            self.projection.clone(),
+            self.head.version(),
+            old_layout.codec,
+        )?;
         let old_leaf = |derivation: &Derivation| old_layout.leaf_of(&derivation.column.name);
         let columns = self.projection.columns.iter().zip(ENVELOPE_LEAVES..);
         let (kept, mut derived): (Vec<_>, Vec<_>) =
             columns.partition(|(derivation, _)| live.build.stores(derivation, &self.decoder));
         // The filter is cheap, and says which rows the counters are about.
-        if let Some(filter) = kept
-            .last()
-            .filter(|(last, _)| !derived.is_empty() && self.projection.filter().is_some_and(|f| std::ptr::eq(f, *last)))
-        {
+        if let Some(filter) = kept.last().filter(|(last, _)| {
+            !derived.is_empty()
+                && self
+                    .projection
+                    .filter()
+                    .is_some_and(|f| std::ptr::eq(f, *last))
+        }) {
             derived.push(*filter);
         }
-        let derivations: Vec<&Derivation> = derived.iter().map(|(derivation, _)| *derivation).collect();
+        let derivations: Vec<&Derivation> =
+            derived.iter().map(|(derivation, _)| *derivation).collect();
         let copies: Vec<(usize, usize)> = (0..ENVELOPE_LEAVES)
             .map(|leaf| (leaf, leaf))
-            .chain(kept.iter().filter_map(|(d, leaf)| Some((*leaf, old_leaf(d)?))))
+            .chain(
+                kept.iter()
+                    .filter_map(|(d, leaf)| Some((*leaf, old_leaf(d)?))),
+            )
             .collect();
 
-        let (mut writer, mut counts, mut regressions) =
-            (SegmentWriter::new(&recipe.layout, &self.spool), RowCounts::default(), Regressions::new());
+        let (mut writer, mut counts, mut regressions) = (
+            SegmentWriter::new(&recipe.layout, &self.spool),
+            RowCounts::default(),
+            Regressions::new(),
+        );
         let leaves = reader.all_leaves();
         let mut groups = reader.read(&reader.all_groups(), &leaves);
         while let Some((_, old)) = groups.try_next().await? {
@@ -218,17 +286,29 @@ impl Refresh {
                 return Err(Error::interrupted());
             }
             let mut new = Group::empty(&recipe.layout, old.rows);
-            copies.iter().try_for_each(|(leaf, old_leaf)| new.carry_over(*leaf, &old, *old_leaf))?;
-            let records = if derivations.is_empty() { Vec::new() } else { old.records()? };
+            copies
+                .iter()
+                .try_for_each(|(leaf, old_leaf)| new.carry_over(*leaf, &old, *old_leaf))?;
+            let records = if derivations.is_empty() {
+                Vec::new()
+            } else {
+                old.records()?
+            };
             let (columns, group_counts) = Derived::columns(&derivations, &records, &self.decoder);
             counts += group_counts;
             for (column, (derivation, leaf)) in columns.into_iter().zip(&derived) {
-                if let Some(old_leaf) = old_leaf(derivation)
-                    .filter(|_| !column.failed_rows.is_empty() && !self.projection.definition.continue_on_error)
-                {
+                if let Some(old_leaf) = old_leaf(derivation).filter(|_| {
+                    !column.failed_rows.is_empty() && !self.projection.definition.continue_on_error
+                }) {
                     let before = old.values(old_leaf)?;
-                    for _ in column.failed_rows.iter().filter(|row| !before[**row].is_null()) {
-                        *regressions.entry(derivation.column.name.clone()).or_default() += 1;
+                    for _ in column
+                        .failed_rows
+                        .iter()
+                        .filter(|row| !before[**row].is_null())
+                    {
+                        *regressions
+                            .entry(derivation.column.name.clone())
+                            .or_default() += 1;
                     }
                 }
                 new.set_column(*leaf, &column)?;
@@ -244,7 +324,10 @@ impl Refresh {
         if derivations.is_empty() && !kept.is_empty() {
             build.short_of_schemas = live.build.short_of_schemas;
         }
-        let rewrite = Rewrite::Refresh { build: build.into(), rows: counts };
+        let rewrite = Rewrite::Refresh {
+            build: build.into(),
+            rows: counts,
+        };
         Ok(self
             .table
             .replace(live, built.as_ref(), &rewrite, &self.run)

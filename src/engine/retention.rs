@@ -11,7 +11,9 @@ const SEGMENTS_PER_COMMIT: usize = 500;
 
 /// Gives how many segments it removed.
 pub async fn expire(table: &ArchiveTable, age: Duration) -> Result<u64> {
-    let Some(head) = table.head().await? else { return Ok(0) };
+    let Some(head) = table.head().await? else {
+        return Ok(0);
+    };
     let cutoff = now_millis().saturating_sub(i64::try_from(age.as_millis()).unwrap_or(i64::MAX));
 
     // As in Kafka, a topic's partition loses only its oldest segments, so that what is left has no holes.

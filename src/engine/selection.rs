@@ -16,14 +16,19 @@ pub enum NamePattern {
 
 impl NamePattern {
     pub fn glob(text: &str) -> Result<NamePattern> {
-        Glob::new(text).map(|glob| NamePattern::Glob(glob.compile_matcher())).map_err(|error| invalid!("{error}"))
+        Glob::new(text)
+            .map(|glob| NamePattern::Glob(glob.compile_matcher()))
+            .map_err(|error| invalid!("{error}"))
     }
 
     pub fn regex(text: &str) -> Result<NamePattern> {
         let whole = Regex::new(text).and_then(|_| Regex::new(&format!("^(?:{text})$")));
-        whole
-            .map(NamePattern::Regex)
-            .map_err(|error| invalid!("`{text}`: {}", error.to_string().lines().last().unwrap_or_default()))
+        whole.map(NamePattern::Regex).map_err(|error| {
+            invalid!(
+                "`{text}`: {}",
+                error.to_string().lines().last().unwrap_or_default()
+            )
+        })
     }
 
     /// Only its exact name chooses one of Kafka's own topics.
@@ -55,7 +60,8 @@ pub struct Selection {
 impl Selection {
     pub fn chooses(&self, topic: &str) -> bool {
         let any = |patterns: &[NamePattern]| patterns.iter().any(|pattern| pattern.matches(topic));
-        let chosen = self.named.contains(topic) || self.paused.contains(topic) || any(&self.patterns);
+        let chosen =
+            self.named.contains(topic) || self.paused.contains(topic) || any(&self.patterns);
         (chosen || (self.everything && !is_internal(topic))) && !any(&self.exclusions)
     }
 

@@ -30,7 +30,11 @@ impl Share {
 }
 
 pub fn pods_for(segments: u64, bytes: u64, most: u32) -> u32 {
-    (segments / SEGMENTS_PER_POD).max(bytes / BYTES_PER_POD).min(segments).min(most.into()).max(1) as u32
+    (segments / SEGMENTS_PER_POD)
+        .max(bytes / BYTES_PER_POD)
+        .min(segments)
+        .min(most.into())
+        .max(1) as u32
 }
 
 /// Runs `work` on each item, enough at once to keep every core busy while others wait for the store, and hands each

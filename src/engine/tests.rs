@@ -35,13 +35,31 @@ fn payloads() -> impl Strategy<Value = Vec<Json>> {
     ]);
     let value = proptest::option::weighted(0.85, select(values.as_array().unwrap().clone()));
     let object = |values: Vec<Option<Json>>| {
-        NAMES.iter().zip(values).filter_map(|(name, value)| Some((name.to_string(), value?))).collect()
+        NAMES
+            .iter()
+            .zip(values)
+            .filter_map(|(name, value)| Some((name.to_string(), value?)))
+            .collect()
     };
-    vec(vec(value, 3).prop_map(object).prop_map(Json::Object), 12..24)
+    vec(
+        vec(value, 3).prop_map(object).prop_map(Json::Object),
+        12..24,
+    )
 }
 
 fn definitions() -> impl Strategy<Value = Definition> {
-    let types = select(&["INT", "LONG", "FLOAT", "DOUBLE", "BIG_DECIMAL", "BOOLEAN", "TIMESTAMP", "STRING"][..]);
+    let types = select(
+        &[
+            "INT",
+            "LONG",
+            "FLOAT",
+            "DOUBLE",
+            "BIG_DECIMAL",
+            "BOOLEAN",
+            "TIMESTAMP",
+            "STRING",
+        ][..],
+    );
     let column = (
         types,
         prop::bool::weighted(0.2),
@@ -49,7 +67,14 @@ fn definitions() -> impl Strategy<Value = Definition> {
         select(&[3, 512][..]),
         any::<[bool; 4]>(),
     );
-    let transform = select(&[None, Some("a + 1"), Some("upper(b)"), Some("coalesce(c, a)")][..]);
+    let transform = select(
+        &[
+            None,
+            Some("a + 1"),
+            Some("upper(b)"),
+            Some("coalesce(c, a)"),
+        ][..],
+    );
     let filter = select(&[None, None, Some("a = 7"), Some("d > 1")][..]);
     (vec(proptest::option::weighted(0.8, column), 4), transform, filter, any::<[bool; 3]>()).prop_map(|(columns, transform, filter, [nulls, lenient, timed])| {
         let (mut fields, mut encodings) = (vec![json!({"name": "n", "dataType": "LONG"})], Vec::new());
@@ -85,7 +110,8 @@ fn predicates() -> impl Strategy<Value = String> {
         "LIKE 'l%'",
         "= true",
     ];
-    let test = (select(&NAMES[..]), select(tests.to_vec())).prop_map(|(name, test)| format!("{name} {test}"));
+    let test = (select(&NAMES[..]), select(tests.to_vec()))
+        .prop_map(|(name, test)| format!("{name} {test}"));
     test.prop_recursive(2, 6, 2, |inner| {
         let joined = (inner.clone(), select(&["AND", "OR"][..]), inner.clone())
             .prop_map(|(left, word, right)| format!("({left} {word} {right})"));
@@ -104,14 +130,25 @@ async fn filled(definition: &Definition, records: &[Record]) -> TestTable {
 }
 
 fn numbered(payloads: &[Json]) -> Vec<Record> {
-    payloads.iter().zip(0..).map(|(payload, offset)| record(offset, payload)).collect()
+    payloads
+        .iter()
+        .zip(0..)
+        .map(|(payload, offset)| record(offset, payload))
+        .collect()
 }
 
 /// Refreshes the first `most` stale segments, and gives whether that succeeded.
 async fn refresh(test: &TestTable, most: usize) -> bool {
-    let refresh = Refresh::new(test.table.clone(), "task", "run", Default::default()).await.unwrap();
+    let refresh = Refresh::new(test.table.clone(), "task", "run", Default::default())
+        .await
+        .unwrap();
     let stale = refresh.stale(u64::MAX, Share::WHOLE).await.unwrap();
-    refresh.refresh(stale, most as u64, &|_| ()).await.unwrap().failure().is_none()
+    refresh
+        .refresh(stale, most as u64, &|_| ())
+        .await
+        .unwrap()
+        .failure()
+        .is_none()
 }
 
 /// None if the predicate names a column that the table lacks.
@@ -187,15 +224,34 @@ proptest! {
 /// The property above would also hold if no index were ever used, or no row ever found.
 #[tokio::test]
 async fn each_kind_of_index_finds_its_rows_and_rules_row_groups_out() {
-    let records = numbered(&(0..12).map(|number| json!({"a": number})).collect::<Vec<_>>());
+    let records = numbered(
+        &(0..12)
+            .map(|number| json!({"a": number}))
+            .collect::<Vec<_>>(),
+    );
     let schema = json!({"dimensionFieldSpecs": [{"name": "a", "dataType": "LONG"}]});
     for kind in ["inverted", "range", "bloom"] {
         let test = filled(&definition(&schema, &json!({})), &records).await;
-        test.define(definition(&schema, &json!({"fieldConfigList": [{"name": "a", "indexes": {kind: {}}}]}))).await;
+        test.define(definition(
+            &schema,
+            &json!({"fieldConfigList": [{"name": "a", "indexes": {kind: {}}}]}),
+        ))
+        .await;
         assert!(refresh(&test, usize::MAX).await);
         let query = Query::new(&test.table, Some("a = 7"), None).await.unwrap();
         let found = query.run(&mut |_| Ok(())).await.unwrap();
-        assert_eq!(found.indexes.iter().map(|index| &index.r#type).collect::<Vec<_>>(), [kind]);
-        assert_eq!((found.rows, found.row_groups.read, found.row_groups.total), (1, 1, 4), "{kind}");
+        assert_eq!(
+            found
+                .indexes
+                .iter()
+                .map(|index| &index.r#type)
+                .collect::<Vec<_>>(),
+            [kind]
+        );
+        assert_eq!(
+            (found.rows, found.row_groups.read, found.row_groups.total),
+            (1, 1, 4),
+            "{kind}"
+        );
     }
 }

@@ -20,7 +20,14 @@ pub struct Client {
 impl Client {
     pub fn new(hub: &Target) -> Client {
         let (properties, from_secrets, inline_secrets) = (Map::new(), Map::new(), Map::new());
-        Client { hub: hub.clone(), properties, from_secrets, inline_secrets, msk_region: None, registry: Json::Null }
+        Client {
+            hub: hub.clone(),
+            properties,
+            from_secrets,
+            inline_secrets,
+            msk_region: None,
+            registry: Json::Null,
+        }
     }
 
     /// Sets a librdkafka property that came from `key` of `source`, or notes why it cannot be set.
@@ -32,11 +39,19 @@ impl Client {
         };
         // librdkafka quotes a value that it refuses.
         if let Err(error) = check_property(name, (!is_secret(name)).then_some(value)) {
-            return source
-                .note(key, format_args!("not carried over: {}", error.message.trim_end_matches("; remove it")));
+            return source.note(
+                key,
+                format_args!(
+                    "not carried over: {}",
+                    error.message.trim_end_matches("; remove it")
+                ),
+            );
         }
         if name.starts_with("ssl.") && name.ends_with(".location") {
-            source.note(key, "the pods will not have this file; put it in a Secret, and use the `.pem` property");
+            source.note(
+                key,
+                "the pods will not have this file; put it in a Secret, and use the `.pem` property",
+            );
         }
         let earlier = self.properties.get(name).or(self.inline_secrets.get(name));
         if earlier.is_some_and(|earlier| earlier.as_str() != Some(value)) {
@@ -44,7 +59,8 @@ impl Client {
         }
         if is_secret(name) {
             let source = self.hide(name, value);
-            self.from_secrets.insert(name.into(), source["secretKeyRef"].clone());
+            self.from_secrets
+                .insert(name.into(), source["secretKeyRef"].clone());
         } else {
             self.properties.insert(name.into(), value.into());
         }
@@ -55,7 +71,8 @@ impl Client {
         if !source.is_null() {
             self.properties.shift_remove(name);
             self.inline_secrets.shift_remove(name);
-            self.from_secrets.insert(name.into(), source["secretKeyRef"].clone());
+            self.from_secrets
+                .insert(name.into(), source["secretKeyRef"].clone());
         }
     }
 
@@ -67,13 +84,27 @@ impl Client {
 
     pub fn finish(self, output: &mut Output) -> Result<()> {
         if !self.inline_secrets.is_empty() {
-            output.add_body("Secret", &self.hub.with_suffix("login"), json!({"stringData": self.inline_secrets}))?;
+            output.add_body(
+                "Secret",
+                &self.hub.with_suffix("login"),
+                json!({"stringData": self.inline_secrets}),
+            )?;
         }
-        let from: Vec<Json> =
-            self.from_secrets.iter().map(|(name, source)| json!({"name": name, "secretKeyRef": source})).collect();
+        let from: Vec<Json> = self
+            .from_secrets
+            .iter()
+            .map(|(name, source)| json!({"name": name, "secretKeyRef": source}))
+            .collect();
         let from = Some(from).filter(|from| !from.is_empty());
-        let msk = self.msk_region.as_ref().map(|region| json!({"region": region}));
+        let msk = self
+            .msk_region
+            .as_ref()
+            .map(|region| json!({"region": region}));
         let kafka = json!({"properties": self.properties, "propertiesFrom": from, "mskIam": msk});
-        output.add("EventHub", &self.hub, json!({"kafka": kafka, "schemaRegistry": self.registry}))
+        output.add(
+            "EventHub",
+            &self.hub,
+            json!({"kafka": kafka, "schemaRegistry": self.registry}),
+        )
     }
 }

@@ -34,12 +34,22 @@ pub struct Part {
 
 impl Part {
     pub fn new(place: String, value: Json, notes: &Notes) -> Part {
-        let fields = if let Json::Object(fields) = value { fields } else { Map::new() };
-        Part { place, fields, notes: notes.clone() }
+        let fields = if let Json::Object(fields) = value {
+            fields
+        } else {
+            Map::new()
+        };
+        Part {
+            place,
+            fields,
+            notes: notes.clone(),
+        }
     }
 
     pub fn at(&self, key: &str) -> String {
-        format!("{}{key}", self.place).trim_end_matches(['.', ':', ' ']).into()
+        format!("{}{key}", self.place)
+            .trim_end_matches(['.', ':', ' '])
+            .into()
     }
 
     pub fn note(&self, key: &str, text: impl Display) {
@@ -73,7 +83,11 @@ impl Part {
     pub fn pick(&mut self, keys: &[&str]) -> Json {
         let taken = keys.iter().map(|key| (key.to_string(), self.take(key)));
         let fields: Map<String, Json> = taken.filter(|(_, value)| !is_blank(value)).collect();
-        if fields.is_empty() { Json::Null } else { Json::Object(fields) }
+        if fields.is_empty() {
+            Json::Null
+        } else {
+            Json::Object(fields)
+        }
     }
 
     /// Here and below, a field of another type stays, and so is reported.
@@ -84,27 +98,42 @@ impl Part {
             _ => return None,
         };
         if text.contains("${") {
-            self.note(key, "`${...}` is not expanded here; put the value in its place");
+            self.note(
+                key,
+                "`${...}` is not expanded here; put the value in its place",
+            );
         }
         self.take(key);
         Some(text)
     }
 
     pub fn required(&mut self, key: &str) -> Result<String> {
-        self.text(key).ok_or_else(|| invalid!("{}: is required", self.at(key)))
+        self.text(key)
+            .ok_or_else(|| invalid!("{}: is required", self.at(key)))
     }
 
     pub fn part(&mut self, key: &str) -> Part {
-        let value = if self.peek(key).is_object() { self.take(key) } else { Json::Null };
+        let value = if self.peek(key).is_object() {
+            self.take(key)
+        } else {
+            Json::Null
+        };
         Part::new(format!("{}{key}.", self.place), value, &self.notes)
     }
 
     pub fn parts(&mut self, key: &str) -> Vec<Part> {
-        let items = self.peek(key).as_array().filter(|items| items.iter().all(Json::is_object)).cloned();
-        let Some(items) = items else { return Vec::new() };
+        let items = self
+            .peek(key)
+            .as_array()
+            .filter(|items| items.iter().all(Json::is_object))
+            .cloned();
+        let Some(items) = items else {
+            return Vec::new();
+        };
         self.take(key);
-        let part =
-            |(index, item): (usize, Json)| Part::new(format!("{}{key}[{index}].", self.place), item, &self.notes);
+        let part = |(index, item): (usize, Json)| {
+            Part::new(format!("{}{key}[{index}].", self.place), item, &self.notes)
+        };
         items.into_iter().enumerate().map(part).collect()
     }
 
@@ -113,7 +142,8 @@ impl Part {
         let mut inner = self.part(key);
         let result = read(&mut inner);
         if !inner.fields.is_empty() {
-            self.fields.insert(key.into(), Json::Object(inner.take_all()));
+            self.fields
+                .insert(key.into(), Json::Object(inner.take_all()));
         }
         result
     }
@@ -140,7 +170,18 @@ fn is_blank(value: &Json) -> bool {
 /// Whether a setting of this name is likely to hold a credential.
 pub fn is_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace(['.', '_', '-'], "");
-    let within = ["passw", "passphrase", "secret", "credential", "jaas", "userinfo", "accesskey", "authorization"];
+    let within = [
+        "passw",
+        "passphrase",
+        "secret",
+        "credential",
+        "jaas",
+        "userinfo",
+        "accesskey",
+        "authorization",
+    ];
     within.iter().any(|word| name.contains(word))
-        || ["key", "keypem", "token", "username", "oauthbearerconfig"].iter().any(|word| name.ends_with(word))
+        || ["key", "keypem", "token", "username", "oauthbearerconfig"]
+            .iter()
+            .any(|word| name.ends_with(word))
 }

@@ -17,10 +17,13 @@ pub fn read(file: File, visit: &mut Visit) -> Result<()> {
     let reader = Reader::new(BufReader::new(file)).map_err(unreadable)?;
     let schema = reader.writer_schema().clone();
     let names = ResolvedSchema::try_from(&schema).map_err(unreadable)?;
-    check_schema(&schema, &names).map_err(|cause| invalid!("its Avro header cannot be used: {cause}"))?;
+    check_schema(&schema, &names)
+        .map_err(|cause| invalid!("its Avro header cannot be used: {cause}"))?;
     for (record, number) in reader.zip(1..) {
         // The library's message can quote the value.
-        let value = record.ok().and_then(|record| to_value(record, &schema, &names));
+        let value = record
+            .ok()
+            .and_then(|record| to_value(record, &schema, &names));
         match value.ok_or_else(|| {
             invalid!("record {number} cannot be read: the file is cut short, or a block or a value is too large")
         })? {

@@ -13,7 +13,11 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 const LEADING_ROWS: usize = 10;
 
 fn reader<R: Read>(source: R, delimiter: u8) -> csv::Reader<R> {
-    ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(source)
+    ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(delimiter)
+        .from_reader(source)
 }
 
 fn filled(row: &StringRecord) -> usize {
@@ -30,33 +34,71 @@ struct Guess {
 }
 
 fn guess(start: &[u8], delimiter: u8, known: &[String]) -> Guess {
-    let rows = reader(start, delimiter).into_records().map_while(Result::ok);
-    let rows: Vec<StringRecord> = rows.filter(|row| filled(row) > 0).take(LEADING_ROWS).collect();
+    let rows = reader(start, delimiter)
+        .into_records()
+        .map_while(Result::ok);
+    let rows: Vec<StringRecord> = rows
+        .filter(|row| filled(row) > 0)
+        .take(LEADING_ROWS)
+        .collect();
     let known_names = |row: &StringRecord| {
-        row.iter().filter(|cell| known.iter().any(|name| name.eq_ignore_ascii_case(cell.trim()))).count()
+        row.iter()
+            .filter(|cell| {
+                known
+                    .iter()
+                    .any(|name| name.eq_ignore_ascii_case(cell.trim()))
+            })
+            .count()
     };
     // A row is skipped as a title only if it cannot be a header: it is prose, or narrower than what follows.
     let is_title = |row: &StringRecord, header: &StringRecord| {
         filled(row) < filled(header) || row.iter().any(|cell| cell.trim().contains([' ', ':', '#']))
     };
     let by_names = rows.iter().position(|row| known_names(row) > 0);
-    let by_names = by_names.filter(|header| rows[..*header].iter().all(|row| is_title(row, &rows[*header])));
+    let by_names = by_names.filter(|header| {
+        rows[..*header]
+            .iter()
+            .all(|row| is_title(row, &rows[*header]))
+    });
     let by_width = || {
         let header = rows.iter().position(|row| filled(row) > 1)?;
-        rows[..header].iter().all(|row| row.iter().any(|cell| cell.trim().contains(' '))).then_some(header)
+        rows[..header]
+            .iter()
+            .all(|row| row.iter().any(|cell| cell.trim().contains(' ')))
+            .then_some(header)
     };
     let titles = by_names.or_else(by_width).unwrap_or(0);
-    Guess { known_names: rows.get(titles).map_or(0, known_names), names: rows.get(titles).map_or(0, filled), titles }
+    Guess {
+        known_names: rows.get(titles).map_or(0, known_names),
+        names: rows.get(titles).map_or(0, filled),
+        titles,
+    }
 }
 
-pub fn read(mut source: BufReader<File>, delimiter: Option<u8>, known: &[String], visit: &mut Visit) -> Result<()> {
+pub fn read(
+    mut source: BufReader<File>,
+    delimiter: Option<u8>,
+    known: &[String],
+    visit: &mut Visit,
+) -> Result<()> {
     let start = source.fill_buf()?;
     // Excel reads and writes this hint as a first line.
-    let hinted = if let [b's', b'e', b'p', b'=', hint, b'\r' | b'\n', ..] = start { Some(*hint) } else { None };
+    let hinted = if let [b's', b'e', b'p', b'=', hint, b'\r' | b'\n', ..] = start {
+        Some(*hint)
+    } else {
+        None
+    };
     let start = &start[hinted.map_or(0, |_| 5)..];
-    let candidates = delimiter.or(hinted).map_or(DELIMITERS.to_vec(), |given| vec![given]);
-    let guesses = candidates.into_iter().rev().map(|delimiter| (guess(start, delimiter, known), delimiter));
-    let Some((guess, delimiter)) = guesses.max_by_key(|(guess, _)| (guess.known_names, guess.names)) else {
+    let candidates = delimiter
+        .or(hinted)
+        .map_or(DELIMITERS.to_vec(), |given| vec![given]);
+    let guesses = candidates
+        .into_iter()
+        .rev()
+        .map(|delimiter| (guess(start, delimiter, known), delimiter));
+    let Some((guess, delimiter)) =
+        guesses.max_by_key(|(guess, _)| (guess.known_names, guess.names))
+    else {
         return Ok(());
     };
     source.consume(hinted.map_or(0, |_| 5));
@@ -64,12 +106,22 @@ pub fn read(mut source: BufReader<File>, delimiter: Option<u8>, known: &[String]
     // The last row is ours. If it does not come back alone, an open quote has swallowed it, and the rows before it.
     const END: &str = "\0end";
     let ending = format!("\n{END}");
-    let mut rows =
-        reader(Lines { source: source.chain(ending.as_bytes()), line: 0, at_start: true, row_bytes: 0 }, delimiter);
+    let mut rows = reader(
+        Lines {
+            source: source.chain(ending.as_bytes()),
+            line: 0,
+            at_start: true,
+            row_bytes: 0,
+        },
+        delimiter,
+    );
     let (mut row, mut header, mut titles) = (StringRecord::new(), None::<Header>, guess.titles);
     loop {
         let read = rows.read_record(&mut row);
-        let line = rows.get_ref().line.saturating_sub(row.as_slice().matches('\n').count() as u64);
+        let line = rows
+            .get_ref()
+            .line
+            .saturating_sub(row.as_slice().matches('\n').count() as u64);
         if std::mem::take(&mut rows.get_mut().row_bytes) > LARGEST_ROW {
             return Err(row_too_large(line));
         }
@@ -78,7 +130,11 @@ pub fn read(mut source: BufReader<File>, delimiter: Option<u8>, known: &[String]
             Ok(true) if !row.as_slice().ends_with(END) => {}
             Ok(_) => return Err(invalid!("line {line}: a quote is never closed")),
             Err(error) if error.is_io_error() => return Err(std::io::Error::from(error).into()),
-            Err(_) => return Err(invalid!("line {line}: the text is not UTF-8; save the file as CSV UTF-8")),
+            Err(_) => {
+                return Err(invalid!(
+                    "line {line}: the text is not UTF-8; save the file as CSV UTF-8"
+                ));
+            }
         }
         match &header {
             Some(header) if filled(&row) > 0 || row.len() > 1 || row[0].is_empty() => {
@@ -86,7 +142,10 @@ pub fn read(mut source: BufReader<File>, delimiter: Option<u8>, known: &[String]
             }
             _ if filled(&row) == 0 => {}
             _ if titles > 0 => titles -= 1,
-            _ => visit(line, Content::Header(&header.insert(Header::read(line, &row)?).names))?,
+            _ => visit(
+                line,
+                Content::Header(&header.insert(Header::read(line, &row)?).names),
+            )?,
         }
     }
 }
@@ -101,9 +160,16 @@ struct Lines<R> {
 
 impl<R: BufRead> Read for Lines<R> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        let available = if self.row_bytes > LARGEST_ROW { &[] } else { self.source.fill_buf()? };
+        let available = if self.row_bytes > LARGEST_ROW {
+            &[]
+        } else {
+            self.source.fill_buf()?
+        };
         let available = &available[..available.len().min(buffer.len())];
-        let line = available.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
+        let line = available
+            .split_inclusive(|byte| *byte == b'\n')
+            .next()
+            .unwrap_or_default();
         let length = line.len();
         buffer[..length].copy_from_slice(line);
         self.line += u64::from(self.at_start && length > 0);
@@ -122,26 +188,51 @@ struct Header {
 
 impl Header {
     fn read(line: u64, row: &StringRecord) -> Result<Header> {
-        let names: Vec<String> =
-            row.iter().map(clean_name).filter(|name| !name.is_empty()).map(str::to_owned).collect();
+        let names: Vec<String> = row
+            .iter()
+            .map(clean_name)
+            .filter(|name| !name.is_empty())
+            .map(str::to_owned)
+            .collect();
         if let Some(again) = (1..names.len()).find(|at| names[..*at].contains(&names[*at])) {
-            return Err(invalid!("line {line}: name {} of the header repeats an earlier one", again + 1));
+            return Err(invalid!(
+                "line {line}: name {} of the header repeats an earlier one",
+                again + 1
+            ));
         }
-        Ok(Header { names, named: row.iter().map(|cell| !clean_name(cell).is_empty()).collect() })
+        Ok(Header {
+            names,
+            named: row
+                .iter()
+                .map(|cell| !clean_name(cell).is_empty())
+                .collect(),
+        })
     }
 
     fn visit(&self, line: u64, row: &StringRecord, visit: &mut Visit) -> Result<()> {
         let is_named = |position: usize| self.named.get(position) == Some(&true);
-        let mut cells: Vec<&str> =
-            row.iter().enumerate().filter(|(at, _)| is_named(*at)).map(|(_, cell)| cell).collect();
-        if let Some(stray) = row.iter().enumerate().position(|(at, cell)| !is_named(at) && !cell.trim().is_empty()) {
+        let mut cells: Vec<&str> = row
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| is_named(*at))
+            .map(|(_, cell)| cell)
+            .collect();
+        if let Some(stray) = row
+            .iter()
+            .enumerate()
+            .position(|(at, cell)| !is_named(at) && !cell.trim().is_empty())
+        {
             return Err(invalid!(
                 "line {line}: cell {} has no name in the header; quote values that hold the delimiter",
                 stray + 1
             ));
         }
         if cells.len() < self.names.len() && filled(row) > 0 {
-            return Err(invalid!("line {line}: it has {} cells, and the header has {}", cells.len(), self.names.len()));
+            return Err(invalid!(
+                "line {line}: it has {} cells, and the header has {}",
+                cells.len(),
+                self.names.len()
+            ));
         }
         cells.resize(self.names.len(), "");
         visit(line, Content::Cells(&cells))

@@ -21,7 +21,13 @@ struct Splitter {
 }
 
 pub fn read(mut source: BufReader<File>, visit: &mut Visit) -> Result<()> {
-    let (mut splitter, mut members) = (Splitter { line: 1, ..Splitter::default() }, Members::default());
+    let (mut splitter, mut members) = (
+        Splitter {
+            line: 1,
+            ..Splitter::default()
+        },
+        Members::default(),
+    );
     loop {
         let bytes = source.fill_buf()?;
         if bytes.is_empty() {
@@ -29,7 +35,10 @@ pub fn read(mut source: BufReader<File>, visit: &mut Visit) -> Result<()> {
         }
         let mut rest = bytes;
         while let Some((byte, after)) = rest.split_first() {
-            rest = match (splitter.depth == 0 && *byte == b'{').then(|| whole_object(rest, &mut members)).flatten() {
+            rest = match (splitter.depth == 0 && *byte == b'{')
+                .then(|| whole_object(rest, &mut members))
+                .flatten()
+            {
                 Some(text) => {
                     visit(splitter.line, Content::Json(text))?;
                     splitter.line += memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64;
@@ -46,15 +55,22 @@ pub fn read(mut source: BufReader<File>, visit: &mut Visit) -> Result<()> {
     }
     match (splitter.depth, splitter.in_array) {
         (0, false) => Ok(()),
-        (0, true) => Err(invalid!("the array is never closed; is the file cut short?")),
-        _ => Err(invalid!("line {}: the object is never closed; is the file cut short?", splitter.first_line)),
+        (0, true) => Err(invalid!(
+            "the array is never closed; is the file cut short?"
+        )),
+        _ => Err(invalid!(
+            "line {}: the object is never closed; is the file cut short?",
+            splitter.first_line
+        )),
     }
 }
 
 /// The object that `bytes` start with, if it is all there and surely valid. That spares going byte by byte.
 fn whole_object<'a>(bytes: &'a [u8], members: &mut Members<()>) -> Option<&'a str> {
     let object = &bytes[..members.skip(bytes)?];
-    std::str::from_utf8(object).ok().filter(|_| memchr::memchr2_iter(b'{', b'[', object).count() <= MOST_NESTING)
+    std::str::from_utf8(object)
+        .ok()
+        .filter(|_| memchr::memchr2_iter(b'{', b'[', object).count() <= MOST_NESTING)
 }
 
 impl Splitter {
@@ -68,7 +84,12 @@ impl Splitter {
                     self.in_array = !self.in_array;
                     return Ok(());
                 }
-                _ => return Err(invalid!("line {}: expected a JSON object such as {{\"userId\": 7}}", self.line)),
+                _ => {
+                    return Err(invalid!(
+                        "line {}: expected a JSON object such as {{\"userId\": 7}}",
+                        self.line
+                    ));
+                }
             }
         }
         self.object.push(byte);
@@ -76,10 +97,15 @@ impl Splitter {
             _ if self.escaped => self.escaped = false,
             b'\\' => self.escaped = true,
             b'"' => self.in_string = !self.in_string,
-            b'\n' if self.in_string => return Err(invalid!("line {}: a string is never closed", self.line - 1)),
+            b'\n' if self.in_string => {
+                return Err(invalid!("line {}: a string is never closed", self.line - 1));
+            }
             _ if self.in_string => {}
             b'{' | b'[' if self.depth == MOST_NESTING => {
-                return Err(invalid!("line {}: it is nested more than {MOST_NESTING} deep", self.first_line));
+                return Err(invalid!(
+                    "line {}: it is nested more than {MOST_NESTING} deep",
+                    self.first_line
+                ));
             }
             b'{' | b'[' => self.depth += 1,
             b'}' | b']' => self.depth -= 1,
@@ -87,7 +113,8 @@ impl Splitter {
         }
         if self.depth == 0 {
             let line = self.first_line;
-            let text = std::str::from_utf8(&self.object).map_err(|_| invalid!("line {line}: the text is not UTF-8"))?;
+            let text = std::str::from_utf8(&self.object)
+                .map_err(|_| invalid!("line {line}: the text is not UTF-8"))?;
             jiter::Jiter::new(&self.object)
                 .next_skip()
                 .map_err(|error| invalid!("line {line}: not valid JSON: {}", error.error_type))?;

@@ -41,13 +41,23 @@ impl Format {
             _ => Err(invalid!("delimiter: `{text}` must be one ASCII character")),
         });
         let name = name.unwrap_or("CSV");
-        match (name.trim().to_ascii_uppercase().replace(['_', '-', ' '], "").as_str(), delimiter.transpose()?) {
+        match (
+            name.trim()
+                .to_ascii_uppercase()
+                .replace(['_', '-', ' '], "")
+                .as_str(),
+            delimiter.transpose()?,
+        ) {
             ("CSV", delimiter) => Ok(Format::Csv(delimiter)),
             ("JSON" | "JSONL" | "JSONLINES" | "NDJSON", None) => Ok(Format::Json),
             ("AVRO", None) => Ok(Format::Avro),
             ("PARQUET", None) => Ok(Format::Parquet),
-            (_, Some(_)) => Err(invalid!("delimiter: only CSV has one, and inputFormat is `{name}`")),
-            _ => Err(invalid!("inputFormat: `{name}` is not one of CSV, JSON, JSONL, AVRO and PARQUET")),
+            (_, Some(_)) => Err(invalid!(
+                "delimiter: only CSV has one, and inputFormat is `{name}`"
+            )),
+            _ => Err(invalid!(
+                "inputFormat: `{name}` is not one of CSV, JSON, JSONL, AVRO and PARQUET"
+            )),
         }
     }
 }
@@ -70,7 +80,10 @@ impl InputDirectory {
         let visible = |entry: &Entry| {
             !entry.key.ends_with('/')
                 && !entry.key.is_empty()
-                && !entry.key.split('/').any(|part| part.starts_with(['.', '_']))
+                && !entry
+                    .key
+                    .split('/')
+                    .any(|part| part.starts_with(['.', '_']))
         };
         let file = |entry: Entry| InputFile {
             version: FileVersion {
@@ -80,7 +93,14 @@ impl InputDirectory {
             },
             entry,
         };
-        Ok(self.store.list("").await?.into_iter().filter(visible).map(file).collect())
+        Ok(self
+            .store
+            .list("")
+            .await?
+            .into_iter()
+            .filter(visible)
+            .map(file)
+            .collect())
     }
 }
 
@@ -96,7 +116,12 @@ pub fn sha256(file: &File) -> Result<String> {
 
 /// Reads every row. `known` are field names that help to find a CSV file's header and delimiter.
 /// Errors name a line and a cause, and never quote a value.
-pub fn read_rows(mut file: File, format: Format, known: &[String], visit: &mut Visit) -> Result<()> {
+pub fn read_rows(
+    mut file: File,
+    format: Format,
+    known: &[String],
+    visit: &mut Visit,
+) -> Result<()> {
     if file.metadata()?.len() == 0 {
         return Ok(());
     }
@@ -106,8 +131,14 @@ pub fn read_rows(mut file: File, format: Format, known: &[String], visit: &mut V
     let looks_like = match &peek(&mut file)?[..] {
         [b'P', b'A', b'R', b'1', ..] => Some(Format::Parquet),
         [b'O', b'b', b'j', 1, ..] => Some(Format::Avro),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return Err(invalid!("it is UTF-16; save it as UTF-8")),
-        [b'P', b'K', 3, 4, ..] => return Err(invalid!("it is a zip file or a spreadsheet; save it as CSV UTF-8")),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
+            return Err(invalid!("it is UTF-16; save it as UTF-8"));
+        }
+        [b'P', b'K', 3, 4, ..] => {
+            return Err(invalid!(
+                "it is a zip file or a spreadsheet; save it as CSV UTF-8"
+            ));
+        }
         _ => None,
     };
     match (format, looks_like) {
@@ -115,8 +146,12 @@ pub fn read_rows(mut file: File, format: Format, known: &[String], visit: &mut V
         (Format::Json, None) => json::read(text(file)?, visit),
         (Format::Avro, Some(Format::Avro)) => avro::read(file, visit),
         (Format::Parquet, Some(Format::Parquet)) => parquet::read(file, visit),
-        (_, Some(other)) => Err(invalid!("it is in {other:?} format, which is not what inputFormat says")),
-        (_, None) => Err(invalid!("it is not in {format:?} format, as inputFormat says")),
+        (_, Some(other)) => Err(invalid!(
+            "it is in {other:?} format, which is not what inputFormat says"
+        )),
+        (_, None) => Err(invalid!(
+            "it is not in {format:?} format, as inputFormat says"
+        )),
     }
 }
 
@@ -133,9 +168,10 @@ fn unpack(file: File) -> Result<File> {
     let mut unpacked = tempfile::tempfile()?;
     let mut limited = flate2::read::MultiGzDecoder::new(file).take(limit + 1);
     match std::io::copy(&mut limited, &mut unpacked) {
-        Ok(length) if length > limit => {
-            Err(invalid!("it unpacks to more than {}; give it uncompressed", format_size(limit)))
-        }
+        Ok(length) if length > limit => Err(invalid!(
+            "it unpacks to more than {}; give it uncompressed",
+            format_size(limit)
+        )),
         Ok(_) => Ok(unpacked),
         Err(error) if error.raw_os_error().is_some() => Err(error.into()),
         Err(error) => Err(invalid!("it is not a whole gzip file: {error}")),

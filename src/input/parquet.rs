@@ -44,7 +44,9 @@ impl ChunkReader for Bounded {
     fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
         let mut reader = self.0.get_read(start)?;
         match second_number(reader.fill_buf()?, &[0x15]) {
-            Some(size) if size / 2 > LARGEST_PAGE => Err(ParquetError::General("a page is too large".into())),
+            Some(size) if size / 2 > LARGEST_PAGE => {
+                Err(ParquetError::General("a page is too large".into()))
+            }
             _ => Ok(reader),
         }
     }
@@ -52,13 +54,19 @@ impl ChunkReader for Bounded {
     /// The footer is read this way, and its second field is the schema's list of fields. So are the pages' bodies.
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
         if length as u64 > LARGEST_PAGE {
-            return Err(ParquetError::General(format!("it is over {}", format_size(LARGEST_PAGE))));
+            return Err(ParquetError::General(format!(
+                "it is over {}",
+                format_size(LARGEST_PAGE)
+            )));
         }
-        let (bytes, is_footer) = (self.0.get_bytes(start, length)?, start + length as u64 + 8 == self.len());
+        let (bytes, is_footer) = (
+            self.0.get_bytes(start, length)?,
+            start + length as u64 + 8 == self.len(),
+        );
         match second_number(&bytes, &[0x19, 0xfc]) {
-            Some(count) if is_footer && count > MOST_FIELDS => {
-                Err(ParquetError::General(format!("it has over {MOST_FIELDS} fields")))
-            }
+            Some(count) if is_footer && count > MOST_FIELDS => Err(ParquetError::General(format!(
+                "it has over {MOST_FIELDS} fields"
+            ))),
             _ => Ok(bytes),
         }
     }
@@ -67,14 +75,22 @@ impl ChunkReader for Bounded {
 pub fn read(file: File, visit: &mut Visit) -> Result<()> {
     let reader = SerializedFileReader::new(Bounded(file))
         .map_err(|error| invalid!("its Parquet footer cannot be read: {error}"))?;
-    if reader.metadata().file_metadata().schema_descr().columns().iter().any(|leaf| leaf.path().parts().len() > DEEPEST)
+    if reader
+        .metadata()
+        .file_metadata()
+        .schema_descr()
+        .columns()
+        .iter()
+        .any(|leaf| leaf.path().parts().len() > DEEPEST)
     {
         return Err(invalid!("its fields are nested more than {DEEPEST} deep"));
     }
     let mut rows = RowIter::from_file_into(Box::new(reader));
     for number in 1.. {
         // The row reader panics on the types and shapes that it does not know.
-        match catch_unwind(AssertUnwindSafe(|| rows.next().map(|row| row_value(&row.ok()?)))) {
+        match catch_unwind(AssertUnwindSafe(|| {
+            rows.next().map(|row| row_value(&row.ok()?))
+        })) {
             Ok(None) => break,
             Ok(Some(Some(fields))) => visit(number, Content::Fields(fields))?,
             Ok(Some(None)) | Err(_) => {
@@ -101,8 +117,12 @@ fn value(field: &Field) -> Option<Value> {
         Field::Bool(truth) => Value::Bool(*truth),
         Field::Byte(number) => Value::Int((*number).into()),
         Field::Short(number) => Value::Int((*number).into()),
-        Field::Int(number) | Field::Date(number) | Field::TimeMillis(number) => Value::Int((*number).into()),
-        Field::Long(number) | Field::TimeMicros(number) | Field::TimestampMillis(number) => Value::Int(*number),
+        Field::Int(number) | Field::Date(number) | Field::TimeMillis(number) => {
+            Value::Int((*number).into())
+        }
+        Field::Long(number) | Field::TimeMicros(number) | Field::TimestampMillis(number) => {
+            Value::Int(*number)
+        }
         Field::TimestampMicros(micros) => Value::Int(micros.div_euclid(1000)),
         Field::UByte(number) => Value::Int((*number).into()),
         Field::UShort(number) => Value::Int((*number).into()),
@@ -111,13 +131,21 @@ fn value(field: &Field) -> Option<Value> {
         Field::Float16(number) => f32::from(*number).into(),
         Field::Float(number) => (*number).into(),
         Field::Double(number) => Value::Float(*number),
-        Field::Decimal(number) => Value::scaled(BigInt::from_signed_bytes_be(number.data()), number.scale().into())?,
+        Field::Decimal(number) => Value::scaled(
+            BigInt::from_signed_bytes_be(number.data()),
+            number.scale().into(),
+        )?,
         Field::Str(text) => Value::Text(text.clone()),
         Field::Bytes(bytes) => Value::Bytes(bytes.data().to_vec()),
         Field::Group(row) => row_value(row)?,
-        Field::ListInternal(list) => Value::List(list.elements().iter().map(value).collect::<Option<_>>()?),
+        Field::ListInternal(list) => {
+            Value::List(list.elements().iter().map(value).collect::<Option<_>>()?)
+        }
         Field::MapInternal(map) => {
-            let entries = map.entries().iter().map(|(key, item)| Some((value(key)?.into_text(), value(item)?)));
+            let entries = map
+                .entries()
+                .iter()
+                .map(|(key, item)| Some((value(key)?.into_text(), value(item)?)));
             Value::Map(entries.collect::<Option<_>>()?)
         }
     })

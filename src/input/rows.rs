@@ -23,6 +23,9 @@ pub type Visit<'a> = dyn FnMut(u64, Content) -> Result<()> + 'a;
 pub fn row_too_large(line: u64) -> Error {
     Error::new(
         ErrorKind::Invalid,
-        format!("line {line}: the row is over {}; is a quote left open?", format_size(LARGEST_ROW)),
+        format!(
+            "line {line}: the row is over {}; is a quote left open?",
+            format_size(LARGEST_ROW)
+        ),
     )
 }

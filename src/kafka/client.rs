@@ -41,14 +41,21 @@ pub fn create<T: FromClientConfigAndContext<ClientCallbacks>>(
         tokens: settings.token_source()?,
         state: Mutex::default(),
     };
-    let level = if config.get("debug").is_some() { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Warning };
-    config.set_log_level(level).create_with_context(context).map_err(|error| match error {
-        // Its message quotes the value, which may be a secret.
-        KafkaError::ClientConfig(_, _, name, _) => {
-            invalid!("the Kafka property `{name}` has a value that librdkafka refuses")
-        }
-        other => invalid!("the Kafka properties are not usable: {other}"),
-    })
+    let level = if config.get("debug").is_some() {
+        RDKafkaLogLevel::Debug
+    } else {
+        RDKafkaLogLevel::Warning
+    };
+    config
+        .set_log_level(level)
+        .create_with_context(context)
+        .map_err(|error| match error {
+            // Its message quotes the value, which may be a secret.
+            KafkaError::ClientConfig(_, _, name, _) => {
+                invalid!("the Kafka property `{name}` has a value that librdkafka refuses")
+            }
+            other => invalid!("the Kafka properties are not usable: {other}"),
+        })
 }
 
 /// Lets a consumer's callbacks run, and renews its token.
@@ -61,20 +68,31 @@ pub fn serve(consumer: &BaseConsumer<ClientCallbacks>) -> Result<()> {
 pub fn waiting_events(client: &Client<ClientCallbacks>) -> usize {
     // SAFETY: the client is live, and the handle on its queue is released here.
     unsafe {
-        let queue =
-            Owned::new(rdkafka_sys::rd_kafka_queue_get_main(client.native_ptr()), rdkafka_sys::rd_kafka_queue_destroy);
+        let queue = Owned::new(
+            rdkafka_sys::rd_kafka_queue_get_main(client.native_ptr()),
+            rdkafka_sys::rd_kafka_queue_destroy,
+        );
         queue.map_or(0, |queue| rdkafka_sys::rd_kafka_queue_length(queue.pointer))
     }
 }
 
 pub fn renew_token(client: &Client<ClientCallbacks>) -> Result<()> {
     let context = client.context();
-    let due = context.state().token_due.is_none_or(|due| due <= Instant::now());
-    let Some(source) = context.tokens.as_ref().filter(|_| due) else { return Ok(()) };
+    let due = context
+        .state()
+        .token_due
+        .is_none_or(|due| due <= Instant::now());
+    let Some(source) = context.tokens.as_ref().filter(|_| due) else {
+        return Ok(());
+    };
     context.state().token_due = Some(Instant::now() + Duration::from_secs(2));
     let token = source.fetch()?;
     let value = c_string(&token.value)?;
-    let extensions = token.extensions.iter().map(|part| c_string(part)).collect::<Result<Vec<_>>>()?;
+    let extensions = token
+        .extensions
+        .iter()
+        .map(|part| c_string(part))
+        .collect::<Result<Vec<_>>>()?;
     let mut pointers: Vec<_> = extensions.iter().map(|part| part.as_ptr()).collect();
     let expiry = crate::support::clock::now_millis() + token.life.as_millis() as i64;
     let mut cause = [0; 256];
@@ -111,13 +129,22 @@ impl ClientCallbacks {
     }
 
     pub fn failed(&self, action: &str, error: KafkaError) -> Error {
-        self.refused(action, Refusal::new(error.rdkafka_error_code().unwrap_or(Code::Fail), error.to_string()))
+        self.refused(
+            action,
+            Refusal::new(
+                error.rdkafka_error_code().unwrap_or(Code::Fail),
+                error.to_string(),
+            ),
+        )
     }
 
     pub fn refused(&self, action: &str, refusal: Refusal) -> Error {
         let unanswered = kind_of(refusal.code) == ErrorKind::BrokerUnavailable;
-        let earlier =
-            self.state().connection_error.clone().filter(|(at, _)| unanswered && at.elapsed() < 6 * REQUEST_TIMEOUT);
+        let earlier = self
+            .state()
+            .connection_error
+            .clone()
+            .filter(|(at, _)| unanswered && at.elapsed() < 6 * REQUEST_TIMEOUT);
         let Refusal { code, words } = earlier.map_or(refusal, |(_, refusal)| refusal);
         let cause = words.unwrap_or_else(|| code.to_string());
         let advice = match code {
@@ -126,7 +153,13 @@ impl ClientCallbacks {
             }
             _ => "",
         };
-        Error::new(kind_of(code), format!("cannot {action} in Kafka at {}: {cause}{advice}", self.servers))
+        Error::new(
+            kind_of(code),
+            format!(
+                "cannot {action} in Kafka at {}: {cause}{advice}",
+                self.servers
+            ),
+        )
     }
 }
 
@@ -167,12 +200,19 @@ impl ClientContext for ClientCallbacks {
         tracing::debug!("librdkafka: {reason}");
         let code = error.rdkafka_error_code().unwrap_or(Code::Fail);
         // A refused sign-in is followed by a dropped connection, which says less.
-        let is_telling = |code: Code| matches!(code, Code::Authentication | Code::SaslAuthenticationFailed | Code::SSL);
+        let is_telling = |code: Code| {
+            matches!(
+                code,
+                Code::Authentication | Code::SaslAuthenticationFailed | Code::SSL
+            )
+        };
         let mut state = self.state();
         let knows_better = state
             .connection_error
             .as_ref()
-            .is_some_and(|(at, earlier)| is_telling(earlier.code) && at.elapsed() < REQUEST_TIMEOUT);
+            .is_some_and(|(at, earlier)| {
+                is_telling(earlier.code) && at.elapsed() < REQUEST_TIMEOUT
+            });
         if code != Code::AllBrokersDown && (is_telling(code) || !knows_better) {
             state.connection_error = Some((Instant::now(), Refusal::new(code, reason.into())));
         }
@@ -186,8 +226,16 @@ impl ProducerContext for ClientCallbacks {
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
         if let Err((error, record)) = result {
-            let action = || format!("write to `{}` partition {}", record.topic(), record.partition());
-            self.state().delivery_error.get_or_insert_with(|| (action(), error.clone()));
+            let action = || {
+                format!(
+                    "write to `{}` partition {}",
+                    record.topic(),
+                    record.partition()
+                )
+            };
+            self.state()
+                .delivery_error
+                .get_or_insert_with(|| (action(), error.clone()));
         }
     }
 }

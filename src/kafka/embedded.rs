@@ -25,12 +25,21 @@ fn broken(error: KafkaError) -> Error {
 impl EmbeddedBroker {
     /// Gives the broker and its address.
     pub fn start(topic: &str, partitions: i32) -> Result<(EmbeddedBroker, String)> {
-        let producer: BaseProducer = ClientConfig::new().set("test.mock.num.brokers", "1").create().map_err(broken)?;
-        let cluster = producer.client().mock_cluster().ok_or_else(|| broken(KafkaError::Canceled))?;
+        let producer: BaseProducer = ClientConfig::new()
+            .set("test.mock.num.brokers", "1")
+            .create()
+            .map_err(broken)?;
+        let cluster = producer
+            .client()
+            .mock_cluster()
+            .ok_or_else(|| broken(KafkaError::Canceled))?;
         cluster.create_topic(topic, partitions, 1).map_err(broken)?;
         // SAFETY: the producer has a mock cluster, as was just seen. Admin requests go to its controller.
         unsafe {
-            rd_kafka_mock_set_controller_id(sys::rd_kafka_handle_mock_cluster(producer.client().native_ptr()), 1)
+            rd_kafka_mock_set_controller_id(
+                sys::rd_kafka_handle_mock_cluster(producer.client().native_ptr()),
+                1,
+            )
         };
         let address = cluster.bootstrap_servers();
         drop(cluster);
@@ -38,10 +47,19 @@ impl EmbeddedBroker {
     }
 
     /// Takes partitions, keys and values.
-    pub fn produce(&self, topic: &str, records: impl IntoIterator<Item = (i32, String, String)>) -> Result<()> {
+    pub fn produce(
+        &self,
+        topic: &str,
+        records: impl IntoIterator<Item = (i32, String, String)>,
+    ) -> Result<()> {
         for (partition, key, value) in records {
             self.0
-                .send(BaseRecord::to(topic).partition(partition).key(&key).payload(&value))
+                .send(
+                    BaseRecord::to(topic)
+                        .partition(partition)
+                        .key(&key)
+                        .payload(&value),
+                )
                 .map_err(|(error, _)| broken(error))?;
         }
         self.0.flush(Duration::from_secs(30)).map_err(broken)

@@ -40,7 +40,10 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(code: RDKafkaErrorCode, words: String) -> Refusal {
-        Refusal { code, words: Some(words).filter(|words| !words.is_empty()) }
+        Refusal {
+            code,
+            words: Some(words).filter(|words| !words.is_empty()),
+        }
     }
 }
 
@@ -52,7 +55,13 @@ pub fn c_string(text: &str) -> Result<CString> {
 /// `pointer` is null or a C string.
 pub unsafe fn text(pointer: *const c_char) -> String {
     // SAFETY: as the caller promises.
-    if pointer.is_null() { String::new() } else { unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned() }
+    if pointer.is_null() {
+        String::new()
+    } else {
+        unsafe { CStr::from_ptr(pointer) }
+            .to_string_lossy()
+            .into_owned()
+    }
 }
 
 /// # Safety
@@ -70,7 +79,11 @@ pub unsafe fn array<T>(get: impl FnOnce(*mut usize) -> *mut *const T) -> Vec<*co
     let mut count = 0;
     let items = get(&mut count);
     // SAFETY: as the caller promises.
-    if items.is_null() { Vec::new() } else { unsafe { std::slice::from_raw_parts(items, count) }.to_vec() }
+    if items.is_null() {
+        Vec::new()
+    } else {
+        unsafe { std::slice::from_raw_parts(items, count) }.to_vec()
+    }
 }
 
 /// # Safety
@@ -78,7 +91,10 @@ pub unsafe fn array<T>(get: impl FnOnce(*mut usize) -> *mut *const T) -> Vec<*co
 pub unsafe fn refusal(error: *const sys::rd_kafka_error_t) -> Option<Refusal> {
     // SAFETY: as the caller promises.
     (!error.is_null()).then(|| unsafe {
-        Refusal::new(sys::rd_kafka_error_code(error).into(), text(sys::rd_kafka_error_string(error)))
+        Refusal::new(
+            sys::rd_kafka_error_code(error).into(),
+            text(sys::rd_kafka_error_string(error)),
+        )
     })
 }
 
@@ -86,7 +102,9 @@ pub unsafe fn refusal(error: *const sys::rd_kafka_error_t) -> Option<Refusal> {
 /// The caller gives up `error`, which is null or an error object.
 pub unsafe fn take_refusal(error: *mut sys::rd_kafka_error_t) -> Option<Refusal> {
     // SAFETY: as the caller promises.
-    unsafe { Owned::new(error, sys::rd_kafka_error_destroy).and_then(|error| refusal(error.pointer)) }
+    unsafe {
+        Owned::new(error, sys::rd_kafka_error_destroy).and_then(|error| refusal(error.pointer))
+    }
 }
 
 /// # Safety

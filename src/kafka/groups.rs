@@ -29,20 +29,38 @@ pub(super) fn partition_list(offsets: &Committed) -> KafkaResult<TopicPartitionL
 impl Group {
     /// It never joins the group.
     pub fn open(settings: &KafkaSettings, name: &str) -> Result<Group> {
-        let config = settings
-            .config(&[], &[("group.id", name), ("enable.auto.commit", "false"), ("isolation.level", "read_committed")]);
-        Ok(Group { name: name.into(), client: client::create(settings, config)? })
+        let config = settings.config(
+            &[],
+            &[
+                ("group.id", name),
+                ("enable.auto.commit", "false"),
+                ("isolation.level", "read_committed"),
+            ],
+        );
+        Ok(Group {
+            name: name.into(),
+            client: client::create(settings, config)?,
+        })
     }
 
     pub fn committed(&self, partitions: &[TopicPartition]) -> Result<Committed> {
         client::serve(&self.client)?;
-        let failed = |error| self.client.context().failed(&format!("read the offsets of group `{}`", self.name), error);
+        let failed = |error| {
+            self.client
+                .context()
+                .failed(&format!("read the offsets of group `{}`", self.name), error)
+        };
         let mut list = TopicPartitionList::with_capacity(partitions.len());
         for TopicPartition { topic, partition } in partitions {
             list.add_partition(topic, *partition);
         }
         let mut found = Committed::new();
-        for entry in self.client.committed_offsets(list, 3 * REQUEST_TIMEOUT).map_err(failed)?.elements() {
+        for entry in self
+            .client
+            .committed_offsets(list, 3 * REQUEST_TIMEOUT)
+            .map_err(failed)?
+            .elements()
+        {
             entry.error().map_err(failed)?;
             if let Offset::Offset(offset) = entry.offset() {
                 let metadata = Some(entry.metadata().to_owned()).filter(|text| !text.is_empty());

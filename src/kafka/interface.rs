@@ -46,7 +46,11 @@ pub trait Topics {
 
 pub trait Admin: Topics + Send + Sync {
     /// Leaves out the partitions that give no answer.
-    fn offsets(&self, partitions: &[TopicPartition], position: Position) -> Result<BTreeMap<TopicPartition, i64>>;
+    fn offsets(
+        &self,
+        partitions: &[TopicPartition],
+        position: Position,
+    ) -> Result<BTreeMap<TopicPartition, i64>>;
 
     /// The committed offsets of the groups that are wanted, by topic.
     fn group_offsets(&self, wanted: &dyn Fn(&str) -> bool) -> Result<BTreeMap<String, ByGroup>>;
@@ -128,7 +132,10 @@ pub struct TopicPartition {
 
 impl TopicPartition {
     pub fn new(topic: &str, partition: i32) -> TopicPartition {
-        TopicPartition { topic: topic.into(), partition }
+        TopicPartition {
+            topic: topic.into(),
+            partition,
+        }
     }
 }
 

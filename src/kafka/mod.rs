@@ -18,8 +18,8 @@ mod topics;
 
 pub use embedded::EmbeddedBroker;
 pub use interface::{
-    Admin, Cluster, Committed, CommittedOffset, Listing, OWN_GROUP_PREFIX, Polled, Position, Sink, Source, TopicInfo,
-    TopicPartition,
+    Admin, Cluster, Committed, CommittedOffset, Listing, OWN_GROUP_PREFIX, Polled, Position, Sink,
+    Source, TopicInfo, TopicPartition,
 };
 #[cfg(test)]
 pub use interface::{Batch, ByGroup, Configs, Topics};

@@ -33,37 +33,72 @@ struct Reference {
 
 impl Registry {
     pub fn new(url: &str, login: Option<Login>) -> Registry {
-        Registry { url: url.trim_end_matches('/').into(), login }
+        Registry {
+            url: url.trim_end_matches('/').into(),
+            login,
+        }
     }
 
     /// None if the registry has no such schema.
     pub fn schema(&self, id: u32) -> Result<Option<WriterSchema>> {
-        let Some(root) = self.get(&format!("schemas/ids/{id}"))? else { return Ok(None) };
+        let Some(root) = self.get(&format!("schemas/ids/{id}"))? else {
+            return Ok(None);
+        };
         let mut references = Vec::new();
         self.follow(&root, &mut references, &mut Vec::new())?;
-        Ok(Some(WriterSchema { id, format: root.schema_type.unwrap_or("AVRO".into()), text: root.schema, references }))
+        Ok(Some(WriterSchema {
+            id,
+            format: root.schema_type.unwrap_or("AVRO".into()),
+            text: root.schema,
+            references,
+        }))
     }
 
-    fn follow(&self, from: &Registered, found: &mut Vec<SchemaReference>, seen: &mut Vec<String>) -> Result<()> {
-        for Reference { name, subject, version } in from.references.iter().flatten() {
+    fn follow(
+        &self,
+        from: &Registered,
+        found: &mut Vec<SchemaReference>,
+        seen: &mut Vec<String>,
+    ) -> Result<()> {
+        for Reference {
+            name,
+            subject,
+            version,
+        } in from.references.iter().flatten()
+        {
             if seen.contains(name) || seen.len() == MOST_REFERENCES {
                 continue;
             }
             seen.push(name.clone());
-            let path = format!("subjects/{}/versions/{version}?deleted=true", utf8_percent_encode(subject, UNRESERVED));
-            let referred =
-                self.get(&path)?.ok_or_else(|| failure!(BrokerUnavailable, "the schema registry lacks {path}"))?;
+            let path = format!(
+                "subjects/{}/versions/{version}?deleted=true",
+                utf8_percent_encode(subject, UNRESERVED)
+            );
+            let referred = self
+                .get(&path)?
+                .ok_or_else(|| failure!(BrokerUnavailable, "the schema registry lacks {path}"))?;
             self.follow(&referred, found, seen)?;
-            found.push(SchemaReference { name: name.clone(), text: referred.schema });
+            found.push(SchemaReference {
+                name: name.clone(),
+                text: referred.schema,
+            });
         }
         Ok(())
     }
 
     fn get(&self, path: &str) -> Result<Option<Registered>> {
-        let failed =
-            |cause: &dyn std::fmt::Display| failure!(BrokerUnavailable, "the schema registry gave no schema: {cause}");
-        match http::fetch(self.login.as_ref(), |client| client.get(format!("{}/{path}", self.url))) {
-            Ok(body) => serde_json::from_slice(&body).map(Some).map_err(|error| failed(&error)),
+        let failed = |cause: &dyn std::fmt::Display| {
+            failure!(
+                BrokerUnavailable,
+                "the schema registry gave no schema: {cause}"
+            )
+        };
+        match http::fetch(self.login.as_ref(), |client| {
+            client.get(format!("{}/{path}", self.url))
+        }) {
+            Ok(body) => serde_json::from_slice(&body)
+                .map(Some)
+                .map_err(|error| failed(&error)),
             Err(HttpFailure::Status(StatusCode::NOT_FOUND)) => Ok(None),
             Err(error) => Err(failed(&error)),
         }

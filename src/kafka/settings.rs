@@ -59,43 +59,77 @@ pub fn check_property(name: &str, value: Option<&str>) -> Result<()> {
     // librdkafka also takes a topic property under this prefix.
     let bare = name.strip_prefix("topic.").unwrap_or(name);
     if LOADS_CODE.contains(&bare) {
-        return Err(invalid!("`{name}` is refused, because it loads code or runs a command; remove it"));
+        return Err(invalid!(
+            "`{name}` is refused, because it loads code or runs a command; remove it"
+        ));
     }
     if BREAKS_EXACTNESS.contains(&bare) {
-        return Err(invalid!("`{name}` is refused, because Segmentry sets it to keep copies exact; remove it"));
+        return Err(invalid!(
+            "`{name}` is refused, because Segmentry sets it to keep copies exact; remove it"
+        ));
     }
     if OIDC_PROPERTIES.contains(&name) {
         return Ok(());
     }
-    match ClientConfig::new().set(name, value.unwrap_or_default()).create_native_config() {
-        Err(KafkaError::ClientConfig(rdkafka::types::RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => {
-            Err(invalid!("`{name}` is not a librdkafka property; those of the Java client do not apply"))
+    match ClientConfig::new()
+        .set(name, value.unwrap_or_default())
+        .create_native_config()
+    {
+        Err(KafkaError::ClientConfig(
+            rdkafka::types::RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN,
+            ..,
+        )) => Err(invalid!(
+            "`{name}` is not a librdkafka property; those of the Java client do not apply"
+        )),
+        Err(KafkaError::ClientConfig(_, cause, ..)) if value.is_some() => {
+            Err(invalid!("`{name}`: {cause}"))
         }
-        Err(KafkaError::ClientConfig(_, cause, ..)) if value.is_some() => Err(invalid!("`{name}`: {cause}")),
         _ => Ok(()),
     }
 }
 
 impl KafkaSettings {
     pub fn servers(&self) -> &str {
-        let servers = self.properties.get("bootstrap.servers").or(self.properties.get("metadata.broker.list"));
+        let servers = self
+            .properties
+            .get("bootstrap.servers")
+            .or(self.properties.get("metadata.broker.list"));
         servers.map_or("", String::as_str)
     }
 
     /// `defaults` give way to the user's properties, and `required` do not.
-    pub(super) fn config(&self, defaults: &[(&str, &str)], required: &[(&str, &str)]) -> ClientConfig {
-        let msk = [("security.protocol", "SASL_SSL"), ("sasl.mechanism", "OAUTHBEARER")];
-        let own = self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let all =
-            [("client.id", "segmentry"), ("socket.keepalive.enable", "true"), ("reconnect.backoff.max.ms", "2000")]
-                .into_iter()
-                .chain(msk.into_iter().filter(|_| self.msk_region.is_some()))
-                .chain(defaults.iter().copied())
-                .chain(own.filter(|(name, _)| !OIDC_PROPERTIES.contains(name)))
-                .chain(required.iter().copied());
+    pub(super) fn config(
+        &self,
+        defaults: &[(&str, &str)],
+        required: &[(&str, &str)],
+    ) -> ClientConfig {
+        let msk = [
+            ("security.protocol", "SASL_SSL"),
+            ("sasl.mechanism", "OAUTHBEARER"),
+        ];
+        let own = self
+            .properties
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()));
+        let all = [
+            ("client.id", "segmentry"),
+            ("socket.keepalive.enable", "true"),
+            ("reconnect.backoff.max.ms", "2000"),
+        ]
+        .into_iter()
+        .chain(msk.into_iter().filter(|_| self.msk_region.is_some()))
+        .chain(defaults.iter().copied())
+        .chain(own.filter(|(name, _)| !OIDC_PROPERTIES.contains(name)))
+        .chain(required.iter().copied());
         let mut config = ClientConfig::new();
         for (name, value) in all {
-            config.set(ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, usual)| usual), value);
+            config.set(
+                ALIASES
+                    .iter()
+                    .find(|(alias, _)| *alias == name)
+                    .map_or(name, |(_, usual)| usual),
+                value,
+            );
         }
         config
     }
@@ -112,10 +146,16 @@ mod tests {
     #[test]
     fn a_property_replaces_its_default_under_either_name() {
         for name in ["compression.type", "compression.codec"] {
-            let settings = KafkaSettings { properties: [(name.into(), "gzip".into())].into(), msk_region: None };
+            let settings = KafkaSettings {
+                properties: [(name.into(), "gzip".into())].into(),
+                msk_region: None,
+            };
             // The crate hands properties over in hash order, which differs each time.
             for _ in 0..20 {
-                let native = settings.config(&[("compression.type", "lz4")], &[]).create_native_config().unwrap();
+                let native = settings
+                    .config(&[("compression.type", "lz4")], &[])
+                    .create_native_config()
+                    .unwrap();
                 assert_eq!(native.get("compression.codec").unwrap(), "gzip");
             }
         }
@@ -123,13 +163,27 @@ mod tests {
 
     #[test]
     fn refuses_unsafe_and_unknown_properties() {
-        for name in
-            ["plugin.library.paths", "isolation.level", "topic.auto.offset.reset", "topic.acks", "key.deserializer"]
-        {
-            assert!(check_property(name, None).unwrap_err().message.contains(name));
+        for name in [
+            "plugin.library.paths",
+            "isolation.level",
+            "topic.auto.offset.reset",
+            "topic.acks",
+            "key.deserializer",
+        ] {
+            assert!(
+                check_property(name, None)
+                    .unwrap_err()
+                    .message
+                    .contains(name)
+            );
         }
         assert!(check_property("security.protocol", Some("TLS")).is_err());
-        for name in ["security.protocol", "sasl.password", "ssl.ca.pem", "sasl.oauthbearer.client.secret"] {
+        for name in [
+            "security.protocol",
+            "sasl.password",
+            "ssl.ca.pem",
+            "sasl.oauthbearer.client.secret",
+        ] {
             check_property(name, None).unwrap();
         }
     }

@@ -39,14 +39,20 @@ pub struct SinkClient {
 
 impl SinkClient {
     pub fn connect(settings: &KafkaSettings, transactional_id: &str) -> Result<SinkClient> {
-        let required = [("transactional.id", transactional_id), ("allow.auto.create.topics", "false")];
+        let required = [
+            ("transactional.id", transactional_id),
+            ("allow.auto.create.topics", "false"),
+        ];
         let sink = SinkClient {
             producer: client::create(settings, settings.config(DEFAULTS, &required))?,
             group: Group::open(settings, transactional_id)?,
             in_transaction: false,
         };
         client::renew_token(sink.producer.client())?;
-        sink.check("start a transactional producer", sink.producer.init_transactions(TRANSACTION_TIMEOUT))?;
+        sink.check(
+            "start a transactional producer",
+            sink.producer.init_transactions(TRANSACTION_TIMEOUT),
+        )?;
         Ok(sink)
     }
 
@@ -58,7 +64,10 @@ impl SinkClient {
     fn failed(&self, action: &str, error: KafkaError) -> Error {
         self.serve();
         let context = self.producer.context();
-        match (self.producer.client().fatal_error(), context.take_delivery_error()) {
+        match (
+            self.producer.client().fatal_error(),
+            context.take_delivery_error(),
+        ) {
             (Some((code, words)), _) => context.refused(action, Refusal::new(code, words)),
             (None, delivery) => delivery.unwrap_or_else(|| context.failed(action, error)),
         }
@@ -73,7 +82,11 @@ impl SinkClient {
     }
 
     fn try_send(&self, topic: &CStr, partition: i32, record: &Record) -> Option<Refusal> {
-        let start = |bytes: &Option<bytes::Bytes>| bytes.as_ref().map_or(std::ptr::null(), |bytes| bytes.as_ptr());
+        let start = |bytes: &Option<bytes::Bytes>| {
+            bytes
+                .as_ref()
+                .map_or(std::ptr::null(), |bytes| bytes.as_ptr())
+        };
         let length = |bytes: &Option<bytes::Bytes>| bytes.as_ref().map_or(0, bytes::Bytes::len);
         let memory = |bytes| Content {
             mem: sys::rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 {
@@ -96,15 +109,31 @@ impl SinkClient {
                 );
             }
             let fields = [
-                (Field::RD_KAFKA_VTYPE_TOPIC, Content { cstr: topic.as_ptr() }),
+                (
+                    Field::RD_KAFKA_VTYPE_TOPIC,
+                    Content {
+                        cstr: topic.as_ptr(),
+                    },
+                ),
                 (Field::RD_KAFKA_VTYPE_PARTITION, Content { i32_: partition }),
-                (Field::RD_KAFKA_VTYPE_MSGFLAGS, Content { i: sys::RD_KAFKA_MSG_F_COPY }),
+                (
+                    Field::RD_KAFKA_VTYPE_MSGFLAGS,
+                    Content {
+                        i: sys::RD_KAFKA_MSG_F_COPY,
+                    },
+                ),
                 (Field::RD_KAFKA_VTYPE_KEY, memory(&record.key)),
                 (Field::RD_KAFKA_VTYPE_VALUE, memory(&record.value)),
                 // librdkafka takes 0 to mean now. 1 is the nearest that it can send.
                 (
                     Field::RD_KAFKA_VTYPE_TIMESTAMP,
-                    Content { i64_: if record.timestamp == 0 { 1 } else { record.timestamp } },
+                    Content {
+                        i64_: if record.timestamp == 0 {
+                            1
+                        } else {
+                            record.timestamp
+                        },
+                    },
                 ),
                 (Field::RD_KAFKA_VTYPE_HEADERS, Content { headers }),
             ];
@@ -132,7 +161,10 @@ impl Sink for SinkClient {
         loop {
             match self.try_send(topic, partition, record) {
                 None => return Ok(()),
-                Some(Refusal { code: Code::QueueFull, .. }) => self.producer.poll(Duration::from_millis(2)),
+                Some(Refusal {
+                    code: Code::QueueFull,
+                    ..
+                }) => self.producer.poll(Duration::from_millis(2)),
                 Some(Refusal { code, .. }) => {
                     return Err(self.failed(
                         &format!("write to `{}`", topic.to_string_lossy()),
@@ -144,36 +176,50 @@ impl Sink for SinkClient {
     }
 
     fn serve(&self) {
-        (0..client::waiting_events(self.producer.client())).for_each(|_| self.producer.poll(Duration::ZERO));
+        (0..client::waiting_events(self.producer.client()))
+            .for_each(|_| self.producer.poll(Duration::ZERO));
     }
 
     fn flush(&self) -> Result<()> {
         let deadline = std::time::Instant::now() + 2 * TRANSACTION_TIMEOUT;
         while self.producer.in_flight_count() > 0 {
             if std::time::Instant::now() > deadline {
-                return Err(self.failed("deliver records", KafkaError::Flush(Code::OperationTimedOut)));
+                return Err(self.failed(
+                    "deliver records",
+                    KafkaError::Flush(Code::OperationTimedOut),
+                ));
             }
             // SAFETY: the producer is live. Unlike the crate's flush, this call keeps the last batches from lingering.
             unsafe { sys::rd_kafka_flush(self.producer.client().native_ptr(), 50) };
             self.serve();
         }
         // A producer that has been shut out fails every record, and that is the cause to give.
-        let fatal = self
-            .producer
-            .client()
-            .fatal_error()
-            .map(|(code, words)| self.producer.context().refused("deliver records", Refusal::new(code, words)));
-        fatal.or(self.producer.context().take_delivery_error()).map_or(Ok(()), Err)
+        let fatal = self.producer.client().fatal_error().map(|(code, words)| {
+            self.producer
+                .context()
+                .refused("deliver records", Refusal::new(code, words))
+        });
+        fatal
+            .or(self.producer.context().take_delivery_error())
+            .map_or(Ok(()), Err)
     }
 
     fn commit(&mut self, offsets: &Committed) -> Result<()> {
         self.begin()?;
         self.flush()?;
-        let membership =
-            self.group.client.group_metadata().ok_or_else(|| failure!(Environment, "the group has no metadata"))?;
-        let sent = partition_list(offsets)
-            .and_then(|list| self.producer.send_offsets_to_transaction(&list, &membership, TRANSACTION_TIMEOUT));
-        self.check("commit a transaction", sent.and_then(|()| self.producer.commit_transaction(TRANSACTION_TIMEOUT)))?;
+        let membership = self
+            .group
+            .client
+            .group_metadata()
+            .ok_or_else(|| failure!(Environment, "the group has no metadata"))?;
+        let sent = partition_list(offsets).and_then(|list| {
+            self.producer
+                .send_offsets_to_transaction(&list, &membership, TRANSACTION_TIMEOUT)
+        });
+        self.check(
+            "commit a transaction",
+            sent.and_then(|()| self.producer.commit_transaction(TRANSACTION_TIMEOUT)),
+        )?;
         self.in_transaction = false;
         Ok(())
     }
@@ -183,10 +229,12 @@ impl Drop for SinkClient {
     /// An open transaction would hold the topic's other readers back until it timed out.
     fn drop(&mut self) {
         if self.in_transaction {
-            self.producer.purge(rdkafka::producer::PurgeConfig::default().queue());
-            if let Err(error) =
-                self.flush().and(self.check("abort", self.producer.abort_transaction(Duration::from_secs(5))))
-            {
+            self.producer
+                .purge(rdkafka::producer::PurgeConfig::default().queue());
+            if let Err(error) = self.flush().and(self.check(
+                "abort",
+                self.producer.abort_transaction(Duration::from_secs(5)),
+            )) {
                 tracing::debug!("while aborting a transaction: {error}");
             }
         }

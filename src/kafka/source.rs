@@ -51,13 +51,19 @@ impl SourceClient {
     pub fn connect(settings: &KafkaSettings) -> Result<SourceClient> {
         let mut config = settings.config(DEFAULTS, REQUIRED);
         // librdkafka refuses a fetch size below the message size, which a user may have raised for restores.
-        if config.get("message.max.bytes").is_some() && !settings.properties.contains_key("fetch.max.bytes") {
+        if config.get("message.max.bytes").is_some()
+            && !settings.properties.contains_key("fetch.max.bytes")
+        {
             config.remove("fetch.max.bytes");
         }
         let client: BaseConsumer<ClientCallbacks> = client::create(settings, config)?;
         // SAFETY: the client outlives the queue.
-        let queue =
-            unsafe { Owned::new(sys::rd_kafka_queue_new(client.client().native_ptr()), sys::rd_kafka_queue_destroy) };
+        let queue = unsafe {
+            Owned::new(
+                sys::rd_kafka_queue_new(client.client().native_ptr()),
+                sys::rd_kafka_queue_destroy,
+            )
+        };
         Ok(SourceClient {
             topics: HashMap::new(),
             queue: queue.ok_or_else(|| failure!(Environment, "out of memory"))?,
@@ -78,7 +84,12 @@ impl SourceClient {
 
 impl Source for SourceClient {
     fn start(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()> {
-        let failed = || failure!(BrokerUnavailable, "cannot start reading partition {partition} of `{topic}`");
+        let failed = || {
+            failure!(
+                BrokerUnavailable,
+                "cannot start reading partition {partition} of `{topic}`"
+            )
+        };
         if !self.topics.contains_key(topic) {
             // SAFETY: the name is copied, and the client outlives the handle.
             let handle = unsafe {
@@ -89,17 +100,22 @@ impl Source for SourceClient {
                 );
                 Owned::new(handle, sys::rd_kafka_topic_destroy)
             };
-            self.topics.insert(topic.into(), (handle.ok_or_else(failed)?, BTreeSet::new()));
+            self.topics
+                .insert(topic.into(), (handle.ok_or_else(failed)?, BTreeSet::new()));
         }
         let (handle, started) = self.topics.get_mut(topic).ok_or_else(failed)?;
         // SAFETY: both objects are live.
-        let code = unsafe { sys::rd_kafka_consume_start_queue(handle.pointer, partition, offset, self.queue.pointer) };
+        let code = unsafe {
+            sys::rd_kafka_consume_start_queue(handle.pointer, partition, offset, self.queue.pointer)
+        };
         started.extend((code == 0).then_some(partition));
         if code == 0 { Ok(()) } else { Err(failed()) }
     }
 
     fn stop(&mut self, topic: &str, partition: i32) {
-        let Some((handle, started)) = self.topics.get_mut(topic) else { return };
+        let Some((handle, started)) = self.topics.get_mut(topic) else {
+            return;
+        };
         if started.remove(&partition) {
             // SAFETY: the handle is live, and the partition was started.
             unsafe { sys::rd_kafka_consume_stop(handle.pointer, partition) };
@@ -118,16 +134,24 @@ impl Source for SourceClient {
         while messages.len() < BATCH && taken < most_bytes {
             // Reading the clock for each message would cost more than taking it.
             let waited = || self.take(deadline.saturating_duration_since(Instant::now()));
-            let Some(message) = self.take(Duration::ZERO).or_else(waited) else { break };
+            let Some(message) = self.take(Duration::ZERO).or_else(waited) else {
+                break;
+            };
             // SAFETY: an owned message is not null.
             taken += unsafe { (*message.pointer).len + (*message.pointer).key_len };
             messages.push(message);
         }
         for message in &messages {
             // SAFETY: a message's payload is null, or as long as it says.
-            cores::preload(unsafe { bytes((*message.pointer).payload, (*message.pointer).len) }.unwrap_or_default());
+            cores::preload(
+                unsafe { bytes((*message.pointer).payload, (*message.pointer).len) }
+                    .unwrap_or_default(),
+            );
         }
-        Box::new(Messages { messages, context: self.client.context() })
+        Box::new(Messages {
+            messages,
+            context: self.client.context(),
+        })
     }
 }
 
@@ -148,18 +172,23 @@ impl Batch for Messages<'_> {
             // SAFETY: the batch owns the message, and all that is borrowed here lives as long as the message does.
             unsafe {
                 let message = &*message.pointer;
-                let topic = CStr::from_ptr(sys::rd_kafka_topic_name(message.rkt.as_ref()?)).to_str().ok()?;
+                let topic = CStr::from_ptr(sys::rd_kafka_topic_name(message.rkt.as_ref()?))
+                    .to_str()
+                    .ok()?;
                 let fetched = match Code::from(message.err) {
                     Code::NoError => record(message).map_or_else(Polled::Failed, Polled::Record),
                     Code::PartitionEOF => Polled::End(message.offset),
                     Code::AutoOffsetReset | Code::OffsetOutOfRange => Polled::Gone,
-                    Code::UnknownTopicOrPartition | Code::UnknownPartition | Code::UnknownTopic => Polled::Gone,
+                    Code::UnknownTopicOrPartition | Code::UnknownPartition | Code::UnknownTopic => {
+                        Polled::Gone
+                    }
                     code => {
-                        let refusal = Refusal::new(code, ffi::text(sys::rd_kafka_message_errstr(message)));
-                        Polled::Failed(
-                            self.context
-                                .refused(&format!("read partition {} of `{topic}`", message.partition), refusal),
-                        )
+                        let refusal =
+                            Refusal::new(code, ffi::text(sys::rd_kafka_message_errstr(message)));
+                        Polled::Failed(self.context.refused(
+                            &format!("read partition {} of `{topic}`", message.partition),
+                            refusal,
+                        ))
                     }
                 };
                 Some((topic, message.partition, fetched))
@@ -188,15 +217,20 @@ unsafe fn record(message: &sys::rd_kafka_message_t) -> Result<RecordRef<'_>> {
             Code::NoError => {}
             Code::NoEnt => return Ok(record),
             code => {
-                return Err(failure!(BrokerRefused, "the headers at offset {} cannot be read: {code}", message.offset));
+                return Err(failure!(
+                    BrokerRefused,
+                    "the headers at offset {} cannot be read: {code}",
+                    message.offset
+                ));
             }
         }
         for position in 0..sys::rd_kafka_header_cnt(headers) {
             let (mut name, mut value, mut length) = (std::ptr::null(), std::ptr::null(), 0);
             sys::rd_kafka_header_get_all(headers, position, &mut name, &mut value, &mut length);
-            record
-                .headers
-                .push((bytes(name.cast(), header_name_length(name)).unwrap_or_default(), bytes(value, length)));
+            record.headers.push((
+                bytes(name.cast(), header_name_length(name)).unwrap_or_default(),
+                bytes(value, length),
+            ));
         }
         Ok(record)
     }

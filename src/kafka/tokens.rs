@@ -5,7 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::ProvideCredentials;
-use aws_sigv4::http_request::{SignableBody, SignableRequest, SignatureLocation, SigningSettings, sign};
+use aws_sigv4::http_request::{
+    SignableBody, SignableRequest, SignatureLocation, SigningSettings, sign,
+};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use percent_encoding::utf8_percent_encode;
 
@@ -24,8 +26,16 @@ pub const OIDC_PROPERTIES: [&str; 6] = [
 const MSK_TOKEN_LIFE: Duration = Duration::from_secs(900);
 
 pub enum TokenSource {
-    Oidc { url: String, client: Login, scope: Option<String>, extensions: Vec<String> },
-    Msk { region: String, runtime: tokio::runtime::Handle },
+    Oidc {
+        url: String,
+        client: Login,
+        scope: Option<String>,
+        extensions: Vec<String>,
+    },
+    Msk {
+        region: String,
+        runtime: tokio::runtime::Handle,
+    },
 }
 
 pub struct Token {
@@ -36,17 +46,27 @@ pub struct Token {
 }
 
 impl TokenSource {
-    pub fn of(properties: &BTreeMap<String, String>, msk_region: Option<&String>) -> Result<Option<TokenSource>> {
+    pub fn of(
+        properties: &BTreeMap<String, String>,
+        msk_region: Option<&String>,
+    ) -> Result<Option<TokenSource>> {
         if let Some(region) = msk_region {
-            return Ok(Some(TokenSource::Msk { region: region.clone(), runtime: tokio::runtime::Handle::current() }));
+            return Ok(Some(TokenSource::Msk {
+                region: region.clone(),
+                runtime: tokio::runtime::Handle::current(),
+            }));
         }
-        let [method, id, secret, url, scope, extensions] = OIDC_PROPERTIES.map(|name| properties.get(name));
+        let [method, id, secret, url, scope, extensions] =
+            OIDC_PROPERTIES.map(|name| properties.get(name));
         let oidc = method.is_some_and(|method| method.eq_ignore_ascii_case("oidc"));
         match (oidc, id, secret, url) {
             (false, None, None, None) if scope.or(extensions).is_none() => Ok(None),
             (true, Some(id), Some(secret), Some(url)) => Ok(Some(TokenSource::Oidc {
                 url: url.clone(),
-                client: Login { name: id.clone(), secret: secret.clone() },
+                client: Login {
+                    name: id.clone(),
+                    secret: secret.clone(),
+                },
                 scope: scope.cloned(),
                 extensions: extensions
                     .iter()
@@ -62,35 +82,68 @@ impl TokenSource {
 
     pub fn fetch(&self) -> Result<Token> {
         match self {
-            TokenSource::Oidc { url, client, scope, extensions } => {
-                oidc_token(url, client, scope.as_deref(), extensions.clone())
-            }
+            TokenSource::Oidc {
+                url,
+                client,
+                scope,
+                extensions,
+            } => oidc_token(url, client, scope.as_deref(), extensions.clone()),
             TokenSource::Msk { region, runtime } => {
                 let credentials = runtime.block_on(aws_credentials(region))?;
                 // A token dies with the credentials that signed it.
-                let left = credentials.expiry().and_then(|expiry| expiry.duration_since(SystemTime::now()).ok());
+                let left = credentials
+                    .expiry()
+                    .and_then(|expiry| expiry.duration_since(SystemTime::now()).ok());
                 let life = left.unwrap_or(MSK_TOKEN_LIFE).min(MSK_TOKEN_LIFE);
-                Ok(Token { value: msk_token(region, credentials, SystemTime::now())?, life, extensions: Vec::new() })
+                Ok(Token {
+                    value: msk_token(region, credentials, SystemTime::now())?,
+                    life,
+                    extensions: Vec::new(),
+                })
             }
         }
     }
 }
 
-fn oidc_token(url: &str, client: &Login, scope: Option<&str>, extensions: Vec<String>) -> Result<Token> {
+fn oidc_token(
+    url: &str,
+    client: &Login,
+    scope: Option<&str>,
+    extensions: Vec<String>,
+) -> Result<Token> {
     let mut form = vec![("grant_type", "client_credentials")];
     form.extend(scope.map(|scope| ("scope", scope)));
-    let body = http::fetch(Some(client), |http| http.post(url).form(&form))
-        .map_err(|error| failure!(BrokerUnavailable, "the token endpoint {url} gave no token: {error}"))?;
+    let body = http::fetch(Some(client), |http| http.post(url).form(&form)).map_err(|error| {
+        failure!(
+            BrokerUnavailable,
+            "the token endpoint {url} gave no token: {error}"
+        )
+    })?;
     let answer: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-    let value = answer["access_token"].as_str().ok_or_else(|| failure!(BrokerRefused, "{url} gave no access_token"))?;
+    let value = answer["access_token"]
+        .as_str()
+        .ok_or_else(|| failure!(BrokerRefused, "{url} gave no access_token"))?;
     let life = Duration::from_secs(answer["expires_in"].as_u64().unwrap_or(300).min(86_400));
-    Ok(Token { value: value.into(), life, extensions })
+    Ok(Token {
+        value: value.into(),
+        life,
+        extensions,
+    })
 }
 
 async fn aws_credentials(region: &str) -> Result<Credentials> {
-    let missing = |cause: &dyn std::fmt::Display| failure!(BrokerUnavailable, "no AWS credentials for MSK: {cause}");
-    let provider = crate::store::aws::config(region).load().await.credentials_provider();
-    provider.ok_or_else(|| missing(&"no provider"))?.provide_credentials().await.map_err(|error| missing(&error))
+    let missing = |cause: &dyn std::fmt::Display| {
+        failure!(BrokerUnavailable, "no AWS credentials for MSK: {cause}")
+    };
+    let provider = crate::store::aws::config(region)
+        .load()
+        .await
+        .credentials_provider();
+    provider
+        .ok_or_else(|| missing(&"no provider"))?
+        .provide_credentials()
+        .await
+        .map_err(|error| missing(&error))
 }
 
 /// A presigned URL for the action `kafka-cluster:Connect`, in base64.
@@ -100,12 +153,20 @@ fn msk_token(region: &str, credentials: Credentials, now: SystemTime) -> Result<
     settings.signature_location = SignatureLocation::QueryParams;
     settings.expires_in = Some(MSK_TOKEN_LIFE);
     let identity = credentials.into();
-    let builder =
-        aws_sigv4::sign::v4::SigningParams::builder().identity(&identity).region(region).name("kafka-cluster");
+    let builder = aws_sigv4::sign::v4::SigningParams::builder()
+        .identity(&identity)
+        .region(region)
+        .name("kafka-cluster");
     let unsignable = |cause: &dyn std::fmt::Display| invalid!("mskIam.region `{region}`: {cause}");
-    let parameters = builder.time(now).settings(settings).build().map_err(|error| unsignable(&error))?;
+    let parameters = builder
+        .time(now)
+        .settings(settings)
+        .build()
+        .map_err(|error| unsignable(&error))?;
     let request = SignableRequest::new("GET", &url, std::iter::empty(), SignableBody::Bytes(&[]));
-    let signed = request.and_then(|request| sign(request, &parameters.into())).map_err(|error| unsignable(&error))?;
+    let signed = request
+        .and_then(|request| sign(request, &parameters.into()))
+        .map_err(|error| unsignable(&error))?;
     for (name, value) in signed.output().params() {
         url += &format!("&{name}={}", utf8_percent_encode(value, UNRESERVED));
     }
@@ -119,9 +180,14 @@ mod tests {
     /// The expected signature is what botocore's SigV4QueryAuth gives for the same request, keys and time.
     #[test]
     fn msk_token_is_a_presigned_connect_request() {
-        let credentials = Credentials::new("AKIDEXAMPLE", "secret", Some("a/b+c".into()), None, "test");
-        let token =
-            msk_token("eu-west-1", credentials, SystemTime::UNIX_EPOCH + Duration::from_secs(1_767_225_600)).unwrap();
+        let credentials =
+            Credentials::new("AKIDEXAMPLE", "secret", Some("a/b+c".into()), None, "test");
+        let token = msk_token(
+            "eu-west-1",
+            credentials,
+            SystemTime::UNIX_EPOCH + Duration::from_secs(1_767_225_600),
+        )
+        .unwrap();
         let url = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(token).unwrap()).unwrap();
         let (address, query) = url.split_once('?').unwrap();
         let mut parameters: Vec<&str> = query.split('&').collect();

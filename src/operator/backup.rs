@@ -31,16 +31,28 @@ impl Controlled for Backup {
                 .await;
             }
         };
-        let workers = backup.spec.work_group.as_ref().map_or(1, |group| group.workers);
+        let workers = backup
+            .spec
+            .work_group
+            .as_ref()
+            .map_or(1, |group| group.workers);
         let wanted = (0..workers)
             .map(|index| builder.job(&JobKind::Stream { index, of: workers }))
             .collect::<Result<Vec<_>>>()?;
         let names: Vec<String> = wanted.iter().map(ResourceExt::name_any).collect();
         let clear = jobs.keep_only(&names).await?;
-        current.status.workers.retain(|index, _| !clear || index.parse().is_ok_and(|index: u32| index < workers));
+        current
+            .status
+            .workers
+            .retain(|index, _| !clear || index.parse().is_ok_and(|index: u32| index < workers));
 
-        let reports: Vec<Report<_>> =
-            current.status.workers.values().filter(|report| names.contains(&report.job)).cloned().collect();
+        let reports: Vec<Report<_>> = current
+            .status
+            .workers
+            .values()
+            .filter(|report| names.contains(&report.job))
+            .cloned()
+            .collect();
         let mut held_up = None;
         for (job, name) in wanted.iter().zip(&names) {
             let report = reports.iter().find(|report| report.job == *name);
@@ -73,29 +85,55 @@ impl Controlled for Backup {
 
 fn restart_interval<P>(report: Option<&Report<P>>) -> Duration {
     let failed = report.is_some_and(|report| report.outcome == Outcome::Failed);
-    if failed { RESTART_INTERVAL_WHEN_FAILED } else { RESTART_INTERVAL }
+    if failed {
+        RESTART_INTERVAL_WHEN_FAILED
+    } else {
+        RESTART_INTERVAL
+    }
 }
 
 /// Why a worker is not streaming, unless its own report says so.
 fn obstacle<P>(state: Option<JobState>, report: Option<&Report<P>>) -> Option<Cause> {
-    let said = report.filter(|report| report.outcome == Outcome::Waiting).map(Report::cause);
+    let said = report
+        .filter(|report| report.outcome == Outcome::Waiting)
+        .map(Report::cause);
     match state {
         Some(JobState::Running) if report.is_some() => None,
-        Some(JobState::Starting(Some(problem)) | JobState::Ended { failure: Some(problem), .. }) => Some(problem),
+        Some(
+            JobState::Starting(Some(problem))
+            | JobState::Ended {
+                failure: Some(problem),
+                ..
+            },
+        ) => Some(problem),
         _ => said.or(Some(Cause::new("Starting", "a worker pod is starting"))),
     }
 }
 
 /// It shows as paused only once its pods have committed what they held.
-async fn stand_down(current: &mut Reconciliation<'_, Backup>, jobs: &Jobs, state: State) -> Result<()> {
+async fn stand_down(
+    current: &mut Reconciliation<'_, Backup>,
+    jobs: &Jobs,
+    state: State,
+) -> Result<()> {
     let stopped = jobs.keep_only(&[]).await?;
     let reports: Vec<Report<_>> = current.status.workers.values().cloned().collect();
     current.status.fold(&reports.iter().collect::<Vec<_>>());
     if !stopped {
         current.wake_in(POD_EXPECTED_WITHIN);
     }
-    let stopping = State::Waiting(Cause::new("Stopping", "the workers are committing their open segments"));
-    current.status.show(Role::Stream, if stopped || state != State::Disabled { state } else { stopping });
+    let stopping = State::Waiting(Cause::new(
+        "Stopping",
+        "the workers are committing their open segments",
+    ));
+    current.status.show(
+        Role::Stream,
+        if stopped || state != State::Disabled {
+            state
+        } else {
+            stopping
+        },
+    );
     Ok(())
 }
 
@@ -113,6 +151,9 @@ mod tests {
         assert_eq!(reason(Some(JobState::Running), None).unwrap(), "Starting");
         assert_eq!(reason(None, Some(&working)).unwrap(), "Starting");
         assert_eq!(reason(None, Some(&waiting)).unwrap(), "BrokerUnavailable");
-        assert_eq!(reason(Some(stuck), Some(&waiting)).unwrap(), "Unschedulable");
+        assert_eq!(
+            reason(Some(stuck), Some(&waiting)).unwrap(),
+            "Unschedulable"
+        );
     }
 }

@@ -24,18 +24,28 @@ pub struct Cache {
 
 impl Cache {
     pub(super) fn start(scopes: &[Scope]) -> Cache {
-        let mut cache = Cache { stores: Vec::new(), edits: watch::Sender::new(()), ready: CancellationToken::new() };
+        let mut cache = Cache {
+            stores: Vec::new(),
+            edits: watch::Sender::new(()),
+            ready: CancellationToken::new(),
+        };
         let kinds = all_kinds().filter_map(|kind| Some((kind, api_resource(kind)?)));
-        for ((kind, resource), scope) in kinds.flat_map(|kind| scopes.iter().map(move |scope| (kind.clone(), scope))) {
+        for ((kind, resource), scope) in
+            kinds.flat_map(|kind| scopes.iter().map(move |scope| (kind.clone(), scope)))
+        {
             let writer = reflector::store::Writer::new(resource.clone());
             cache.stores.push((kind, writer.as_reader()));
             let events = watcher::watcher(scope.untyped(&resource), watcher::Config::default());
-            let events = events.default_backoff().modify(|object| object.managed_fields_mut().clear()).reflect(writer);
+            let events = events
+                .default_backoff()
+                .modify(|object| object.managed_fields_mut().clear())
+                .reflect(writer);
             let (edits, mut generations) = (cache.edits.clone(), HashMap::new());
             tokio::spawn(events.for_each(move |event| {
                 let edited = match event {
                     Ok(Event::Apply(object)) => {
-                        generations.insert(object.uid(), object.metadata.generation) != Some(object.metadata.generation)
+                        generations.insert(object.uid(), object.metadata.generation)
+                            != Some(object.metadata.generation)
                     }
                     Ok(Event::Delete(object)) => {
                         generations.remove(&object.uid());
@@ -44,7 +54,10 @@ impl Cache {
                     Ok(Event::InitDone) => true,
                     Ok(Event::Init | Event::InitApply(_)) => false,
                     Err(error) => {
-                        tracing::warn!("cannot watch {kind} resources: {}", crate::error::causes(&error));
+                        tracing::warn!(
+                            "cannot watch {kind} resources: {}",
+                            crate::error::causes(&error)
+                        );
                         false
                     }
                 };
@@ -73,13 +86,16 @@ impl Cache {
     }
 
     pub fn objects(&self) -> impl Iterator<Item = (&'static str, Arc<DynamicObject>)> {
-        self.stores.iter().flat_map(|(kind, store)| store.state().into_iter().map(|object| (*kind, object)))
+        self.stores
+            .iter()
+            .flat_map(|(kind, store)| store.state().into_iter().map(|object| (*kind, object)))
     }
 
     pub fn catalog(&self, namespace: &str) -> Catalog {
         let mut catalog = Catalog::default();
-        for (kind, object) in
-            self.objects().filter(|(_, object)| object.metadata.namespace.as_deref() == Some(namespace))
+        for (kind, object) in self
+            .objects()
+            .filter(|(_, object)| object.metadata.namespace.as_deref() == Some(namespace))
         {
             catalog.insert(kind, object);
         }

@@ -6,9 +6,14 @@ use crate::error::Result;
 use crate::worker::{ConnectionKind, Resolver, Secrets};
 
 fn check<C: ConnectionKind>(current: &mut Reconciliation<C>) -> Result<()> {
-    let checked = current.resource.check(&Resolver::new(&current.catalog, &Secrets::Unread));
+    let checked = current
+        .resource
+        .check(&Resolver::new(&current.catalog, &Secrets::Unread));
     current.status.progress.location = checked.clone().unwrap_or_default();
-    current.status.show(C::ROLE, checked.map_or_else(|error| State::blocked_by(&error), |_| State::Done));
+    current.status.show(
+        C::ROLE,
+        checked.map_or_else(|error| State::blocked_by(&error), |_| State::Done),
+    );
     Ok(())
 }
 

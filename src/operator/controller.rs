@@ -48,35 +48,66 @@ pub trait Controlled: Kind {
 pub(super) async fn run<K: Controlled>(operator: &Arc<Operator>, scope: &Scope) {
     let resource = ApiResource::erase::<K>(&());
     // Untyped, so that one malformed resource cannot break the watch of all.
-    let mut controller = Controller::new_with(scope.untyped(&resource), watcher::Config::default(), resource.clone())
-        .with_config(Config::default().concurrency(8))
-        .reconcile_all_on(operator.cache.edits());
+    let mut controller = Controller::new_with(
+        scope.untyped(&resource),
+        watcher::Config::default(),
+        resource.clone(),
+    )
+    .with_config(Config::default().concurrency(8))
+    .reconcile_all_on(operator.cache.edits());
     if K::ROLE.has_pods() {
         let own = watcher::Config::default().labels(&format!("{KIND_LABEL}={}", K::kind(&())));
         let owner = move |pod: Pod| {
-            Some(ObjectRef::new_with(pod.annotations().get(NAME_LABEL)?, resource.clone()).within(&pod.namespace()?))
+            Some(
+                ObjectRef::new_with(pod.annotations().get(NAME_LABEL)?, resource.clone())
+                    .within(&pod.namespace()?),
+            )
         };
-        controller = controller.owns(scope.typed::<Job>(), own.clone()).watches(scope.typed::<Pod>(), own, owner);
+        controller = controller.owns(scope.typed::<Job>(), own.clone()).watches(
+            scope.typed::<Pod>(),
+            own,
+            owner,
+        );
     }
     let on_error = |object: Arc<DynamicObject>, error: &Error, _| {
-        tracing::warn!("{} {}/{}: {error}", K::kind(&()), object.namespace().unwrap_or_default(), object.name_any());
+        tracing::warn!(
+            "{} {}/{}: {error}",
+            K::kind(&()),
+            object.namespace().unwrap_or_default(),
+            object.name_any()
+        );
         Action::requeue(RETRY)
     };
-    controller.run(reconcile::<K>, on_error, operator.clone()).for_each(|_| async {}).await;
+    controller
+        .run(reconcile::<K>, on_error, operator.clone())
+        .for_each(|_| async {})
+        .await;
 }
 
-async fn reconcile<K: Controlled>(seen: Arc<DynamicObject>, operator: Arc<Operator>) -> Result<Action> {
+async fn reconcile<K: Controlled>(
+    seen: Arc<DynamicObject>,
+    operator: Arc<Operator>,
+) -> Result<Action> {
     let (namespace, name) = (seen.namespace().unwrap_or_default(), seen.name_any());
-    let api: Api<DynamicObject> =
-        Api::namespaced_with(operator.client.clone(), &namespace, &ApiResource::erase::<K>(&()));
+    let api: Api<DynamicObject> = Api::namespaced_with(
+        operator.client.clone(),
+        &namespace,
+        &ApiResource::erase::<K>(&()),
+    );
     // Read afresh: acting on an old status could start a run that has already been done.
-    let Some(mut object) = api.get_opt(&name).await?.filter(|object| object.metadata.deletion_timestamp.is_none())
+    let Some(mut object) = api
+        .get_opt(&name)
+        .await?
+        .filter(|object| object.metadata.deletion_timestamp.is_none())
     else {
         return Ok(Action::await_change());
     };
-    let before: Status<K::Progress> =
-        serde_json::from_value(object.data["status"].clone()).map_or_else(|error| unreadable(&object, error), Ok)?;
-    let mut status = Status { observed_generation: object.metadata.generation.unwrap_or_default(), ..before.clone() };
+    let before: Status<K::Progress> = serde_json::from_value(object.data["status"].clone())
+        .map_or_else(|error| unreadable(&object, error), Ok)?;
+    let mut status = Status {
+        observed_generation: object.metadata.generation.unwrap_or_default(),
+        ..before.clone()
+    };
     let mut catalog = operator.cache.catalog(&namespace);
     catalog.insert(&K::kind(&()), object.clone().into());
 
@@ -84,10 +115,18 @@ async fn reconcile<K: Controlled>(seen: Arc<DynamicObject>, operator: Arc<Operat
     match catalog.get::<K>(&name) {
         Err(malformed) => status.show(K::ROLE, State::blocked_by(&malformed)),
         Ok(resource) => {
-            let mut current = Reconciliation { operator: &operator, resource, catalog, status, wake_in };
+            let mut current = Reconciliation {
+                operator: &operator,
+                resource,
+                catalog,
+                status,
+                wake_in,
+            };
             if let Err(error) = K::step(&mut current).await {
                 tracing::warn!("{} {namespace}/{name}: {error}", K::kind(&()));
-                current.status.show(K::ROLE, State::Pending(Cause::of(&error)));
+                current
+                    .status
+                    .show(K::ROLE, State::Pending(Cause::of(&error)));
                 current.wake_in(RETRY);
             }
             (status, wake_in) = (current.status, current.wake_in);
@@ -96,7 +135,10 @@ async fn reconcile<K: Controlled>(seen: Arc<DynamicObject>, operator: Arc<Operat
     keep_transition_times(&mut status, &before);
     if status != before {
         object.data["status"] = serde_json::json!(status);
-        let by_operator = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };
+        let by_operator = PostParams {
+            field_manager: Some(MANAGER.into()),
+            ..PostParams::default()
+        };
         match api.replace_status(&name, &by_operator, &object).await {
             // A worker or a user wrote first, and that write brings another reconciliation.
             Err(kube::Error::Api(refusal)) if matches!(refusal.code, 404 | 409) => {
@@ -113,7 +155,10 @@ async fn reconcile<K: Controlled>(seen: Arc<DynamicObject>, operator: Arc<Operat
 /// A condition can be set twice in one reconciliation. Only a net change moves its time, or is worth a write.
 fn keep_transition_times<P>(status: &mut Status<P>, before: &Status<P>) {
     for condition in &mut status.conditions {
-        if let Some(old) = before.condition(&condition.type_).filter(|old| old.status == condition.status) {
+        if let Some(old) = before
+            .condition(&condition.type_)
+            .filter(|old| old.status == condition.status)
+        {
             condition.last_transition_time = old.last_transition_time.clone();
         }
     }

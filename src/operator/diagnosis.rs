@@ -27,39 +27,85 @@ pub enum JobState {
     },
 }
 
-pub fn condition<'a>(job: &'a Job, kinds: &[&str]) -> Option<&'a k8s_openapi::api::batch::v1::JobCondition> {
+pub fn condition<'a>(
+    job: &'a Job,
+    kinds: &[&str],
+) -> Option<&'a k8s_openapi::api::batch::v1::JobCondition> {
     let conditions = job.status.as_ref()?.conditions.as_ref()?;
-    conditions.iter().find(|condition| kinds.contains(&condition.type_.as_str()) && condition.status == "True")
+    conditions
+        .iter()
+        .find(|condition| kinds.contains(&condition.type_.as_str()) && condition.status == "True")
 }
 
 pub fn is_lost(job: &Job, stopping_since: &Time) -> bool {
-    let grace =
-        job.spec.as_ref().and_then(|spec| spec.template.spec.as_ref()?.termination_grace_period_seconds).unwrap_or(0);
+    let grace = job
+        .spec
+        .as_ref()
+        .and_then(|spec| {
+            spec.template
+                .spec
+                .as_ref()?
+                .termination_grace_period_seconds
+        })
+        .unwrap_or(0);
     since(stopping_since) > Duration::from_secs(grace.unsigned_abs()) + LOST_AFTER
 }
 
 /// `pods` are the newest first.
 pub fn state_of(job: &Job, pods: &[Pod]) -> JobState {
-    let (name, age) = (job.name_any(), job.creation_timestamp().map(|created| since(&created)).unwrap_or_default());
-    let given_up = condition(job, &["FailureTarget"])
-        .filter(|failing| failing.last_transition_time.as_ref().is_some_and(|began| is_lost(job, began)));
+    let (name, age) = (
+        job.name_any(),
+        job.creation_timestamp()
+            .map(|created| since(&created))
+            .unwrap_or_default(),
+    );
+    let given_up = condition(job, &["FailureTarget"]).filter(|failing| {
+        failing
+            .last_transition_time
+            .as_ref()
+            .is_some_and(|began| is_lost(job, began))
+    });
     let Some(end) = condition(job, &["Complete", "Failed"]).or(given_up) else {
         return of_active_job(&name, age, pods);
     };
-    let ago = end.last_transition_time.as_ref().map(since).unwrap_or_default();
+    let ago = end
+        .last_transition_time
+        .as_ref()
+        .map(since)
+        .unwrap_or_default();
     let unexplained = || {
         let said = end.message.as_deref().unwrap_or_default();
-        Cause::new("PodFailed", format!("the pods of Job `{name}` were stopped: {said}"))
+        Cause::new(
+            "PodFailed",
+            format!("the pods of Job `{name}` were stopped: {said}"),
+        )
     };
-    let failure = (end.type_ != "Complete").then(|| pods.iter().find_map(problem).unwrap_or_else(unexplained));
-    JobState::Ended { ago, lasted: age.saturating_sub(ago), failure }
+    let failure = (end.type_ != "Complete")
+        .then(|| pods.iter().find_map(problem).unwrap_or_else(unexplained));
+    JobState::Ended {
+        ago,
+        lasted: age.saturating_sub(ago),
+        failure,
+    }
 }
 
 fn of_active_job(name: &str, age: Duration, pods: &[Pod]) -> JobState {
-    let phase = |pod: &Pod| pod.status.as_ref().and_then(|status| status.phase.clone()).unwrap_or_default();
-    if let Some(stuck) = pods.iter().filter(|pod| phase(pod) == "Pending").find_map(problem) {
+    let phase = |pod: &Pod| {
+        pod.status
+            .as_ref()
+            .and_then(|status| status.phase.clone())
+            .unwrap_or_default()
+    };
+    if let Some(stuck) = pods
+        .iter()
+        .filter(|pod| phase(pod) == "Pending")
+        .find_map(problem)
+    {
         JobState::Starting(Some(stuck))
-    } else if pods.iter().any(|pod| matches!(phase(pod).as_str(), "Running" | "Succeeded")) {
+    } else if pods
+        .iter()
+        .any(|pod| matches!(phase(pod).as_str(), "Running" | "Succeeded"))
+    {
         JobState::Running
     } else if pods.is_empty() && age > POD_EXPECTED_WITHIN {
         JobState::Starting(Some(Cause::new(
@@ -76,7 +122,15 @@ fn problem(pod: &Pod) -> Option<Cause> {
     let explained = |reason: &Option<String>, message: &Option<String>| {
         Some(Cause::new(
             reason.clone()?,
-            format!("pod `{name}`: {}", message.as_ref().or(reason.as_ref())?.trim().lines().last()?),
+            format!(
+                "pod `{name}`: {}",
+                message
+                    .as_ref()
+                    .or(reason.as_ref())?
+                    .trim()
+                    .lines()
+                    .last()?
+            ),
         ))
     };
     let unscheduled = status
@@ -89,16 +143,27 @@ fn problem(pod: &Pod) -> Option<Cause> {
     } else if status.reason.is_some() {
         return explained(&status.reason, &status.message);
     }
-    let state =
-        status.container_statuses.as_ref()?.iter().find(|container| container.name == "worker")?.state.as_ref()?;
+    let state = status
+        .container_statuses
+        .as_ref()?
+        .iter()
+        .find(|container| container.name == "worker")?
+        .state
+        .as_ref()?;
     match (&state.waiting, &state.terminated) {
-        (Some(waiting), _) if waiting.message.is_some() => explained(&waiting.reason, &waiting.message),
-        (_, Some(ended)) if ended.reason.as_deref() == Some("OOMKilled") => {
-            Some(Cause::new("OOMKilled", format!("pod `{name}` ran out of memory; raise resources.limits.memory")))
+        (Some(waiting), _) if waiting.message.is_some() => {
+            explained(&waiting.reason, &waiting.message)
         }
+        (_, Some(ended)) if ended.reason.as_deref() == Some("OOMKilled") => Some(Cause::new(
+            "OOMKilled",
+            format!("pod `{name}` ran out of memory; raise resources.limits.memory"),
+        )),
         (_, Some(ended)) if ended.exit_code != 0 => explained(
             &Some("PodFailed".into()),
-            &ended.message.clone().or(Some(format!("exit code {}", ended.exit_code))),
+            &ended
+                .message
+                .clone()
+                .or(Some(format!("exit code {}", ended.exit_code))),
         ),
         _ => None,
     }
@@ -113,9 +178,15 @@ mod tests {
     use crate::support::clock::now_millis;
 
     fn state(age_seconds: i64, conditions: Json, pod_statuses: &[Json]) -> JobState {
-        let metadata = json!({"name": "job", "creationTimestamp": time_of(now_millis() - age_seconds * 1000)});
-        let job = serde_json::from_value(json!({"metadata": metadata, "status": {"conditions": conditions}})).unwrap();
-        let pod = |status| serde_json::from_value(json!({"metadata": {"name": "pod"}, "status": status})).unwrap();
+        let metadata =
+            json!({"name": "job", "creationTimestamp": time_of(now_millis() - age_seconds * 1000)});
+        let job = serde_json::from_value(
+            json!({"metadata": metadata, "status": {"conditions": conditions}}),
+        )
+        .unwrap();
+        let pod = |status| {
+            serde_json::from_value(json!({"metadata": {"name": "pod"}, "status": status})).unwrap()
+        };
         state_of(&job, &pod_statuses.iter().map(pod).collect::<Vec<Pod>>())
     }
 
@@ -126,25 +197,37 @@ mod tests {
     #[test]
     fn a_job_without_a_pod_is_given_time_and_then_named() {
         assert_eq!(state(1, json!([]), &[]), JobState::Starting(None));
-        assert!(matches!(state(60, json!([]), &[]), JobState::Starting(Some(cause)) if cause.reason == "NoPod"));
+        assert!(
+            matches!(state(60, json!([]), &[]), JobState::Starting(Some(cause)) if cause.reason == "NoPod")
+        );
     }
 
     #[test]
     fn a_stuck_pod_is_shown_even_beside_one_that_runs() {
-        let stuck = worker("Pending", json!({"waiting": {"reason": "ErrImagePull", "message": "no such image"}}));
+        let stuck = worker(
+            "Pending",
+            json!({"waiting": {"reason": "ErrImagePull", "message": "no such image"}}),
+        );
         let running = json!({"phase": "Running"});
         let cause = Cause::new("ErrImagePull", "pod `pod`: no such image");
-        assert_eq!(state(1, json!([]), &[running.clone(), stuck]), JobState::Starting(Some(cause)));
+        assert_eq!(
+            state(1, json!([]), &[running.clone(), stuck]),
+            JobState::Starting(Some(cause))
+        );
         assert_eq!(state(1, json!([]), &[running]), JobState::Running);
     }
 
     #[test]
     fn only_a_job_that_did_not_complete_has_a_failure() {
-        let killed = [worker("Failed", json!({"terminated": {"reason": "OOMKilled", "exitCode": 137}}))];
-        let failure = |end: &str, pods| match state(9, json!([{"type": end, "status": "True"}]), pods) {
-            JobState::Ended { failure, .. } => failure.map(|cause| cause.reason),
-            other => panic!("{other:?}"),
-        };
+        let killed = [worker(
+            "Failed",
+            json!({"terminated": {"reason": "OOMKilled", "exitCode": 137}}),
+        )];
+        let failure =
+            |end: &str, pods| match state(9, json!([{"type": end, "status": "True"}]), pods) {
+                JobState::Ended { failure, .. } => failure.map(|cause| cause.reason),
+                other => panic!("{other:?}"),
+            };
         assert_eq!(failure("Complete", &killed), None);
         assert_eq!(failure("Failed", &killed).unwrap(), "OOMKilled");
         assert_eq!(failure("Failed", &[]).unwrap(), "PodFailed");

@@ -30,8 +30,10 @@ pub async fn take_turns<F: Future>(
         .with_identity(identity)
         .with_duration(LEASE_SECONDS)
         .with_grace(RENEW_WITH_SECONDS_LEFT);
-    let manager =
-        manager.build().await.map_err(|error| failure!(Environment, "Lease `{lease}`: {}", causes(&error)))?;
+    let manager = manager
+        .build()
+        .await
+        .map_err(|error| failure!(Environment, "Lease `{lease}`: {}", causes(&error)))?;
     let (mut holds, renewing) = manager.watch().await;
     let turns = async {
         while holds.wait_for(|holds| *holds).await.is_ok() {
@@ -46,5 +48,10 @@ pub async fn take_turns<F: Future>(
     // Letting go of the receiver releases the lease.
     drop(holds);
     tokio::time::timeout(RELEASE_PATIENCE, renewing).await.ok();
-    ended.map_or(Ok(()), |()| Err(failure!(Environment, "the election through Lease `{lease}` broke off")))
+    ended.map_or(Ok(()), |()| {
+        Err(failure!(
+            Environment,
+            "the election through Lease `{lease}` broke off"
+        ))
+    })
 }

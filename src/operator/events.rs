@@ -12,22 +12,50 @@ const LONGEST_NOTE: usize = 1024;
 
 fn event(type_: EventType, reason: &str, note: &str) -> Event {
     let note = Some(note[..note.floor_char_boundary(LONGEST_NOTE)].to_owned());
-    Event { type_, reason: reason.into(), note, action: "Reconcile".into(), secondary: None }
+    Event {
+        type_,
+        reason: reason.into(),
+        note,
+        action: "Reconcile".into(),
+        secondary: None,
+    }
 }
 
 pub fn between<P: Progress>(before: &Status<P>, after: &Status<P>) -> Vec<Event> {
     let mut events = Vec::new();
-    if let Some(run) = after.active_run().filter(|run| before.run.as_ref().is_none_or(|old| old.id != run.id)) {
-        events.push(event(EventType::Normal, "RunStarted", &format!("run {} started by {}", run.id, run.trigger)));
+    if let Some(run) = after
+        .active_run()
+        .filter(|run| before.run.as_ref().is_none_or(|old| old.id != run.id))
+    {
+        events.push(event(
+            EventType::Normal,
+            "RunStarted",
+            &format!("run {} started by {}", run.id, run.trigger),
+        ));
     }
-    let reason = |status: &Status<P>| status.main_condition().map(|main| main.reason.clone()).unwrap_or_default();
+    let reason = |status: &Status<P>| {
+        status
+            .main_condition()
+            .map(|main| main.reason.clone())
+            .unwrap_or_default()
+    };
     let changed = (before.phase, reason(before)) != (after.phase, reason(after));
-    if let Some(past) = after.recent_runs.last().filter(|_| before.run_totals != after.run_totals) {
+    if let Some(past) = after
+        .recent_runs
+        .last()
+        .filter(|_| before.run_totals != after.run_totals)
+    {
         events.push(match &past.run.failure {
-            Some(failure) => {
-                event(EventType::Warning, "RunFailed", &format!("run {}: {}", past.run.id, failure.message))
-            }
-            None => event(EventType::Normal, "RunSucceeded", &format!("run {}: {}", past.run.id, past.summary)),
+            Some(failure) => event(
+                EventType::Warning,
+                "RunFailed",
+                &format!("run {}: {}", past.run.id, failure.message),
+            ),
+            None => event(
+                EventType::Normal,
+                "RunSucceeded",
+                &format!("run {}: {}", past.run.id, past.summary),
+            ),
         });
     } else if changed && after.phase == Phase::Failed {
         events.push(event(EventType::Warning, "Failed", &after.message));
@@ -36,8 +64,15 @@ pub fn between<P: Progress>(before: &Status<P>, after: &Status<P>) -> Vec<Event>
     } else if changed && matches!(reason(after).as_str(), "Streaming" | "Paused") {
         events.push(event(EventType::Normal, &reason(after), &after.message));
     }
-    let lost = |status: &Status<P>| status.condition("DataLost").filter(|lost| lost.status == "True").cloned();
-    if let Some(now) = lost(after).filter(|now| lost(before).is_none_or(|old| old.message != now.message)) {
+    let lost = |status: &Status<P>| {
+        status
+            .condition("DataLost")
+            .filter(|lost| lost.status == "True")
+            .cloned()
+    };
+    if let Some(now) =
+        lost(after).filter(|now| lost(before).is_none_or(|old| old.message != now.message))
+    {
         events.push(event(EventType::Warning, "DataLost", &now.message));
     }
     events
@@ -47,7 +82,10 @@ pub fn between<P: Progress>(before: &Status<P>, after: &Status<P>) -> Vec<Event>
 pub async fn publish(client: &Client, about: &ObjectReference, events: Vec<Event>) {
     for event in events {
         // A recorder that lived on would fold later runs into the first one's note.
-        if let Err(error) = Recorder::new(client.clone(), MANAGER.into()).publish(&event, about).await {
+        if let Err(error) = Recorder::new(client.clone(), MANAGER.into())
+            .publish(&event, about)
+            .await
+        {
             tracing::warn!("cannot write an Event: {error}");
         }
     }
@@ -58,20 +96,40 @@ mod tests {
     use super::*;
     use crate::api::{Cause, Failure, Finding, NoProgress, Role, Run, State, now};
 
-    fn reasons(status: &mut Status<NoProgress>, change: impl FnOnce(&mut Status<NoProgress>)) -> Vec<String> {
+    fn reasons(
+        status: &mut Status<NoProgress>,
+        change: impl FnOnce(&mut Status<NoProgress>),
+    ) -> Vec<String> {
         let before = status.clone();
         change(status);
-        between(&before, status).into_iter().map(|event| event.reason).collect()
+        between(&before, status)
+            .into_iter()
+            .map(|event| event.reason)
+            .collect()
     }
 
     #[test]
     fn a_run_is_told_once_at_its_start_and_once_at_its_end() {
         let (mut status, run) = (Status::default(), Run::start("spec"));
-        assert_eq!(reasons(&mut status, |status| status.run = Some(run.clone())), ["RunStarted"]);
-        assert_eq!(reasons(&mut status, |status| status.show(Role::RepeatedTask, State::Working)), [""; 0]);
-        let failure = Some(Failure { reason: "Damaged".into(), message: "é".repeat(LONGEST_NOTE) });
+        assert_eq!(
+            reasons(&mut status, |status| status.run = Some(run.clone())),
+            ["RunStarted"]
+        );
+        assert_eq!(
+            reasons(&mut status, |status| status
+                .show(Role::RepeatedTask, State::Working)),
+            [""; 0]
+        );
+        let failure = Some(Failure {
+            reason: "Damaged".into(),
+            message: "é".repeat(LONGEST_NOTE),
+        });
         let end = |status: &mut Status<_>| {
-            status.remember(&Run { completion_time: Some(now()), failure, ..run });
+            status.remember(&Run {
+                completion_time: Some(now()),
+                failure,
+                ..run
+            });
             status.show(Role::RepeatedTask, State::Failed(Cause::new("Damaged", "")));
         };
         assert_eq!(reasons(&mut status, end), ["RunFailed"]);
@@ -81,8 +139,14 @@ mod tests {
     fn a_loss_is_told_again_only_when_it_grows() {
         let mut status = Status::default();
         let mut lose = |text: &str| {
-            reasons(&mut status, |status| status.set(Finding::warning("DataLost", Some(text.into())))).len()
+            reasons(&mut status, |status| {
+                status.set(Finding::warning("DataLost", Some(text.into())))
+            })
+            .len()
         };
-        assert_eq!([lose("1 range"), lose("1 range"), lose("2 ranges")], [1, 0, 1]);
+        assert_eq!(
+            [lose("1 range"), lose("1 range"), lose("2 ranges")],
+            [1, 0, 1]
+        );
     }
 }

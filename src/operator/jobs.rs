@@ -21,24 +21,40 @@ pub struct Jobs {
 impl Jobs {
     pub async fn of(client: &Client, owner: &impl ResourceExt) -> Result<Jobs> {
         let namespace = owner.namespace().unwrap_or_default();
-        let (api, pods) = (Api::namespaced(client.clone(), &namespace), Api::namespaced(client.clone(), &namespace));
+        let (api, pods) = (
+            Api::namespaced(client.clone(), &namespace),
+            Api::namespaced(client.clone(), &namespace),
+        );
         let existing = api
-            .list(&ListParams::default().labels(&format!("{OWNER_LABEL}={}", owner.uid().unwrap_or_default())))
+            .list(&ListParams::default().labels(&format!(
+                "{OWNER_LABEL}={}",
+                owner.uid().unwrap_or_default()
+            )))
             .await?
             .items;
-        Ok(Jobs { client: client.clone(), api, pods, existing })
+        Ok(Jobs {
+            client: client.clone(),
+            api,
+            pods,
+            existing,
+        })
     }
 
     /// Deletes all but the named Jobs. Gives whether none of the others has a pod left that may be at work.
     pub async fn keep_only(&self, names: &[String]) -> Result<bool> {
         let mut clear = true;
-        for job in self.existing.iter().filter(|job| !names.contains(&job.name_any())) {
+        for job in self
+            .existing
+            .iter()
+            .filter(|job| !names.contains(&job.name_any()))
+        {
             let finished = diagnosis::condition(job, &["Complete", "Failed"]).is_some();
             match &job.metadata.deletion_timestamp {
                 Some(began) if !diagnosis::is_lost(job, began) => clear = false,
                 // In the foreground, so that the old pod commits its work before the new one shuts it out.
                 None if !finished => {
-                    self.delete(&job.name_any(), DeleteParams::foreground()).await?;
+                    self.delete(&job.name_any(), DeleteParams::foreground())
+                        .await?;
                     clear = false;
                 }
                 _ => self.remove(&job.name_any()).await?,
@@ -68,9 +84,18 @@ impl Jobs {
 
     /// None if there is no such Job.
     pub async fn state(&self, name: &str) -> Result<Option<JobState>> {
-        let Some(job) = self.existing.iter().find(|job| job.name_any() == name) else { return Ok(None) };
-        let selector = format!("batch.kubernetes.io/controller-uid={}", job.uid().unwrap_or_default());
-        let mut pods = self.pods.list(&ListParams::default().labels(&selector)).await?.items;
+        let Some(job) = self.existing.iter().find(|job| job.name_any() == name) else {
+            return Ok(None);
+        };
+        let selector = format!(
+            "batch.kubernetes.io/controller-uid={}",
+            job.uid().unwrap_or_default()
+        );
+        let mut pods = self
+            .pods
+            .list(&ListParams::default().labels(&selector))
+            .await?
+            .items;
         pods.sort_by_key(|pod| std::cmp::Reverse(pod.creation_timestamp()));
         Ok(Some(diagnosis::state_of(job, &pods)))
     }

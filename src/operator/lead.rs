@@ -16,11 +16,19 @@ use crate::error::Result;
 impl Operator {
     /// Every step is recorded before it is acted on, so the controllers can stop anywhere.
     pub async fn run(self: &Arc<Self>, stop: &CancellationToken) -> Result<()> {
-        let Settings { lease: Some(lease), identity: Some(identity), .. } = &self.settings else {
+        let Settings {
+            lease: Some(lease),
+            identity: Some(identity),
+            ..
+        } = &self.settings
+        else {
             stop.run_until_cancelled(self.control()).await;
             return Ok(());
         };
-        election::take_turns(&self.client, lease, identity, stop, &self.leading, || self.control()).await
+        election::take_turns(&self.client, lease, identity, stop, &self.leading, || {
+            self.control()
+        })
+        .await
     }
 
     async fn control(self: &Arc<Self>) {
@@ -30,7 +38,8 @@ impl Operator {
         let mut controllers = Vec::new();
         for scope in &self.scopes {
             for kind in all_kinds() {
-                controllers.extend(for_kind!(kind, K => controller::run::<K>(self, scope).boxed_local()));
+                controllers
+                    .extend(for_kind!(kind, K => controller::run::<K>(self, scope).boxed_local()));
             }
         }
         join_all(controllers).await;

@@ -22,7 +22,13 @@ impl Operator {
     /// Starts to fill the cache, which a replica that is not the leader needs too.
     pub fn new(client: Client, settings: Settings) -> Arc<Operator> {
         let scopes = Scope::all(&client, &settings.namespaces);
-        Arc::new(Operator { cache: Cache::start(&scopes), client, settings, scopes, leading: false.into() })
+        Arc::new(Operator {
+            cache: Cache::start(&scopes),
+            client,
+            settings,
+            scopes,
+            leading: false.into(),
+        })
     }
 
     pub fn is_leading(&self) -> bool {
@@ -30,8 +36,17 @@ impl Operator {
     }
 
     /// A resource as the API server has it now, which the cache may not yet.
-    pub async fn read(&self, kind: &str, namespace: &str, name: &str) -> kube::Result<Option<DynamicObject>> {
-        let Some(resource) = crate::api::api_resource(kind) else { return Ok(None) };
-        Api::namespaced_with(self.client.clone(), namespace, &resource).get_opt(name).await
+    pub async fn read(
+        &self,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> kube::Result<Option<DynamicObject>> {
+        let Some(resource) = crate::api::api_resource(kind) else {
+            return Ok(None);
+        };
+        Api::namespaced_with(self.client.clone(), namespace, &resource)
+            .get_opt(name)
+            .await
     }
 }

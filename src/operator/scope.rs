@@ -16,9 +16,20 @@ pub struct Scope {
 impl Scope {
     /// One for each namespace that is named, or else one for the whole cluster.
     pub fn all(client: &Client, namespaces: &[String]) -> Vec<Scope> {
-        let named: BTreeSet<&str> = namespaces.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
-        let scope = |namespace: Option<&str>| Scope { client: client.clone(), namespace: namespace.map(str::to_owned) };
-        if named.is_empty() { vec![scope(None)] } else { named.into_iter().map(Some).map(scope).collect() }
+        let named: BTreeSet<&str> = namespaces
+            .iter()
+            .map(|name| name.trim())
+            .filter(|name| !name.is_empty())
+            .collect();
+        let scope = |namespace: Option<&str>| Scope {
+            client: client.clone(),
+            namespace: namespace.map(str::to_owned),
+        };
+        if named.is_empty() {
+            vec![scope(None)]
+        } else {
+            named.into_iter().map(Some).map(scope).collect()
+        }
     }
 
     pub fn typed<R: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self) -> Api<R> {

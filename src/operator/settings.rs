@@ -9,10 +9,18 @@ pub struct Settings {
     #[arg(long, env = "SEGMENTRY_WORKER_IMAGE")]
     pub worker_image: String,
     /// Its pull policy
-    #[arg(long, env = "SEGMENTRY_WORKER_IMAGE_PULL_POLICY", default_value = "IfNotPresent")]
+    #[arg(
+        long,
+        env = "SEGMENTRY_WORKER_IMAGE_PULL_POLICY",
+        default_value = "IfNotPresent"
+    )]
     pub worker_image_pull_policy: String,
     /// Secrets for pulling it, which must be in each namespace that has Jobs
-    #[arg(long, env = "SEGMENTRY_WORKER_IMAGE_PULL_SECRETS", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "SEGMENTRY_WORKER_IMAGE_PULL_SECRETS",
+        value_delimiter = ','
+    )]
     pub worker_image_pull_secrets: Vec<String>,
     /// Watch only these namespaces [default: all]
     #[arg(long, env = "SEGMENTRY_NAMESPACES", value_delimiter = ',')]

@@ -15,10 +15,25 @@ impl<T: Task + Adapter> Controlled for T {
 fn policy<T: Task>(task: &T, status: &Status<T::Progress>) -> RunPolicy {
     if T::ROLE == Role::SingleTask {
         // One that failed goes on when it, or what it refers to, is edited. One that succeeded never runs again.
-        let closed = status.run.as_ref().is_some_and(|run| run.completion_time.is_some() && run.failure.is_none());
-        return RunPolicy { on_edit: true, follows_references: true, closed, ..RunPolicy::default() };
+        let closed = status
+            .run
+            .as_ref()
+            .is_some_and(|run| run.completion_time.is_some() && run.failure.is_none());
+        return RunPolicy {
+            on_edit: true,
+            follows_references: true,
+            closed,
+            ..RunPolicy::default()
+        };
     }
     let timing = task.timing().cloned().unwrap_or_default();
     let on_edit = timing.schedule.is_none() && !timing.suspend && !task.is_owned();
-    RunPolicy { on_edit, schedule: Some(ScheduledRuns { timing, trigger: "schedule" }), ..RunPolicy::default() }
+    RunPolicy {
+        on_edit,
+        schedule: Some(ScheduledRuns {
+            timing,
+            trigger: "schedule",
+        }),
+        ..RunPolicy::default()
+    }
 }

@@ -26,27 +26,59 @@ pub struct Chunk {
 
 impl Chunk {
     pub fn new(info: ChunkInfo, bytes: Bytes) -> Chunk {
-        Chunk { info, bytes, pages: OnceLock::new() }
+        Chunk {
+            info,
+            bytes,
+            pages: OnceLock::new(),
+        }
     }
 
     pub fn encode(layout: &Layout, position: usize, leaf: &Leaf, lossless: bool) -> Result<Chunk> {
         let (info, pages) = match leaf.values {
-            Values::Bytes(_) => BinaryLeaf { layout, position, leaf }.encode()?,
+            Values::Bytes(_) => BinaryLeaf {
+                layout,
+                position,
+                leaf,
+            }
+            .encode()?,
             _ => numbers::encode(layout, position, leaf)?,
         };
-        Chunk::seal(layout, position, leaf, ChunkInfo { lossless, ..info }, pages)
+        Chunk::seal(
+            layout,
+            position,
+            leaf,
+            ChunkInfo { lossless, ..info },
+            pages,
+        )
     }
 
     /// Adds the bloom filter and the CRCs.
-    fn seal(layout: &Layout, position: usize, leaf: &Leaf, info: ChunkInfo, mut bytes: Vec<u8>) -> Result<Chunk> {
-        if let Some(false_positives) = layout.column(position).and_then(|column| column.encoding.bloom) {
+    fn seal(
+        layout: &Layout,
+        position: usize,
+        leaf: &Leaf,
+        info: ChunkInfo,
+        mut bytes: Vec<u8>,
+    ) -> Result<Chunk> {
+        if let Some(false_positives) = layout
+            .column(position)
+            .and_then(|column| column.encoding.bloom)
+        {
             let mut bloom = Sbbf::new_with_ndv_fpp(leaf.value_count() as u64, false_positives)?;
             each_type!(&leaf.values, values => values.iter().for_each(|value| bloom.insert(value.as_bytes())));
             bloom.write(&mut bytes)?;
         }
         let (pages, bloom) = bytes.split_at(info.pages_len as usize);
         let (pages_crc, bloom_crc) = (crc32fast::hash(pages), crc32fast::hash(bloom));
-        Ok(Chunk::new(ChunkInfo { bloom_len: bloom.len() as u64, pages_crc, bloom_crc, ..info }, bytes.into()))
+        Ok(Chunk::new(
+            ChunkInfo {
+                bloom_len: bloom.len() as u64,
+                pages_crc,
+                bloom_crc,
+                ..info
+            },
+            bytes.into(),
+        ))
     }
 
     /// The chunk without some rows. Pages that lose none are copied; all else is built afresh.
@@ -54,7 +86,8 @@ impl Chunk {
         let loses = |rows: Range<usize>| keep.get(rows).is_none_or(|keep| keep.contains(&false));
         // A typed column's statistics and bloom filter need every value.
         let typed = layout.column(position).is_some();
-        let mut leaf = self.decode_where(layout, position, keep.len(), &|rows| typed || loses(rows))?;
+        let mut leaf =
+            self.decode_where(layout, position, keep.len(), &|rows| typed || loses(rows))?;
         leaf.retain_rows(keep);
         let Some(pages) = self.pages.get().filter(|pages| pages.spans().len() > 1) else {
             return Chunk::encode(layout, position, &leaf, self.info.lossless);
@@ -63,11 +96,30 @@ impl Chunk {
         for (number, rows) in pages.spans().enumerate() {
             let kept = keep[rows.clone()].iter().filter(|keep| **keep).count();
             if kept > 0 {
-                pieces.push((kept, (kept == rows.len()).then(|| pages.copy(number)).transpose()?));
+                pieces.push((
+                    kept,
+                    (kept == rows.len())
+                        .then(|| pages.copy(number))
+                        .transpose()?,
+                ));
             }
         }
-        let (info, bytes) = BinaryLeaf { layout, position, leaf: &leaf }.encode_pieces(pieces)?;
-        Chunk::seal(layout, position, &leaf, ChunkInfo { lossless: self.info.lossless, ..info }, bytes)
+        let (info, bytes) = BinaryLeaf {
+            layout,
+            position,
+            leaf: &leaf,
+        }
+        .encode_pieces(pieces)?;
+        Chunk::seal(
+            layout,
+            position,
+            &leaf,
+            ChunkInfo {
+                lossless: self.info.lossless,
+                ..info
+            },
+            bytes,
+        )
     }
 
     /// Rows that are not `wanted` may read as null.
@@ -89,12 +141,17 @@ impl Chunk {
         };
         match leaf.row_count() {
             found if found == rows => Ok(leaf),
-            found => Err(failure!(Damaged, "column {position} has {found} rows, not {rows}")),
+            found => Err(failure!(
+                Damaged,
+                "column {position} has {found} rows, not {rows}"
+            )),
         }
     }
 
     /// One of the values that it has decoded, without a copy.
     pub fn share(&self, value: &[u8]) -> Bytes {
-        self.pages.get().map_or_else(|| Bytes::copy_from_slice(value), |pages| pages.share(value))
+        self.pages
+            .get()
+            .map_or_else(|| Bytes::copy_from_slice(value), |pages| pages.share(value))
     }
 }

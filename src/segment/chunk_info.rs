@@ -28,19 +28,34 @@ impl ChunkInfo {
     pub fn from_metadata(metadata: &ColumnChunkMetaData) -> ChunkInfo {
         ChunkInfo {
             pages_len: metadata.compressed_size().unsigned_abs(),
-            bloom_len: metadata.bloom_filter_length().unwrap_or(0).unsigned_abs().into(),
+            bloom_len: metadata
+                .bloom_filter_length()
+                .unwrap_or(0)
+                .unsigned_abs()
+                .into(),
             pages_crc: 0,
             bloom_crc: 0,
             lossless: false,
             plain_len: metadata.uncompressed_size(),
             slots: metadata.num_values(),
-            dictionary_len: metadata.dictionary_page_offset().map_or(0, |start| metadata.data_page_offset() - start),
+            dictionary_len: metadata
+                .dictionary_page_offset()
+                .map_or(0, |start| metadata.data_page_offset() - start),
             encodings: *metadata.encodings_mask(),
-            statistics: metadata.statistics().cloned().map(without_legacy_bounds).map(Box::new),
+            statistics: metadata
+                .statistics()
+                .cloned()
+                .map(without_legacy_bounds)
+                .map(Box::new),
         }
     }
 
-    pub fn metadata(&self, layout: &Layout, leaf: usize, start: u64) -> Result<ColumnChunkMetaData> {
+    pub fn metadata(
+        &self,
+        layout: &Layout,
+        leaf: usize,
+        start: u64,
+    ) -> Result<ColumnChunkMetaData> {
         let (start, has_bloom) = (start as i64, self.bloom_len > 0);
         let mut builder = ColumnChunkMetaData::builder(layout.descriptor(leaf))
             .set_compression(layout.compression(leaf)?)
@@ -66,12 +81,24 @@ impl ChunkInfo {
 /// A fresh chunk would also write its bounds in Parquet's deprecated fields, and one read from a footer would not.
 fn without_legacy_bounds(statistics: Statistics) -> Statistics {
     match statistics {
-        Statistics::Boolean(typed) => Statistics::Boolean(typed.with_backwards_compatible_min_max(false)),
-        Statistics::Int32(typed) => Statistics::Int32(typed.with_backwards_compatible_min_max(false)),
-        Statistics::Int64(typed) => Statistics::Int64(typed.with_backwards_compatible_min_max(false)),
-        Statistics::Float(typed) => Statistics::Float(typed.with_backwards_compatible_min_max(false)),
-        Statistics::Double(typed) => Statistics::Double(typed.with_backwards_compatible_min_max(false)),
-        Statistics::ByteArray(typed) => Statistics::ByteArray(typed.with_backwards_compatible_min_max(false)),
+        Statistics::Boolean(typed) => {
+            Statistics::Boolean(typed.with_backwards_compatible_min_max(false))
+        }
+        Statistics::Int32(typed) => {
+            Statistics::Int32(typed.with_backwards_compatible_min_max(false))
+        }
+        Statistics::Int64(typed) => {
+            Statistics::Int64(typed.with_backwards_compatible_min_max(false))
+        }
+        Statistics::Float(typed) => {
+            Statistics::Float(typed.with_backwards_compatible_min_max(false))
+        }
+        Statistics::Double(typed) => {
+            Statistics::Double(typed.with_backwards_compatible_min_max(false))
+        }
+        Statistics::ByteArray(typed) => {
+            Statistics::ByteArray(typed.with_backwards_compatible_min_max(false))
+        }
         unused => unused,
     }
 }

@@ -19,7 +19,8 @@ pub fn compress(codec: Codec, plain: &[u8]) -> io::Result<Vec<u8>> {
             zstd.compress(plain)
         }),
         Codec::Gzip(level) => {
-            let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(level.into()));
+            let mut gzip =
+                flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(level.into()));
             gzip.write_all(plain)?;
             gzip.finish()
         }
@@ -32,7 +33,10 @@ pub fn compress(codec: Codec, plain: &[u8]) -> io::Result<Vec<u8>> {
 /// How long the page is once decompressed, where that can be told without doing it.
 pub fn stated_len(codec: Codec, stored: &[u8]) -> Option<usize> {
     let Codec::Zstd(_) = codec else { return None };
-    zstd::zstd_safe::get_frame_content_size(stored).ok()??.try_into().ok()
+    zstd::zstd_safe::get_frame_content_size(stored)
+        .ok()??
+        .try_into()
+        .ok()
 }
 
 /// `most` is a length that the page cannot exceed.
@@ -42,9 +46,13 @@ pub fn decompress(codec: Codec, stored: &[u8], most: usize) -> io::Result<Vec<u8
         Codec::Zstd(_) => DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(stored, most)),
         Codec::Gzip(_) => {
             let mut plain = Vec::new();
-            flate2::read::GzDecoder::new(stored).take(most as u64).read_to_end(&mut plain).map(|_| plain)
+            flate2::read::GzDecoder::new(stored)
+                .take(most as u64)
+                .read_to_end(&mut plain)
+                .map(|_| plain)
         }
-        Codec::Lz4 => lz4_flex::block::decompress(stored, most).map_err(|error| io::Error::other(error.to_string())),
+        Codec::Lz4 => lz4_flex::block::decompress(stored, most)
+            .map_err(|error| io::Error::other(error.to_string())),
         Codec::Snappy => Ok(snap::raw::Decoder::new().decompress_vec(stored)?),
         Codec::None => Ok(stored.to_vec()),
     }

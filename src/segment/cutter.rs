@@ -97,7 +97,8 @@ impl Cutter {
     /// The spool space that it takes, or would take if it spilled.
     pub fn footprint(&self) -> u64 {
         let written = self.open.as_ref().map_or(0, |open| open.writer.spooled());
-        (self.ahead_len() + self.waiting_len()).next_multiple_of(Spool::BLOCK) + written.next_multiple_of(Spool::BLOCK)
+        (self.ahead_len() + self.waiting_len()).next_multiple_of(Spool::BLOCK)
+            + written.next_multiple_of(Spool::BLOCK)
     }
 
     /// What it holds in memory, and may yet add to the spool.
@@ -140,8 +141,12 @@ impl Cutter {
         let grown_to = |ratio: f64| open.size as f64 + untried * ratio;
         self.waiting_len() >= ROW_GROUP_BYTES
             || match trigger {
-                CutTrigger::Arrival => untried > 0.0 && grown_to(self.ratio) >= self.target as f64 * AIM,
-                CutTrigger::Tick => untried > 0.0 && (open.size == 0 || grown_to(4.0) >= self.target as f64),
+                CutTrigger::Arrival => {
+                    untried > 0.0 && grown_to(self.ratio) >= self.target as f64 * AIM
+                }
+                CutTrigger::Tick => {
+                    untried > 0.0 && (open.size == 0 || grown_to(4.0) >= self.target as f64)
+                }
                 CutTrigger::Close => true,
             }
     }
@@ -149,7 +154,11 @@ impl Cutter {
     fn encode_ahead(&mut self, decoder: &Decoder) -> Result<()> {
         // Twice the estimate, since work that overshoots the target is thrown away.
         let growth = 2.0 * self.ratio * (self.ahead_len() + self.waiting_len()) as f64;
-        let Some(open) = self.open.as_mut().filter(|open| open.size as f64 + growth < self.target as f64) else {
+        let Some(open) = self
+            .open
+            .as_mut()
+            .filter(|open| open.size as f64 + growth < self.target as f64)
+        else {
             return Ok(());
         };
         open.tried = 0;
@@ -160,7 +169,8 @@ impl Cutter {
             recipe.encode_flat(&records, &decoder)
         };
         self.ahead.push_back((flat, cores::spawn(encode)));
-        self.waiting.reserve_exact((ROW_GROUP_BYTES + ROW_GROUP_BYTES / 16) as usize);
+        self.waiting
+            .reserve_exact((ROW_GROUP_BYTES + ROW_GROUP_BYTES / 16) as usize);
         self.collect(MOST_AHEAD)
     }
 
@@ -172,8 +182,14 @@ impl Cutter {
     /// Writes the finished row groups, and waits for others until at most `most_left` are ahead.
     fn collect(&mut self, most_left: usize) -> Result<()> {
         while let (Some(open), Some((flat, pending))) = (&mut self.open, self.ahead.front()) {
-            let encoded = if self.ahead.len() > most_left { Some(pending.wait()?) } else { pending.if_ready()? };
-            let Some((group, counts)) = encoded else { break };
+            let encoded = if self.ahead.len() > most_left {
+                Some(pending.wait()?)
+            } else {
+                pending.if_ready()?
+            };
+            let Some((group, counts)) = encoded else {
+                break;
+            };
             self.ratio = group.stored_len() as f64 / flat.len() as f64;
             let size = open.writer.size_with(&group, self.target)?;
             if size >= self.target {
@@ -206,7 +222,9 @@ impl Cutter {
         }
         // The groups that were ahead may turn out smaller than was guessed.
         self.collect(0)?;
-        let Some(mut open) = self.is_due(trigger).then(|| self.open.take()).flatten() else { return Ok(None) };
+        let Some(mut open) = self.is_due(trigger).then(|| self.open.take()).flatten() else {
+            return Ok(None);
+        };
         let records = Record::read_flat(&self.take_waiting()?)?;
         let mut rest = &records[..];
         let mut full = false;
@@ -226,32 +244,74 @@ impl Cutter {
             open.counts += trial.counts;
             rest = &rest[trial.group.rows..];
         }
-        let closed = if full || trigger == CutTrigger::Close { Some(open) } else { self.open.replace(open) };
-        rest.iter().for_each(|record| self.push(&record.borrowed(), next_recipe));
-        let Some(OpenSegment { recipe, writer, counts, .. }) = closed else { return Ok(None) };
+        let closed = if full || trigger == CutTrigger::Close {
+            Some(open)
+        } else {
+            self.open.replace(open)
+        };
+        rest.iter()
+            .for_each(|record| self.push(&record.borrowed(), next_recipe));
+        let Some(OpenSegment {
+            recipe,
+            writer,
+            counts,
+            ..
+        }) = closed
+        else {
+            return Ok(None);
+        };
         let built = writer.finish(recipe.projection.definition.time.as_ref())?;
-        Ok(built.map(|built| ClosedSegment { built, recipe, counts, full }))
+        Ok(built.map(|built| ClosedSegment {
+            built,
+            recipe,
+            counts,
+            full,
+        }))
     }
 
     fn take_waiting(&mut self) -> Result<Bytes> {
-        let (spilled, waiting) =
-            (std::mem::replace(&mut self.spilled, self.spool.blob()), std::mem::take(&mut self.waiting));
-        Ok(if spilled.is_empty() { waiting } else { [&spilled.read(0..spilled.len())?[..], &waiting].concat() }.into())
+        let (spilled, waiting) = (
+            std::mem::replace(&mut self.spilled, self.spool.blob()),
+            std::mem::take(&mut self.waiting),
+        );
+        Ok(if spilled.is_empty() {
+            waiting
+        } else {
+            [&spilled.read(0..spilled.len())?[..], &waiting].concat()
+        }
+        .into())
     }
 
     /// Forgets the records from `offset` on.
     pub fn truncate(&mut self, offset: i64) -> Result<()> {
         self.collect(0)?;
-        let Some(open) = self.open.take() else { return Ok(()) };
+        let Some(open) = self.open.take() else {
+            return Ok(());
+        };
         let mut writer = SegmentWriter::new(&open.recipe.layout, &self.spool);
         for group in open.writer.groups() {
             let group = group?;
-            let keep: Vec<bool> = group.records()?.iter().map(|record| record.offset < offset).collect();
-            writer.push(&if keep.contains(&false) { group.retain(&keep)? } else { group })?;
+            let keep: Vec<bool> = group
+                .records()?
+                .iter()
+                .map(|record| record.offset < offset)
+                .collect();
+            writer.push(&if keep.contains(&false) {
+                group.retain(&keep)?
+            } else {
+                group
+            })?;
         }
         let recipe = open.recipe.clone();
-        self.open = (!writer.is_empty()).then_some(OpenSegment { writer, tried: 0, ..open });
-        for record in Record::read_flat(&self.take_waiting()?)?.iter().filter(|record| record.offset < offset) {
+        self.open = (!writer.is_empty()).then_some(OpenSegment {
+            writer,
+            tried: 0,
+            ..open
+        });
+        for record in Record::read_flat(&self.take_waiting()?)?
+            .iter()
+            .filter(|record| record.offset < offset)
+        {
             self.push(&record.borrowed(), &recipe);
         }
         Ok(())
@@ -275,16 +335,36 @@ struct Trial {
 }
 
 impl Trial {
-    fn run(open: &mut OpenSegment, records: &[Record], decoder: &Decoder, target: u64) -> Result<Trial> {
+    fn run(
+        open: &mut OpenSegment,
+        records: &[Record],
+        decoder: &Decoder,
+        target: u64,
+    ) -> Result<Trial> {
         let (group, counts) = open.recipe.encode(records, decoder)?;
-        Ok(Trial { size: open.writer.size_with(&group, target)?, group, counts })
+        Ok(Trial {
+            size: open.writer.size_with(&group, target)?,
+            group,
+            counts,
+        })
     }
 
     /// Takes fewer records until the segment is at most 25% over the target, or one fewer would leave it under.
-    fn shrink(mut self, open: &mut OpenSegment, records: &[Record], decoder: &Decoder, target: u64) -> Result<Trial> {
+    fn shrink(
+        mut self,
+        open: &mut OpenSegment,
+        records: &[Record],
+        decoder: &Decoder,
+        target: u64,
+    ) -> Result<Trial> {
         let mut too_few = 0;
         while self.size > target + target / 4 && self.group.rows - too_few > 1 {
-            let trial = Trial::run(open, &records[..too_few.midpoint(self.group.rows)], decoder, target)?;
+            let trial = Trial::run(
+                open,
+                &records[..too_few.midpoint(self.group.rows)],
+                decoder,
+                target,
+            )?;
             if trial.size >= target {
                 self = trial;
             } else {

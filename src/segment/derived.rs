@@ -44,28 +44,54 @@ impl<'a> Derived<'a> {
         records: &'a [Record],
         decoder: &Decoder,
     ) -> (Vec<Derived<'a>>, RowCounts) {
-        let mut columns: Vec<Derived> =
-            derivations.iter().map(|derivation| Derived::new(derivation, records.len())).collect();
+        let mut columns: Vec<Derived> = derivations
+            .iter()
+            .map(|derivation| Derived::new(derivation, records.len()))
+            .collect();
         let mut counts = RowCounts::default();
         // Most columns copy one field of a JSON object, and are filled without building the object.
-        let mut fields = PlainFields::new(derivations.iter().map(|derivation| derivation.plain_field()));
+        let mut fields = PlainFields::new(
+            derivations
+                .iter()
+                .map(|derivation| derivation.plain_field()),
+        );
         let all = Derivation::wanted(derivations.iter().copied());
-        let others = Derivation::wanted(derivations.iter().copied().filter(|other| other.plain_field().is_none()));
-        for (number, record) in records.iter().enumerate().filter(|_| !derivations.is_empty()) {
-            let plain = record.value.as_deref().is_some_and(|payload| fields.read(payload));
+        let others = Derivation::wanted(
+            derivations
+                .iter()
+                .copied()
+                .filter(|other| other.plain_field().is_none()),
+        );
+        for (number, record) in records
+            .iter()
+            .enumerate()
+            .filter(|_| !derivations.is_empty())
+        {
+            let plain = record
+                .value
+                .as_deref()
+                .is_some_and(|payload| fields.read(payload));
             let row = Row::new(record, decoder, if plain { &others } else { &all });
             let plain = plain && !row.is_undecodable();
             let (mut failed, mut sanitized, mut dropped) = (false, false, false);
-            for (position, (derivation, column)) in derivations.iter().zip(&mut columns).enumerate() {
-                if let Some(text) = fields.text(position).filter(|text| plain && derivation.stores_unchanged(text)) {
+            for (position, (derivation, column)) in derivations.iter().zip(&mut columns).enumerate()
+            {
+                if let Some(text) = fields
+                    .text(position)
+                    .filter(|text| plain && derivation.stores_unchanged(text))
+                {
                     column.leaf.push_bytes(Some(text), 0);
                     continue;
                 }
                 let field = if plain { fields.take(position) } else { None };
-                let cell = field.map_or_else(|| derivation.derive(&row), |field| derivation.convert(field));
+                let cell = field.map_or_else(
+                    || derivation.derive(&row),
+                    |field| derivation.convert(field),
+                );
                 failed |= cell.failed;
                 sanitized |= cell.sanitized;
-                dropped |= cell.value == Value::Bool(true) && derivation.column.name == FILTERED_COLUMN;
+                dropped |=
+                    cell.value == Value::Bool(true) && derivation.column.name == FILTERED_COLUMN;
                 column.lossless &= cell.lossless;
                 column.failed_rows.extend(cell.failed.then_some(number));
                 column.leaf.push(cell.value, derivation.column.multi);
@@ -83,8 +109,14 @@ impl<'a> Derived<'a> {
     }
 
     fn new(Derivation { column, .. }: &Derivation, rows: usize) -> Derived<'a> {
-        let leaf = Leaf::new(physical(column.data_type), 1 + i16::from(column.multi)).with_room_for(rows);
-        Derived { leaf, data_type: column.data_type, failed_rows: Vec::new(), lossless: true }
+        let leaf =
+            Leaf::new(physical(column.data_type), 1 + i16::from(column.multi)).with_room_for(rows);
+        Derived {
+            leaf,
+            data_type: column.data_type,
+            failed_rows: Vec::new(),
+            lossless: true,
+        }
     }
 
     /// One for each record.

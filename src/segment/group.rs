@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use super::chunk::Chunk;
 use super::derived::Derived;
-use super::layout::{HEADER_KEY, HEADER_VALUE, KEY, Layout, OFFSET, TIMESTAMP, TIMESTAMP_TYPE, VALUE};
+use super::layout::{
+    HEADER_KEY, HEADER_VALUE, KEY, Layout, OFFSET, TIMESTAMP, TIMESTAMP_TYPE, VALUE,
+};
 use super::leaf::{Leaf, Values};
 use crate::error::{Result, failure};
 use crate::table::{Header, Record, RecordRef, Value};
@@ -20,16 +22,29 @@ pub struct Group {
 
 impl Group {
     pub fn empty(layout: &Arc<Layout>, rows: usize) -> Group {
-        Group { rows, layout: layout.clone(), chunks: BTreeMap::new() }
+        Group {
+            rows,
+            layout: layout.clone(),
+            chunks: BTreeMap::new(),
+        }
     }
 
     /// A group with the envelope of these flat records encoded, and no typed column yet. Also counts timestamps of 0.
     pub(super) fn of_flat(layout: &Arc<Layout>, flat: &[u8]) -> Result<(Group, u64)> {
         let empty = |leaf| Leaf::empty(&layout.descriptor(leaf));
-        let required = |leaf, values| (leaf, Leaf { values, ..empty(leaf) });
+        let required = |leaf, values| {
+            (
+                leaf,
+                Leaf {
+                    values,
+                    ..empty(leaf)
+                },
+            )
+        };
         let [mut keys, mut values, mut header_keys, mut header_values] =
             [KEY, VALUE, HEADER_KEY, HEADER_VALUE].map(empty);
-        let (mut offsets, mut timestamps, mut timestamp_types) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut offsets, mut timestamps, mut timestamp_types) =
+            (Vec::new(), Vec::new(), Vec::new());
         RecordRef::visit_flat(flat, |record| {
             offsets.push(record.offset);
             timestamps.push(record.timestamp);
@@ -41,11 +56,17 @@ impl Group {
                 let header = record.headers.get(position);
                 header_keys.repetitions.push((position > 0).into());
                 header_keys.push_bytes(header.map(|(key, _)| *key), 0);
-                header_values.push_bytes(header.and_then(|(_, value)| *value), header.is_some().into());
+                header_values.push_bytes(
+                    header.and_then(|(_, value)| *value),
+                    header.is_some().into(),
+                );
             }
         })?;
         header_values.repetitions = header_keys.repetitions.clone();
-        let zero_timestamps = timestamps.iter().filter(|timestamp| **timestamp == 0).count() as u64;
+        let zero_timestamps = timestamps
+            .iter()
+            .filter(|timestamp| **timestamp == 0)
+            .count() as u64;
         let mut group = Group::empty(layout, offsets.len());
         for (position, leaf) in [
             required(OFFSET, Values::Long(offsets)),
@@ -62,7 +83,10 @@ impl Group {
     }
 
     fn encode(&mut self, position: usize, leaf: &Leaf, lossless: bool) -> Result<()> {
-        self.chunks.insert(position, Chunk::encode(&self.layout, position, leaf, lossless)?);
+        self.chunks.insert(
+            position,
+            Chunk::encode(&self.layout, position, leaf, lossless)?,
+        );
         Ok(())
     }
 
@@ -73,7 +97,11 @@ impl Group {
     /// Takes a column with the same values from another layout: its bytes, unless it is to be encoded differently.
     pub fn carry_over(&mut self, position: usize, from: &Group, old_position: usize) -> Result<()> {
         let chunk = from.chunk(old_position)?;
-        match self.layout.column(position).zip(from.layout.column(old_position)) {
+        match self
+            .layout
+            .column(position)
+            .zip(from.layout.column(old_position))
+        {
             Some((new, old)) if !new.same_chunks(old) => {
                 self.encode(position, &from.decode(old_position)?, chunk.info.lossless)
             }
@@ -88,48 +116,67 @@ impl Group {
     pub fn retain(&self, keep: &[bool]) -> Result<Group> {
         let mut kept = Group::empty(&self.layout, keep.iter().filter(|keep| **keep).count());
         for (position, chunk) in self.chunks.iter().filter(|_| keep.contains(&true)) {
-            kept.chunks.insert(*position, chunk.retain(&self.layout, *position, keep)?);
+            kept.chunks
+                .insert(*position, chunk.retain(&self.layout, *position, keep)?);
         }
         Ok(kept)
     }
 
     pub(super) fn chunk(&self, position: usize) -> Result<&Chunk> {
-        self.chunks.get(&position).ok_or_else(|| failure!(Damaged, "a row group lacks column {position}"))
+        self.chunks
+            .get(&position)
+            .ok_or_else(|| failure!(Damaged, "a row group lacks column {position}"))
     }
 
     pub(super) fn decode(&self, position: usize) -> Result<Leaf<'_>> {
-        self.chunk(position)?.decode_where(&self.layout, position, self.rows, &|_| true)
+        self.chunk(position)?
+            .decode_where(&self.layout, position, self.rows, &|_| true)
     }
 
     /// Whether a typed column can stand in for the payloads, when a purge looks for a key.
     pub fn is_lossless(&self, position: usize) -> bool {
-        self.chunks.get(&position).is_some_and(|chunk| chunk.info.lossless)
+        self.chunks
+            .get(&position)
+            .is_some_and(|chunk| chunk.info.lossless)
     }
 
     /// A typed column's value in each row.
     pub fn values(&self, position: usize) -> Result<Vec<Value>> {
-        let column = self.layout.column(position).ok_or_else(|| failure!(Damaged, "column {position} has no type"))?;
+        let column = self
+            .layout
+            .column(position)
+            .ok_or_else(|| failure!(Damaged, "column {position} has no type"))?;
         Ok(self.decode(position)?.rows(column.data_type))
     }
 
     /// The records. The parts whose chunks were not read are left empty.
     pub fn records(&self) -> Result<Vec<Record>> {
-        self.pick(&vec![true; self.rows], &self.chunks.keys().copied().collect())
+        self.pick(
+            &vec![true; self.rows],
+            &self.chunks.keys().copied().collect(),
+        )
     }
 
     /// The records of the chosen rows, with the parts that are in these leaves. It leaves other rows' pages compressed.
     pub fn pick(&self, chosen: &[bool], leaves: &BTreeSet<usize>) -> Result<Vec<Record>> {
-        let wanted = |rows: Range<usize>| chosen.get(rows).is_none_or(|chosen| chosen.contains(&true));
+        let wanted =
+            |rows: Range<usize>| chosen.get(rows).is_none_or(|chosen| chosen.contains(&true));
         let decode = |position| {
             let chunk = self.chunk(position)?;
-            chunk.decode_where(&self.layout, position, self.rows, &wanted).map(|leaf| (chunk, leaf))
+            chunk
+                .decode_where(&self.layout, position, self.rows, &wanted)
+                .map(|leaf| (chunk, leaf))
         };
         let bytes = |(chunk, leaf): &(&Chunk, Leaf), at: usize| chunk.share(&leaf.binary()[at]);
         let mut records = vec![Record::default(); chosen.iter().filter(|chosen| **chosen).count()];
         for position in leaves.range(..HEADER_KEY).copied() {
             let column = decode(position)?;
             let slots = column.1.slots().filter(|(row, ..)| chosen[*row]);
-            for (record, at) in records.iter_mut().zip(slots).filter_map(|(record, slot)| Some((record, slot.2?))) {
+            for (record, at) in records
+                .iter_mut()
+                .zip(slots)
+                .filter_map(|(record, slot)| Some((record, slot.2?)))
+            {
                 match position {
                     OFFSET => record.offset = column.1.integer(at),
                     TIMESTAMP => record.timestamp = column.1.integer(at),
@@ -142,10 +189,17 @@ impl Group {
         if leaves.contains(&HEADER_KEY) {
             let (keys, values) = (decode(HEADER_KEY)?, decode(HEADER_VALUE)?);
             let (mut last_row, mut seen) = (None, 0);
-            for ((row, _, key), (.., value)) in keys.1.slots().zip(values.1.slots()).filter(|(key, _)| chosen[key.0]) {
+            for ((row, _, key), (.., value)) in keys
+                .1
+                .slots()
+                .zip(values.1.slots())
+                .filter(|(key, _)| chosen[key.0])
+            {
                 seen += usize::from(last_row.replace(row) != Some(row));
-                let header =
-                    key.map(|key| Header { key: bytes(&keys, key), value: value.map(|at| bytes(&values, at)) });
+                let header = key.map(|key| Header {
+                    key: bytes(&keys, key),
+                    value: value.map(|at| bytes(&values, at)),
+                });
                 records[seen - 1].headers.extend(header);
             }
         }
@@ -153,6 +207,9 @@ impl Group {
     }
 
     pub fn stored_len(&self) -> u64 {
-        self.chunks.values().map(|chunk| chunk.info.stored_len()).sum()
+        self.chunks
+            .values()
+            .map(|chunk| chunk.info.stored_len())
+            .sum()
     }
 }

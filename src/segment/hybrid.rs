@@ -39,11 +39,16 @@ pub fn decode(mut bytes: &[u8], width: u32, count: usize) -> Option<Vec<u32>> {
         let (length, left) = (header >> 1, count - numbers.len());
         if header & 1 == 0 {
             let stored = bytes.split_off(..width.div_ceil(8) as usize)?;
-            let number = stored.iter().rev().fold(0, |number, byte| number << 8 | u32::from(*byte));
+            let number = stored
+                .iter()
+                .rev()
+                .fold(0, |number, byte| number << 8 | u32::from(*byte));
             numbers.extend(std::iter::repeat_n(number, length.min(left)));
             continue;
         }
-        let mut packed = bytes.split_off(..length.checked_mul(width as usize)?)?.iter();
+        let mut packed = bytes
+            .split_off(..length.checked_mul(width as usize)?)?
+            .iter();
         let (mut bits, mut held) = (0_u64, 0);
         for _ in 0..(length * 8).min(left) {
             while held < width {
@@ -71,7 +76,9 @@ mod tests {
     #[test]
     fn any_numbers_come_back() {
         let mut random = fastrand::Rng::with_seed(3);
-        for (width, count) in (1..=32).flat_map(|width| [1, 2, 7, 8, 9, 100].map(|count| (width, count))) {
+        for (width, count) in
+            (1..=32).flat_map(|width| [1, 2, 7, 8, 9, 100].map(|count| (width, count)))
+        {
             let numbers: Vec<u32> = (0..count).map(|_| random.u32(..) >> (32 - width)).collect();
             let mut bytes = Vec::new();
             encode(&numbers, width, &mut bytes);
@@ -83,8 +90,12 @@ mod tests {
     #[test]
     fn fuzz() {
         crate::support::fuzz::bytes(&[[3, 3, 0x88, 0xc6, 0xfa, 8, 1]], 20_000, |bytes| {
-            let numbers = bytes.split_first().and_then(|(width, packed)| decode(packed, (*width).into(), 12));
-            numbers.inspect(|numbers| assert_eq!(numbers.len(), 12)).is_some()
+            let numbers = bytes
+                .split_first()
+                .and_then(|(width, packed)| decode(packed, (*width).into(), 12));
+            numbers
+                .inspect(|numbers| assert_eq!(numbers.len(), 12))
+                .is_some()
         });
     }
 }

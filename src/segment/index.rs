@@ -30,21 +30,32 @@ impl IndexBuilder {
             Values::Bool(values) => values.into_iter().map(i64::from).collect(),
             Values::Int(values) => values.into_iter().map(i64::from).collect(),
             Values::Long(values) => values,
-            Values::Float(values) => values.into_iter().map(|value| f64::from(value).to_bits() as i64).collect(),
-            Values::Double(values) => values.into_iter().map(|value| value.to_bits() as i64).collect(),
-            Values::Bytes(values) => return values.iter().for_each(|text| self.add_text(group as u32, text)),
+            Values::Float(values) => values
+                .into_iter()
+                .map(|value| f64::from(value).to_bits() as i64)
+                .collect(),
+            Values::Double(values) => values
+                .into_iter()
+                .map(|value| value.to_bits() as i64)
+                .collect(),
+            Values::Bytes(values) => {
+                return values
+                    .iter()
+                    .for_each(|text| self.add_text(group as u32, text));
+            }
         };
         numbers.sort_unstable();
         numbers.dedup();
-        self.entries.extend(numbers.into_iter().map(|number| (number, group as u32)));
+        self.entries
+            .extend(numbers.into_iter().map(|number| (number, group as u32)));
     }
 
     fn add_text(&mut self, group: u32, text: &[u8]) {
         let new_id = self.texts.len() as u32;
         match self.texts.get_mut(text) {
-            Some((id, last)) => {
-                self.entries.extend((std::mem::replace(last, group) != group).then_some(((*id).into(), group)))
-            }
+            Some((id, last)) => self
+                .entries
+                .extend((std::mem::replace(last, group) != group).then_some(((*id).into(), group))),
             None => {
                 self.texts.insert(text.into(), (new_id, group));
                 self.entries.push((new_id.into(), group));
@@ -57,8 +68,13 @@ impl IndexBuilder {
         texts.sort_unstable();
         if !texts.is_empty() {
             let mut ranks = vec![0; texts.len()];
-            texts.iter().zip(0..).for_each(|((_, (id, _)), rank)| ranks[*id as usize] = rank);
-            self.entries.iter_mut().for_each(|(id, _)| *id = ranks[*id as usize]);
+            texts
+                .iter()
+                .zip(0..)
+                .for_each(|((_, (id, _)), rank)| ranks[*id as usize] = rank);
+            self.entries
+                .iter_mut()
+                .for_each(|(id, _)| *id = ranks[*id as usize]);
         }
         // Stable, so each key's groups stay in order.
         self.entries.sort_by_key(|(key, _)| *key);
@@ -70,12 +86,18 @@ impl IndexBuilder {
                     encode_varint(text.len() as u64, &mut block);
                     block.extend_from_slice(text);
                 }
-                None => encode_varint(key.wrapping_sub(std::mem::replace(&mut previous_key, key)) as u64, &mut block),
+                None => encode_varint(
+                    key.wrapping_sub(std::mem::replace(&mut previous_key, key)) as u64,
+                    &mut block,
+                ),
             }
             encode_varint(same_key.len() as u64, &mut block);
             let mut previous = 0;
             for (_, group) in same_key {
-                encode_varint((group - std::mem::replace(&mut previous, *group)).into(), &mut block);
+                encode_varint(
+                    (group - std::mem::replace(&mut previous, *group)).into(),
+                    &mut block,
+                );
             }
         }
         Ok(codec::compress(CODEC, &block)?)
@@ -91,12 +113,16 @@ impl Index {
     pub(super) fn read(stored: &[u8], data_type: DataType) -> Result<Index> {
         let block = codec::decompress(CODEC, stored, LARGEST_BLOCK)
             .map_err(|error| failure!(Damaged, "an index does not unpack: {error}"))?;
-        Ok(Index { block: block.into(), data_type })
+        Ok(Index {
+            block: block.into(),
+            data_type,
+        })
     }
 
     /// The row groups that hold a value that passes the test.
     pub fn groups_where(&self, test: impl FnMut(Value) -> bool) -> Result<BTreeSet<usize>> {
-        self.search(test).ok_or_else(|| failure!(Damaged, "an index ends early"))
+        self.search(test)
+            .ok_or_else(|| failure!(Damaged, "an index ends early"))
     }
 
     fn search(&self, mut test: impl FnMut(Value) -> bool) -> Option<BTreeSet<usize>> {
@@ -109,7 +135,9 @@ impl Index {
                 DataType::Int | DataType::Long | DataType::Timestamp => Value::Int(number),
                 DataType::Boolean => Value::Bool(number != 0),
                 DataType::Float | DataType::Double => Value::Float(f64::from_bits(number as u64)),
-                text_type => binary_value(rest.split_off(..usize::try_from(first).ok()?)?, text_type),
+                text_type => {
+                    binary_value(rest.split_off(..usize::try_from(first).ok()?)?, text_type)
+                }
             });
             let mut group = 0_usize;
             for _ in 0..decode_varint(&mut rest).ok()? {
@@ -134,7 +162,12 @@ mod tests {
             (DataType::BigDecimal, b"\x031.5\x02\x00\x01"),
         ] {
             crate::support::fuzz::bytes(&[good], 10_000, |block| {
-                Index { block: Bytes::copy_from_slice(block), data_type }.groups_where(|_| true).is_ok()
+                Index {
+                    block: Bytes::copy_from_slice(block),
+                    data_type,
+                }
+                .groups_where(|_| true)
+                .is_ok()
             });
         }
     }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use parquet::basic::{Compression, ConvertedType, Encoding as PageEncoding, GzipLevel, LogicalType, Repetition};
+use parquet::basic::{
+    Compression, ConvertedType, Encoding as PageEncoding, GzipLevel, LogicalType, Repetition,
+};
 use parquet::basic::{Type as Physical, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
@@ -32,7 +34,12 @@ pub fn envelope_leaves<'a>(fields: impl IntoIterator<Item = &'a str>) -> BTreeSe
         _ if name.trim_start_matches('_').starts_with("key") => &[KEY],
         _ => &[HEADER_KEY, HEADER_VALUE],
     };
-    fields.into_iter().flat_map(leaves).copied().chain([OFFSET]).collect()
+    fields
+        .into_iter()
+        .flat_map(leaves)
+        .copied()
+        .chain([OFFSET])
+        .collect()
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -54,7 +61,11 @@ impl StoredColumn {
     /// Whether the other's chunks can be copied in place of its own.
     pub fn same_chunks(&self, other: &StoredColumn) -> bool {
         let plain = |column: &StoredColumn| StoredColumn {
-            encoding: Encoding { inverted: false, range: false, ..column.encoding.clone() },
+            encoding: Encoding {
+                inverted: false,
+                range: false,
+                ..column.encoding.clone()
+            },
             ..column.clone()
         };
         plain(self) == plain(other)
@@ -71,14 +82,19 @@ pub struct Layout {
 impl Layout {
     pub fn new(codec: Codec, columns: Vec<StoredColumn>) -> Result<Arc<Layout>> {
         let plain = |name, physical, repetition| {
-            Type::primitive_type_builder(name, physical).with_repetition(repetition).build().map(Arc::new)
+            Type::primitive_type_builder(name, physical)
+                .with_repetition(repetition)
+                .build()
+                .map(Arc::new)
         };
         let header = vec![
             plain("key", Physical::BYTE_ARRAY, Repetition::REQUIRED)?,
             plain("value", Physical::BYTE_ARRAY, Repetition::OPTIONAL)?,
         ];
-        let header =
-            Type::group_type_builder("element").with_repetition(Repetition::REQUIRED).with_fields(header).build()?;
+        let header = Type::group_type_builder("element")
+            .with_repetition(Repetition::REQUIRED)
+            .with_fields(header)
+            .build()?;
         let mut fields = vec![
             plain("_offset", Physical::INT64, Repetition::REQUIRED)?,
             plain("_timestamp", Physical::INT64, Repetition::REQUIRED)?,
@@ -89,15 +105,29 @@ impl Layout {
         ];
         for column in &columns {
             fields.push(match column.multi {
-                true => {
-                    list(&column.name, Repetition::OPTIONAL, typed("element", column.data_type, Repetition::REQUIRED)?)?
-                }
+                true => list(
+                    &column.name,
+                    Repetition::OPTIONAL,
+                    typed("element", column.data_type, Repetition::REQUIRED)?,
+                )?,
                 false => typed(&column.name, column.data_type, Repetition::OPTIONAL)?,
             });
         }
-        let schema = SchemaDescriptor::new(Type::group_type_builder("segment").with_fields(fields).build()?.into());
-        let mut layout = Layout { codec, columns, schema: schema.into(), properties: Vec::new() };
-        layout.properties = (0..layout.leaves()).map(|leaf| properties(&layout, leaf)).collect();
+        let schema = SchemaDescriptor::new(
+            Type::group_type_builder("segment")
+                .with_fields(fields)
+                .build()?
+                .into(),
+        );
+        let mut layout = Layout {
+            codec,
+            columns,
+            schema: schema.into(),
+            properties: Vec::new(),
+        };
+        layout.properties = (0..layout.leaves())
+            .map(|leaf| properties(&layout, leaf))
+            .collect();
         Ok(layout.into())
     }
 
@@ -106,7 +136,10 @@ impl Layout {
     }
 
     pub fn leaf_of(&self, column: &str) -> Option<usize> {
-        self.columns.iter().position(|stored| stored.name == column).map(|position| ENVELOPE_LEAVES + position)
+        self.columns
+            .iter()
+            .position(|stored| stored.name == column)
+            .map(|position| ENVELOPE_LEAVES + position)
     }
 
     /// The typed column of a leaf. None for the envelope.
@@ -115,7 +148,10 @@ impl Layout {
     }
 
     pub(super) fn indexed_leaves(&self) -> impl Iterator<Item = usize> {
-        (0..self.leaves()).filter(|leaf| self.column(*leaf).is_some_and(StoredColumn::has_index_block))
+        (0..self.leaves()).filter(|leaf| {
+            self.column(*leaf)
+                .is_some_and(StoredColumn::has_index_block)
+        })
     }
 
     pub(super) fn descriptor(&self, leaf: usize) -> ColumnDescPtr {
@@ -127,11 +163,16 @@ impl Layout {
     }
 
     pub(super) fn codec_of(&self, leaf: usize) -> Codec {
-        self.column(leaf).and_then(|column| column.encoding.codec).unwrap_or(self.codec)
+        self.column(leaf)
+            .and_then(|column| column.encoding.codec)
+            .unwrap_or(self.codec)
     }
 
     pub(super) fn has_dictionary(&self, leaf: usize) -> bool {
-        self.column(leaf).map_or(!matches!(leaf, KEY | VALUE), |column| !column.encoding.no_dictionary)
+        self.column(leaf)
+            .map_or(!matches!(leaf, KEY | VALUE), |column| {
+                !column.encoding.no_dictionary
+            })
     }
 
     pub(super) fn compression(&self, leaf: usize) -> Result<Compression> {
@@ -146,9 +187,13 @@ impl Layout {
 }
 
 fn list(name: &str, repetition: Repetition, element: TypePtr) -> Result<TypePtr> {
-    let items =
-        Type::group_type_builder("list").with_repetition(Repetition::REPEATED).with_fields(vec![element]).build()?;
-    let list = Type::group_type_builder(name).with_repetition(repetition).with_logical_type(Some(LogicalType::List));
+    let items = Type::group_type_builder("list")
+        .with_repetition(Repetition::REPEATED)
+        .with_fields(vec![element])
+        .build()?;
+    let list = Type::group_type_builder(name)
+        .with_repetition(repetition)
+        .with_logical_type(Some(LogicalType::List));
     Ok(list.with_fields(vec![items.into()]).build()?.into())
 }
 
@@ -160,12 +205,15 @@ pub(super) fn physical(data_type: DataType) -> Physical {
         DataType::Double => Physical::DOUBLE,
         DataType::Boolean => Physical::BOOLEAN,
         // Parquet's DECIMAL has one scale for a whole column, and Pinot's BIG_DECIMAL one for each value.
-        DataType::String | DataType::Json | DataType::BigDecimal | DataType::Bytes => Physical::BYTE_ARRAY,
+        DataType::String | DataType::Json | DataType::BigDecimal | DataType::Bytes => {
+            Physical::BYTE_ARRAY
+        }
     }
 }
 
 fn typed(name: &str, data_type: DataType, repetition: Repetition) -> Result<TypePtr> {
-    let builder = Type::primitive_type_builder(name, physical(data_type)).with_repetition(repetition);
+    let builder =
+        Type::primitive_type_builder(name, physical(data_type)).with_repetition(repetition);
     let builder = match data_type {
         DataType::Timestamp => builder.with_converted_type(ConvertedType::TIMESTAMP_MILLIS),
         DataType::String | DataType::Json | DataType::BigDecimal => {
@@ -179,9 +227,13 @@ fn typed(name: &str, data_type: DataType, repetition: Repetition) -> Result<Type
 /// For the parquet crate, which encodes the columns that are not binary.
 fn properties(layout: &Layout, leaf: usize) -> WriterPropertiesPtr {
     let builder = WriterProperties::builder().set_offset_index_disabled(true);
-    let builder = builder.set_data_page_size_limit(4 << 20).set_statistics_enabled(EnabledStatistics::Chunk);
+    let builder = builder
+        .set_data_page_size_limit(4 << 20)
+        .set_statistics_enabled(EnabledStatistics::Chunk);
     let builder = match leaf {
-        OFFSET | TIMESTAMP => builder.set_dictionary_enabled(false).set_encoding(PageEncoding::DELTA_BINARY_PACKED),
+        OFFSET | TIMESTAMP => builder
+            .set_dictionary_enabled(false)
+            .set_encoding(PageEncoding::DELTA_BINARY_PACKED),
         _ => builder.set_dictionary_enabled(layout.has_dictionary(leaf)),
     };
     builder.build().into()

@@ -57,7 +57,12 @@ impl<'a> Leaf<'a> {
             Physical::DOUBLE => Values::Double(Vec::new()),
             _ => Values::Bytes(Vec::new()),
         };
-        Leaf { values, definitions: Vec::new(), repetitions: Vec::new(), present }
+        Leaf {
+            values,
+            definitions: Vec::new(),
+            repetitions: Vec::new(),
+            present,
+        }
     }
 
     pub fn with_room_for(mut self, rows: usize) -> Leaf<'a> {
@@ -83,13 +88,25 @@ impl<'a> Leaf<'a> {
                 self.definitions.push(self.present);
                 match (&mut self.values, single) {
                     (Values::Bool(values), single) => values.push(single == Value::Bool(true)),
-                    (Values::Int(values), single) => values.push(single.integer().unwrap_or_default() as i32),
-                    (Values::Long(values), single) => values.push(single.integer().unwrap_or_default()),
-                    (Values::Float(values), single) => values.push(single.float().unwrap_or_default() as f32),
-                    (Values::Double(values), single) => values.push(single.float().unwrap_or_default()),
+                    (Values::Int(values), single) => {
+                        values.push(single.integer().unwrap_or_default() as i32)
+                    }
+                    (Values::Long(values), single) => {
+                        values.push(single.integer().unwrap_or_default())
+                    }
+                    (Values::Float(values), single) => {
+                        values.push(single.float().unwrap_or_default() as f32)
+                    }
+                    (Values::Double(values), single) => {
+                        values.push(single.float().unwrap_or_default())
+                    }
                     (Values::Bytes(values), Value::Bytes(bytes)) => values.push(bytes.into()),
-                    (Values::Bytes(values), Value::Decimal(text)) => values.push(text.into_bytes().into()),
-                    (Values::Bytes(values), single) => values.push(single.into_text().into_bytes().into()),
+                    (Values::Bytes(values), Value::Decimal(text)) => {
+                        values.push(text.into_bytes().into())
+                    }
+                    (Values::Bytes(values), single) => {
+                        values.push(single.into_text().into_bytes().into())
+                    }
                 }
             }
         }
@@ -97,19 +114,27 @@ impl<'a> Leaf<'a> {
 
     /// Adds one slot of a binary leaf. `absent` is the definition level that stands for None.
     pub fn push_bytes(&mut self, bytes: Option<&'a [u8]>, absent: i16) {
-        self.definitions.push(if bytes.is_some() { self.present } else { absent });
+        self.definitions.push(if bytes.is_some() {
+            self.present
+        } else {
+            absent
+        });
         if let (Values::Bytes(values), Some(bytes)) = (&mut self.values, bytes) {
             values.push(bytes.into());
         }
     }
 
     pub fn row_count(&self) -> usize {
-        self.definitions.len().max(self.value_count()) - self.repetitions.iter().filter(|level| **level > 0).count()
+        self.definitions.len().max(self.value_count())
+            - self.repetitions.iter().filter(|level| **level > 0).count()
     }
 
     /// How many of these slots have a value.
     pub fn present_among(&self, slots: Range<usize>) -> usize {
-        self.definitions[slots].iter().filter(|level| **level == self.present).count()
+        self.definitions[slots]
+            .iter()
+            .filter(|level| **level == self.present)
+            .count()
     }
 
     pub fn value_count(&self) -> usize {
@@ -123,7 +148,11 @@ impl<'a> Leaf<'a> {
             rows += usize::from(self.repetitions.get(slot).is_none_or(|level| *level == 0));
             let definition = self.definitions.get(slot).copied().unwrap_or(self.present);
             values += usize::from(definition == self.present);
-            (rows - 1, definition, (definition == self.present).then(|| values - 1))
+            (
+                rows - 1,
+                definition,
+                (definition == self.present).then(|| values - 1),
+            )
         })
     }
 
@@ -132,10 +161,14 @@ impl<'a> Leaf<'a> {
             items.retain(|_| keep.next() == Some(true));
         }
         if self.repetitions.is_empty() && self.value_count() == keep.len() {
-            self.definitions.truncate(keep.iter().filter(|keep| **keep).count());
+            self.definitions
+                .truncate(keep.iter().filter(|keep| **keep).count());
             return each_type!(&mut self.values, values => retain(values, keep.iter().copied()));
         }
-        let slots: Vec<(bool, bool)> = self.slots().map(|(row, _, value)| (keep[row], value.is_some())).collect();
+        let slots: Vec<(bool, bool)> = self
+            .slots()
+            .map(|(row, _, value)| (keep[row], value.is_some()))
+            .collect();
         retain(&mut self.definitions, slots.iter().map(|(kept, _)| *kept));
         retain(&mut self.repetitions, slots.iter().map(|(kept, _)| *kept));
         each_type!(&mut self.values, values => retain(values, slots.iter().filter(|slot| slot.1).map(|slot| slot.0)));
@@ -151,7 +184,11 @@ impl<'a> Leaf<'a> {
 
     /// The values of a binary leaf.
     pub fn binary(&self) -> &[Cow<'a, [u8]>] {
-        if let Values::Bytes(values) = &self.values { values } else { &[] }
+        if let Values::Bytes(values) = &self.values {
+            values
+        } else {
+            &[]
+        }
     }
 
     fn value(&self, at: usize, data_type: DataType) -> Value {
@@ -166,7 +203,10 @@ impl<'a> Leaf<'a> {
 
     /// One value for each row.
     pub fn rows(&self, data_type: DataType) -> Vec<Value> {
-        let (mut rows, multi) = (Vec::with_capacity(self.definitions.len()), !self.repetitions.is_empty());
+        let (mut rows, multi) = (
+            Vec::with_capacity(self.definitions.len()),
+            !self.repetitions.is_empty(),
+        );
         for (row, _, at) in self.slots() {
             let value = at.map_or(Value::Null, |at| self.value(at, data_type));
             match rows.get_mut(row) {

@@ -36,20 +36,47 @@ fn damaged() -> Error {
 }
 
 /// The pages of a chunk as they are stored.
-pub fn stored_pages(bytes: &Bytes, metadata: ColumnChunkMetaData) -> Result<SerializedPageReader<Bytes>> {
+pub fn stored_pages(
+    bytes: &Bytes,
+    metadata: ColumnChunkMetaData,
+) -> Result<SerializedPageReader<Bytes>> {
     // Told that they are not compressed, the reader hands them over untouched.
-    let metadata = metadata.into_builder().set_compression(Compression::UNCOMPRESSED).build()?;
-    Ok(SerializedPageReader::new(Arc::new(bytes.clone()), &metadata, 0, None)?)
+    let metadata = metadata
+        .into_builder()
+        .set_compression(Compression::UNCOMPRESSED)
+        .build()?;
+    Ok(SerializedPageReader::new(
+        Arc::new(bytes.clone()),
+        &metadata,
+        0,
+        None,
+    )?)
 }
 
 impl Pages {
     pub fn new(bytes: &Bytes, metadata: ColumnChunkMetaData, codec: Codec) -> Result<Pages> {
-        let (descriptor, plain_len) = (metadata.column_descr_ptr(), metadata.uncompressed_size().unsigned_abs());
-        let stored =
-            stored_pages(bytes, metadata)?.map(|page| Ok(StoredPage { compressed: page?, plain: OnceLock::new() }));
+        let (descriptor, plain_len) = (
+            metadata.column_descr_ptr(),
+            metadata.uncompressed_size().unsigned_abs(),
+        );
+        let stored = stored_pages(bytes, metadata)?.map(|page| {
+            Ok(StoredPage {
+                compressed: page?,
+                plain: OnceLock::new(),
+            })
+        });
         let mut data = stored.collect::<Result<Vec<_>>>()?;
-        let dictionary = data.first().is_some_and(|page| page.compressed.is_dictionary_page()).then(|| data.remove(0));
-        Ok(Pages { descriptor, codec, plain_len: plain_len as usize, dictionary, data })
+        let dictionary = data
+            .first()
+            .is_some_and(|page| page.compressed.is_dictionary_page())
+            .then(|| data.remove(0));
+        Ok(Pages {
+            descriptor,
+            codec,
+            plain_len: plain_len as usize,
+            dictionary,
+            data,
+        })
     }
 
     /// The slots of each data page. Where there are several pages, a slot is a row.
@@ -74,7 +101,8 @@ impl Pages {
         if let Some(plain) = page.plain.get() {
             return Ok(plain);
         }
-        let plain = codec::decompress(self.codec, page.compressed.buffer(), self.plain_len).map_err(|_| damaged())?;
+        let plain = codec::decompress(self.codec, page.compressed.buffer(), self.plain_len)
+            .map_err(|_| damaged())?;
         Ok(page.plain.get_or_init(|| plain.into()))
     }
 
@@ -92,8 +120,10 @@ impl Pages {
                 continue;
             }
             let (mut rest, deepest) = (self.plain(page)?, self.descriptor.max_rep_level());
-            read_levels(&mut rest, deepest, slots.len(), &mut leaf.repetitions).ok_or_else(damaged)?;
-            read_levels(&mut rest, leaf.present, slots.len(), &mut leaf.definitions).ok_or_else(damaged)?;
+            read_levels(&mut rest, deepest, slots.len(), &mut leaf.repetitions)
+                .ok_or_else(damaged)?;
+            read_levels(&mut rest, leaf.present, slots.len(), &mut leaf.definitions)
+                .ok_or_else(damaged)?;
             let count = leaf.present_among(slots);
             match self.dictionary {
                 Some(_) => read_indexed(rest, count, &dictionary, &mut values),
@@ -101,14 +131,24 @@ impl Pages {
             }
             .ok_or_else(damaged)?;
         }
-        Ok(Leaf { values: Values::Bytes(values), ..leaf })
+        Ok(Leaf {
+            values: Values::Bytes(values),
+            ..leaf
+        })
     }
 
     /// A value that [`Pages::decode`] gave, with a hold on its page instead of a copy.
     pub fn share(&self, value: &[u8]) -> Bytes {
-        let mut pages = self.dictionary.iter().chain(&self.data).filter_map(|page| page.plain.get());
+        let mut pages = self
+            .dictionary
+            .iter()
+            .chain(&self.data)
+            .filter_map(|page| page.plain.get());
         let page = pages.find(|page| page.as_ptr_range().contains(&value.as_ptr()));
-        page.map_or_else(|| Bytes::copy_from_slice(value), |page| page.slice_ref(value))
+        page.map_or_else(
+            || Bytes::copy_from_slice(value),
+            |page| page.slice_ref(value),
+        )
     }
 }
 
@@ -125,14 +165,27 @@ fn read_levels(bytes: &mut &[u8], most: i16, count: usize, levels: &mut Vec<i16>
     Some(())
 }
 
-fn read_plain<'a>(mut bytes: &'a [u8], count: usize, values: &mut Vec<Cow<'a, [u8]>>) -> Option<()> {
+fn read_plain<'a>(
+    mut bytes: &'a [u8],
+    count: usize,
+    values: &mut Vec<Cow<'a, [u8]>>,
+) -> Option<()> {
     values.reserve(count.min(bytes.len()));
     (0..count).try_for_each(|_| length_prefixed(&mut bytes).map(|value| values.push(value.into())))
 }
 
-fn read_indexed<T: Clone>(bytes: &[u8], count: usize, dictionary: &[T], values: &mut Vec<T>) -> Option<()> {
+fn read_indexed<T: Clone>(
+    bytes: &[u8],
+    count: usize,
+    dictionary: &[T],
+    values: &mut Vec<T>,
+) -> Option<()> {
     let (width, packed) = bytes.split_first()?;
     let indexes = hybrid::decode(packed, (*width).into(), count)?;
     values.reserve(count);
-    indexes.into_iter().try_for_each(|index| dictionary.get(index as usize).map(|value| values.push(value.clone())))
+    indexes.into_iter().try_for_each(|index| {
+        dictionary
+            .get(index as usize)
+            .map(|value| values.push(value.clone()))
+    })
 }

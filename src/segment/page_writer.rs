@@ -42,26 +42,53 @@ impl BinaryLeaf<'_> {
         let values = self.leaf.binary();
         let plain_len: usize = values.iter().map(|value| 4 + value.len()).sum();
         // Where most values differ, a dictionary saves nothing, and would rule out copying pages.
-        let most = if plain_len > SMALLEST_PAGE { values.len() / 2 } else { values.len() };
-        let indexed = self.layout.has_dictionary(self.position).then(|| index_values(values, most)).flatten();
-        let Some((distinct, indexes)) = indexed else { return self.encode_pieces(self.pieces(plain_len)) };
+        let most = if plain_len > SMALLEST_PAGE {
+            values.len() / 2
+        } else {
+            values.len()
+        };
+        let indexed = self
+            .layout
+            .has_dictionary(self.position)
+            .then(|| index_values(values, most))
+            .flatten();
+        let Some((distinct, indexes)) = indexed else {
+            return self.encode_pieces(self.pieces(plain_len));
+        };
 
         let mut plain = Vec::new();
         write_plain(&distinct, &mut plain);
-        let (buf, num_values) = (codec::compress(self.codec(), &plain)?.into(), distinct.len() as u32);
-        let dictionary = Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false };
+        let (buf, num_values) = (
+            codec::compress(self.codec(), &plain)?.into(),
+            distinct.len() as u32,
+        );
+        let dictionary = Page::DictionaryPage {
+            buf,
+            num_values,
+            encoding: Encoding::PLAIN,
+            is_sorted: false,
+        };
         let dictionary = CompressedPage::new(dictionary, plain.len());
-        let data = self.data_page(0..self.leaf.definitions.len(), Encoding::RLE_DICTIONARY, &mut plain, |plain| {
-            let width = hybrid::width(num_values - 1);
-            plain.push(width as u8);
-            hybrid::encode(&indexes, width, plain);
-        })?;
+        let data = self.data_page(
+            0..self.leaf.definitions.len(),
+            Encoding::RLE_DICTIONARY,
+            &mut plain,
+            |plain| {
+                let width = hybrid::width(num_values - 1);
+                plain.push(width as u8);
+                hybrid::encode(&indexes, width, plain);
+            },
+        )?;
         self.assemble(vec![dictionary, data], &distinct)
     }
 
     /// Pages of about equal size. A list must not straddle two, so it gets one.
     fn pieces(&self, plain_len: usize) -> Vec<Piece> {
-        let pages = if self.leaf.repetitions.is_empty() { (plain_len / SMALLEST_PAGE).clamp(1, MOST_PAGES) } else { 1 };
+        let pages = if self.leaf.repetitions.is_empty() {
+            (plain_len / SMALLEST_PAGE).clamp(1, MOST_PAGES)
+        } else {
+            1
+        };
         let (mut pieces, mut start, mut written, values) = (Vec::new(), 0, 0, self.leaf.binary());
         for (row, _, at) in self.leaf.slots().take_while(|_| pages > 1) {
             if written >= plain_len / pages * (pieces.len() + 1) && pieces.len() + 1 < pages {
@@ -74,15 +101,18 @@ impl BinaryLeaf<'_> {
     }
 
     pub fn encode_pieces(&self, pieces: Vec<Piece>) -> Result<(ChunkInfo, Vec<u8>)> {
-        let (mut pages, mut plain, mut slots, mut rest) = (Vec::new(), Vec::new(), 0..0, self.leaf.binary());
+        let (mut pages, mut plain, mut slots, mut rest) =
+            (Vec::new(), Vec::new(), 0..0, self.leaf.binary());
         for (count, copied) in pieces {
             slots = slots.end..slots.end + count;
-            let values = rest.split_off(..self.leaf.present_among(slots.clone())).unwrap_or_default();
+            let values = rest
+                .split_off(..self.leaf.present_among(slots.clone()))
+                .unwrap_or_default();
             pages.push(match copied {
                 Some(page) => page,
-                None => {
-                    self.data_page(slots.clone(), Encoding::PLAIN, &mut plain, |plain| write_plain(values, plain))?
-                }
+                None => self.data_page(slots.clone(), Encoding::PLAIN, &mut plain, |plain| {
+                    write_plain(values, plain)
+                })?,
             });
         }
         self.assemble(pages, self.leaf.binary())
@@ -100,9 +130,17 @@ impl BinaryLeaf<'_> {
         write_values: impl FnOnce(&mut Vec<u8>),
     ) -> Result<CompressedPage> {
         plain.clear();
-        for (levels, most) in [(&self.leaf.repetitions, 1), (&self.leaf.definitions, self.leaf.present)] {
-            let Some(levels) = levels.get(slots.clone()) else { continue };
-            let (numbers, mut packed) = (Vec::from_iter(levels.iter().map(|level| *level as u32)), Vec::new());
+        for (levels, most) in [
+            (&self.leaf.repetitions, 1),
+            (&self.leaf.definitions, self.leaf.present),
+        ] {
+            let Some(levels) = levels.get(slots.clone()) else {
+                continue;
+            };
+            let (numbers, mut packed) = (
+                Vec::from_iter(levels.iter().map(|level| *level as u32)),
+                Vec::new(),
+            );
             hybrid::encode(&numbers, hybrid::width(most as u32), &mut packed);
             write_plain(&[packed], plain);
         }
@@ -118,31 +156,52 @@ impl BinaryLeaf<'_> {
         Ok(CompressedPage::new(page, plain.len()))
     }
 
-    fn assemble(&self, pages: Vec<CompressedPage>, values: &[impl AsRef<[u8]>]) -> Result<(ChunkInfo, Vec<u8>)> {
-        let encodings: Vec<Encoding> = pages.iter().map(CompressedPage::encoding).chain([Encoding::RLE]).collect();
+    fn assemble(
+        &self,
+        pages: Vec<CompressedPage>,
+        values: &[impl AsRef<[u8]>],
+    ) -> Result<(ChunkInfo, Vec<u8>)> {
+        let encodings: Vec<Encoding> = pages
+            .iter()
+            .map(CompressedPage::encoding)
+            .chain([Encoding::RLE])
+            .collect();
         let mut info = ChunkInfo {
             slots: self.leaf.definitions.len() as i64,
             encodings: EncodingMask::new_from_encodings(encodings.iter()),
-            statistics: self.layout.column(self.position).map(|_| self.statistics(values).into()),
+            statistics: self
+                .layout
+                .column(self.position)
+                .map(|_| self.statistics(values).into()),
             ..ChunkInfo::default()
         };
-        let mut sink = TrackedWrite::new(Vec::with_capacity(pages.iter().map(|page| page.data().len() + 32).sum()));
+        let mut sink = TrackedWrite::new(Vec::with_capacity(
+            pages.iter().map(|page| page.data().len() + 32).sum(),
+        ));
         let mut writer = SerializedPageWriter::new(&mut sink);
         for page in pages {
             let is_dictionary = page.compressed_page().is_dictionary_page();
             let written = writer.write_page(page)?;
             info.pages_len += written.bytes_written;
             info.plain_len += written.uncompressed_size as i64;
-            info.dictionary_len += if is_dictionary { written.bytes_written as i64 } else { 0 };
+            info.dictionary_len += if is_dictionary {
+                written.bytes_written as i64
+            } else {
+                0
+            };
         }
         Ok((info, sink.into_inner()?))
     }
 
     fn statistics(&self, values: &[impl AsRef<[u8]>]) -> Statistics {
         let values = || values.iter().map(AsRef::as_ref);
-        let bounds = values().min_by(|a, b| compare(a, b)).zip(values().max_by(|a, b| compare(a, b)));
+        let bounds = values()
+            .min_by(|a, b| compare(a, b))
+            .zip(values().max_by(|a, b| compare(a, b)));
         let bounds = bounds.filter(|(min, max)| min.len().max(max.len()) <= LONGEST_BOUND);
-        let (min, max) = bounds.map(|(min, max)| (min.to_vec().into(), max.to_vec().into())).unzip();
+        let (min, max) = bounds
+            .map(|(min, max)| (min.to_vec().into(), max.to_vec().into()))
+            .unzip();
         let nulls = self.leaf.definitions.len() - self.leaf.value_count();
         Statistics::byte_array(min, max, None, Some(nulls as u64), false)
     }
@@ -150,7 +209,10 @@ impl BinaryLeaf<'_> {
 
 /// As `cmp`, and mostly without its call to `memcmp`.
 fn compare(a: &[u8], b: &[u8]) -> Ordering {
-    let starts = a.first_chunk().zip(b.first_chunk()).map(|(a, b)| u64::from_be_bytes(*a).cmp(&u64::from_be_bytes(*b)));
+    let starts = a
+        .first_chunk()
+        .zip(b.first_chunk())
+        .map(|(a, b)| u64::from_be_bytes(*a).cmp(&u64::from_be_bytes(*b)));
     starts.unwrap_or(Ordering::Equal).then_with(|| a.cmp(b))
 }
 
@@ -158,7 +220,10 @@ fn compare(a: &[u8], b: &[u8]) -> Ordering {
 /// first values show that there will be.
 fn index_values<'a>(values: &'a [Cow<[u8]>], most: usize) -> Option<(Vec<&'a [u8]>, Vec<u32>)> {
     // As in most headers. The first value that differs ends the look.
-    if let Some(only) = values.first().filter(|first| most > 0 && values.iter().all(|value| value == *first)) {
+    if let Some(only) = values
+        .first()
+        .filter(|first| most > 0 && values.iter().all(|value| value == *first))
+    {
         return Some((vec![only], vec![0; values.len()]));
     }
     let (mut distinct, mut indexes) = (Vec::new(), Vec::with_capacity(values.len()));
@@ -168,7 +233,8 @@ fn index_values<'a>(values: &'a [Cow<[u8]>], most: usize) -> Option<(Vec<&'a [u8
             distinct.push(&**value);
             distinct.len() as u32 - 1
         }));
-        let hopeless = indexes.len() == SAMPLE && most < values.len() && distinct.len() > SAMPLE - SAMPLE / 16;
+        let hopeless =
+            indexes.len() == SAMPLE && most < values.len() && distinct.len() > SAMPLE - SAMPLE / 16;
         if distinct.len() > most || hopeless {
             return None;
         }

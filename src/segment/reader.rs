@@ -41,40 +41,70 @@ pub struct SegmentReader {
 impl Object {
     async fn read(&self, range: Range<u64>) -> Result<Bytes> {
         let bytes = self.store.get_range(&self.key, range.clone()).await?;
-        self.bytes_read.fetch_add(bytes.len() as u64, Ordering::Relaxed);
+        self.bytes_read
+            .fetch_add(bytes.len() as u64, Ordering::Relaxed);
         if bytes.len() as u64 != range.end - range.start {
-            return Err(failure!(Damaged, "{} is shorter than when it was written", self.store.uri(&self.key)));
+            return Err(failure!(
+                Damaged,
+                "{} is shorter than when it was written",
+                self.store.uri(&self.key)
+            ));
         }
         Ok(bytes)
     }
 
     /// `ranges` are in file order.
     async fn read_all(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        let runs =
-            ranges.chunk_by(|a, b| b.start - a.end < SMALLEST_SKIP).map(|run| self.read_run(run)).collect::<Vec<_>>();
-        stream::iter(runs).buffered(CONCURRENT_RANGES).try_concat().await
+        let runs = ranges
+            .chunk_by(|a, b| b.start - a.end < SMALLEST_SKIP)
+            .map(|run| self.read_run(run))
+            .collect::<Vec<_>>();
+        stream::iter(runs)
+            .buffered(CONCURRENT_RANGES)
+            .try_concat()
+            .await
     }
 
     async fn read_run(&self, run: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let start = run[0].start;
         let bytes = self.read(start..run[run.len() - 1].end).await?;
-        Ok(run.iter().map(|piece| bytes.slice((piece.start - start) as usize..(piece.end - start) as usize)).collect())
+        Ok(run
+            .iter()
+            .map(|piece| bytes.slice((piece.start - start) as usize..(piece.end - start) as usize))
+            .collect())
     }
 
     fn check(&self, bytes: &[u8], crc: u32, what: &str) -> Result<()> {
         match crc32fast::hash(bytes) == crc {
             true => Ok(()),
-            false => Err(failure!(Damaged, "{} is corrupt: {what} fails its CRC check", self.store.uri(&self.key))),
+            false => Err(failure!(
+                Damaged,
+                "{} is corrupt: {what} fails its CRC check",
+                self.store.uri(&self.key)
+            )),
         }
     }
 }
 
 impl SegmentReader {
-    pub async fn open(store: &Arc<dyn Store>, key: String, summary: &SegmentSummary) -> Result<SegmentReader> {
-        let object = Object { store: store.clone(), key, bytes_read: AtomicU64::new(0) };
-        let bytes = object.read(summary.bytes.saturating_sub(summary.footer_bytes)..summary.bytes).await?;
+    pub async fn open(
+        store: &Arc<dyn Store>,
+        key: String,
+        summary: &SegmentSummary,
+    ) -> Result<SegmentReader> {
+        let object = Object {
+            store: store.clone(),
+            key,
+            bytes_read: AtomicU64::new(0),
+        };
+        let bytes = object
+            .read(summary.bytes.saturating_sub(summary.footer_bytes)..summary.bytes)
+            .await?;
         object.check(&bytes, summary.footer_crc, "its footer")?;
-        Ok(SegmentReader { footer: footer::read(&bytes).at(store.uri(&object.key))?, object })
+        Ok(SegmentReader {
+            footer: footer::read(&bytes).at(store.uri(&object.key))?,
+            object,
+        })
     }
 
     pub fn layout(&self) -> &Arc<Layout> {
@@ -94,13 +124,20 @@ impl SegmentReader {
         let overlaps = |bounds: Bounds| bounds.overlaps(offsets);
         self.all_groups()
             .into_iter()
-            .filter(|group| self.footer.groups[*group].bounds(OFFSET).is_none_or(overlaps))
+            .filter(|group| {
+                self.footer.groups[*group]
+                    .bounds(OFFSET)
+                    .is_none_or(overlaps)
+            })
             .collect()
     }
 
     /// The groups in which a typed column can stand in for the payloads, when a purge looks for a key.
     pub fn lossless_groups(&self, leaf: usize) -> BTreeSet<usize> {
-        self.all_groups().into_iter().filter(|group| self.footer.groups[*group].chunks[leaf].lossless).collect()
+        self.all_groups()
+            .into_iter()
+            .filter(|group| self.footer.groups[*group].chunks[leaf].lossless)
+            .collect()
     }
 
     pub fn bytes_read(&self) -> u64 {
@@ -115,17 +152,34 @@ impl SegmentReader {
     ) -> BoxStream<'a, Result<(usize, Group)>> {
         let mut windows: Vec<Vec<usize>> = Vec::new();
         let mut filled = WINDOW;
-        for (number, group) in self.footer.groups.iter().enumerate().filter(|(number, _)| groups.contains(number)) {
+        for (number, group) in self
+            .footer
+            .groups
+            .iter()
+            .enumerate()
+            .filter(|(number, _)| groups.contains(number))
+        {
             if filled >= WINDOW {
                 windows.push(Vec::new());
                 filled = 0;
             }
-            windows.last_mut().into_iter().for_each(|window| window.push(number));
+            windows
+                .last_mut()
+                .into_iter()
+                .for_each(|window| window.push(number));
             // A skip that is too small to be worth a request is read too.
-            filled += SMALLEST_SKIP + leaves.iter().map(|leaf| group.chunks[*leaf].stored_len()).sum::<u64>();
+            filled += SMALLEST_SKIP
+                + leaves
+                    .iter()
+                    .map(|leaf| group.chunks[*leaf].stored_len())
+                    .sum::<u64>();
         }
-        let windows = stream::iter(windows).map(move |window| self.read_window(window, leaves)).buffered(2);
-        let groups = windows.map_ok(|groups| stream::iter(groups).map(Ok)).try_flatten();
+        let windows = stream::iter(windows)
+            .map(move |window| self.read_window(window, leaves))
+            .buffered(2);
+        let groups = windows
+            .map_ok(|groups| stream::iter(groups).map(Ok))
+            .try_flatten();
         // Callers decode each group on the spot, and must not starve the timers meanwhile.
         groups
             .then(|group| async {
@@ -135,10 +189,16 @@ impl SegmentReader {
             .boxed()
     }
 
-    async fn read_window(&self, numbers: Vec<usize>, leaves: &BTreeSet<usize>) -> Result<Vec<(usize, Group)>> {
+    async fn read_window(
+        &self,
+        numbers: Vec<usize>,
+        leaves: &BTreeSet<usize>,
+    ) -> Result<Vec<(usize, Group)>> {
         let stored = |number: &usize| &self.footer.groups[*number];
-        let ranges: Vec<_> =
-            numbers.iter().flat_map(|n| leaves.iter().map(move |leaf| stored(n).range(*leaf))).collect();
+        let ranges: Vec<_> = numbers
+            .iter()
+            .flat_map(|n| leaves.iter().map(move |leaf| stored(n).range(*leaf)))
+            .collect();
         let mut pieces = self.object.read_all(&ranges).await?.into_iter();
         let mut groups = Vec::new();
         for number in numbers {
@@ -157,34 +217,62 @@ impl SegmentReader {
 
     /// A column's inverted or range index, if this segment has one.
     pub async fn index(&self, leaf: usize) -> Result<Option<Index>> {
-        let Some(column) = self.layout().column(leaf) else { return Ok(None) };
-        let Some(block) = self.footer.indexes.get(&column.name) else { return Ok(None) };
-        let bytes = self.object.read(block.start..block.start + block.length).await?;
+        let Some(column) = self.layout().column(leaf) else {
+            return Ok(None);
+        };
+        let Some(block) = self.footer.indexes.get(&column.name) else {
+            return Ok(None);
+        };
+        let bytes = self
+            .object
+            .read(block.start..block.start + block.length)
+            .await?;
         self.object.check(&bytes, block.crc, "an index")?;
         Index::read(&bytes, column.data_type).map(Some)
     }
 
     /// The groups whose bloom filter may hold one of the values. None if there is no filter that can tell.
-    pub async fn bloom_groups(&self, leaf: usize, values: &[Value]) -> Result<Option<BTreeSet<usize>>> {
-        let Some(column) = self.layout().column(leaf).filter(|column| column.encoding.bloom.is_some()) else {
+    pub async fn bloom_groups(
+        &self,
+        leaf: usize,
+        values: &[Value],
+    ) -> Result<Option<BTreeSet<usize>>> {
+        let Some(column) = self
+            .layout()
+            .column(leaf)
+            .filter(|column| column.encoding.bloom.is_some())
+        else {
             return Ok(None);
         };
         let plain = |value: &Value| match (column.data_type, value) {
             (DataType::Int, Value::Int(number)) => Some((*number as i32).to_le_bytes().to_vec()),
-            (DataType::Long | DataType::Timestamp, Value::Int(number)) => Some(number.to_le_bytes().to_vec()),
-            (DataType::Float, Value::Float(number)) => Some((*number as f32).to_le_bytes().to_vec()),
+            (DataType::Long | DataType::Timestamp, Value::Int(number)) => {
+                Some(number.to_le_bytes().to_vec())
+            }
+            (DataType::Float, Value::Float(number)) => {
+                Some((*number as f32).to_le_bytes().to_vec())
+            }
             (DataType::Double, Value::Float(number)) => Some(number.to_le_bytes().to_vec()),
-            (DataType::String | DataType::Json, Value::Text(text)) => Some(text.clone().into_bytes()),
+            (DataType::String | DataType::Json, Value::Text(text)) => {
+                Some(text.clone().into_bytes())
+            }
             (DataType::Bytes, Value::Bytes(bytes)) => Some(bytes.clone()),
             _ => None,
         };
-        let Some(keys) = values.iter().map(plain).collect::<Option<Vec<_>>>() else { return Ok(None) };
-        let filter =
-            |group: &footer::StoredGroup| group.range(leaf).start + group.chunks[leaf].pages_len..group.range(leaf).end;
-        let filters = self.object.read_all(&self.footer.groups.iter().map(filter).collect::<Vec<_>>()).await?;
+        let Some(keys) = values.iter().map(plain).collect::<Option<Vec<_>>>() else {
+            return Ok(None);
+        };
+        let filter = |group: &footer::StoredGroup| {
+            group.range(leaf).start + group.chunks[leaf].pages_len..group.range(leaf).end
+        };
+        let filters = self
+            .object
+            .read_all(&self.footer.groups.iter().map(filter).collect::<Vec<_>>())
+            .await?;
         let mut found = BTreeSet::new();
         for (number, (group, bytes)) in self.footer.groups.iter().zip(filters).enumerate() {
-            self.object.check(&bytes, group.chunks[leaf].bloom_crc, "a bloom filter")?;
+            self.object
+                .check(&bytes, group.chunks[leaf].bloom_crc, "a bloom filter")?;
             let bloom = Sbbf::from_bytes(&bytes)?;
             found.extend(keys.iter().any(|key| bloom.check(key)).then_some(number));
         }

@@ -28,8 +28,16 @@ enum Indexes {
 
 impl Recipe {
     /// As in Pinot, first ingestion leaves inverted indexes out unless the table config asks for them.
-    pub fn for_ingestion(projection: Arc<Projection>, version: u64, codec: Codec) -> Result<Recipe> {
-        let indexes = if projection.definition.index_on_ingest { Indexes::All } else { Indexes::AllButInverted };
+    pub fn for_ingestion(
+        projection: Arc<Projection>,
+        version: u64,
+        codec: Codec,
+    ) -> Result<Recipe> {
+        let indexes = if projection.definition.index_on_ingest {
+            Indexes::All
+        } else {
+            Indexes::AllButInverted
+        };
         Recipe::new(projection, version, codec, indexes)
     }
 
@@ -37,32 +45,68 @@ impl Recipe {
         Recipe::new(projection, version, codec, Indexes::All)
     }
 
-    fn new(projection: Arc<Projection>, version: u64, codec: Codec, indexes: Indexes) -> Result<Recipe> {
+    fn new(
+        projection: Arc<Projection>,
+        version: u64,
+        codec: Codec,
+        indexes: Indexes,
+    ) -> Result<Recipe> {
         let inverted = indexes == Indexes::All;
         let stored = |Derivation { column, .. }: &Derivation| {
             let mut encoding = column.encoding.clone();
             encoding.inverted &= inverted;
-            StoredColumn { name: column.name.clone(), data_type: column.data_type, multi: column.multi, encoding }
+            StoredColumn {
+                name: column.name.clone(),
+                data_type: column.data_type,
+                multi: column.multi,
+                encoding,
+            }
         };
         let layout = Layout::new(codec, projection.columns.iter().map(stored).collect())?;
-        let complete = inverted || !projection.definition.columns.iter().any(|column| column.encoding.inverted);
-        Ok(Recipe { projection, version, layout, complete })
+        let complete = inverted
+            || !projection
+                .definition
+                .columns
+                .iter()
+                .any(|column| column.encoding.inverted);
+        Ok(Recipe {
+            projection,
+            version,
+            layout,
+            complete,
+        })
     }
 
     pub fn encode(&self, records: &[Record], decoder: &Decoder) -> Result<(Group, RowCounts)> {
         let mut flat = Vec::new();
-        records.iter().for_each(|record| record.borrowed().write_flat(&mut flat));
+        records
+            .iter()
+            .for_each(|record| record.borrowed().write_flat(&mut flat));
         self.encode_flat(&flat.into(), decoder)
     }
 
-    pub(super) fn encode_flat(&self, flat: &Bytes, decoder: &Decoder) -> Result<(Group, RowCounts)> {
+    pub(super) fn encode_flat(
+        &self,
+        flat: &Bytes,
+        decoder: &Decoder,
+    ) -> Result<(Group, RowCounts)> {
         let (mut group, zero_timestamps) = Group::of_flat(&self.layout, flat)?;
         let derivations: Vec<&Derivation> = self.projection.columns.iter().collect();
-        let records = if derivations.is_empty() { Vec::new() } else { Record::read_flat(flat)? };
+        let records = if derivations.is_empty() {
+            Vec::new()
+        } else {
+            Record::read_flat(flat)?
+        };
         let (columns, counts) = Derived::columns(&derivations, &records, decoder);
         for (position, column) in columns.iter().enumerate() {
             group.set_column(ENVELOPE_LEAVES + position, column)?;
         }
-        Ok((group, RowCounts { zero_timestamps, ..counts }))
+        Ok((
+            group,
+            RowCounts {
+                zero_timestamps,
+                ..counts
+            },
+        ))
     }
 }

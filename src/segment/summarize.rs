@@ -15,15 +15,32 @@ use crate::store::{Entry, Store};
 const TRAILER: u64 = 8;
 
 /// Checks every column chunk and index against the footer's CRCs on the way.
-pub async fn summarize(store: &Arc<dyn Store>, Entry { key, size, .. }: &Entry) -> Result<SegmentSummary> {
-    let damaged = || failure!(Damaged, "{} is corrupt: it is not a whole segment", store.uri(key));
-    let mut trailer = store.get_range(key, size.saturating_sub(TRAILER)..*size).await?;
+pub async fn summarize(
+    store: &Arc<dyn Store>,
+    Entry { key, size, .. }: &Entry,
+) -> Result<SegmentSummary> {
+    let damaged = || {
+        failure!(
+            Damaged,
+            "{} is corrupt: it is not a whole segment",
+            store.uri(key)
+        )
+    };
+    let mut trailer = store
+        .get_range(key, size.saturating_sub(TRAILER)..*size)
+        .await?;
     let footer_bytes = u64::from(trailer.try_get_u32_le().map_err(|_| damaged())?) + TRAILER;
-    let footer_start = size.checked_sub(footer_bytes).filter(|_| trailer == MAGIC).ok_or_else(damaged)?;
+    let footer_start = size
+        .checked_sub(footer_bytes)
+        .filter(|_| trailer == MAGIC)
+        .ok_or_else(damaged)?;
     let footer = store.get_range(key, footer_start..*size).await?;
     let mut summary = SegmentSummary {
         first_offset: i64::MAX,
-        timestamps: Bounds { least: i64::MAX, most: i64::MIN },
+        timestamps: Bounds {
+            least: i64::MAX,
+            most: i64::MIN,
+        },
         bytes: *size,
         footer_bytes,
         footer_crc: crc32fast::hash(&footer),
@@ -35,10 +52,14 @@ pub async fn summarize(store: &Arc<dyn Store>, Entry { key, size, .. }: &Entry) 
     crc.update(MAGIC);
     let mut groups = reader.read(&reader.all_groups(), &leaves);
     while let Some((_, group)) = groups.try_next().await? {
-        group.chunks.values().for_each(|chunk| crc.update(&chunk.bytes));
+        group
+            .chunks
+            .values()
+            .for_each(|chunk| crc.update(&chunk.bytes));
         data_end += group.stored_len();
         for record in group.records()? {
-            (summary.first_offset, summary.last_offset) = (summary.first_offset.min(record.offset), record.offset);
+            (summary.first_offset, summary.last_offset) =
+                (summary.first_offset.min(record.offset), record.offset);
             summary.timestamps = summary.timestamps.widen(Bounds::of(record.timestamp));
             summary.rows += 1;
         }
@@ -48,5 +69,9 @@ pub async fn summarize(store: &Arc<dyn Store>, Entry { key, size, .. }: &Entry) 
     }
     crc.update(&store.get_range(key, data_end..*size).await?);
     (summary.crc, summary.times) = (crc.finalize(), summary.timestamps.as_times());
-    if summary.rows == 0 { Err(damaged()) } else { Ok(summary) }
+    if summary.rows == 0 {
+        Err(damaged())
+    } else {
+        Ok(summary)
+    }
 }

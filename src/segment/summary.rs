@@ -29,11 +29,17 @@ pub struct Bounds {
 
 impl Bounds {
     pub fn of(only: i64) -> Bounds {
-        Bounds { least: only, most: only }
+        Bounds {
+            least: only,
+            most: only,
+        }
     }
 
     pub fn widen(self, other: Bounds) -> Bounds {
-        Bounds { least: self.least.min(other.least), most: self.most.max(other.most) }
+        Bounds {
+            least: self.least.min(other.least),
+            most: self.most.max(other.most),
+        }
     }
 
     pub fn overlaps(self, range: &Range<i64>) -> bool {
@@ -42,7 +48,10 @@ impl Bounds {
 
     /// From timestamps to the time range of a segment with no time column. A record with no timestamp has -1.
     pub(super) fn as_times(self) -> Option<Bounds> {
-        (self.most >= 0).then_some(Bounds { least: self.least.max(0), ..self })
+        (self.most >= 0).then_some(Bounds {
+            least: self.least.max(0),
+            ..self
+        })
     }
 }
 

@@ -31,8 +31,18 @@ pub struct SegmentWriter {
 
 impl SegmentWriter {
     pub fn new(layout: &Arc<Layout>, spool: &Arc<Spool>) -> SegmentWriter {
-        let tail_bound = layout.columns.iter().map(|column| 400 + 3 * column.name.len() as u64).sum::<u64>() + 1000;
-        SegmentWriter { layout: layout.clone(), blob: spool.blob(), groups: Vec::new(), tail_bound }
+        let tail_bound = layout
+            .columns
+            .iter()
+            .map(|column| 400 + 3 * column.name.len() as u64)
+            .sum::<u64>()
+            + 1000;
+        SegmentWriter {
+            layout: layout.clone(),
+            blob: spool.blob(),
+            groups: Vec::new(),
+            tail_bound,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -56,16 +66,27 @@ impl SegmentWriter {
         let stored = self.place(group)?;
         let start = if self.blob.is_empty() { MAGIC } else { &[] };
         let chunks = group.chunks.values().map(|chunk| &chunk.bytes[..]);
-        self.blob.append(&[start].into_iter().chain(chunks).collect::<Vec<_>>().concat())?;
+        self.blob.append(
+            &[start]
+                .into_iter()
+                .chain(chunks)
+                .collect::<Vec<_>>()
+                .concat(),
+        )?;
         self.tail_bound += self.tail_growth(&stored);
         self.groups.push(stored);
         Ok(())
     }
 
     fn place(&self, group: &Group) -> Result<StoredGroup> {
-        let chunks =
-            (0..self.layout.leaves()).map(|leaf| Ok(group.chunk(leaf)?.info.clone())).collect::<Result<_>>()?;
-        Ok(StoredGroup { rows: group.rows, start: self.data_end(), chunks })
+        let chunks = (0..self.layout.leaves())
+            .map(|leaf| Ok(group.chunk(leaf)?.info.clone()))
+            .collect::<Result<_>>()?;
+        Ok(StoredGroup {
+            rows: group.rows,
+            start: self.data_end(),
+            chunks,
+        })
     }
 
     fn data_end(&self) -> u64 {
@@ -73,10 +94,19 @@ impl SegmentWriter {
     }
 
     fn tail_growth(&self, group: &StoredGroup) -> u64 {
-        let names: usize = self.layout.columns.iter().map(|column| column.name.len()).sum();
-        let indexes =
-            self.layout.indexed_leaves().map(|leaf| group.chunks[leaf].plain_len + 8 * group.chunks[leaf].slots);
-        FOOTER_PER_CHUNK * group.chunks.len() as u64 + names as u64 + indexes.sum::<i64>().unsigned_abs()
+        let names: usize = self
+            .layout
+            .columns
+            .iter()
+            .map(|column| column.name.len())
+            .sum();
+        let indexes = self
+            .layout
+            .indexed_leaves()
+            .map(|leaf| group.chunks[leaf].plain_len + 8 * group.chunks[leaf].slots);
+        FOOTER_PER_CHUNK * group.chunks.len() as u64
+            + names as u64
+            + indexes.sum::<i64>().unsigned_abs()
     }
 
     /// The size of the finished segment if `last` were its last group: exactly, unless it is surely below `target`.
@@ -105,30 +135,61 @@ impl SegmentWriter {
                 index.add(self.groups.len(), group.decode(leaf)?);
             }
             let block = index.finish()?;
-            let place =
-                Block { start: start + bytes.len() as u64, length: block.len() as u64, crc: crc32fast::hash(&block) };
-            blocks.extend(self.layout.column(leaf).map(|column| (column.name.clone(), place)));
+            let place = Block {
+                start: start + bytes.len() as u64,
+                length: block.len() as u64,
+                crc: crc32fast::hash(&block),
+            };
+            blocks.extend(
+                self.layout
+                    .column(leaf)
+                    .map(|column| (column.name.clone(), place)),
+            );
             bytes.extend(block);
         }
-        Ok((bytes, footer::write(&self.layout, self.groups.iter().chain(last.map(|(_, stored)| stored)), blocks)?))
+        Ok((
+            bytes,
+            footer::write(
+                &self.layout,
+                self.groups.iter().chain(last.map(|(_, stored)| stored)),
+                blocks,
+            )?,
+        ))
     }
 
-    fn read_back(&self, stored: &StoredGroup, leaves: impl IntoIterator<Item = usize>) -> Result<Group> {
+    fn read_back(
+        &self,
+        stored: &StoredGroup,
+        leaves: impl IntoIterator<Item = usize>,
+    ) -> Result<Group> {
         let mut group = Group::empty(&self.layout, stored.rows);
         for leaf in leaves {
-            group.chunks.insert(leaf, Chunk::new(stored.chunks[leaf].clone(), self.blob.read(stored.range(leaf))?));
+            group.chunks.insert(
+                leaf,
+                Chunk::new(
+                    stored.chunks[leaf].clone(),
+                    self.blob.read(stored.range(leaf))?,
+                ),
+            );
         }
         Ok(group)
     }
 
     pub(super) fn groups(&self) -> impl Iterator<Item = Result<Group>> {
-        self.groups.iter().map(|stored| self.read_back(stored, 0..self.layout.leaves()))
+        self.groups
+            .iter()
+            .map(|stored| self.read_back(stored, 0..self.layout.leaves()))
     }
 
     /// None if it has no rows.
     pub fn finish(mut self, time: Option<&TimeColumn>) -> Result<Option<BuiltSegment>> {
-        let (Some(Bounds { least: first_offset, most: last_offset }), Some(timestamps)) =
-            (self.bounds(OFFSET), self.bounds(TIMESTAMP))
+        let (
+            Some(Bounds {
+                least: first_offset,
+                most: last_offset,
+            }),
+            Some(timestamps),
+        ) = (self.bounds(OFFSET), self.bounds(TIMESTAMP))
         else {
             return Ok(None);
         };
@@ -150,26 +211,40 @@ impl SegmentWriter {
             timestamps,
             times,
         };
-        Ok(Some(BuiltSegment { blob: self.blob, summary }))
+        Ok(Some(BuiltSegment {
+            blob: self.blob,
+            summary,
+        }))
     }
 
     fn bounds(&self, leaf: usize) -> Option<Bounds> {
-        self.groups.iter().filter_map(|group| group.bounds(leaf)).reduce(Bounds::widen)
+        self.groups
+            .iter()
+            .filter_map(|group| group.bounds(leaf))
+            .reduce(Bounds::widen)
     }
 
     fn time_range(&self, time: &TimeColumn, leaf: usize) -> Result<Option<Bounds>> {
-        let default =
-            self.layout.column(leaf).and_then(|column| column.data_type.convert(time.default.as_str().into()).ok());
+        let default = self
+            .layout
+            .column(leaf)
+            .and_then(|column| column.data_type.convert(time.default.as_str().into()).ok());
         let mut range = None;
         for stored in &self.groups {
             // Counts of time keep their order, so the statistics will do unless a bound is no time.
-            let bounds = stored.bounds(leaf).filter(|_| !matches!(time.format, TimeFormat::Pattern { .. }));
-            let is_time = |bound: &Value| Some(bound) != default.as_ref() && time.format.to_millis(bound).is_ok();
+            let bounds = stored
+                .bounds(leaf)
+                .filter(|_| !matches!(time.format, TimeFormat::Pattern { .. }));
+            let is_time = |bound: &Value| {
+                Some(bound) != default.as_ref() && time.format.to_millis(bound).is_ok()
+            };
             let values = match bounds.map(|Bounds { least, most }| [least, most].map(Value::Int)) {
                 Some(bounds) if bounds.iter().all(is_time) => bounds.into(),
                 _ => self.read_back(stored, [leaf])?.values(leaf)?,
             };
-            let given = values.iter().filter(|value| Some(*value) != default.as_ref());
+            let given = values
+                .iter()
+                .filter(|value| Some(*value) != default.as_ref());
             let instants = given.filter_map(|value| time.format.to_millis(value).ok());
             range = instants.map(Bounds::of).chain(range).reduce(Bounds::widen);
         }

@@ -58,7 +58,10 @@ impl World {
     }
 
     pub fn observer(&self) -> Actor {
-        Actor { world: self.clone(), pod: None }
+        Actor {
+            world: self.clone(),
+            pod: None,
+        }
     }
 
     /// Like Kubernetes, it replaces a pod that hangs without making sure that it is dead.
@@ -68,15 +71,31 @@ impl World {
     {
         loop {
             let (pod, world) = (Pod::new(name), self.clone());
-            let (crashed, work) = (pod.crashed.clone(), work(Actor { world: self.clone(), pod: Some(pod.clone()) }));
+            let (crashed, work) = (
+                pod.crashed.clone(),
+                work(Actor {
+                    world: self.clone(),
+                    pod: Some(pod.clone()),
+                }),
+            );
             let running = tokio::spawn(async move {
-                let outcome = world.end.run_until_cancelled(crashed.run_until_cancelled(work)).await.flatten();
+                let outcome = world
+                    .end
+                    .run_until_cancelled(crashed.run_until_cancelled(work))
+                    .await
+                    .flatten();
                 outcome.is_some_and(|outcome| world.judge(name, outcome))
             });
-            let succeeded = pod.given_up.run_until_cancelled(running).await.is_some_and(|ended| ended.unwrap());
+            let succeeded = pod
+                .given_up
+                .run_until_cancelled(running)
+                .await
+                .is_some_and(|ended| ended.unwrap());
             match restart {
                 Restart::OnFailure if succeeded => return,
-                Restart::Always(rest) if succeeded => sleep(up_to(Duration::from_millis(rest))).await,
+                Restart::Always(rest) if succeeded => {
+                    sleep(up_to(Duration::from_millis(rest))).await
+                }
                 _ => sleep(up_to(Duration::from_millis(300))).await,
             }
         }
@@ -88,16 +107,26 @@ impl World {
         let Err(error) = outcome else { return true };
         tracing::trace!(time = now_millis(), "{name} ends: {error}");
         if error.message.contains(USER) || error.message.contains(MARK) {
-            self.model().violations.push(format!("nothing leaks: {name} says {error}"));
-        } else if !matches!(error.kind, StorageUnavailable | BrokerUnavailable | Fenced | MissingReference) {
-            self.model().violations.push(format!("all may run at once: {name} fails: {error}"));
+            self.model()
+                .violations
+                .push(format!("nothing leaks: {name} says {error}"));
+        } else if !matches!(
+            error.kind,
+            StorageUnavailable | BrokerUnavailable | Fenced | MissingReference
+        ) {
+            self.model()
+                .violations
+                .push(format!("all may run at once: {name} fails: {error}"));
         }
         false
     }
 }
 
 fn selection() -> Selection {
-    Selection { named: [TOPIC.into()].into(), ..Selection::default() }
+    Selection {
+        named: [TOPIC.into()].into(),
+        ..Selection::default()
+    }
 }
 
 impl Actor {
@@ -107,7 +136,10 @@ impl Actor {
 
     pub async fn backup(self, worker: Share, timeout: Option<Duration>) -> Result<()> {
         let settings = backup::Settings {
-            identity: BackupIdentity { name: BACKUP.into(), take_over_from: None },
+            identity: BackupIdentity {
+                name: BACKUP.into(),
+                take_over_from: None,
+            },
             kafka: Arc::new(self.world.broker.clone()),
             registry: None,
             selection: selection(),
@@ -118,10 +150,17 @@ impl Actor {
             retention: None,
             on_recreated: OnRecreated::Fail,
             worker,
-            tenure: if self.pod.is_some() { Tenure::UntilStopped } else { Tenure::UntilCaughtUp },
+            tenure: if self.pod.is_some() {
+                Tenure::UntilStopped
+            } else {
+                Tenure::UntilCaughtUp
+            },
         };
         let report = |state: &backup::BackupState| {
-            state.failures.iter().for_each(|error| _ = self.world.judge(BACKUP, Err(error.clone())));
+            state
+                .failures
+                .iter()
+                .for_each(|error| _ = self.world.judge(BACKUP, Err(error.clone())));
         };
         backup::run(self.archive(), settings, &CancellationToken::new(), &report).await
     }
@@ -130,7 +169,10 @@ impl Actor {
         let store = Connection::new(&self.world.inboxes[task], self.pod.clone());
         let settings = purge::Settings {
             scope: Scope::Table(TOPIC.into()),
-            requests: Requests::Files(InputDirectory { store, format: Format::Csv(None) }),
+            requests: Requests::Files(InputDirectory {
+                store,
+                format: Format::Csv(None),
+            }),
             backups: vec![selection()],
             mappings: Vec::new(),
             report_undecodable: false,
@@ -146,7 +188,12 @@ impl Actor {
             stop: CancellationToken::new(),
         };
         let purge = Purge::new(self.archive(), settings, run, Box::new(|_| ()))?;
-        purge.cycle(Step::Complete { patience: Duration::from_secs(3) }).await.map(drop)
+        purge
+            .cycle(Step::Complete {
+                patience: Duration::from_secs(3),
+            })
+            .await
+            .map(drop)
     }
 
     /// Each edition has other columns and indexes.
@@ -156,18 +203,37 @@ impl Actor {
         let schema = json!({"dimensionFieldSpecs": columns[..1 + edition as usize % 3]});
         let index = ["invertedIndexColumns", "bloomFilterColumns"][edition as usize % 2];
         let config = json!({"tableIndexConfig": {index: ["who"]}});
-        let read = pinot::read(schema.as_object().unwrap(), config.as_object().unwrap(), pinot::Source::Topic)?;
+        let read = pinot::read(
+            schema.as_object().unwrap(),
+            config.as_object().unwrap(),
+            pinot::Source::Topic,
+        )?;
         let proposal = DefinitionProposal {
             resource: TOPIC.into(),
             take_over_from: None,
-            revision: Revision::Cluster { created_at: 0, spec_version: edition },
+            revision: Revision::Cluster {
+                created_at: 0,
+                spec_version: edition,
+            },
             table_type: TableType::Realtime,
             definition: read.projection.definition,
         };
         let table = self.archive().table(TOPIC)?;
         table.define(&proposal).await?;
-        let refresh = Refresh::new(table, "refresh", &now_millis().to_string(), CancellationToken::new()).await?;
-        let state = refresh.refresh(refresh.stale(u64::MAX, Share::WHOLE).await?, u64::MAX, &|_| ()).await?;
+        let refresh = Refresh::new(
+            table,
+            "refresh",
+            &now_millis().to_string(),
+            CancellationToken::new(),
+        )
+        .await?;
+        let state = refresh
+            .refresh(
+                refresh.stale(u64::MAX, Share::WHOLE).await?,
+                u64::MAX,
+                &|_| (),
+            )
+            .await?;
         state.failure().map_or(Ok(()), Err)
     }
 
@@ -180,7 +246,9 @@ impl Actor {
             }
         }
         let _at_the_end = NoteTime(self.world.clone());
-        retention::expire(&*self.archive().table(TOPIC)?, RETENTION).await.map(drop)
+        retention::expire(&*self.archive().table(TOPIC)?, RETENTION)
+            .await
+            .map(drop)
     }
 
     pub async fn sweep(self) -> Result<()> {
@@ -208,6 +276,12 @@ impl Actor {
             records_per_second: None,
             bytes_per_second: None,
         };
-        restore::run(&self.archive(), &settings, &CancellationToken::new(), &|_| ()).await
+        restore::run(
+            &self.archive(),
+            &settings,
+            &CancellationToken::new(),
+            &|_| (),
+        )
+        .await
     }
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 use super::faults::{Fault, strikes};
 use crate::error::{Result, failure};
 use crate::kafka::{
-    Admin, Batch, ByGroup, Cluster, Committed, Configs, Listing, Polled, Position, Sink, Source, TopicInfo,
-    TopicPartition, Topics,
+    Admin, Batch, ByGroup, Cluster, Committed, Configs, Listing, Polled, Position, Sink, Source,
+    TopicInfo, TopicPartition, Topics,
 };
 use crate::table::Record;
 
@@ -40,8 +40,12 @@ impl Log {
     }
 
     pub fn end_transaction(&mut self, commit: bool) {
-        let Some(from) = self.open_from.take() else { return };
-        self.entries[from..].iter_mut().for_each(|entry| drop(entry.take_if(|_| !commit)));
+        let Some(from) = self.open_from.take() else {
+            return;
+        };
+        self.entries[from..]
+            .iter_mut()
+            .for_each(|entry| drop(entry.take_if(|_| !commit)));
         self.entries.push(None);
     }
 }
@@ -59,7 +63,11 @@ impl Broker {
 }
 
 fn may_fail(chance: f64) -> Result<()> {
-    if strikes(Fault::KafkaError, chance) { Err(failure!(BrokerUnavailable, "timed out")) } else { Ok(()) }
+    if strikes(Fault::KafkaError, chance) {
+        Err(failure!(BrokerUnavailable, "timed out"))
+    } else {
+        Ok(())
+    }
 }
 
 impl Cluster for Broker {
@@ -68,35 +76,63 @@ impl Cluster for Broker {
     }
 
     fn source(&self) -> Result<Box<dyn Source>> {
-        Ok(Box::new(Consumer { broker: self.clone(), positions: BTreeMap::new() }))
+        Ok(Box::new(Consumer {
+            broker: self.clone(),
+            positions: BTreeMap::new(),
+        }))
     }
 
     fn sink(&self, id: &str) -> Result<Box<dyn Sink>> {
         let mut state = self.lock();
         let (epoch, _) = state.producers.entry(id.into()).or_default();
         *epoch += 1;
-        Ok(Box::new(Producer { broker: self.clone(), id: id.into(), epoch: *epoch, sent: Vec::new() }))
+        Ok(Box::new(Producer {
+            broker: self.clone(),
+            id: id.into(),
+            epoch: *epoch,
+            sent: Vec::new(),
+        }))
     }
 
     fn move_group(&self, group: &str, offsets: &Committed) -> Result<()> {
-        self.lock().producers.entry(group.into()).or_default().1.extend(offsets.clone());
+        self.lock()
+            .producers
+            .entry(group.into())
+            .or_default()
+            .1
+            .extend(offsets.clone());
         Ok(())
     }
 }
 
 impl Topics for Broker {
     fn list(&self) -> Result<Listing> {
-        let topics =
-            self.lock().topics.iter().map(|(name, logs)| (name.clone(), (0..logs.len() as i32).collect())).collect();
-        Ok(Listing { cluster_id: "simulated".into(), brokers: 1, topics })
+        let topics = self
+            .lock()
+            .topics
+            .iter()
+            .map(|(name, logs)| (name.clone(), (0..logs.len() as i32).collect()))
+            .collect();
+        Ok(Listing {
+            cluster_id: "simulated".into(),
+            brokers: 1,
+            topics,
+        })
     }
 
     fn describe(&self, topics: &[String]) -> Result<BTreeMap<String, Result<Option<TopicInfo>>>> {
         may_fail(0.01)?;
         let info = |name: &String| {
-            Some(TopicInfo { id: name.clone(), partitions: self.lock().topics.get(name)?.len(), replication_factor: 1 })
+            Some(TopicInfo {
+                id: name.clone(),
+                partitions: self.lock().topics.get(name)?.len(),
+                replication_factor: 1,
+            })
         };
-        Ok(topics.iter().map(|name| (name.clone(), Ok(info(name)))).collect())
+        Ok(topics
+            .iter()
+            .map(|name| (name.clone(), Ok(info(name))))
+            .collect())
     }
 
     fn configs(&self, _: &str) -> Result<Configs> {
@@ -107,20 +143,36 @@ impl Topics for Broker {
         Err(failure!(BrokerRefused, "`{topic}` has no configs"))
     }
 
-    fn create_topic(&self, topic: &str, partitions: usize, _: u32, _: &BTreeMap<String, String>) -> Result<()> {
-        self.lock().topics.entry(topic.into()).or_insert_with(|| vec![Log::default(); partitions]);
+    fn create_topic(
+        &self,
+        topic: &str,
+        partitions: usize,
+        _: u32,
+        _: &BTreeMap<String, String>,
+    ) -> Result<()> {
+        self.lock()
+            .topics
+            .entry(topic.into())
+            .or_insert_with(|| vec![Log::default(); partitions]);
         Ok(())
     }
 }
 
 impl Admin for Broker {
-    fn offsets(&self, partitions: &[TopicPartition], position: Position) -> Result<BTreeMap<TopicPartition, i64>> {
+    fn offsets(
+        &self,
+        partitions: &[TopicPartition],
+        position: Position,
+    ) -> Result<BTreeMap<TopicPartition, i64>> {
         let offset = |log: &Log| match position {
             Position::Earliest => 0,
             Position::LastStable => log.last_stable(),
             Position::HighWatermark => log.entries.len(),
         };
-        Ok(partitions.iter().map(|key| (key.clone(), offset(self.lock().log(key)) as i64)).collect())
+        Ok(partitions
+            .iter()
+            .map(|key| (key.clone(), offset(self.lock().log(key)) as i64))
+            .collect())
     }
 
     fn group_offsets(&self, _: &dyn Fn(&str) -> bool) -> Result<BTreeMap<String, ByGroup>> {
@@ -138,12 +190,14 @@ struct Fetches(Vec<(TopicPartition, Vec<Record>, Result<i64>)>);
 
 impl Source for Consumer {
     fn start(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()> {
-        self.positions.insert(TopicPartition::new(topic, partition), offset as usize);
+        self.positions
+            .insert(TopicPartition::new(topic, partition), offset as usize);
         Ok(())
     }
 
     fn stop(&mut self, topic: &str, partition: i32) {
-        self.positions.remove(&TopicPartition::new(topic, partition));
+        self.positions
+            .remove(&TopicPartition::new(topic, partition));
     }
 
     fn serve(&self) -> Result<()> {
@@ -155,7 +209,8 @@ impl Source for Consumer {
         for (key, position) in &mut self.positions {
             let log = state.log(key);
             if *position < log.last_stable() {
-                let news = &log.entries[std::mem::replace(position, log.last_stable())..log.last_stable()];
+                let news =
+                    &log.entries[std::mem::replace(position, log.last_stable())..log.last_stable()];
                 fetches.push((
                     key.clone(),
                     news.iter().flatten().cloned().collect(),
@@ -169,12 +224,18 @@ impl Source for Consumer {
 
 impl Batch for Fetches {
     fn messages(&self) -> Box<dyn Iterator<Item = (&str, i32, Polled<'_>)> + '_> {
-        Box::new(self.0.iter().flat_map(|(TopicPartition { topic, partition }, records, end)| {
-            let records = records.iter().map(|record| Polled::Record(record.borrowed()));
-            records
-                .chain([end.clone().map_or_else(Polled::Failed, Polled::End)])
-                .map(|fetched| (topic.as_str(), *partition, fetched))
-        }))
+        Box::new(
+            self.0
+                .iter()
+                .flat_map(|(TopicPartition { topic, partition }, records, end)| {
+                    let records = records
+                        .iter()
+                        .map(|record| Polled::Record(record.borrowed()));
+                    records
+                        .chain([end.clone().map_or_else(Polled::Failed, Polled::End)])
+                        .map(|fetched| (topic.as_str(), *partition, fetched))
+                }),
+        )
     }
 }
 
@@ -194,7 +255,10 @@ impl Sink for Producer {
     }
 
     fn send(&mut self, topic: &CStr, partition: i32, record: &Record) -> Result<()> {
-        self.sent.push((TopicPartition::new(&topic.to_string_lossy(), partition), record.clone()));
+        self.sent.push((
+            TopicPartition::new(&topic.to_string_lossy(), partition),
+            record.clone(),
+        ));
         may_fail(0.02)
     }
 
@@ -212,7 +276,9 @@ impl Sink for Producer {
             return Err(failure!(Fenced, "a newer producer has this id"));
         }
         committed.extend(offsets.clone());
-        self.sent.drain(..).for_each(|(key, record)| state.log(&key).entries.push(Some(record)));
+        self.sent
+            .drain(..)
+            .for_each(|(key, record)| state.log(&key).entries.push(Some(record)));
         may_fail(0.1)
     }
 }

@@ -47,39 +47,54 @@ fn holds(bytes: &[u8], text: &str) -> bool {
 impl Contents {
     /// From now on, nothing may hold this mark.
     pub fn forbid(&mut self, mark: String) {
-        let versions =
-            self.objects.iter().flat_map(|(key, versions)| versions.iter().map(move |stored| (key, &stored.bytes)));
-        if let Some((place, _)) =
-            versions.chain(&self.uploads).chain(&self.hidden).find(|(_, bytes)| holds(bytes, &mark))
+        let versions = self
+            .objects
+            .iter()
+            .flat_map(|(key, versions)| versions.iter().map(move |stored| (key, &stored.bytes)));
+        if let Some((place, _)) = versions
+            .chain(&self.uploads)
+            .chain(&self.hidden)
+            .find(|(_, bytes)| holds(bytes, &mark))
         {
-            self.violations.push(format!("erased means gone: {place} still holds {mark}"));
+            self.violations
+                .push(format!("erased means gone: {place} still holds {mark}"));
         }
         self.erased.push(mark);
     }
 
     fn inspect(&mut self, key: &str, bytes: &[u8]) {
         if let Some(mark) = self.erased.iter().find(|mark| holds(bytes, mark)) {
-            self.violations.push(format!("erased means gone: {key} brings {mark} back"));
+            self.violations
+                .push(format!("erased means gone: {key} brings {mark} back"));
         }
         if !key.ends_with(".parquet") && !key.ends_with(".csv") {
-            let text = if key.ends_with(".zst") { &zstd::decode_all(bytes).unwrap() } else { bytes };
+            let text = if key.ends_with(".zst") {
+                &zstd::decode_all(bytes).unwrap()
+            } else {
+                bytes
+            };
             if holds(text, USER) || holds(text, MARK) {
-                self.violations.push(format!("nothing leaks: {key} holds a key or a record"));
+                self.violations
+                    .push(format!("nothing leaks: {key} holds a key or a record"));
             }
         }
     }
 
     pub fn get(&self, key: &str) -> Option<TaggedObject> {
-        self.objects
-            .get(key)?
-            .last()
-            .map(|stored| TaggedObject { bytes: stored.bytes.clone(), tag: stored.id.to_string() })
+        self.objects.get(key)?.last().map(|stored| TaggedObject {
+            bytes: stored.bytes.clone(),
+            tag: stored.id.to_string(),
+        })
     }
 
     pub fn put(&mut self, key: &str, bytes: Bytes) -> String {
         self.inspect(key, &bytes);
         self.last_id += 1;
-        self.objects.entry(key.into()).or_default().push(Stored { id: self.last_id, bytes, written_at: now_millis() });
+        self.objects.entry(key.into()).or_default().push(Stored {
+            id: self.last_id,
+            bytes,
+            written_at: now_millis(),
+        });
         if key.ends_with("/HEAD") {
             self.head_changed.notify_one();
         }
@@ -117,12 +132,17 @@ impl Contents {
 
     /// With no id, it only hides the object.
     pub fn delete(&mut self, key: &str, id: Option<String>) {
-        let Some(versions) = self.objects.get_mut(key) else { return };
+        let Some(versions) = self.objects.get_mut(key) else {
+            return;
+        };
         match id {
             Some(id) => versions.retain(|stored| stored.id.to_string() != id),
-            None => self.hidden.extend(
-                versions.drain(..).map(|stored| (format!("hidden version {} of {key}", stored.id), stored.bytes)),
-            ),
+            None => self.hidden.extend(versions.drain(..).map(|stored| {
+                (
+                    format!("hidden version {} of {key}", stored.id),
+                    stored.bytes,
+                )
+            })),
         }
         if versions.is_empty() {
             self.objects.remove(key);
@@ -131,17 +151,26 @@ impl Contents {
 
     pub fn begin_upload(&mut self) -> String {
         self.last_id += 1;
-        self.uploads.entry(format!("upload {}", self.last_id)).insert_entry(Bytes::new()).key().clone()
+        self.uploads
+            .entry(format!("upload {}", self.last_id))
+            .insert_entry(Bytes::new())
+            .key()
+            .clone()
     }
 
     pub fn send_part(&mut self, key: &str, upload: &str, bytes: Bytes) -> Result<()> {
-        *self.uploads.get_mut(upload).ok_or_else(|| failure!(NotFound, "no such upload"))? = bytes.clone();
+        *self
+            .uploads
+            .get_mut(upload)
+            .ok_or_else(|| failure!(NotFound, "no such upload"))? = bytes.clone();
         self.inspect(key, &bytes);
         Ok(())
     }
 
     /// Ends an upload, and gives its bytes.
     pub fn take_upload(&mut self, upload: &str) -> Result<Bytes> {
-        self.uploads.remove(upload).ok_or_else(|| failure!(NotFound, "no such upload"))
+        self.uploads
+            .remove(upload)
+            .ok_or_else(|| failure!(NotFound, "no such upload"))
     }
 }

@@ -82,8 +82,18 @@ pub struct Pod {
 
 impl Pod {
     pub fn new(name: &'static str) -> Arc<Pod> {
-        let (crashed, given_up, now) = (CancellationToken::new(), CancellationToken::new(), Instant::now());
-        Arc::new(Pod { name, crashed, given_up, frozen_until: now.into(), cut_off_until: now.into() })
+        let (crashed, given_up, now) = (
+            CancellationToken::new(),
+            CancellationToken::new(),
+            Instant::now(),
+        );
+        Arc::new(Pod {
+            name,
+            crashed,
+            given_up,
+            frozen_until: now.into(),
+            cut_off_until: now.into(),
+        })
     }
 
     pub fn note(&self, request: &str, key: &str) {
@@ -106,7 +116,12 @@ impl Pod {
                 self.given_up.cancel();
             }
         }
-        sleep(up_to(Duration::from_millis(if fastrand::u8(..30) == 0 { 120 } else { 6 }))).await;
+        sleep(up_to(Duration::from_millis(if fastrand::u8(..30) == 0 {
+            120
+        } else {
+            6
+        })))
+        .await;
         let thaw = *self.frozen_until.lock().unwrap();
         if thaw > Instant::now() {
             sleep_until(thaw).await;
@@ -119,7 +134,8 @@ impl Pod {
 
     pub fn maybe_cut_off(&self) {
         if strikes(Fault::Outage, 0.3) {
-            *self.cut_off_until.lock().unwrap() = Instant::now() + up_to(Duration::from_millis(1200));
+            *self.cut_off_until.lock().unwrap() =
+                Instant::now() + up_to(Duration::from_millis(1200));
         }
     }
 }

@@ -25,7 +25,11 @@ fn simulate(seed: u64, removed: Option<Safeguard>) -> (Vec<String>, History) {
     fastrand::seed(seed);
     REMOVED.set(removed);
     HISTORY.take();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap();
     let broken = runtime.block_on(async {
         crate::support::clock::SIMULATED.set(Some((tokio::time::Instant::now(), START_MILLIS)));
         scenario::play().await
@@ -34,22 +38,37 @@ fn simulate(seed: u64, removed: Option<Safeguard>) -> (Vec<String>, History) {
 }
 
 fn chosen_seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("SIMULATION_SEEDS") else { return USUAL_SEEDS };
-    let bounds = text.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
+    let Ok(text) = std::env::var("SIMULATION_SEEDS") else {
+        return USUAL_SEEDS;
+    };
+    let bounds = text
+        .split_once("..")
+        .and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
     bounds.expect("SIMULATION_SEEDS is a range, such as 0..1000")
 }
 
 #[test]
 fn every_promise_holds() {
     let seeds = chosen_seeds();
-    let tracer = tracing_subscriber::fmt().with_env_filter("segmentry=trace").without_time().with_target(false);
-    let _tracing = (seeds.end - seeds.start == 1).then(|| tracing::subscriber::set_default(tracer.finish()));
+    let tracer = tracing_subscriber::fmt()
+        .with_env_filter("segmentry=trace")
+        .without_time()
+        .with_target(false);
+    let _tracing =
+        (seeds.end - seeds.start == 1).then(|| tracing::subscriber::set_default(tracer.finish()));
     let (mut requests, mut faults, mut failures) = (0, BTreeMap::<_, u64>::new(), Vec::new());
     for seed in seeds.clone() {
         let (broken, history) = simulate(seed, None);
-        failures.extend(broken.first().map(|promise| format!("seed {seed}: {promise}")));
+        failures.extend(
+            broken
+                .first()
+                .map(|promise| format!("seed {seed}: {promise}")),
+        );
         requests += history.requests;
-        history.faults.into_iter().for_each(|(fault, count)| *faults.entry(fault).or_default() += count);
+        history
+            .faults
+            .into_iter()
+            .for_each(|(fault, count)| *faults.entry(fault).or_default() += count);
     }
     println!("seeds {seeds:?}: {requests} requests, faults {faults:?}");
     assert!(failures.is_empty(), "{}", failures.join("\n"));
@@ -57,7 +76,11 @@ fn every_promise_holds() {
 
 #[test]
 fn a_seed_replays_exactly() {
-    let digests = || (0..10).map(|seed| simulate(seed, None).1.digest()).collect::<Vec<_>>();
+    let digests = || {
+        (0..10)
+            .map(|seed| simulate(seed, None).1.digest())
+            .collect::<Vec<_>>()
+    };
     let first = digests();
     assert_eq!(first, std::thread::spawn(digests).join().unwrap());
     assert_ne!(first[0], first[1]);
@@ -75,10 +98,19 @@ fn it_fails_without_any_one_safeguard() {
         (SweepNumber, ".parquet is missing"),
         (VersionDeletion, "erased means gone: hidden version"),
     ] {
-        let broken =
-            |seed| Some((seed, simulate(seed, Some(safeguard)).0.into_iter().find(|broken| broken.contains(harm))?));
-        let (seed, promise) =
-            USUAL_SEEDS.into_iter().find_map(broken).unwrap_or_else(|| panic!("no seed misses {safeguard:?}"));
+        let broken = |seed| {
+            Some((
+                seed,
+                simulate(seed, Some(safeguard))
+                    .0
+                    .into_iter()
+                    .find(|broken| broken.contains(harm))?,
+            ))
+        };
+        let (seed, promise) = USUAL_SEEDS
+            .into_iter()
+            .find_map(broken)
+            .unwrap_or_else(|| panic!("no seed misses {safeguard:?}"));
         println!("without {safeguard:?}, seed {seed}: {promise}");
     }
 }

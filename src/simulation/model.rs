@@ -37,7 +37,11 @@ impl Model {
     pub fn new_record(&mut self, place: Place) -> Record {
         let user = fastrand::u8(..USERS);
         self.users.insert(place, user);
-        let value = format!(r#"{{"who":"{USER}{user}","what":"{}","amount":{}}}"#, mark(place), fastrand::u8(..));
+        let value = format!(
+            r#"{{"who":"{USER}{user}","what":"{}","amount":{}}}"#,
+            mark(place),
+            fastrand::u8(..)
+        );
         Record {
             offset: place.1,
             timestamp: now_millis(),
@@ -45,13 +49,22 @@ impl Model {
             key: fastrand::bool().then(|| mark(place).into()),
             value: Some(value.into()),
             headers: (0..fastrand::u8(..3))
-                .map(|_| Header { key: "trace".into(), value: fastrand::bool().then(|| mark(place).into()) })
+                .map(|_| Header {
+                    key: "trace".into(),
+                    value: fastrand::bool().then(|| mark(place).into()),
+                })
                 .collect(),
         }
     }
 
     pub fn request(&mut self, uri: String, user: u8, logs: &[Log]) {
-        self.requests.insert(uri, (user, logs.iter().map(|log| log.entries.len() as i64).collect()));
+        self.requests.insert(
+            uri,
+            (
+                user,
+                logs.iter().map(|log| log.entries.len() as i64).collect(),
+            ),
+        );
     }
 
     pub fn all_processed(&self) -> bool {
@@ -64,47 +77,78 @@ impl Model {
             return Vec::new();
         }
         let (user, watermarks) = &self.requests[&entry.file.uri];
-        let end =
-            |partition: usize| entry.end_offsets.first().and_then(|ends| ends.get(partition)).copied().unwrap_or(0);
-        if watermarks.iter().enumerate().any(|(partition, watermark)| end(partition) < *watermark) {
+        let end = |partition: usize| {
+            entry
+                .end_offsets
+                .first()
+                .and_then(|ends| ends.get(partition))
+                .copied()
+                .unwrap_or(0)
+        };
+        if watermarks
+            .iter()
+            .enumerate()
+            .any(|(partition, watermark)| end(partition) < *watermark)
+        {
             self.violations.push(format!(
                 "erased means gone: a receipt ends at {:?}, and Kafka held {watermarks:?}",
                 entry.end_offsets
             ));
         }
-        let covered =
-            self.users.iter().filter(|((partition, offset), owner)| *owner == user && *offset < end(*partition));
-        covered.filter(|(place, _)| self.erased.insert(**place)).map(|(place, _)| mark(*place)).collect()
+        let covered = self
+            .users
+            .iter()
+            .filter(|((partition, offset), owner)| *owner == user && *offset < end(*partition));
+        covered
+            .filter(|(place, _)| self.erased.insert(**place))
+            .map(|(place, _)| mark(*place))
+            .collect()
     }
 
     pub fn restore_begins(&mut self, target: &str, head: &Head) {
-        let ends =
-            head.generations.iter().flat_map(|generation| &generation.partitions).map(|partition| partition.next);
-        self.restores.insert(target.into(), (self.erased.clone(), ends.collect()));
+        let ends = head
+            .generations
+            .iter()
+            .flat_map(|generation| &generation.partitions)
+            .map(|partition| partition.next);
+        self.restores
+            .insert(target.into(), (self.erased.clone(), ends.collect()));
     }
 
     /// Gives how many committed records the restore left out.
     pub fn check_restore(&mut self, target: &str, restored: &[Log], source: &[Log]) -> u64 {
         let ((erased, ends), mut absent) = (&self.restores[target], 0);
         for (partition, source) in source.iter().enumerate() {
-            let mut restored = restored.get(partition).into_iter().flat_map(Log::committed).peekable();
+            let mut restored = restored
+                .get(partition)
+                .into_iter()
+                .flat_map(Log::committed)
+                .peekable();
             for record in source.committed() {
                 let place = (partition, record.offset);
-                let is_due = restored.peek().is_some() || ends.get(partition).is_some_and(|end| record.offset < *end);
+                let is_due = restored.peek().is_some()
+                    || ends.get(partition).is_some_and(|end| record.offset < *end);
                 let is_excused = record.timestamp < self.expirable_before
-                    || self.requests.values().any(|(user, _)| *user == self.users[&place]);
+                    || self
+                        .requests
+                        .values()
+                        .any(|(user, _)| *user == self.users[&place]);
                 match restored.next_if_eq(&record) {
-                    Some(_) if erased.contains(&place) => {
-                        self.violations.push(format!("erased means gone: {target} has {place:?}"))
-                    }
+                    Some(_) if erased.contains(&place) => self
+                        .violations
+                        .push(format!("erased means gone: {target} has {place:?}")),
                     Some(_) => {}
-                    None if is_due && !is_excused => self.violations.push(format!("exact: {target} lacks {place:?}")),
+                    None if is_due && !is_excused => self
+                        .violations
+                        .push(format!("exact: {target} lacks {place:?}")),
                     None => absent += 1,
                 }
             }
             if let Some(extra) = restored.next() {
-                self.violations
-                    .push(format!("exact: {target} has offset {} twice, changed or out of order", extra.offset));
+                self.violations.push(format!(
+                    "exact: {target} has offset {} twice, changed or out of order",
+                    extra.offset
+                ));
             }
         }
         absent

@@ -44,12 +44,22 @@ fn parse(head: &[u8]) -> Json {
 fn edited(head: &[u8], edit: impl FnOnce(&mut Json)) -> Bytes {
     let mut parsed = parse(head);
     edit(&mut parsed);
-    let (version, json) = (str::from_utf8(head).unwrap().split(' ').nth(1).unwrap(), parsed.to_string());
-    format!("segmentry {version} {:08x}\n{json}", crc32fast::hash(json.as_bytes())).into()
+    let (version, json) = (
+        str::from_utf8(head).unwrap().split(' ').nth(1).unwrap(),
+        parsed.to_string(),
+    );
+    format!(
+        "segmentry {version} {:08x}\n{json}",
+        crc32fast::hash(json.as_bytes())
+    )
+    .into()
 }
 
 fn partitions(head: &mut Json) -> impl Iterator<Item = &mut Json> {
-    head.pointer_mut("/generations/0/partitions").and_then(Json::as_array_mut).into_iter().flatten()
+    head.pointer_mut("/generations/0/partitions")
+        .and_then(Json::as_array_mut)
+        .into_iter()
+        .flatten()
 }
 
 /// What the store keeps of a `HEAD` that a pod writes.
@@ -82,14 +92,20 @@ struct Seen {
 
 impl Blinkers {
     pub fn shown_head(&self, stored: Bytes) -> Bytes {
-        if !matches!(REMOVED.get(), Some(Safeguard::OffsetCheck | Safeguard::StillLive)) {
+        if !matches!(
+            REMOVED.get(),
+            Some(Safeguard::OffsetCheck | Safeguard::StillLive)
+        ) {
             return stored;
         }
         let seen = &mut *self.0.lock().unwrap();
         edited(&stored, |head| {
             if Safeguard::StillLive.is_removed() {
                 // Whatever it has read looks unchanged.
-                head["segments"]["recent"].as_object_mut().unwrap().extend(seen.opened.clone());
+                head["segments"]["recent"]
+                    .as_object_mut()
+                    .unwrap()
+                    .extend(seen.opened.clone());
             } else if seen.in_doubt {
                 // An append that landed unseen looks as if it had not.
                 for (now, before) in partitions(head).zip(partitions(&mut seen.head)) {
@@ -102,9 +118,20 @@ impl Blinkers {
 
     pub fn note_read(&self, key: &str) {
         let seen = &mut *self.0.lock().unwrap();
-        let entries = seen.head["segments"]["recent"].as_object().into_iter().flatten();
-        let is_read = |entry: &Json| entry["object"].as_str().is_some_and(|object| key.ends_with(object));
-        seen.opened.extend(entries.filter(|(_, entry)| is_read(entry)).map(|(id, entry)| (id.clone(), entry.clone())));
+        let entries = seen.head["segments"]["recent"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        let is_read = |entry: &Json| {
+            entry["object"]
+                .as_str()
+                .is_some_and(|object| key.ends_with(object))
+        };
+        seen.opened.extend(
+            entries
+                .filter(|(_, entry)| is_read(entry))
+                .map(|(id, entry)| (id.clone(), entry.clone())),
+        );
     }
 
     pub fn note_swap(&self, outcome: &Result<Option<String>>) {

@@ -23,39 +23,81 @@ const PARTITIONS: usize = 2;
 /// Gives the promises that were broken.
 pub async fn play() -> Vec<String> {
     let world = World::default();
-    world.broker.lock().topics.insert(TOPIC.into(), vec![Log::default(); PARTITIONS]);
+    world
+        .broker
+        .lock()
+        .topics
+        .insert(TOPIC.into(), vec![Log::default(); PARTITIONS]);
     tokio::spawn(audit_receipts(world.clone()));
     let expires = fastrand::u8(..4) == 0;
     let outcome = async {
         weather_the_storm(&world, expires).await?;
         check_what_is_left(&world, expires).await
     };
-    let unfinished = outcome.await.err().map(|error| format!("the archive stands alone: {error}"));
+    let unfinished = outcome
+        .await
+        .err()
+        .map(|error| format!("the archive stands alone: {error}"));
     let (model, bucket) = (world.model(), world.bucket.lock());
-    bucket.violations.iter().chain(&model.violations).cloned().chain(unfinished).collect()
+    bucket
+        .violations
+        .iter()
+        .chain(&model.violations)
+        .cloned()
+        .chain(unfinished)
+        .collect()
 }
 
 async fn weather_the_storm(world: &World, expires: bool) -> Result<()> {
-    let (began, storm) = (Instant::now(), Duration::from_millis(fastrand::u64(STORM_MILLIS)));
+    let (began, storm) = (
+        Instant::now(),
+        Duration::from_millis(fastrand::u64(STORM_MILLIS)),
+    );
     set_severity([0.3, 1.0, 1.0, 2.5][fastrand::usize(..4)]);
     let (mut essential, mut background) = (JoinSet::new(), JoinSet::new());
-    let (workers, timeout) =
-        (fastrand::u32(1..=2), (fastrand::u8(..4) > 0).then(|| Duration::from_millis(fastrand::u64(500..2000))));
+    let (workers, timeout) = (
+        fastrand::u32(1..=2),
+        (fastrand::u8(..4) > 0).then(|| Duration::from_millis(fastrand::u64(500..2000))),
+    );
     for index in 0..workers {
-        let backup = move |actor: super::actors::Actor| actor.backup(Share { index, of: workers }, timeout);
+        let backup =
+            move |actor: super::actors::Actor| actor.backup(Share { index, of: workers }, timeout);
         essential.spawn(world.clone().supervise(BACKUP, Restart::Always(0), backup));
     }
     for (task, name) in ["purge-0", "purge-1"].into_iter().enumerate() {
-        essential.spawn(world.clone().supervise(name, Restart::Always(2000), move |actor| actor.purge(task)));
+        essential.spawn(
+            world
+                .clone()
+                .supervise(name, Restart::Always(2000), move |actor| actor.purge(task)),
+        );
         for file in 0..fastrand::u8(1..=2) {
-            essential.spawn(drop_request(world.clone(), storm, task, format!("{task}-{file}.csv")));
+            essential.spawn(drop_request(
+                world.clone(),
+                storm,
+                task,
+                format!("{task}-{file}.csv"),
+            ));
         }
     }
     let edition = move || (began.elapsed().as_millis() / EDITION_LIFE.as_millis()) as i64;
-    background.spawn(world.clone().supervise("refresh", Restart::Always(2000), move |actor| actor.refresh(edition())));
-    background.spawn(world.clone().supervise("sweep", Restart::Always(3000), |actor| actor.sweep()));
+    background.spawn(
+        world
+            .clone()
+            .supervise("refresh", Restart::Always(2000), move |actor| {
+                actor.refresh(edition())
+            }),
+    );
+    background.spawn(
+        world
+            .clone()
+            .supervise("sweep", Restart::Always(3000), |actor| actor.sweep()),
+    );
     if expires {
-        background.spawn(world.clone().supervise("retention", Restart::Always(2000), |actor| actor.expire()));
+        background.spawn(
+            world
+                .clone()
+                .supervise("retention", Restart::Always(2000), |actor| actor.expire()),
+        );
     }
     let restore = tokio::spawn(restore_during_the_storm(world.clone(), storm));
     produce(world, began + storm).await;
@@ -64,7 +106,10 @@ async fn weather_the_storm(world: &World, expires: bool) -> Result<()> {
     background.shutdown().await;
     while !(restore.is_finished() && world.model().all_processed()) {
         if began.elapsed() > storm + LONGEST_CALM {
-            return Err(failure!(Environment, "a purge or the restore never finished"));
+            return Err(failure!(
+                Environment,
+                "a purge or the restore never finished"
+            ));
         }
         sleep(Duration::from_millis(200)).await;
     }
@@ -86,11 +131,17 @@ async fn produce(world: &World, until: Instant) {
                 1..5 => log.end_transaction(fastrand::u8(..3) > 0),
                 _ => {}
             }
-            log.entries.push(Some(world.model().new_record((partition, log.entries.len() as i64))));
+            log.entries.push(Some(
+                world
+                    .model()
+                    .new_record((partition, log.entries.len() as i64)),
+            ));
         });
         sleep(up_to(Duration::from_millis(300)).min(until - Instant::now())).await;
     }
-    with_logs(world, |logs| logs.iter_mut().for_each(|log| log.end_transaction(true)));
+    with_logs(world, |logs| {
+        logs.iter_mut().for_each(|log| log.end_transaction(true))
+    });
 }
 
 fn with_logs<T>(world: &World, look: impl FnOnce(&mut [Log]) -> T) -> T {
@@ -100,13 +151,22 @@ fn with_logs<T>(world: &World, look: impl FnOnce(&mut [Log]) -> T) -> T {
 async fn drop_request(world: World, storm: Duration, task: usize, name: String) {
     sleep(Duration::from_secs(1) + up_to(storm - Duration::from_secs(2))).await;
     let user = fastrand::u8(..USERS);
-    with_logs(&world, |logs| world.model().request(format!("simulated:///{name}"), user, logs));
-    world.inboxes[task].lock().put(&name, format!("who\n{USER}{user}\n").into());
+    with_logs(&world, |logs| {
+        world
+            .model()
+            .request(format!("simulated:///{name}"), user, logs)
+    });
+    world.inboxes[task]
+        .lock()
+        .put(&name, format!("who\n{USER}{user}\n").into());
 }
 
 /// Sees each receipt in the instant that it is committed.
 async fn audit_receipts(world: World) -> Result<()> {
-    let (table, changed) = (world.observer().archive().table(TOPIC)?, world.bucket.lock().head_changed.clone());
+    let (table, changed) = (
+        world.observer().archive().table(TOPIC)?,
+        world.bucket.lock().head_changed.clone(),
+    );
     let mut seen = Default::default();
     loop {
         changed.notified().await;
@@ -114,10 +174,14 @@ async fn audit_receipts(world: World) -> Result<()> {
         if std::mem::replace(&mut seen, head.ledger.clone()) == head.ledger {
             continue;
         }
-        for Numbered { item: entry, .. } in table.items(&head, |head| &head.ledger, 0..u64::MAX).await? {
+        for Numbered { item: entry, .. } in
+            table.items(&head, |head| &head.ledger, 0..u64::MAX).await?
+        {
             if entry.state == RequestState::Processed {
                 let marks = world.model().receipt(&entry);
-                marks.into_iter().for_each(|mark| world.bucket.lock().forbid(mark));
+                marks
+                    .into_iter()
+                    .for_each(|mark| world.bucket.lock().forbid(mark));
             }
         }
     }
@@ -125,27 +189,53 @@ async fn audit_receipts(world: World) -> Result<()> {
 
 async fn restore_during_the_storm(world: World, storm: Duration) -> Result<()> {
     sleep(storm / 4 + up_to(storm / 2)).await;
-    let (head, waits) = (world.observer().archive().table(TOPIC)?.head().await?.unwrap_or_default(), fastrand::bool());
+    let (head, waits) = (
+        world
+            .observer()
+            .archive()
+            .table(TOPIC)?
+            .head()
+            .await?
+            .unwrap_or_default(),
+        fastrand::bool(),
+    );
     let on_purge = if waits { OnPurge::Wait } else { OnPurge::GoOn };
     world.model().restore_begins("early", &head);
-    world.supervise("restore", Restart::OnFailure, |actor| actor.restore("early", on_purge)).await;
+    world
+        .supervise("restore", Restart::OnFailure, |actor| {
+            actor.restore("early", on_purge)
+        })
+        .await;
     Ok(())
 }
 
 /// Gives how many committed records are not in the target.
 fn compare(world: &World, target: &str) -> u64 {
     let topics = &world.broker.lock().topics;
-    world.model().check_restore(target, &topics[target], &topics[TOPIC])
+    world
+        .model()
+        .check_restore(target, &topics[target], &topics[TOPIC])
 }
 
 async fn restore_and_compare(world: &World, target: &'static str) -> Result<u64> {
     let table = world.observer().archive().table(TOPIC)?;
-    if let Some(problem) = table.verify(&|_| ()).await?.into_iter().flat_map(|report| report.problems).next() {
+    if let Some(problem) = table
+        .verify(&|_| ())
+        .await?
+        .into_iter()
+        .flat_map(|report| report.problems)
+        .next()
+    {
         return Err(failure!(Damaged, "{}", problem.message));
     }
     let head = table.existing_head().await?;
-    let ends = head.generations[0].partitions.iter().map(|partition| partition.next as usize);
-    if !with_logs(world, |logs| logs.iter().map(|log| log.entries.len()).eq(ends)) {
+    let ends = head.generations[0]
+        .partitions
+        .iter()
+        .map(|partition| partition.next as usize);
+    if !with_logs(world, |logs| {
+        logs.iter().map(|log| log.entries.len()).eq(ends)
+    }) {
         return Err(failure!(Damaged, "the backup stopped short of Kafka's end"));
     }
     world.model().restore_begins(target, &head);
@@ -158,20 +248,37 @@ async fn check_what_is_left(world: &World, expires: bool) -> Result<()> {
     world.observer().backup(Share::WHOLE, None).await?;
     let absent = restore_and_compare(world, "late").await?;
     let table = world.observer().archive().table(TOPIC)?;
-    let ledger = table.items(&table.existing_head().await?, |head| &head.ledger, 0..u64::MAX).await?;
+    let ledger = table
+        .items(
+            &table.existing_head().await?,
+            |head| &head.ledger,
+            0..u64::MAX,
+        )
+        .await?;
     let counted: u64 = ledger.iter().map(|entry| entry.item.records_purged).sum();
     if !expires && counted != absent {
-        return Err(failure!(Damaged, "the ledger counts {counted} purged records, and {absent} are gone"));
+        return Err(failure!(
+            Damaged,
+            "the ledger counts {counted} purged records, and {absent} are gone"
+        ));
     }
     match fastrand::u8(..4) {
         0 => {
             world.observer().refresh(now_millis()).await?;
             if restore_and_compare(world, "refreshed").await? != absent {
-                world.model().violations.push("refresh changed what a restore gives".into());
+                world
+                    .model()
+                    .violations
+                    .push("refresh changed what a restore gives".into());
             }
         }
         1 => {
-            world.observer().archive().store().destroy(&format!("{TOPIC}/HEAD")).await?;
+            world
+                .observer()
+                .archive()
+                .store()
+                .destroy(&format!("{TOPIC}/HEAD"))
+                .await?;
             table.recover(Some(BACKUP)).await?;
             world.observer().backup(Share::WHOLE, None).await?;
             restore_and_compare(world, "recovered").await?;

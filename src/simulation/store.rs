@@ -30,7 +30,11 @@ fn is_head(key: &str) -> bool {
 
 impl Connection {
     pub fn new(bucket: &Bucket, pod: Option<Arc<Pod>>) -> Arc<Connection> {
-        Arc::new(Connection { bucket: bucket.clone(), pod, blinkers: Blinkers::default() })
+        Arc::new(Connection {
+            bucket: bucket.clone(),
+            pod,
+            blinkers: Blinkers::default(),
+        })
     }
 
     async fn request<T: Send>(
@@ -39,15 +43,25 @@ impl Connection {
         key: &str,
         apply: impl FnOnce(&mut Contents) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let Some(pod) = &self.pod else { return apply(&mut self.bucket.lock()) };
+        let Some(pod) = &self.pod else {
+            return apply(&mut self.bucket.lock());
+        };
         // A pause with a segment's bytes in hand is the dangerous one.
-        pod.travel(if matches!(name, "part" | "complete") { 0.03 } else { 0.001 }).await;
+        pod.travel(if matches!(name, "part" | "complete") {
+            0.03
+        } else {
+            0.001
+        })
+        .await;
         if pod.is_cut_off() || strikes(Fault::Refusal, 0.005) {
             return Err(failure!(StorageUnavailable, "503"));
         }
         let is_write = !matches!(name, "get" | "list");
         if is_write && strikes(Fault::LateWrite, 0.005) {
-            let (bucket, delay) = (self.bucket.clone(), tokio::time::sleep(up_to(Duration::from_secs(2))));
+            let (bucket, delay) = (
+                self.bucket.clone(),
+                tokio::time::sleep(up_to(Duration::from_secs(2))),
+            );
             tokio::spawn(async move {
                 delay.await;
                 apply(&mut bucket.lock()).ok();
@@ -69,10 +83,17 @@ impl Connection {
     async fn listing(&self, prefix: &str) -> Result<Vec<(Entry, Vec<Version>)>> {
         let mut listed: Vec<(Entry, _)> = Vec::new();
         loop {
-            let (within, start) =
-                (prefix.to_owned(), listed.last().map_or(prefix.into(), |(last, _)| format!("{}\0", last.key)));
-            let page =
-                self.request("list", prefix, move |bucket| Ok(bucket.page(&within, &start, KEYS_PER_PAGE))).await?;
+            let (within, start) = (
+                prefix.to_owned(),
+                listed
+                    .last()
+                    .map_or(prefix.into(), |(last, _)| format!("{}\0", last.key)),
+            );
+            let page = self
+                .request("list", prefix, move |bucket| {
+                    Ok(bucket.page(&within, &start, KEYS_PER_PAGE))
+                })
+                .await?;
             let is_last = page.len() < KEYS_PER_PAGE;
             listed.extend(page);
             if is_last {
@@ -82,7 +103,11 @@ impl Connection {
     }
 
     async fn existing(&self, key: &str) -> Result<Bytes> {
-        Ok(self.get(key).await?.ok_or_else(|| failure!(NotFound, "{key} is missing"))?.bytes)
+        Ok(self
+            .get(key)
+            .await?
+            .ok_or_else(|| failure!(NotFound, "{key} is missing"))?
+            .bytes)
     }
 
     async fn delete_version(&self, key: &str, id: Option<String>) -> Result<()> {
@@ -103,8 +128,13 @@ impl Store for Connection {
 
     async fn get(&self, key: &str) -> Result<Option<TaggedObject>> {
         let owned = key.to_owned();
-        let mut object = self.request("get", key, move |bucket| Ok(bucket.get(&owned))).await?;
-        if let Some(head) = object.as_mut().filter(|_| is_head(key) && self.pod.is_some()) {
+        let mut object = self
+            .request("get", key, move |bucket| Ok(bucket.get(&owned)))
+            .await?;
+        if let Some(head) = object
+            .as_mut()
+            .filter(|_| is_head(key) && self.pod.is_some())
+        {
             head.bytes = self.blinkers.shown_head(head.bytes.clone());
         }
         Ok(object)
@@ -128,34 +158,67 @@ impl Store for Connection {
             return Ok(());
         }
         let owned = key.to_owned();
-        self.request("put", key, move |bucket| Ok(bucket.put(&owned, bytes))).await.map(drop)
+        self.request("put", key, move |bucket| Ok(bucket.put(&owned, bytes)))
+            .await
+            .map(drop)
     }
 
-    async fn swap(&self, key: &str, bytes: Bytes, expected: Option<&str>) -> Result<Option<String>> {
-        let (owned, expected, faulty) = (key.to_owned(), expected.map(String::from), self.pod.is_some());
+    async fn swap(
+        &self,
+        key: &str,
+        bytes: Bytes,
+        expected: Option<&str>,
+    ) -> Result<Option<String>> {
+        let (owned, expected, faulty) = (
+            key.to_owned(),
+            expected.map(String::from),
+            self.pod.is_some(),
+        );
         if faulty && strikes(Fault::Conflict, 0.03) {
             return Ok(None);
         }
-        let bytes = if is_head(key) { stored_head(bytes) } else { bytes };
-        let outcome = self.request("swap", key, move |bucket| Ok(bucket.swap(&owned, bytes, expected))).await;
+        let bytes = if is_head(key) {
+            stored_head(bytes)
+        } else {
+            bytes
+        };
+        let outcome = self
+            .request("swap", key, move |bucket| {
+                Ok(bucket.swap(&owned, bytes, expected))
+            })
+            .await;
         self.blinkers.note_swap(&outcome);
         Ok(outcome?.filter(|_| !(faulty && strikes(Fault::LostToItself, 0.03))))
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<Entry>> {
-        Ok(self.listing(folder).await?.into_iter().map(|(entry, _)| entry).collect())
+        Ok(self
+            .listing(folder)
+            .await?
+            .into_iter()
+            .map(|(entry, _)| entry)
+            .collect())
     }
 
     async fn folders(&self) -> Result<Vec<String>> {
-        let all = self.request("list", "/", |bucket| Ok(bucket.page("", "", usize::MAX))).await?;
-        let mut folders: Vec<String> =
-            all.iter().filter_map(|(entry, _)| Some(entry.key.split_once('/')?.0.into())).collect();
+        let all = self
+            .request("list", "/", |bucket| Ok(bucket.page("", "", usize::MAX)))
+            .await?;
+        let mut folders: Vec<String> = all
+            .iter()
+            .filter_map(|(entry, _)| Some(entry.key.split_once('/')?.0.into()))
+            .collect();
         folders.dedup();
         Ok(folders)
     }
 
     async fn versions(&self, prefix: &str) -> Result<Vec<Version>> {
-        Ok(self.listing(prefix).await?.into_iter().flat_map(|(_, versions)| versions).collect())
+        Ok(self
+            .listing(prefix)
+            .await?
+            .into_iter()
+            .flat_map(|(_, versions)| versions)
+            .collect())
     }
 
     async fn delete(&self, version: &Version) -> Result<()> {
@@ -167,24 +230,37 @@ impl Store for Connection {
     }
 
     async fn delete_listed(&self, entry: &Entry) -> Result<()> {
-        self.delete_version(&entry.key, Some(entry.etag.clone())).await
+        self.delete_version(&entry.key, Some(entry.etag.clone()))
+            .await
     }
 
     async fn begin_upload(&self, key: &str) -> Result<String> {
-        self.request("begin", key, |bucket| Ok(bucket.begin_upload())).await
+        self.request("begin", key, |bucket| Ok(bucket.begin_upload()))
+            .await
     }
 
     async fn finish_upload(&self, key: &str, upload: &str, blob: &Blob) -> Result<()> {
         let (owned, id, bytes) = (key.to_owned(), upload.to_owned(), blob.read(0..blob.len())?);
-        self.request("part", key, move |bucket| bucket.send_part(&owned, &id, bytes)).await?;
+        self.request("part", key, move |bucket| {
+            bucket.send_part(&owned, &id, bytes)
+        })
+        .await?;
         let (owned, id) = (key.to_owned(), upload.to_owned());
-        self.request("complete", key, move |bucket| bucket.take_upload(&id).map(|bytes| bucket.put(&owned, bytes)))
-            .await
-            .map(drop)
+        self.request("complete", key, move |bucket| {
+            bucket
+                .take_upload(&id)
+                .map(|bytes| bucket.put(&owned, bytes))
+        })
+        .await
+        .map(drop)
     }
 
     async fn cancel_upload(&self, key: &str, upload: &str) -> Result<()> {
         let id = upload.to_owned();
-        self.request("cancel", key, move |bucket| Ok(bucket.take_upload(&id).ok())).await.map(drop)
+        self.request("cancel", key, move |bucket| {
+            Ok(bucket.take_upload(&id).ok())
+        })
+        .await
+        .map(drop)
     }
 }

@@ -24,7 +24,9 @@ pub struct Directory {
 
 impl Directory {
     pub fn new(root: &Path) -> Result<Directory> {
-        Ok(Directory { root: std::path::absolute(root).at(root.display())? })
+        Ok(Directory {
+            root: std::path::absolute(root).at(root.display())?,
+        })
     }
 
     /// Writes `bytes` durably beside `path`, under a name that a sweep takes for an orphan if it is left behind.
@@ -48,30 +50,47 @@ impl Directory {
 
     async fn lock(path: &Path) -> Result<File> {
         // NFS takes an exclusive lock only on a file that is open for writing, which a folder cannot be.
-        let lock = File::options().create(true).append(true).open(parent(path).join(".lock"))?;
+        let lock = File::options()
+            .create(true)
+            .append(true)
+            .open(parent(path).join(".lock"))?;
         let deadline = tokio::time::Instant::now() + LOCK_PATIENCE;
         loop {
             match lock.try_lock() {
                 Ok(()) => return Ok(lock),
                 Err(TryLockError::Error(error)) => return Err(error.into()),
                 Err(TryLockError::WouldBlock) if tokio::time::Instant::now() > deadline => {
-                    return Err(failure!(StorageUnavailable, "another process holds the lock"));
+                    return Err(failure!(
+                        StorageUnavailable,
+                        "another process holds the lock"
+                    ));
                 }
                 Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(2)).await,
             }
         }
     }
 
-    fn walk(&self, folder: &str, wanted: &dyn Fn(&str) -> bool, found: &mut Vec<Entry>) -> Result<()> {
+    fn walk(
+        &self,
+        folder: &str,
+        wanted: &dyn Fn(&str) -> bool,
+        found: &mut Vec<Entry>,
+    ) -> Result<()> {
         let path = self.root.join(folder);
-        for child in unless_missing(fs::read_dir(&path)).at(path.display())?.into_iter().flatten() {
+        for child in unless_missing(fs::read_dir(&path))
+            .at(path.display())?
+            .into_iter()
+            .flatten()
+        {
             let child = child.at(path.display())?;
             let key = format!("{folder}{}", child.file_name().to_string_lossy());
             if !wanted(&key) {
                 continue;
             }
             match unless_missing(fs::metadata(child.path())).at(child.path().display())? {
-                Some(metadata) if metadata.is_dir() => self.walk(&format!("{key}/"), wanted, found)?,
+                Some(metadata) if metadata.is_dir() => {
+                    self.walk(&format!("{key}/"), wanted, found)?
+                }
                 Some(metadata) => found.push(entry(key, &metadata)),
                 None => {}
             }
@@ -80,15 +99,22 @@ impl Directory {
     }
 
     fn remove(path: &Path) -> Result<()> {
-        if unless_missing(fs::remove_file(path)).at(path.display())?.is_some() {
+        if unless_missing(fs::remove_file(path))
+            .at(path.display())?
+            .is_some()
+        {
             // An erasure must not come undone in a power cut.
-            File::open(parent(path)).and_then(|folder| folder.sync_all()).at(path.display())?;
+            File::open(parent(path))
+                .and_then(|folder| folder.sync_all())
+                .at(path.display())?;
         }
         Ok(())
     }
 
     fn upload_path(&self, key: &str, upload: &str) -> PathBuf {
-        self.root.join(key).with_file_name(Path::new(upload).file_name().unwrap_or_default())
+        self.root
+            .join(key)
+            .with_file_name(Path::new(upload).file_name().unwrap_or_default())
     }
 }
 
@@ -121,7 +147,12 @@ fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 fn entry(key: String, metadata: &Metadata) -> Entry {
-    let etag = format!("{:x}-{:x}.{:x}", metadata.len(), metadata.mtime(), metadata.mtime_nsec());
+    let etag = format!(
+        "{:x}-{:x}.{:x}",
+        metadata.len(),
+        metadata.mtime(),
+        metadata.mtime_nsec()
+    );
     Entry {
         key,
         size: metadata.len(),
@@ -143,7 +174,10 @@ impl Store for Directory {
     async fn get(&self, key: &str) -> Result<Option<TaggedObject>> {
         let path = self.root.join(key);
         let bytes = unless_missing(fs::read(&path)).at(path.display())?;
-        Ok(bytes.map(|bytes| TaggedObject { tag: tag(&bytes), bytes: bytes.into() }))
+        Ok(bytes.map(|bytes| TaggedObject {
+            tag: tag(&bytes),
+            bytes: bytes.into(),
+        }))
     }
 
     async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Bytes> {
@@ -152,7 +186,9 @@ impl Store for Directory {
             let mut file = File::open(&path)?;
             file.seek(SeekFrom::Start(range.start))?;
             let mut bytes = Vec::with_capacity((range.end - range.start) as usize);
-            file.take(range.end - range.start).read_to_end(&mut bytes).map(|_| Bytes::from(bytes))
+            file.take(range.end - range.start)
+                .read_to_end(&mut bytes)
+                .map(|_| Bytes::from(bytes))
         };
         read().at(path.display())
     }
@@ -161,31 +197,48 @@ impl Store for Directory {
         let path = self.root.join(&listed.key);
         let file = File::open(&path).at(path.display())?;
         if entry(listed.key.clone(), &file.metadata()?) != *listed {
-            return Err(failure!(NotFound, "{} changed after it was listed", path.display()));
+            return Err(failure!(
+                NotFound,
+                "{} changed after it was listed",
+                path.display()
+            ));
         }
         Ok(file)
     }
 
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
         let path = self.root.join(key);
-        let written = Directory::stage(&path, &bytes).and_then(|staged| Directory::publish(&staged, &path));
-        written.at(path.display()).map_err(|error| match error.kind {
-            // A sweep took the staged file.
-            ErrorKind::NotFound => failure!(StorageUnavailable, "{error}"),
-            _ => error,
-        })
+        let written =
+            Directory::stage(&path, &bytes).and_then(|staged| Directory::publish(&staged, &path));
+        written
+            .at(path.display())
+            .map_err(|error| match error.kind {
+                // A sweep took the staged file.
+                ErrorKind::NotFound => failure!(StorageUnavailable, "{error}"),
+                _ => error,
+            })
     }
 
-    async fn swap(&self, key: &str, bytes: Bytes, expected: Option<&str>) -> Result<Option<String>> {
+    async fn swap(
+        &self,
+        key: &str,
+        bytes: Bytes,
+        expected: Option<&str>,
+    ) -> Result<Option<String>> {
         let path = self.root.join(key);
         // The slow steps stay outside the lock, since a process frozen inside it blocks every other.
         let staged = Directory::stage(&path, &bytes).at(path.display())?;
         let swapped = Directory::lock(&path).await.and_then(|_lock| {
-            let unchanged = unless_missing(fs::read(&path))?.map(|now| tag(&now)).as_deref() == expected;
+            let unchanged = unless_missing(fs::read(&path))?
+                .map(|now| tag(&now))
+                .as_deref()
+                == expected;
             Ok(unchanged && unless_missing(fs::rename(&staged, &path))?.is_some())
         });
         if matches!(swapped, Ok(true)) {
-            File::open(parent(&path)).and_then(|folder| folder.sync_all()).at(path.display())?;
+            File::open(parent(&path))
+                .and_then(|folder| folder.sync_all())
+                .at(path.display())?;
         } else {
             Directory::remove(&staged)?;
         }
@@ -201,15 +254,28 @@ impl Store for Directory {
 
     async fn folders(&self) -> Result<Vec<String>> {
         let children = unless_missing(fs::read_dir(&self.root)).at(self.root.display())?;
-        let folders = children.into_iter().flatten().flatten().filter(|child| child.path().is_dir());
-        Ok(folders.map(|folder| folder.file_name().to_string_lossy().into_owned()).collect())
+        let folders = children
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|child| child.path().is_dir());
+        Ok(folders
+            .map(|folder| folder.file_name().to_string_lossy().into_owned())
+            .collect())
     }
 
     async fn versions(&self, prefix: &str) -> Result<Vec<Version>> {
         let mut found = Vec::new();
         let folder = prefix.rfind('/').map_or("", |slash| &prefix[..=slash]);
         self.walk(folder, &|key| key.starts_with(prefix), &mut found)?;
-        Ok(found.into_iter().map(|entry| Version { key: entry.key, id: None, latest: true }).collect())
+        Ok(found
+            .into_iter()
+            .map(|entry| Version {
+                key: entry.key,
+                id: None,
+                latest: true,
+            })
+            .collect())
     }
 
     async fn delete(&self, version: &Version) -> Result<()> {
@@ -227,13 +293,20 @@ impl Store for Directory {
     async fn begin_upload(&self, key: &str) -> Result<String> {
         let path = self.root.join(key);
         let (staged, _) = Directory::create_beside(&path).at(path.display())?;
-        Ok(staged.file_name().unwrap_or_default().to_string_lossy().into_owned())
+        Ok(staged
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned())
     }
 
     async fn finish_upload(&self, key: &str, upload: &str, blob: &Blob) -> Result<()> {
         let staged = self.upload_path(key, upload);
         // Never created here: once the upload is cancelled, the bytes reach at most an unlinked file.
-        let mut file = File::options().write(true).open(&staged).at(staged.display())?;
+        let mut file = File::options()
+            .write(true)
+            .open(&staged)
+            .at(staged.display())?;
         for part in blob.parts(2 * MIB) {
             file.write_all(&blob.read(part)?).at(staged.display())?;
             write_behind(&file);
@@ -267,10 +340,26 @@ mod tests {
     #[tokio::test]
     async fn a_swap_holds_only_over_what_was_read() {
         let (_folder, store) = store();
-        let first = store.swap("t/HEAD", "1".into(), None).await.unwrap().unwrap();
+        let first = store
+            .swap("t/HEAD", "1".into(), None)
+            .await
+            .unwrap()
+            .unwrap();
         assert_eq!(store.swap("t/HEAD", "2".into(), None).await.unwrap(), None);
-        assert!(store.swap("t/HEAD", "3".into(), Some(&first)).await.unwrap().is_some());
-        assert_eq!(store.swap("t/HEAD", "4".into(), Some(&first)).await.unwrap(), None);
+        assert!(
+            store
+                .swap("t/HEAD", "3".into(), Some(&first))
+                .await
+                .unwrap()
+                .is_some()
+        );
+        assert_eq!(
+            store
+                .swap("t/HEAD", "4".into(), Some(&first))
+                .await
+                .unwrap(),
+            None
+        );
         assert_eq!(store.get("t/HEAD").await.unwrap().unwrap().bytes, "3");
     }
 
@@ -280,7 +369,14 @@ mod tests {
         blob.append(b"records").unwrap();
         let upload = store.begin_upload("t/a.parquet").await.unwrap();
         store.cancel_upload("t/a.parquet", &upload).await.unwrap();
-        assert_eq!(store.finish_upload("t/a.parquet", &upload, &blob).await.unwrap_err().kind, ErrorKind::NotFound);
+        assert_eq!(
+            store
+                .finish_upload("t/a.parquet", &upload, &blob)
+                .await
+                .unwrap_err()
+                .kind,
+            ErrorKind::NotFound
+        );
         assert_eq!(store.list("").await.unwrap(), []);
     }
 
@@ -290,7 +386,10 @@ mod tests {
         store.put("a.csv", "old".into()).await.unwrap();
         let listed = store.list("").await.unwrap().remove(0);
         store.put("a.csv", "newer".into()).await.unwrap();
-        assert_eq!(store.open(&listed).await.unwrap_err().kind, ErrorKind::NotFound);
+        assert_eq!(
+            store.open(&listed).await.unwrap_err().kind,
+            ErrorKind::NotFound
+        );
         store.delete_listed(&listed).await.unwrap();
         assert!(store.get("a.csv").await.unwrap().is_some());
     }

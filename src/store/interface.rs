@@ -51,7 +51,8 @@ pub trait Store: Send + Sync {
 
     /// Writes only if the object's tag is `expected`, or if it is absent for None, and returns the new tag.
     /// None means that the condition failed, or that the store could not say: a retried request can lose to itself.
-    async fn swap(&self, key: &str, bytes: Bytes, expected: Option<&str>) -> Result<Option<String>>;
+    async fn swap(&self, key: &str, bytes: Bytes, expected: Option<&str>)
+    -> Result<Option<String>>;
 
     /// Every object under `folder`, which is empty or ends with `/`, in key order.
     async fn list(&self, folder: &str) -> Result<Vec<Entry>>;
@@ -86,7 +87,12 @@ pub trait Store: Send + Sync {
 impl dyn Store {
     /// Destroys every version of one object. A delete that names none would only hide it, in a versioned bucket.
     pub async fn destroy(&self, key: &str) -> Result<()> {
-        for version in self.versions(key).await?.iter().filter(|version| version.key == key) {
+        for version in self
+            .versions(key)
+            .await?
+            .iter()
+            .filter(|version| version.key == key)
+        {
             self.delete(version).await?;
         }
         Ok(())
@@ -96,7 +102,11 @@ impl dyn Store {
 /// Empty, or ends with `/`.
 pub(super) fn as_folder(prefix: &str) -> String {
     let prefix = prefix.trim_matches('/');
-    if prefix.is_empty() { String::new() } else { format!("{prefix}/") }
+    if prefix.is_empty() {
+        String::new()
+    } else {
+        format!("{prefix}/")
+    }
 }
 
 pub(super) fn allow_missing<T>(result: Result<T>) -> Result<Option<T>> {

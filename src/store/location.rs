@@ -30,21 +30,48 @@ impl Location {
         let (bucket, prefix) = (bucket.to_owned(), prefix.to_owned());
         let provider = match (scheme, base) {
             ("s3" | "s3a", Some(Location::S3(base))) => {
-                return Some(Location::S3(S3Settings { bucket, prefix, ..base.clone() }));
+                return Some(Location::S3(S3Settings {
+                    bucket,
+                    prefix,
+                    ..base.clone()
+                }));
             }
             ("s3" | "s3a", _) => {
-                let region = ["AWS_REGION", "AWS_DEFAULT_REGION"].iter().find_map(|name| std::env::var(name).ok());
+                let region = ["AWS_REGION", "AWS_DEFAULT_REGION"]
+                    .iter()
+                    .find_map(|name| std::env::var(name).ok());
                 let region = region.unwrap_or(DEFAULT_REGION.into());
-                return Some(Location::S3(S3Settings { bucket, prefix, region, ..S3Settings::default() }));
+                return Some(Location::S3(S3Settings {
+                    bucket,
+                    prefix,
+                    region,
+                    ..S3Settings::default()
+                }));
             }
             (_, Some(Location::Cloud(base))) if base.provider.scheme() == scheme => {
-                return Some(Location::Cloud(CloudSettings { bucket, prefix, ..base.clone() }));
+                return Some(Location::Cloud(CloudSettings {
+                    bucket,
+                    prefix,
+                    ..base.clone()
+                }));
             }
-            ("gs", _) => Provider::Gcs { service_account_key: None },
-            ("az", _) => Provider::Azure { account: None, access_key: None, sas_token: None },
+            ("gs", _) => Provider::Gcs {
+                service_account_key: None,
+            },
+            ("az", _) => Provider::Azure {
+                account: None,
+                access_key: None,
+                sas_token: None,
+            },
             _ => return None,
         };
-        Some(Location::Cloud(CloudSettings { provider, bucket, prefix, endpoint: None, permanent_deletes: false }))
+        Some(Location::Cloud(CloudSettings {
+            provider,
+            bucket,
+            prefix,
+            endpoint: None,
+            permanent_deletes: false,
+        }))
     }
 
     /// For telling whether one folder is within another.
@@ -52,7 +79,13 @@ impl Location {
         match self {
             Location::Directory(path) => path.clone(),
             Location::S3(s3) => format!("s3:/{}/{}", s3.bucket, s3.prefix).into(),
-            Location::Cloud(cloud) => format!("{}:/{}/{}", cloud.provider.scheme(), cloud.bucket, cloud.prefix).into(),
+            Location::Cloud(cloud) => format!(
+                "{}:/{}/{}",
+                cloud.provider.scheme(),
+                cloud.bucket,
+                cloud.prefix
+            )
+            .into(),
         }
     }
 
@@ -71,16 +104,32 @@ mod tests {
 
     #[test]
     fn a_uri_borrows_the_endpoint_only_of_its_own_kind_of_store() {
-        let base = Location::S3(S3Settings { endpoint: Some("http://minio".into()), ..S3Settings::default() });
-        let Some(Location::S3(s3)) = Location::of_bucket("s3a://in/a/b", Some(&base)) else { panic!("not S3") };
-        assert_eq!([s3.bucket, s3.prefix, s3.endpoint.unwrap()], ["in", "a/b", "http://minio"]);
-        let Some(Location::Cloud(gcs)) = Location::of_bucket("gs://in", Some(&base)) else { panic!("not GCS") };
+        let base = Location::S3(S3Settings {
+            endpoint: Some("http://minio".into()),
+            ..S3Settings::default()
+        });
+        let Some(Location::S3(s3)) = Location::of_bucket("s3a://in/a/b", Some(&base)) else {
+            panic!("not S3")
+        };
+        assert_eq!(
+            [s3.bucket, s3.prefix, s3.endpoint.unwrap()],
+            ["in", "a/b", "http://minio"]
+        );
+        let Some(Location::Cloud(gcs)) = Location::of_bucket("gs://in", Some(&base)) else {
+            panic!("not GCS")
+        };
         assert_eq!((gcs.provider.field(), gcs.endpoint), ("gcs", None));
     }
 
     #[test]
     fn other_text_is_no_bucket() {
-        for uri in ["s3://", "s3:///prefix", "ftp://host/x", "file:///tmp", "archive"] {
+        for uri in [
+            "s3://",
+            "s3:///prefix",
+            "ftp://host/x",
+            "file:///tmp",
+            "archive",
+        ] {
             assert!(Location::of_bucket(uri, None).is_none(), "{uri}");
         }
     }

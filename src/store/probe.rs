@@ -30,11 +30,20 @@ async fn probe(store: &(dyn Store + 'static)) -> Result<()> {
 async fn race(store: &dyn Store, key: &str) -> Result<()> {
     let mut expected: Option<String> = None;
     for round in ["create", "replace"] {
-        let attempt = |racer| store.swap(key, format!("{round} {racer}").into(), expected.as_deref());
-        let winners = try_join_all((0..RACERS).map(attempt)).await?.into_iter().flatten().count();
+        let attempt =
+            |racer| store.swap(key, format!("{round} {racer}").into(), expected.as_deref());
+        let winners = try_join_all((0..RACERS).map(attempt))
+            .await?
+            .into_iter()
+            .flatten()
+            .count();
         let current = store.get(key).await?.map(|object| object.tag);
         if current.is_none() || current == expected {
-            return Err(failure!(StorageUnavailable, "{} accepted none of {RACERS} writes", store.uri("")));
+            return Err(failure!(
+                StorageUnavailable,
+                "{} accepted none of {RACERS} writes",
+                store.uri("")
+            ));
         }
         if winners > 1 || attempt(RACERS).await?.is_some() {
             return Err(failure!(

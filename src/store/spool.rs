@@ -34,7 +34,11 @@ pub struct Blob {
 }
 
 fn disk_error(error: std::io::Error) -> Error {
-    failure!(Environment, "the spool in {} failed: {error}", std::env::temp_dir().display())
+    failure!(
+        Environment,
+        "the spool in {} failed: {error}",
+        std::env::temp_dir().display()
+    )
 }
 
 impl Spool {
@@ -42,11 +46,19 @@ impl Spool {
     pub const BLOCK: u64 = 16 << 10;
 
     pub fn new() -> Result<Arc<Spool>> {
-        Ok(Arc::new(Spool { file: tempfile::tempfile().map_err(disk_error)?, blocks: Mutex::default() }))
+        Ok(Arc::new(Spool {
+            file: tempfile::tempfile().map_err(disk_error)?,
+            blocks: Mutex::default(),
+        }))
     }
 
     pub fn blob(self: &Arc<Spool>) -> Blob {
-        Blob { spool: self.clone(), blocks: Vec::new(), len: 0, crc: crc32fast::Hasher::new() }
+        Blob {
+            spool: self.clone(),
+            blocks: Vec::new(),
+            len: 0,
+            crc: crc32fast::Hasher::new(),
+        }
     }
 
     pub fn used(&self) -> u64 {
@@ -83,7 +95,10 @@ impl Blob {
         }
         drop(blocks);
         for (position, part) in self.extents(self.len..end) {
-            self.spool.file.write_all_at(&bytes[part], position).map_err(disk_error)?;
+            self.spool
+                .file
+                .write_all_at(&bytes[part], position)
+                .map_err(disk_error)?;
         }
         self.crc.update(bytes);
         self.len = end;
@@ -93,7 +108,10 @@ impl Blob {
     pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
         let mut bytes = vec![0; (range.end - range.start) as usize];
         for (position, part) in self.extents(range) {
-            self.spool.file.read_exact_at(&mut bytes[part], position).map_err(disk_error)?;
+            self.spool
+                .file
+                .read_exact_at(&mut bytes[part], position)
+                .map_err(disk_error)?;
         }
         Ok(bytes.into())
     }
@@ -113,7 +131,9 @@ impl Blob {
             let position = u64::from(self.blocks[(at / BLOCK) as usize]) * BLOCK + at % BLOCK;
             let part = (at - range.start) as usize..(end - range.start) as usize;
             match extents.last_mut() {
-                Some((start, last)) if *start + last.len() as u64 == position => last.end = part.end,
+                Some((start, last)) if *start + last.len() as u64 == position => {
+                    last.end = part.end
+                }
                 _ => extents.push((position, part)),
             }
             at = end;

@@ -20,7 +20,8 @@ pub fn now_millis() -> i64 {
 
 /// Epoch milliseconds as RFC 3339, to the second.
 pub fn format_millis(millis: i64) -> String {
-    jiff::Timestamp::from_second(millis.div_euclid(1000)).map_or_else(|_| millis.to_string(), |time| time.to_string())
+    jiff::Timestamp::from_second(millis.div_euclid(1000))
+        .map_or_else(|_| millis.to_string(), |time| time.to_string())
 }
 
 /// Pauses that double up to a limit. Jitter keeps competing writers from colliding in step.
@@ -29,7 +30,9 @@ pub struct Backoff(ExponentialBackoff);
 impl Backoff {
     pub fn new(first: Duration, longest: Duration) -> Backoff {
         // The jitter adds up to as much again.
-        let pauses = ExponentialBuilder::new().with_min_delay(first / 2).with_max_delay(longest / 2);
+        let pauses = ExponentialBuilder::new()
+            .with_min_delay(first / 2)
+            .with_max_delay(longest / 2);
         Backoff(pauses.with_jitter().without_max_times().build())
     }
 

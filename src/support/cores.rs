@@ -17,16 +17,27 @@ static QUEUE: LazyLock<SyncSender<Job>> = LazyLock::new(|| {
     let (queue, jobs) = sync_channel::<Job>(2 * count());
     let jobs = Arc::new(Mutex::new(jobs));
     for jobs in std::iter::repeat_n(jobs, count()) {
-        let work = move || std::iter::from_fn(|| jobs.lock().ok()?.recv().ok()).for_each(|job| job());
+        let work =
+            move || std::iter::from_fn(|| jobs.lock().ok()?.recv().ok()).for_each(|job| job());
         // With no thread at all, every job ends in an error.
-        std::thread::Builder::new().name("core".into()).stack_size(STACK_SIZE).spawn(work).ok();
+        std::thread::Builder::new()
+            .name("core".into())
+            .stack_size(STACK_SIZE)
+            .spawn(work)
+            .ok();
     }
     queue
 });
 
 /// Fixed in tests, so that a simulation's seed replays on any machine.
 pub fn count() -> usize {
-    if cfg!(test) { 2 } else { std::thread::available_parallelism().map_or(1, usize::from).min(MOST_CORES) }
+    if cfg!(test) {
+        2
+    } else {
+        std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MOST_CORES)
+    }
 }
 
 pub struct Pending<T>(Receiver<Result<T>>);
@@ -40,7 +51,9 @@ pub fn spawn<T: Send + 'static>(job: impl FnOnce() -> Result<T> + Send + 'static
 
 impl<T> Pending<T> {
     pub fn wait(&self) -> Result<T> {
-        self.0.recv().map_err(|_| failure!(Environment, "a background thread ended early"))?
+        self.0
+            .recv()
+            .map_err(|_| failure!(Environment, "a background thread ended early"))?
     }
 
     pub fn if_ready(&self) -> Result<Option<T>> {
@@ -56,7 +69,12 @@ impl<T> Pending<T> {
 /// for the length before it, would miss one at a time.
 pub fn preload(bytes: &[u8]) {
     const CACHE_LINE: usize = 64;
-    std::hint::black_box(bytes.iter().step_by(CACHE_LINE).fold(0, |sum, byte| sum ^ byte));
+    std::hint::black_box(
+        bytes
+            .iter()
+            .step_by(CACHE_LINE)
+            .fold(0, |sum, byte| sum ^ byte),
+    );
 }
 
 /// Runs a blocking call without holding up the runtime's other tasks, if the runtime has other threads for them.

@@ -9,13 +9,18 @@ use reqwest::{Client, RequestBuilder, StatusCode};
 use crate::error::{Result, causes};
 
 /// What a URL takes unescaped in a path segment or a query value.
-pub const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const LARGEST_ANSWER: usize = 10 << 20;
 
 /// Made at its first use, since that reads the system's certificates.
-static CLIENT: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| Client::builder().timeout(TIMEOUT).build());
+static CLIENT: LazyLock<reqwest::Result<Client>> =
+    LazyLock::new(|| Client::builder().timeout(TIMEOUT).build());
 
 /// A user name and its password, or a key's id and its secret.
 #[derive(Clone)]
@@ -39,8 +44,15 @@ impl From<reqwest::Error> for HttpFailure {
 }
 
 /// Gives the body of a successful answer. Call it within `cores::blocking`.
-pub fn fetch(login: Option<&Login>, build: impl FnOnce(&Client) -> RequestBuilder) -> Result<Vec<u8>, HttpFailure> {
-    let mut request = build(CLIENT.as_ref().map_err(|error| HttpFailure::NoAnswer(causes(error)))?);
+pub fn fetch(
+    login: Option<&Login>,
+    build: impl FnOnce(&Client) -> RequestBuilder,
+) -> Result<Vec<u8>, HttpFailure> {
+    let mut request = build(
+        CLIENT
+            .as_ref()
+            .map_err(|error| HttpFailure::NoAnswer(causes(error)))?,
+    );
     if let Some(login) = login {
         request = request.basic_auth(&login.name, Some(&login.secret));
     }

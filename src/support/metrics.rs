@@ -42,20 +42,39 @@ impl Sample {
 
 impl Samples {
     pub fn new(prefix: &'static str) -> Samples {
-        Samples { prefix, subject: Vec::new(), samples: Vec::new() }
+        Samples {
+            prefix,
+            subject: Vec::new(),
+            samples: Vec::new(),
+        }
     }
 
     /// Sets the labels of the samples that follow.
     pub fn about(&mut self, labels: &[(&'static str, &str)]) {
-        self.subject = labels.iter().map(|(name, value)| (*name, (*value).to_owned())).collect();
+        self.subject = labels
+            .iter()
+            .map(|(name, value)| (*name, (*value).to_owned()))
+            .collect();
     }
 
     pub fn gauge(&mut self, name: &'static str, help: &'static str, value: u64) -> &mut Sample {
-        self.samples.push_mut(Sample { name, help, kind: MetricType::Gauge, labels: self.subject.clone(), value })
+        self.samples.push_mut(Sample {
+            name,
+            help,
+            kind: MetricType::Gauge,
+            labels: self.subject.clone(),
+            value,
+        })
     }
 
     pub fn counter(&mut self, name: &'static str, help: &'static str, value: u64) -> &mut Sample {
-        self.samples.push_mut(Sample { name, help, kind: MetricType::Counter, labels: self.subject.clone(), value })
+        self.samples.push_mut(Sample {
+            name,
+            help,
+            kind: MetricType::Counter,
+            labels: self.subject.clone(),
+            value,
+        })
     }
 }
 
@@ -63,8 +82,15 @@ impl Collector for Samples {
     fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
         for family in self.samples.chunk_by(|a, b| a.name == b.name) {
             let name = format!("{}_{}", self.prefix, family[0].name);
-            let mut encoder = encoder.encode_descriptor(&name, family[0].help, None, family[0].kind)?;
-            for Sample { kind, labels, value, .. } in family {
+            let mut encoder =
+                encoder.encode_descriptor(&name, family[0].help, None, family[0].kind)?;
+            for Sample {
+                kind,
+                labels,
+                value,
+                ..
+            } in family
+            {
                 let encoder = encoder.encode_family(labels)?;
                 match kind {
                     MetricType::Counter => ConstCounter::new(*value).encode(encoder)?,
@@ -83,14 +109,22 @@ impl IntoResponse for Samples {
         registry.register_collector(Box::new(self));
         // Writing to a string cannot fail.
         text::encode(&mut body, &registry).ok();
-        ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], body).into_response()
+        (
+            [(
+                CONTENT_TYPE,
+                "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            )],
+            body,
+        )
+            .into_response()
     }
 }
 
 /// Serves routes for as long as the process lives.
 pub async fn listen(address: SocketAddr, routes: Router) -> Result<()> {
     let bound = TcpListener::bind(address).await;
-    let listener = bound.map_err(|error| failure!(Environment, "cannot listen on {address}: {error}"))?;
+    let listener =
+        bound.map_err(|error| failure!(Environment, "cannot listen on {address}: {error}"))?;
     tokio::spawn(axum::serve(listener, routes).into_future());
     Ok(())
 }

@@ -7,8 +7,16 @@ use sha2::{Digest, Sha256};
 pub fn closest<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
     let fold = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "");
     let wrong = fold(wrong);
-    let distances = known.into_iter().map(|name| (strsim::damerau_levenshtein(&wrong, &fold(name.as_ref())), name));
-    distances.filter(|(distance, _)| *distance <= (wrong.len() / 4).clamp(1, 3)).min_by_key(|pair| pair.0).map(|p| p.1)
+    let distances = known.into_iter().map(|name| {
+        (
+            strsim::damerau_levenshtein(&wrong, &fold(name.as_ref())),
+            name,
+        )
+    });
+    distances
+        .filter(|(distance, _)| *distance <= (wrong.len() / 4).clamp(1, 3))
+        .min_by_key(|pair| pair.0)
+        .map(|p| p.1)
 }
 
 /// The end of a message about an unknown name: `; is it `x`?`, or nothing.
@@ -17,9 +25,18 @@ pub fn suggest<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -
 }
 
 /// Joins the first `most` items, and counts the rest.
-pub fn list_some<T: ToString>(items: impl IntoIterator<Item = T>, most: usize, separator: &str) -> String {
+pub fn list_some<T: ToString>(
+    items: impl IntoIterator<Item = T>,
+    most: usize,
+    separator: &str,
+) -> String {
     let mut items = items.into_iter();
-    let shown = items.by_ref().take(most).map(|item| item.to_string()).collect::<Vec<_>>().join(separator);
+    let shown = items
+        .by_ref()
+        .take(most)
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(separator);
     match items.count() {
         0 => shown,
         more => format!("{shown}{separator}and {more} more"),
@@ -28,7 +45,9 @@ pub fn list_some<T: ToString>(items: impl IntoIterator<Item = T>, most: usize, s
 
 /// How many of the first bytes are UTF-8's byte order mark, which editors add to files.
 pub fn bom_length(bytes: &[u8]) -> usize {
-    Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding == UTF_8).map_or(0, |(_, length)| length)
+    Encoding::for_bom(bytes)
+        .filter(|(encoding, _)| *encoding == UTF_8)
+        .map_or(0, |(_, length)| length)
 }
 
 /// A short digest of a value's JSON that does not depend on the order of its keys.
@@ -51,8 +70,12 @@ mod tests {
 
     #[test]
     fn fingerprint_ignores_key_order() {
-        let of = |json: &str| fingerprint(&serde_json::from_str::<serde_json::Value>(json).unwrap());
-        assert_eq!(of(r#"{"a":1,"b":{"c":2,"d":3}}"#), of(r#"{"b":{"d":3,"c":2},"a":1}"#));
+        let of =
+            |json: &str| fingerprint(&serde_json::from_str::<serde_json::Value>(json).unwrap());
+        assert_eq!(
+            of(r#"{"a":1,"b":{"c":2,"d":3}}"#),
+            of(r#"{"b":{"d":3,"c":2},"a":1}"#)
+        );
         assert_ne!(of(r#"{"a":1}"#), of(r#"{"a":2}"#));
     }
 }

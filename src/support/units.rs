@@ -12,7 +12,11 @@ const LARGEST_SIZE: u64 = 10_u64.pow(18);
 
 /// Reads `10 MiB`, `25Mi`, `1.5 GB` or `4096`. A unit with `i` is binary, and one without is decimal.
 pub fn parse_size(text: &str) -> Result<u64> {
-    let bytes = text.trim().parse().ok().map(|size: bytesize::ByteSize| size.0);
+    let bytes = text
+        .trim()
+        .parse()
+        .ok()
+        .map(|size: bytesize::ByteSize| size.0);
     bytes
         .filter(|bytes| (1..LARGEST_SIZE).contains(bytes))
         .ok_or_else(|| invalid!("`{text}` is not a size; write `10 MiB`, `25Mi`, `1 GB` or a number of bytes above 0"))
@@ -25,8 +29,13 @@ pub fn format_size(bytes: u64) -> String {
 /// Reads `30d`, `1h30m` or `2w`. A day is 24 hours.
 pub fn parse_duration(text: &str) -> Result<Duration> {
     let span = text.trim().parse::<jiff::Span>().ok();
-    let length = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok());
-    let length = length.filter(|length| length.is_positive()).map(|length| length.unsigned_abs());
+    let length = span.and_then(|span| {
+        span.to_duration(jiff::SpanRelativeTo::days_are_24_hours())
+            .ok()
+    });
+    let length = length
+        .filter(|length| length.is_positive())
+        .map(|length| length.unsigned_abs());
     length.ok_or_else(|| invalid!("`{text}` is not a duration; write `30d`, `12h`, `90m` or `45s`"))
 }
 
@@ -36,11 +45,33 @@ mod tests {
 
     #[test]
     fn reads_sizes() {
-        let cases = [("10 MiB", 10 * MIB), ("100MiB", 100 * MIB), ("25Mi", 25 * MIB), ("1 GB", 1_000_000_000)];
-        for (text, bytes) in cases.into_iter().chain([("4096", 4096), ("1.5 kib", 1536), (" 7 B ", 7), ("2k", 2000)]) {
+        let cases = [
+            ("10 MiB", 10 * MIB),
+            ("100MiB", 100 * MIB),
+            ("25Mi", 25 * MIB),
+            ("1 GB", 1_000_000_000),
+        ];
+        for (text, bytes) in cases.into_iter().chain([
+            ("4096", 4096),
+            ("1.5 kib", 1536),
+            (" 7 B ", 7),
+            ("2k", 2000),
+        ]) {
             assert_eq!(parse_size(text).unwrap(), bytes, "{text}");
         }
-        for text in ["ten", "", "0", "-1", "1,5 MiB", "1 i", "MiB", "1e3", "1.2.3", "9999999999 TiB", "1 µb"] {
+        for text in [
+            "ten",
+            "",
+            "0",
+            "-1",
+            "1,5 MiB",
+            "1 i",
+            "MiB",
+            "1e3",
+            "1.2.3",
+            "9999999999 TiB",
+            "1 µb",
+        ] {
             assert!(parse_size(text).is_err(), "{text}");
         }
     }
@@ -61,7 +92,9 @@ mod tests {
             parse_size(text).inspect(|size| assert!(*size > 0)).is_ok()
         });
         crate::support::fuzz::text(&["30d", "1h30m", "2w", "PT5S"], 20_000, |text| {
-            parse_duration(text).inspect(|span| assert!(!span.is_zero())).is_ok()
+            parse_duration(text)
+                .inspect(|span| assert!(!span.is_zero()))
+                .is_ok()
         });
     }
 }

@@ -28,20 +28,31 @@ impl DataType {
     }
 
     pub fn is_numeric(self) -> bool {
-        matches!(self, DataType::Int | DataType::Long | DataType::Float | DataType::Double | DataType::BigDecimal)
+        matches!(
+            self,
+            DataType::Int
+                | DataType::Long
+                | DataType::Float
+                | DataType::Double
+                | DataType::BigDecimal
+        )
     }
 
     /// Converts one value. NaN and an empty list give null.
     pub fn convert(self, value: Value) -> Result<Value, Fault> {
         Ok(match (self, value) {
             (_, Value::Null) => Value::Null,
-            (DataType::Json, Value::Text(text)) => {
-                Value::Text(parse_json(text.as_bytes()).unwrap_or(Value::Text(text)).to_json())
-            }
+            (DataType::Json, Value::Text(text)) => Value::Text(
+                parse_json(text.as_bytes())
+                    .unwrap_or(Value::Text(text))
+                    .to_json(),
+            ),
             (DataType::Json, other) => Value::Text(other.to_json()),
             (_, Value::List(items)) if items.len() > 1 => return Err(Fault),
             (_, Value::List(mut items)) => self.convert(items.pop().unwrap_or_default())?,
-            (DataType::Int, value) => Value::Int(i32::try_from(value.integer()?).map_err(|_| Fault)?.into()),
+            (DataType::Int, value) => {
+                Value::Int(i32::try_from(value.integer()?).map_err(|_| Fault)?.into())
+            }
             (DataType::Long, value) => Value::Int(value.integer()?),
             (DataType::Float, value) => {
                 let wide = value.float()?;
@@ -51,7 +62,9 @@ impl DataType {
                 plain_float((wide as f32).into())
             }
             (DataType::Double, value) => plain_float(value.float()?),
-            (DataType::BigDecimal, value) => Value::Decimal(value.decimal().ok_or(Fault)?.to_plain_string()),
+            (DataType::BigDecimal, value) => {
+                Value::Decimal(value.decimal().ok_or(Fault)?.to_plain_string())
+            }
             (DataType::Boolean, Value::Text(text)) => {
                 Value::Bool(text.trim().eq_ignore_ascii_case("true") || text.trim() == "1")
             }
@@ -61,7 +74,9 @@ impl DataType {
             (DataType::Timestamp, value) => Value::Int(value.integer()?),
             (DataType::String, value) => Value::Text(value.into_text()),
             (DataType::Bytes, Value::Bytes(bytes)) => Value::Bytes(bytes),
-            (DataType::Bytes, Value::Text(text)) => Value::Bytes(hex::decode(text.trim()).map_err(|_| Fault)?),
+            (DataType::Bytes, Value::Text(text)) => {
+                Value::Bytes(hex::decode(text.trim()).map_err(|_| Fault)?)
+            }
             (DataType::Bytes, _) => return Err(Fault),
         })
     }
@@ -70,10 +85,12 @@ impl DataType {
     /// `7.5` must not become `7`, nor `no such thing` become false.
     pub fn comparable(self, value: Value) -> Value {
         let converted = match (self, &value) {
-            (_, Value::List(items)) => return Value::List(items.iter().map(|v| self.comparable(v.clone())).collect()),
-            (DataType::Int | DataType::Long | DataType::BigDecimal, Value::Text(_)) => {
-                value.decimal().map(|number| Value::number(&number.to_plain_string()))
+            (_, Value::List(items)) => {
+                return Value::List(items.iter().map(|v| self.comparable(v.clone())).collect());
             }
+            (DataType::Int | DataType::Long | DataType::BigDecimal, Value::Text(_)) => value
+                .decimal()
+                .map(|number| Value::number(&number.to_plain_string())),
             (DataType::Int | DataType::Long | DataType::BigDecimal | DataType::Json, _) => None,
             (DataType::Boolean, Value::Text(text)) => ["true", "false", "1", "0"]
                 .iter()
@@ -89,7 +106,11 @@ impl DataType {
 
 fn plain_float(number: f64) -> Value {
     // Adding zero turns -0.0 into 0.0.
-    if number.is_nan() { Value::Null } else { Value::Float(number + 0.0) }
+    if number.is_nan() {
+        Value::Null
+    } else {
+        Value::Float(number + 0.0)
+    }
 }
 
 #[cfg(test)]
@@ -97,7 +118,8 @@ mod tests {
     use super::*;
 
     fn convert(kind: DataType, json: &str) -> Result<String, Fault> {
-        kind.convert(parse_json(json.as_bytes()).unwrap()).map(|value| value.to_json())
+        kind.convert(parse_json(json.as_bytes()).unwrap())
+            .map(|value| value.to_json())
     }
 
     #[test]
@@ -111,7 +133,11 @@ mod tests {
             (Long, "9007199254740993", "9007199254740993"),
             (Double, "-0.0", "0.0"),
             (Double, r#""NaN""#, "null"),
-            (BigDecimal, "12345678901234567890.123", "12345678901234567890.123"),
+            (
+                BigDecimal,
+                "12345678901234567890.123",
+                "12345678901234567890.123",
+            ),
             (Boolean, r#""TRUE""#, "true"),
             (Boolean, r#""yes""#, "false"),
             (Boolean, "2", "true"),
@@ -125,15 +151,29 @@ mod tests {
             (Bytes, r#""CAFE""#, r#""cafe""#),
         ];
         for (kind, json, expected) in cases {
-            assert_eq!(convert(kind, json).as_deref(), Ok(expected), "{json} as {kind:?}");
+            assert_eq!(
+                convert(kind, json).as_deref(),
+                Ok(expected),
+                "{json} as {kind:?}"
+            );
         }
     }
 
     #[test]
     fn never_wraps_or_guesses() {
         use DataType::*;
-        let cases = [(Int, "2147483648"), (Long, "1e19"), (Long, r#""1.0""#), (Int, "[1,2]"), (Float, "1e39")];
-        for (kind, json) in cases.into_iter().chain([(Bytes, "1"), (Bytes, r#""xyz""#), (BigDecimal, "1e999999999")]) {
+        let cases = [
+            (Int, "2147483648"),
+            (Long, "1e19"),
+            (Long, r#""1.0""#),
+            (Int, "[1,2]"),
+            (Float, "1e39"),
+        ];
+        for (kind, json) in cases.into_iter().chain([
+            (Bytes, "1"),
+            (Bytes, r#""xyz""#),
+            (BigDecimal, "1e999999999"),
+        ]) {
             assert_eq!(convert(kind, json), Err(Fault), "{json} as {kind:?}");
         }
     }

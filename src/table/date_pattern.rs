@@ -11,8 +11,14 @@ use crate::error::Result;
 pub fn time_zone(name: &str) -> Result<TimeZone, Fault> {
     let name = name.trim();
     let fixed = || {
-        let offset = name.trim_start_matches("GMT").trim_start_matches("UTC").replace(':', "");
-        strtime::parse("%z", offset).ok()?.offset().map(Offset::to_time_zone)
+        let offset = name
+            .trim_start_matches("GMT")
+            .trim_start_matches("UTC")
+            .replace(':', "");
+        strtime::parse("%z", offset)
+            .ok()?
+            .offset()
+            .map(Offset::to_time_zone)
     };
     TimeZone::get(name).ok().or_else(fixed).ok_or(Fault)
 }
@@ -41,7 +47,13 @@ impl DatePattern {
     }
 
     fn directive(letter: char, count: usize) -> Result<String, Fault> {
-        let number = |code: char| if count == 1 { format!("%-{code}") } else { format!("%{code}") };
+        let number = |code: char| {
+            if count == 1 {
+                format!("%-{code}")
+            } else {
+                format!("%{code}")
+            }
+        };
         Ok(match (letter, count) {
             ('y' | 'Y' | 'u', 2) => "%y".into(),
             ('y' | 'Y' | 'u', _) => "%Y".into(),
@@ -72,10 +84,16 @@ impl DatePattern {
             Some(rest) if plain.ends_with("%z") => &format!("{rest}+0000"),
             _ => text,
         };
-        let parsed = strtime::parse(&plain, text).or_else(|_| strtime::parse(plain.replace("%z", "%:z"), text));
+        let parsed = strtime::parse(&plain, text)
+            .or_else(|_| strtime::parse(plain.replace("%z", "%:z"), text));
         let fields: BrokenDownTime = parsed.map_err(|_| Fault)?;
-        let partial =
-            || civil::Date::new(fields.year().unwrap_or(1970), fields.month().unwrap_or(1), fields.day().unwrap_or(1));
+        let partial = || {
+            civil::Date::new(
+                fields.year().unwrap_or(1970),
+                fields.month().unwrap_or(1),
+                fields.day().unwrap_or(1),
+            )
+        };
         let local = fields
             .to_date()
             .or_else(|_| partial())
@@ -86,7 +104,9 @@ impl DatePattern {
             (None, Some(name)) => time_zone(name)?,
             (None, None) => zone,
         };
-        zone.to_timestamp(local).map(Timestamp::as_millisecond).map_err(|_| Fault)
+        zone.to_timestamp(local)
+            .map(Timestamp::as_millisecond)
+            .map_err(|_| Fault)
     }
 
     pub fn format(&self, millis: i64, zone: TimeZone) -> Result<String, Fault> {

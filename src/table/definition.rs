@@ -75,8 +75,14 @@ pub struct Encoding {
 
 impl Encoding {
     pub fn index_types(&self) -> impl Iterator<Item = &'static str> + use<> {
-        let declared = [(self.inverted, "inverted"), (self.range, "range"), (self.bloom.is_some(), "bloom")];
-        declared.into_iter().filter_map(|(present, name)| present.then_some(name))
+        let declared = [
+            (self.inverted, "inverted"),
+            (self.range, "range"),
+            (self.bloom.is_some(), "bloom"),
+        ];
+        declared
+            .into_iter()
+            .filter_map(|(present, name)| present.then_some(name))
     }
 }
 

@@ -57,9 +57,21 @@ impl Projection {
         for column in &definition.columns {
             let mut expander = Expander::new(&definition);
             let source = expander.field(&column.name)?;
-            let source = if column.multi && definition.split_text { Expr::Split(source.into()) } else { source };
-            let time = definition.time.as_ref().filter(|time| definition.check_time && time.name == column.name);
-            let derivation = Derivation::new(column.clone(), source, &expander, time.map(|time| time.format.clone()));
+            let source = if column.multi && definition.split_text {
+                Expr::Split(source.into())
+            } else {
+                source
+            };
+            let time = definition
+                .time
+                .as_ref()
+                .filter(|time| definition.check_time && time.name == column.name);
+            let derivation = Derivation::new(
+                column.clone(),
+                source,
+                &expander,
+                time.map(|time| time.format.clone()),
+            );
             columns.push(derivation.at(format_args!("column `{}`", column.name))?);
         }
         if let Some(filter) = &definition.filter {
@@ -67,12 +79,17 @@ impl Projection {
             let source = expander.expression(FILTERED_COLUMN, filter)?;
             columns.push(Derivation::new(filter_column(), source, &expander, None)?);
         }
-        Ok(Projection { definition, columns })
+        Ok(Projection {
+            definition,
+            columns,
+        })
     }
 
     /// A column that users can name.
     pub fn column(&self, name: &str) -> Option<&Derivation> {
-        self.visible().iter().find(|derivation| derivation.column.name == name)
+        self.visible()
+            .iter()
+            .find(|derivation| derivation.column.name == name)
     }
 
     pub fn visible(&self) -> &[Derivation] {
@@ -108,19 +125,31 @@ struct Expander<'a> {
 
 impl<'a> Expander<'a> {
     fn new(definition: &'a Definition) -> Expander<'a> {
-        Expander { definition, used: BTreeMap::new(), within: Vec::new(), expansions: 0 }
+        Expander {
+            definition,
+            used: BTreeMap::new(),
+            within: Vec::new(),
+            expansions: 0,
+        }
     }
 
     fn field(&mut self, name: &str) -> Result<Expr> {
         let plain = Expr::Field(name.into());
         // As in Pinot, a transform fills only what the payload lacks.
-        Ok(match (self.definition.transforms.get_key_value(name), &self.definition.path_delimiter) {
-            (Some((name, text)), _) => Expr::Coalesce(vec![plain, self.expression(name, text)?]),
-            (None, Some(delimiter)) if name.contains(delimiter) => {
-                Expr::Coalesce(vec![plain, Expr::Field(name.replace(delimiter, "."))])
-            }
-            _ => plain,
-        })
+        Ok(
+            match (
+                self.definition.transforms.get_key_value(name),
+                &self.definition.path_delimiter,
+            ) {
+                (Some((name, text)), _) => {
+                    Expr::Coalesce(vec![plain, self.expression(name, text)?])
+                }
+                (None, Some(delimiter)) if name.contains(delimiter) => {
+                    Expr::Coalesce(vec![plain, Expr::Field(name.replace(delimiter, "."))])
+                }
+                _ => plain,
+            },
+        )
     }
 
     fn expression(&mut self, name: &'a str, text: &'a str) -> Result<Expr> {
@@ -146,43 +175,95 @@ impl<'a> Expander<'a> {
 }
 
 impl Derivation {
-    fn new(column: Column, source: Expr, expander: &Expander, checked_time: Option<TimeFormat>) -> Result<Derivation> {
-        let default = column.data_type.convert(column.default.as_str().into()).ok().filter(|value| !value.is_null());
-        let default = default.ok_or_else(|| invalid!("defaultNullValue `{}` does not fit its type", column.default))?;
-        let meaning = Column { encoding: Encoding::default(), ..column.clone() };
+    fn new(
+        column: Column,
+        source: Expr,
+        expander: &Expander,
+        checked_time: Option<TimeFormat>,
+    ) -> Result<Derivation> {
+        let default = column
+            .data_type
+            .convert(column.default.as_str().into())
+            .ok()
+            .filter(|value| !value.is_null());
+        let default = default.ok_or_else(|| {
+            invalid!(
+                "defaultNullValue `{}` does not fit its type",
+                column.default
+            )
+        })?;
+        let meaning = Column {
+            encoding: Encoding::default(),
+            ..column.clone()
+        };
         let split = column.multi && expander.definition.split_text;
-        let digest = fingerprint(&(meaning, &expander.used, source.fields(), split, &checked_time));
-        Ok(Derivation { column, source, digest, default, checked_time })
+        let digest = fingerprint(&(
+            meaning,
+            &expander.used,
+            source.fields(),
+            split,
+            &checked_time,
+        ));
+        Ok(Derivation {
+            column,
+            source,
+            digest,
+            default,
+            checked_time,
+        })
     }
 
     /// The payload fields that `derivations` read.
     pub fn wanted<'a>(derivations: impl IntoIterator<Item = &'a Derivation>) -> WantedFields {
-        WantedFields::paths(derivations.into_iter().flat_map(|derivation| derivation.source.fields()))
+        WantedFields::paths(
+            derivations
+                .into_iter()
+                .flat_map(|derivation| derivation.source.fields()),
+        )
     }
 
     /// The payload's top-level field that is its original value, if it is that simple.
     pub fn plain_field(&self) -> Option<&str> {
-        let Expr::Field(name) = &self.source else { return None };
+        let Expr::Field(name) = &self.source else {
+            return None;
+        };
         (!name.starts_with('_') && !name.contains('.')).then_some(name)
     }
 
     /// Whether converting this text, which has no control character, would leave it as it is.
     pub fn stores_unchanged(&self, text: &[u8]) -> bool {
-        let Column { data_type, multi, max_length, .. } = self.column;
-        data_type == DataType::String && !multi && text.len() <= max_length && self.checked_time.is_none()
+        let Column {
+            data_type,
+            multi,
+            max_length,
+            ..
+        } = self.column;
+        data_type == DataType::String
+            && !multi
+            && text.len() <= max_length
+            && self.checked_time.is_none()
     }
 
     pub fn derive(&self, row: &Row) -> Cell {
         match self.source.evaluate(row) {
             // A tombstone has no payload to lack the field.
-            Ok(Value::Null) if row.is_tombstone() => Cell { lossless: true, ..Cell::default() },
+            Ok(Value::Null) if row.is_tombstone() => Cell {
+                lossless: true,
+                ..Cell::default()
+            },
             Ok(original) => self.convert(original),
-            Err(Fault) => Cell { failed: true, ..Cell::default() },
+            Err(Fault) => Cell {
+                failed: true,
+                ..Cell::default()
+            },
         }
     }
 
     pub fn convert(&self, original: Value) -> Cell {
-        let mut cell = Cell { lossless: original.elements().iter().all(|value| self.keeps(value)), ..Cell::default() };
+        let mut cell = Cell {
+            lossless: original.elements().iter().all(|value| self.keeps(value)),
+            ..Cell::default()
+        };
         let converted = match original {
             Value::List(items) if self.column.multi => self.list(items, &mut cell.sanitized),
             single if self.column.multi => self.list(vec![single], &mut cell.sanitized),
@@ -190,7 +271,12 @@ impl Derivation {
         };
         cell.lossless &= !cell.sanitized;
         cell.value = match converted {
-            Err(Fault) => return Cell { failed: true, ..Cell::default() },
+            Err(Fault) => {
+                return Cell {
+                    failed: true,
+                    ..Cell::default()
+                };
+            }
             Ok(Value::Null) if self.column.nullable => Value::Null,
             Ok(Value::Null) if self.column.multi => Value::List(vec![self.default.clone()]),
             Ok(Value::Null) => self.default.clone(),
@@ -200,14 +286,23 @@ impl Derivation {
     }
 
     fn keeps(&self, original: &Value) -> bool {
-        matches!(self.column.data_type, DataType::Int | DataType::Long | DataType::String)
-            && matches!(original, Value::Null | Value::Int(_) | Value::Text(_))
+        matches!(
+            self.column.data_type,
+            DataType::Int | DataType::Long | DataType::String
+        ) && matches!(original, Value::Null | Value::Int(_) | Value::Text(_))
     }
 
     fn list(&self, items: Vec<Value>, sanitized: &mut bool) -> Result<Value, Fault> {
-        let mut values = items.into_iter().map(|item| self.single(item, sanitized)).collect::<Result<Vec<_>, _>>()?;
+        let mut values = items
+            .into_iter()
+            .map(|item| self.single(item, sanitized))
+            .collect::<Result<Vec<_>, _>>()?;
         values.retain(|value| !value.is_null());
-        Ok(if values.is_empty() { Value::Null } else { Value::List(values) })
+        Ok(if values.is_empty() {
+            Value::Null
+        } else {
+            Value::List(values)
+        })
     }
 
     fn single(&self, original: Value, sanitized: &mut bool) -> Result<Value, Fault> {
@@ -224,7 +319,9 @@ impl Derivation {
                 None
             }
             Value::Text(text) => {
-                let nul = text.find('\0').filter(|_| self.column.data_type == DataType::String);
+                let nul = text
+                    .find('\0')
+                    .filter(|_| self.column.data_type == DataType::String);
                 if let (Some(nul), TooLong::NoAction) = (nul, self.column.too_long) {
                     text.truncate(nul);
                     *sanitized = true;
@@ -234,7 +331,9 @@ impl Derivation {
             Value::Bytes(bytes) => (bytes.len() > limit).then_some(limit),
             _ => None,
         };
-        let Some(excess_from) = excess_from else { return Ok(value) };
+        let Some(excess_from) = excess_from else {
+            return Ok(value);
+        };
         match (self.column.too_long, &mut value) {
             (TooLong::NoAction, _) => return Ok(value),
             (TooLong::Error, _) => return Err(Fault),

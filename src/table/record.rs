@@ -44,7 +44,11 @@ impl Record {
             timestamp_type: self.timestamp_type,
             key: self.key.as_deref(),
             value: self.value.as_deref(),
-            headers: self.headers.iter().map(|header| (&header.key[..], header.value.as_deref())).collect(),
+            headers: self
+                .headers
+                .iter()
+                .map(|header| (&header.key[..], header.value.as_deref()))
+                .collect(),
         }
     }
 
@@ -52,7 +56,10 @@ impl Record {
     pub fn read_flat(flat: &Bytes) -> Result<Vec<Record>> {
         let (mut records, share) = (Vec::new(), |part: &[u8]| flat.slice_ref(part));
         RecordRef::visit_flat(flat, |record| {
-            let headers = record.headers.iter().map(|(key, value)| Header { key: share(key), value: value.map(share) });
+            let headers = record.headers.iter().map(|(key, value)| Header {
+                key: share(key),
+                value: value.map(share),
+            });
             records.push(Record {
                 offset: record.offset,
                 timestamp: record.timestamp,
@@ -68,7 +75,11 @@ impl Record {
     /// The bytes of its key, value and headers.
     pub fn size(&self) -> usize {
         let length = |part: &Option<Bytes>| part.as_ref().map_or(0, Bytes::len);
-        let headers: usize = self.headers.iter().map(|header| header.key.len() + length(&header.value)).sum();
+        let headers: usize = self
+            .headers
+            .iter()
+            .map(|header| header.key.len() + length(&header.value))
+            .sum();
         length(&self.key) + length(&self.value) + headers
     }
 
@@ -83,7 +94,9 @@ impl<'a> RecordRef<'a> {
     pub fn visit_flat(mut flat: &'a [u8], mut visit: impl FnMut(&RecordRef<'a>)) -> Result<()> {
         let mut record = RecordRef::default();
         while !flat.is_empty() {
-            record.read_next(&mut flat).ok_or_else(|| failure!(Environment, "the spool is damaged"))?;
+            record
+                .read_next(&mut flat)
+                .ok_or_else(|| failure!(Environment, "the spool is damaged"))?;
             visit(&record);
         }
         Ok(())
@@ -110,7 +123,11 @@ impl<'a> RecordRef<'a> {
         let length = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len);
         length(self.key)
             + length(self.value)
-            + self.headers.iter().map(|(key, value)| key.len() + length(*value)).sum::<usize>()
+            + self
+                .headers
+                .iter()
+                .map(|(key, value)| key.len() + length(*value))
+                .sum::<usize>()
     }
 
     pub fn write_flat(&self, flat: &mut Vec<u8>) {

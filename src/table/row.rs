@@ -21,7 +21,11 @@ impl<'a> Row<'a> {
             Some(value) if !wanted.is_empty() => decoder.decode(value, wanted),
             _ => Payload::Empty,
         };
-        Row { record, payload, decoder }
+        Row {
+            record,
+            payload,
+            decoder,
+        }
     }
 
     /// None if the record has no such field. A fault if that cannot be told, because the payload is unreadable.
@@ -31,13 +35,31 @@ impl<'a> Row<'a> {
             "_offset" => Some(Value::Int(record.offset)),
             "_timestamp" => Some(Value::Int(record.timestamp)),
             "_timestamp_type" => Some(Value::Int(record.timestamp_type.into())),
-            "_key" | "__key" => Some(record.key.as_ref().map_or(Value::Null, |key| self.decoder.decode_key(key))),
+            "_key" | "__key" => Some(
+                record
+                    .key
+                    .as_ref()
+                    .map_or(Value::Null, |key| self.decoder.decode_key(key)),
+            ),
             "_value" => Some(text_or_bytes(&record.value)),
-            "_headers" => Some(Value::List(record.headers.iter().map(|h| header_pair(&h.key, &h.value)).collect())),
+            "_headers" => Some(Value::List(
+                record
+                    .headers
+                    .iter()
+                    .map(|h| header_pair(&h.key, &h.value))
+                    .collect(),
+            )),
             _ => {
-                if let Some(header) = name.strip_prefix("_headers.").or(name.strip_prefix("__header$")) {
-                    let named = record.headers.iter().filter(|candidate| candidate.key == header);
-                    let values: Vec<Value> = named.map(|header| text_or_bytes(&header.value)).collect();
+                if let Some(header) = name
+                    .strip_prefix("_headers.")
+                    .or(name.strip_prefix("__header$"))
+                {
+                    let named = record
+                        .headers
+                        .iter()
+                        .filter(|candidate| candidate.key == header);
+                    let values: Vec<Value> =
+                        named.map(|header| text_or_bytes(&header.value)).collect();
                     return Ok((!values.is_empty()).then_some(Value::List(values)));
                 }
                 if let Some(path) = name.strip_prefix("_key.") {
@@ -62,7 +84,12 @@ impl<'a> Row<'a> {
 
     /// The key's fields, if it is a JSON object or has a schema.
     pub fn structured_key(&self) -> Value {
-        match self.record.key.as_ref().map(|key| self.decoder.decode(key, &WantedFields::All)) {
+        match self
+            .record
+            .key
+            .as_ref()
+            .map(|key| self.decoder.decode(key, &WantedFields::All))
+        {
             Some(Payload::Fields(fields)) => fields,
             _ => Value::Null,
         }
@@ -76,9 +103,14 @@ impl Fields for Row<'_> {
 }
 
 fn header_pair(key: &Bytes, value: &Option<Bytes>) -> Value {
-    Value::Map(vec![("key".into(), super::decode::plain_value(key)), ("value".into(), text_or_bytes(value))])
+    Value::Map(vec![
+        ("key".into(), super::decode::plain_value(key)),
+        ("value".into(), text_or_bytes(value)),
+    ])
 }
 
 fn text_or_bytes(bytes: &Option<Bytes>) -> Value {
-    bytes.as_deref().map_or(Value::Null, super::decode::plain_value)
+    bytes
+        .as_deref()
+        .map_or(Value::Null, super::decode::plain_value)
 }

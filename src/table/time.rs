@@ -30,16 +30,18 @@ pub enum TimeFormat {
 }
 
 pub fn unit_nanos(unit: &str) -> Option<i64> {
-    Some(match unit.trim().to_ascii_uppercase().trim_end_matches('S') {
-        "NANOSECOND" => 1,
-        "MICROSECOND" => 1_000,
-        "MILLISECOND" => 1_000_000,
-        "SECOND" => 1_000_000_000,
-        "MINUTE" => 60_000_000_000,
-        "HOUR" => 3_600_000_000_000,
-        "DAY" => 86_400_000_000_000,
-        _ => return None,
-    })
+    Some(
+        match unit.trim().to_ascii_uppercase().trim_end_matches('S') {
+            "NANOSECOND" => 1,
+            "MICROSECOND" => 1_000,
+            "MILLISECOND" => 1_000_000,
+            "SECOND" => 1_000_000_000,
+            "MINUTE" => 60_000_000_000,
+            "HOUR" => 3_600_000_000_000,
+            "DAY" => 86_400_000_000_000,
+            _ => return None,
+        },
+    )
 }
 
 impl TimeFormat {
@@ -51,10 +53,17 @@ impl TimeFormat {
         };
         let pattern = |pattern: &str, zone: &str| {
             let valid = DatePattern::new(pattern.trim()).is_ok() && time_zone(zone).is_ok();
-            valid.then(|| TimeFormat::Pattern { pattern: pattern.trim().into(), zone: zone.trim().into() })
+            valid.then(|| TimeFormat::Pattern {
+                pattern: pattern.trim().into(),
+                zone: zone.trim().into(),
+            })
         };
         let colons = text.starts_with(|first: char| first.is_ascii_digit());
-        let parts: Vec<&str> = if colons { text.splitn(4, ':').collect() } else { text.splitn(3, '|').collect() };
+        let parts: Vec<&str> = if colons {
+            text.splitn(4, ':').collect()
+        } else {
+            text.splitn(3, '|').collect()
+        };
         let format = match parts[..] {
             [size, unit, "EPOCH"] | ["EPOCH", unit, size] => epoch(size, unit),
             ["EPOCH", unit] => epoch("1", unit),
@@ -78,7 +87,8 @@ impl TimeFormat {
     pub fn to_millis(&self, value: &Value) -> Result<i64, Fault> {
         match (self, value) {
             (TimeFormat::Epoch(step), _) => {
-                i64::try_from(i128::from(value.integer()?) * i128::from(*step) / 1_000_000).map_err(|_| Fault)
+                i64::try_from(i128::from(value.integer()?) * i128::from(*step) / 1_000_000)
+                    .map_err(|_| Fault)
             }
             (TimeFormat::Timestamp, Value::Text(text)) => parse_timestamp(text),
             (TimeFormat::Timestamp, _) => value.integer(),
@@ -90,9 +100,10 @@ impl TimeFormat {
 
     pub fn value_at(&self, millis: i64) -> Result<Value, Fault> {
         Ok(match self {
-            TimeFormat::Epoch(step) => {
-                Value::Int(i64::try_from(i128::from(millis) * 1_000_000 / i128::from(*step)).map_err(|_| Fault)?)
-            }
+            TimeFormat::Epoch(step) => Value::Int(
+                i64::try_from(i128::from(millis) * 1_000_000 / i128::from(*step))
+                    .map_err(|_| Fault)?,
+            ),
             TimeFormat::Timestamp => Value::Int(millis),
             TimeFormat::Pattern { pattern, zone } => {
                 Value::Text(DatePattern::new(pattern)?.format(millis, time_zone(zone)?)?)
@@ -104,8 +115,18 @@ impl TimeFormat {
 /// Reads epoch milliseconds, ISO 8601, `yyyy-MM-dd HH:mm:ss[.f]` or a date. With no zone, it is UTC.
 pub fn parse_timestamp(text: &str) -> Result<i64, Fault> {
     let unpadded = || civil::DateTime::strptime("%Y-%m-%d %H:%M:%S%.f", text).ok();
-    let civil = || text.parse().ok().or_else(unpadded).and_then(|time| Offset::UTC.to_timestamp(time).ok());
-    let written = || text.parse::<Timestamp>().ok().or_else(civil).map(Timestamp::as_millisecond);
+    let civil = || {
+        text.parse()
+            .ok()
+            .or_else(unpadded)
+            .and_then(|time| Offset::UTC.to_timestamp(time).ok())
+    };
+    let written = || {
+        text.parse::<Timestamp>()
+            .ok()
+            .or_else(civil)
+            .map(Timestamp::as_millisecond)
+    };
     text.parse().ok().or_else(written).ok_or(Fault)
 }
 
@@ -120,17 +141,38 @@ mod tests {
             ("EPOCH|MINUTES|5", "5890752"),
             ("EPOCH", "1767225600000"),
             ("1:DAYS:SIMPLE_DATE_FORMAT:yyyyMMdd", "20260101"),
-            ("1:HOURS:SIMPLE_DATE_FORMAT:yyyy-MM-dd HH:mm tz(Europe/Paris)", "2026-01-01 01:00"),
-            ("SIMPLE_DATE_FORMAT|yyyy-MM-dd'T'HH:mm:ss.SSSZ", "2026-01-01T00:00:00.000Z"),
-            ("SIMPLE_DATE_FORMAT|yyyy-MM-dd'T'HH:mmZ", "2026-01-01T02:00+02:00"),
+            (
+                "1:HOURS:SIMPLE_DATE_FORMAT:yyyy-MM-dd HH:mm tz(Europe/Paris)",
+                "2026-01-01 01:00",
+            ),
+            (
+                "SIMPLE_DATE_FORMAT|yyyy-MM-dd'T'HH:mm:ss.SSSZ",
+                "2026-01-01T00:00:00.000Z",
+            ),
+            (
+                "SIMPLE_DATE_FORMAT|yyyy-MM-dd'T'HH:mmZ",
+                "2026-01-01T02:00+02:00",
+            ),
             ("SIMPLE_DATE_FORMAT|yyyyMM|GMT+0000", "202601"),
-            ("SIMPLE_DATE_FORMAT|d MMM yyyy h:mm a", "1 Jan 2026 12:00 AM"),
+            (
+                "SIMPLE_DATE_FORMAT|d MMM yyyy h:mm a",
+                "1 Jan 2026 12:00 AM",
+            ),
             ("TIMESTAMP", "2026-01-01 00:00:00"),
         ];
         for (format, value) in cases {
-            assert_eq!(TimeFormat::parse(format).unwrap().to_millis(&value.into()), Ok(1_767_225_600_000), "{format}");
+            assert_eq!(
+                TimeFormat::parse(format).unwrap().to_millis(&value.into()),
+                Ok(1_767_225_600_000),
+                "{format}"
+            );
         }
-        for format in ["", "1:FORTNIGHTS:EPOCH", "0:DAYS:EPOCH", "SIMPLE_DATE_FORMAT|yyyy|Nowhere"] {
+        for format in [
+            "",
+            "1:FORTNIGHTS:EPOCH",
+            "0:DAYS:EPOCH",
+            "SIMPLE_DATE_FORMAT|yyyy|Nowhere",
+        ] {
             assert!(TimeFormat::parse(format).is_err(), "{format}");
         }
     }

@@ -35,7 +35,8 @@ pub struct Fault;
 impl Value {
     /// `text` must be a number in JSON's syntax.
     pub fn number(text: &str) -> Value {
-        text.parse().map_or_else(|_| Value::Decimal(text.to_owned()), Value::Int)
+        text.parse()
+            .map_or_else(|_| Value::Decimal(text.to_owned()), Value::Int)
     }
 
     /// A decimal as Avro and Parquet store it. None if its scale is beyond any real number's.
@@ -58,12 +59,20 @@ impl Value {
     }
 
     pub fn entries(&self) -> &[(String, Value)] {
-        if let Value::Map(entries) = self { entries } else { &[] }
+        if let Value::Map(entries) = self {
+            entries
+        } else {
+            &[]
+        }
     }
 
     /// Of duplicate keys the last wins, as in most JSON readers.
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.entries().iter().rev().find(|(name, _)| name == key).map(|(_, value)| value)
+        self.entries()
+            .iter()
+            .rev()
+            .find(|(name, _)| name == key)
+            .map(|(_, value)| value)
     }
 
     /// Follows a dotted path. A key may itself hold dots, and a path through a list gives a list.
@@ -71,9 +80,13 @@ impl Value {
     pub fn find(&self, path: &str) -> Option<Value> {
         if let Value::List(items) = self {
             let found: Vec<Value> = items.iter().filter_map(|item| item.find(path)).collect();
-            return (!found.is_empty()).then(|| Value::List(found.iter().flat_map(Value::elements).cloned().collect()));
+            return (!found.is_empty())
+                .then(|| Value::List(found.iter().flat_map(Value::elements).cloned().collect()));
         }
-        let nested = || path.match_indices('.').find_map(|(dot, _)| self.get(&path[..dot])?.find(&path[dot + 1..]));
+        let nested = || {
+            path.match_indices('.')
+                .find_map(|(dot, _)| self.get(&path[..dot])?.find(&path[dot + 1..]))
+        };
         self.get(path).cloned().or_else(nested)
     }
 
@@ -101,7 +114,10 @@ impl Value {
             // Rust also reads `inf` and `nan`, and Java does not.
             Value::Text(text)
                 if !text.contains(|c: char| c.is_ascii_digit())
-                    && !matches!(text.trim().trim_start_matches(['+', '-']), "Infinity" | "NaN") =>
+                    && !matches!(
+                        text.trim().trim_start_matches(['+', '-']),
+                        "Infinity" | "NaN"
+                    ) =>
             {
                 Err(Fault)
             }
@@ -115,7 +131,8 @@ impl Value {
         match self {
             Value::Int(number) => Ok(*number),
             Value::Text(text) => text.trim().parse().map_err(|_| Fault),
-            other => bigdecimal::ToPrimitive::to_i64(&other.decimal().ok_or(Fault)?.with_scale(0)).ok_or(Fault),
+            other => bigdecimal::ToPrimitive::to_i64(&other.decimal().ok_or(Fault)?.with_scale(0))
+                .ok_or(Fault),
         }
     }
 
@@ -130,7 +147,9 @@ impl Value {
             Value::Text(text) => text,
             Value::Bytes(bytes) => hex::encode(bytes),
             Value::Float(number) => java_text(number),
-            Value::Decimal(text) if text.contains(['.', 'e', 'E']) => text.parse().map_or(text, java_text),
+            Value::Decimal(text) if text.contains(['.', 'e', 'E']) => {
+                text.parse().map_or(text, java_text)
+            }
             other => other.to_json(),
         }
     }
@@ -147,8 +166,12 @@ impl Value {
             (Value::Bytes(a), Value::Bytes(b)) => Some(a.cmp(b)),
             (Value::Bytes(a), Value::Text(b)) => Some(a[..].cmp(b.as_bytes())),
             (Value::Bool(a), Value::Text(b)) => Some(a.cmp(&b.to_ascii_lowercase().parse().ok()?)),
-            (Value::Text(_), Value::Bytes(_) | Value::Bool(_)) => other.compare(self).map(Ordering::reverse),
-            (Value::Float(_), _) | (_, Value::Float(_)) => self.float().ok()?.partial_cmp(&other.float().ok()?),
+            (Value::Text(_), Value::Bytes(_) | Value::Bool(_)) => {
+                other.compare(self).map(Ordering::reverse)
+            }
+            (Value::Float(_), _) | (_, Value::Float(_)) => {
+                self.float().ok()?.partial_cmp(&other.float().ok()?)
+            }
             _ => Some(self.decimal()?.cmp(&other.decimal()?)),
         }
     }
@@ -157,13 +180,22 @@ impl Value {
 /// Java's `Double.toString`.
 fn java_text(number: f64) -> String {
     if number.is_infinite() {
-        return if number > 0.0 { "Infinity" } else { "-Infinity" }.into();
+        return if number > 0.0 {
+            "Infinity"
+        } else {
+            "-Infinity"
+        }
+        .into();
     }
     if number == 0.0 || number.is_nan() || (1e-3..1e7).contains(&number.abs()) {
         return format!("{number:?}");
     }
     let scientific = format!("{number:E}");
-    if scientific.contains('.') { scientific } else { scientific.replace('E', ".0E") }
+    if scientific.contains('.') {
+        scientific
+    } else {
+        scientific.replace('E', ".0E")
+    }
 }
 
 impl Serialize for Value {
@@ -181,7 +213,9 @@ impl Serialize for Value {
             Value::Text(text) => serializer.serialize_str(text),
             Value::Bytes(bytes) => serializer.serialize_str(&hex::encode(bytes)),
             Value::List(items) => serializer.collect_seq(items),
-            Value::Map(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (key, value))),
+            Value::Map(entries) => {
+                serializer.collect_map(entries.iter().map(|(key, value)| (key, value)))
+            }
         }
     }
 }

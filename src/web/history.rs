@@ -62,14 +62,28 @@ impl History {
 
 impl Point {
     fn after(previous: Option<&Point>, time: i64, progress: &BackupProgress) -> Point {
-        let BackupProgress { records_read, bytes_read, lag, .. } = *progress;
+        let BackupProgress {
+            records_read,
+            bytes_read,
+            lag,
+            ..
+        } = *progress;
         let rate = |now: u64, of: fn(&Point) -> u64| {
             // A pod that starts again counts from zero.
-            previous.map_or(0.0, |then| now.saturating_sub(of(then)) as f64 * 1000.0 / (time - then.time).max(1) as f64)
+            previous.map_or(0.0, |then| {
+                now.saturating_sub(of(then)) as f64 * 1000.0 / (time - then.time).max(1) as f64
+            })
         };
         let records_per_second = rate(records_read, |point| point.records_read);
         let bytes_per_second = rate(bytes_read, |point| point.bytes_read);
-        Point { time, lag, records_per_second, bytes_per_second, records_read, bytes_read }
+        Point {
+            time,
+            lag,
+            records_per_second,
+            bytes_per_second,
+            records_read,
+            bytes_read,
+        }
     }
 }
 
@@ -79,10 +93,16 @@ mod tests {
 
     #[test]
     fn a_rate_needs_two_samples_and_survives_a_restart() {
-        let read = |records_read| BackupProgress { records_read, ..BackupProgress::default() };
+        let read = |records_read| BackupProgress {
+            records_read,
+            ..BackupProgress::default()
+        };
         let first = Point::after(None, 1000, &read(500));
         let second = Point::after(Some(&first), 6000, &read(600));
         let restarted = Point::after(Some(&second), 11_000, &read(10));
-        assert_eq!([first, second, restarted].map(|point| point.records_per_second), [0.0, 20.0, 0.0]);
+        assert_eq!(
+            [first, second, restarted].map(|point| point.records_per_second),
+            [0.0, 20.0, 0.0]
+        );
     }
 }

@@ -12,12 +12,16 @@ use crate::api::{ResourceView, Role, all_kinds, role_of};
 use crate::error::Result;
 
 pub async fn serve(caller: Caller, Parameters(within): Parameters<NamespaceFilter>) -> Reply {
-    let kinds = try_join_all(all_kinds().map(|kind| of_kind(&caller, kind, within.namespace.as_deref()))).await?;
+    let kinds =
+        try_join_all(all_kinds().map(|kind| of_kind(&caller, kind, within.namespace.as_deref())))
+            .await?;
     if kinds.iter().all(Option::is_none) {
         return Err(Access::forbidden("get", "Backup, Table or task"));
     }
     let resources: Vec<_> = kinds.into_iter().flatten().flatten().collect();
-    Ok(Json(json!({"now": crate::support::clock::now_millis(), "resources": resources})))
+    Ok(Json(
+        json!({"now": crate::support::clock::now_millis(), "resources": resources}),
+    ))
 }
 
 /// None if the caller may read nothing of this kind.
@@ -44,8 +48,14 @@ async fn of_kind(
         if role == Some(Role::Stream) {
             entry["history"] = json!(caller.web.history.of(&uid.unwrap_or_default()));
         } else if role.is_some_and(Role::is_task) {
-            let targets = [("table", "Table"), ("backup", "Backup"), ("sink", "EventHub")];
-            let target = targets.iter().find_map(|(field, kind)| Some(format!("{kind} {}", spec[field].as_str()?)));
+            let targets = [
+                ("table", "Table"),
+                ("backup", "Backup"),
+                ("sink", "EventHub"),
+            ];
+            let target = targets
+                .iter()
+                .find_map(|(field, kind)| Some(format!("{kind} {}", spec[field].as_str()?)));
             entry["target"] = target.unwrap_or_default().into();
             entry["schedule"] = spec["schedule"].clone();
             entry["suspended"] = seen.is_suspended().into();
@@ -55,5 +65,11 @@ async fn of_kind(
         }
         entry
     };
-    Ok(readable.any.then(|| readable.allowed.iter().map(|object| describe(ResourceView::new(kind, object))).collect()))
+    Ok(readable.any.then(|| {
+        readable
+            .allowed
+            .iter()
+            .map(|object| describe(ResourceView::new(kind, object)))
+            .collect()
+    }))
 }

@@ -3,7 +3,9 @@
 use std::sync::LazyLock;
 
 use axum::http::StatusCode;
-use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
+};
 use axum::response::{Html, IntoResponse};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
@@ -23,7 +25,10 @@ const SCRIPT: &str = concat!(
 static DOCUMENT: LazyLock<String> = LazyLock::new(|| {
     include_str!("page/index.html")
         .replace("<style></style>", &format!("<style>{STYLE}</style>"))
-        .replace(r#"<script type="module"></script>"#, &format!(r#"<script type="module">{SCRIPT}</script>"#))
+        .replace(
+            r#"<script type="module"></script>"#,
+            &format!(r#"<script type="module">{SCRIPT}</script>"#),
+        )
 });
 
 static POLICY: LazyLock<String> = LazyLock::new(|| {
@@ -39,7 +44,10 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 pub async fn serve(caller: Result<Caller, Refusal>) -> impl IntoResponse {
     let code = caller.map_or_else(|refusal| refusal.code, |_| StatusCode::OK);
     let challenge = (code == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
-    let headers =
-        [(CONTENT_SECURITY_POLICY, POLICY.as_str()), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-store")];
+    let headers = [
+        (CONTENT_SECURITY_POLICY, POLICY.as_str()),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (CACHE_CONTROL, "no-store"),
+    ];
     (code, challenge, headers, Html(DOCUMENT.as_str()))
 }

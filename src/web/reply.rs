@@ -20,7 +20,10 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(code: StatusCode, message: impl Into<String>) -> Refusal {
-        Refusal { code, message: message.into() }
+        Refusal {
+            code,
+            message: message.into(),
+        }
     }
 
     pub fn not_found(message: impl Into<String>) -> Refusal {
@@ -31,18 +34,25 @@ impl Refusal {
 impl From<kube::Error> for Refusal {
     fn from(error: kube::Error) -> Refusal {
         match error {
-            kube::Error::Api(status) if status.code == 401 => {
-                Refusal::new(StatusCode::UNAUTHORIZED, "Kubernetes does not accept this token; has it expired?")
+            kube::Error::Api(status) if status.code == 401 => Refusal::new(
+                StatusCode::UNAUTHORIZED,
+                "Kubernetes does not accept this token; has it expired?",
+            ),
+            kube::Error::Api(status) if status.code == 403 => {
+                Refusal::new(StatusCode::FORBIDDEN, status.message)
             }
-            kube::Error::Api(status) if status.code == 403 => Refusal::new(StatusCode::FORBIDDEN, status.message),
-            other => Refusal::new(StatusCode::BAD_GATEWAY, crate::error::Error::from(other).message),
+            other => Refusal::new(
+                StatusCode::BAD_GATEWAY,
+                crate::error::Error::from(other).message,
+            ),
         }
     }
 }
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let challenge = (self.code == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
+        let challenge =
+            (self.code == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
         let body = serde_json::json!({"code": self.code.as_u16(), "error": self.message});
         (self.code, challenge, Json(body)).into_response()
     }
@@ -54,7 +64,8 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Parameters<T> {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
-        let parsed = Query::try_from_uri(&parts.uri).map(|Query(parameters)| Parameters(parameters));
+        let parsed =
+            Query::try_from_uri(&parts.uri).map(|Query(parameters)| Parameters(parameters));
         parsed.map_err(|rejection| Refusal::new(StatusCode::BAD_REQUEST, rejection.body_text()))
     }
 }
@@ -65,9 +76,18 @@ mod tests {
 
     #[test]
     fn only_the_api_servers_word_on_the_caller_is_passed_on() {
-        let refusal =
-            |code| Refusal::from(kube::Error::Api(serde_json::from_value(serde_json::json!({"code": code})).unwrap()));
-        assert_eq!([401, 403, 404, 500].map(|code| refusal(code).code.as_u16()), [401, 403, 502, 502]);
-        assert_eq!(refusal(401).into_response().headers()[WWW_AUTHENTICATE], "Bearer");
+        let refusal = |code| {
+            Refusal::from(kube::Error::Api(
+                serde_json::from_value(serde_json::json!({"code": code})).unwrap(),
+            ))
+        };
+        assert_eq!(
+            [401, 403, 404, 500].map(|code| refusal(code).code.as_u16()),
+            [401, 403, 502, 502]
+        );
+        assert_eq!(
+            refusal(401).into_response().headers()[WWW_AUTHENTICATE],
+            "Bearer"
+        );
     }
 }

@@ -38,13 +38,19 @@ pub async fn serve(caller: Caller, Parameters(asked): Parameters<ScheduleQuery>)
     for kind in kinds {
         match choose(&caller, "patch", kind, choice).await {
             Ok(tasks) => chosen.push((kind, tasks)),
-            Err(refusal) if matches!(refusal.code, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) => {
+            Err(refusal)
+                if matches!(refusal.code, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) =>
+            {
                 refusals.push(refusal)
             }
             Err(refusal) => return Err(refusal),
         }
     }
-    if let Some(refusal) = refusals.into_iter().min_by_key(|refusal| refusal.code).filter(|_| chosen.is_empty()) {
+    if let Some(refusal) = refusals
+        .into_iter()
+        .min_by_key(|refusal| refusal.code)
+        .filter(|_| chosen.is_empty())
+    {
         return Err(refusal);
     }
     let (mut answer, mut errors) = (json!({}), Vec::new());
@@ -56,19 +62,31 @@ pub async fn serve(caller: Caller, Parameters(asked): Parameters<ScheduleQuery>)
             }
             match trigger(&caller, &task).await {
                 Ok(name) => names.push(name),
-                Err(refusal) => errors.push(format!("{}/{}: {}", task.namespace(), task.name(), refusal.message)),
+                Err(refusal) => errors.push(format!(
+                    "{}/{}: {}",
+                    task.namespace(),
+                    task.name(),
+                    refusal.message
+                )),
             }
         }
         answer[kind] = names.join(",").into();
     }
-    (answer["generationErrors"], answer["schedulingErrors"]) = ("".into(), errors.join("; ").into());
+    (answer["generationErrors"], answer["schedulingErrors"]) =
+        ("".into(), errors.join("; ").into());
     Ok(Json(answer))
 }
 
 async fn trigger(caller: &Caller, task: &ResourceView<'_>) -> Result<String, Refusal> {
     // A run that has yet to start answers this request too. A new value would take away its name.
-    if let Some(latest) = caller.web.operator.read(task.kind, &task.namespace(), &task.name()).await?
-        && let Some(waiting) = ResourceView::new(task.kind, &latest).waiting_request().filter(|value| is_number(value))
+    if let Some(latest) = caller
+        .web
+        .operator
+        .read(task.kind, &task.namespace(), &task.name())
+        .await?
+        && let Some(waiting) = ResourceView::new(task.kind, &latest)
+            .waiting_request()
+            .filter(|value| is_number(value))
     {
         return Ok(run_name(task, waiting));
     }

@@ -18,7 +18,16 @@ pub struct Web {
 
 impl Web {
     pub fn check_ready(&self) -> Result<(), Refusal> {
-        let loading = || Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the operator is still reading the resources");
-        self.operator.cache.is_ready().then_some(()).ok_or_else(loading)
+        let loading = || {
+            Refusal::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the operator is still reading the resources",
+            )
+        };
+        self.operator
+            .cache
+            .is_ready()
+            .then_some(())
+            .ok_or_else(loading)
     }
 }

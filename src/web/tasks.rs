@@ -16,7 +16,12 @@ use crate::error::Result;
 
 /// Kubernetes names have no underscore, so this can be taken apart again.
 pub fn run_name(task: &ResourceView, number: &str) -> String {
-    format!("Task_{}_{}_{}_{number}", task.kind, task.namespace(), task.name())
+    format!(
+        "Task_{}_{}_{}_{number}",
+        task.kind,
+        task.namespace(),
+        task.name()
+    )
 }
 
 pub fn is_number(request: &str) -> bool {
@@ -29,11 +34,19 @@ fn run_states(kind: &str, tasks: &[Arc<DynamicObject>]) -> BTreeMap<String, &'st
         for run in task.runs() {
             let number = run.request.clone().filter(|request| is_number(request));
             let state = match run {
-                Run { failure: Some(_), .. } => "FAILED",
-                Run { completion_time: Some(_), .. } => "COMPLETED",
+                Run {
+                    failure: Some(_), ..
+                } => "FAILED",
+                Run {
+                    completion_time: Some(_),
+                    ..
+                } => "COMPLETED",
                 _ => "IN_PROGRESS",
             };
-            states.insert(run_name(&task, &number.unwrap_or(run.started_at().to_string())), state);
+            states.insert(
+                run_name(&task, &number.unwrap_or(run.started_at().to_string())),
+                state,
+            );
         }
         let waiting = task.waiting_request().filter(|request| is_number(request));
         states.extend(waiting.map(|request| (run_name(&task, request), "NOT_STARTED")));
@@ -47,20 +60,42 @@ async fn read(
     table: Option<&str>,
     within: &NamespaceFilter,
 ) -> Result<Vec<Arc<DynamicObject>>, Refusal> {
-    choose(caller, "get", kind, TaskFilter { namespace: within.namespace.as_deref(), table, name: None }).await
+    choose(
+        caller,
+        "get",
+        kind,
+        TaskFilter {
+            namespace: within.namespace.as_deref(),
+            table,
+            name: None,
+        },
+    )
+    .await
 }
 
 pub async fn types(caller: Caller, Parameters(within): Parameters<NamespaceFilter>) -> Reply {
     for kind in repeated_task_kinds() {
-        if caller.access("get", kind, within.namespace.as_deref()).await?.any {
+        if caller
+            .access("get", kind, within.namespace.as_deref())
+            .await?
+            .any
+        {
             return Ok(Json(repeated_task_kinds().collect()));
         }
     }
     Err(Access::forbidden("get", "task"))
 }
 
-pub async fn names(caller: Caller, Path(kind): Path<String>, Parameters(within): Parameters<NamespaceFilter>) -> Reply {
-    Ok(Json(run_states(&kind, &read(&caller, &kind, None, &within).await?).into_keys().collect()))
+pub async fn names(
+    caller: Caller,
+    Path(kind): Path<String>,
+    Parameters(within): Parameters<NamespaceFilter>,
+) -> Reply {
+    Ok(Json(
+        run_states(&kind, &read(&caller, &kind, None, &within).await?)
+            .into_keys()
+            .collect(),
+    ))
 }
 
 pub async fn states(
@@ -68,7 +103,10 @@ pub async fn states(
     Path(kind): Path<String>,
     Parameters(within): Parameters<NamespaceFilter>,
 ) -> Reply {
-    Ok(Json(json!(run_states(&kind, &read(&caller, &kind, None, &within).await?))))
+    Ok(Json(json!(run_states(
+        &kind,
+        &read(&caller, &kind, None, &within).await?
+    ))))
 }
 
 pub async fn queue_state(
@@ -77,7 +115,10 @@ pub async fn queue_state(
     Parameters(within): Parameters<NamespaceFilter>,
 ) -> Reply {
     let tasks = read(&caller, &kind, None, &within).await?;
-    let stopped = !tasks.is_empty() && tasks.iter().all(|task| ResourceView::new(&kind, task).is_suspended());
+    let stopped = !tasks.is_empty()
+        && tasks
+            .iter()
+            .all(|task| ResourceView::new(&kind, task).is_suspended());
     Ok(Json(json!(if stopped { "STOPPED" } else { "IN_PROGRESS" })))
 }
 
@@ -86,7 +127,10 @@ pub async fn table_states(
     Path((kind, table)): Path<(String, String)>,
     Parameters(within): Parameters<NamespaceFilter>,
 ) -> Reply {
-    Ok(Json(json!(run_states(&kind, &read(&caller, &kind, Some(&table), &within).await?))))
+    Ok(Json(json!(run_states(
+        &kind,
+        &read(&caller, &kind, Some(&table), &within).await?
+    ))))
 }
 
 pub async fn run_state(
@@ -94,16 +138,34 @@ pub async fn run_state(
     Path(run): Path<String>,
     Parameters(within): Parameters<NamespaceFilter>,
 ) -> Reply {
-    let unknown = || Refusal::not_found(format!("`{run}` is not among the last ten runs of any task"));
-    let ["Task", kind, namespace, name, _] = run.split('_').collect::<Vec<_>>()[..] else { return Err(unknown()) };
+    let unknown = || {
+        Refusal::not_found(format!(
+            "`{run}` is not among the last ten runs of any task"
+        ))
+    };
+    let ["Task", kind, namespace, name, _] = run.split('_').collect::<Vec<_>>()[..] else {
+        return Err(unknown());
+    };
     if within.namespace.is_some_and(|asked| asked != namespace) {
         return Err(unknown());
     }
-    let choice = TaskFilter { namespace: Some(namespace), table: None, name: Some(name) };
+    let choice = TaskFilter {
+        namespace: Some(namespace),
+        table: None,
+        name: Some(name),
+    };
     let tasks = choose(&caller, "get", kind, choice).await?;
     // The cache may not have a trigger that was accepted a moment ago, perhaps by another replica.
-    let latest = caller.web.operator.read(kind, namespace, name).await?.map_or(tasks, |task| vec![task.into()]);
-    run_states(kind, &latest).get(&run).map(|state| Json(json!(state))).ok_or_else(unknown)
+    let latest = caller
+        .web
+        .operator
+        .read(kind, namespace, name)
+        .await?
+        .map_or(tasks, |task| vec![task.into()]);
+    run_states(kind, &latest)
+        .get(&run)
+        .map(|state| Json(json!(state)))
+        .ok_or_else(unknown)
 }
 
 pub async fn metadata(
@@ -113,11 +175,24 @@ pub async fn metadata(
 ) -> Reply {
     let tasks = read(&caller, &kind, Some(&table), &within).await?;
     let files = |field: &str| -> Vec<_> {
-        tasks.iter().filter_map(|task| task.data["status"][field].as_array()).flatten().cloned().collect()
+        tasks
+            .iter()
+            .filter_map(|task| task.data["status"][field].as_array())
+            .flatten()
+            .cloned()
+            .collect()
     };
     let watermark = |task: &Arc<DynamicObject>| {
-        let last_start = || ResourceView::new(&kind, task).status.run.as_ref().map(Run::started_at);
-        task.data["status"]["watermarkStartTimeMs"].as_i64().or_else(last_start)
+        let last_start = || {
+            ResourceView::new(&kind, task)
+                .status
+                .run
+                .as_ref()
+                .map(Run::started_at)
+        };
+        task.data["status"]["watermarkStartTimeMs"]
+            .as_i64()
+            .or_else(last_start)
     };
     let lists = match kind.as_str() {
         "SegmentPurgeTask" => json!({
@@ -127,7 +202,9 @@ pub async fn metadata(
         _ => json!({}),
     };
     let simple = json!({"watermark.start.time.ms": tasks.iter().filter_map(watermark).max().unwrap_or(0).to_string()});
-    Ok(Json(json!({"id": table, "simpleFields": simple, "listFields": lists, "mapFields": {}})))
+    Ok(Json(
+        json!({"id": table, "simpleFields": simple, "listFields": lists, "mapFields": {}}),
+    ))
 }
 
 #[cfg(test)]
@@ -139,7 +216,9 @@ mod tests {
         let time = "2026-01-01T00:00:00Z";
         let run = |id: &str, more: serde_json::Value| {
             let mut run = json!({"id": id, "trigger": "spec", "startTime": time, "stage": "Plan", "summary": ""});
-            run.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+            run.as_object_mut()
+                .unwrap()
+                .extend(more.as_object().unwrap().clone());
             run
         };
         let failure = json!({"reason": "Damaged", "message": ""});
@@ -154,8 +233,14 @@ mod tests {
         let metadata = json!({"name": "gdpr", "namespace": "shop", "annotations": {"segmentry.io/trigger": "40"}});
         let task = serde_json::from_value(json!({"metadata": metadata, "status": status})).unwrap();
 
-        let expected = [("1", "COMPLETED"), ("2", "FAILED"), ("30", "IN_PROGRESS"), ("40", "NOT_STARTED")];
-        let expected = expected.map(|(number, state)| (format!("Task_SegmentPurgeTask_shop_gdpr_{number}"), state));
+        let expected = [
+            ("1", "COMPLETED"),
+            ("2", "FAILED"),
+            ("30", "IN_PROGRESS"),
+            ("40", "NOT_STARTED"),
+        ];
+        let expected = expected
+            .map(|(number, state)| (format!("Task_SegmentPurgeTask_shop_gdpr_{number}"), state));
         assert_eq!(run_states("SegmentPurgeTask", &[task]), expected.into());
     }
 }

@@ -9,6 +9,6 @@ mod tests;
 
 pub use adapters::{Adapter, Host};
 pub use resolve::{
-    Catalog, ConnectionKind, Dependencies, LARGEST_MANIFEST, Manifests, OwnedTask, Resolver, ResourceKey, Secrets,
-    VOLUMES, documents, drop_nulls, owned_tasks, schedule_of,
+    Catalog, ConnectionKind, Dependencies, LARGEST_MANIFEST, Manifests, OwnedTask, Resolver,
+    ResourceKey, Secrets, VOLUMES, documents, drop_nulls, owned_tasks, schedule_of,
 };

@@ -6,15 +6,27 @@ use crate::api::{Backup, RefreshSegmentTask, Restore, SegmentPurgeTask, Table};
 use kube::ResourceExt;
 
 fn resolves<K: Adapter>(catalog: &Catalog, secrets: &Secrets) -> bool {
-    let resolve = |name: String| catalog.get::<K>(&name)?.resolve(&Resolver::new(catalog, secrets)).map(drop);
-    catalog.objects::<K>().all(|object| resolve(object.name_any()).is_ok())
+    let resolve = |name: String| {
+        catalog
+            .get::<K>(&name)?
+            .resolve(&Resolver::new(catalog, secrets))
+            .map(drop)
+    };
+    catalog
+        .objects::<K>()
+        .all(|object| resolve(object.name_any()).is_ok())
 }
 
 #[test]
 fn fuzz() {
-    let files = std::fs::read_dir("config/samples").unwrap().map(|entry| entry.unwrap().path());
+    let files = std::fs::read_dir("config/samples")
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let files: std::collections::BTreeSet<_> = files.filter(|path| path.is_file()).collect();
-    let samples: Vec<String> = files.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    let samples: Vec<String> = files
+        .iter()
+        .map(|path| std::fs::read_to_string(path).unwrap())
+        .collect();
     let mut all = Manifests::default();
     samples.iter().for_each(|text| all.add_text(text).unwrap());
     let kinds = [
@@ -31,6 +43,9 @@ fn fuzz() {
         for key in &manifests.order {
             catalog.insert(&key.kind, manifests.catalog.find(key).unwrap().clone());
         }
-        is_read && kinds.iter().all(|resolves| resolves(&catalog, &all.secrets()))
+        is_read
+            && kinds
+                .iter()
+                .all(|resolves| resolves(&catalog, &all.secrets()))
     });
 }

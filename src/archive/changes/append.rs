@@ -27,32 +27,70 @@ struct NewSegment {
 }
 
 impl Append {
-    pub fn of_segment(claim: Claim, next: i64, closed: ClosedSegment, build: Arc<BuildInfo>) -> Append {
-        Append { claim, next, segment: Some(NewSegment { closed, build, uploaded: None }) }
+    pub fn of_segment(
+        claim: Claim,
+        next: i64,
+        closed: ClosedSegment,
+        build: Arc<BuildInfo>,
+    ) -> Append {
+        Append {
+            claim,
+            next,
+            segment: Some(NewSegment {
+                closed,
+                build,
+                uploaded: None,
+            }),
+        }
     }
 
     /// Passes transaction markers and compacted offsets.
     pub fn empty(claim: Claim, next: i64) -> Append {
-        Append { claim, next, segment: None }
+        Append {
+            claim,
+            next,
+            segment: None,
+        }
     }
 
     pub fn bytes(&self) -> u64 {
-        self.segment.as_ref().map_or(0, |segment| segment.closed.built.summary.bytes)
+        self.segment
+            .as_ref()
+            .map_or(0, |segment| segment.closed.built.summary.bytes)
     }
 }
 
 impl ArchiveTable {
     fn taken_over(&self, claim: &Claim) -> Error {
-        failure!(Fenced, "another pod has taken over partition {} of `{}`", claim.partition, self.name)
+        failure!(
+            Fenced,
+            "another pod has taken over partition {} of `{}`",
+            claim.partition,
+            self.name
+        )
     }
 
     /// Uploads the append's segment, unless that is done and no sweep has begun since.
     pub async fn upload_for(&self, append: &mut Append) -> Result<()> {
-        let Some(segment) = &mut append.segment else { return Ok(()) };
-        segment.uploaded.take_if(|uploaded| uploaded.sweep_number != self.sweep_number.load(Ordering::Relaxed));
+        let Some(segment) = &mut append.segment else {
+            return Ok(());
+        };
+        segment
+            .uploaded
+            .take_if(|uploaded| uploaded.sweep_number != self.sweep_number.load(Ordering::Relaxed));
         if segment.uploaded.is_none() {
-            let Claim { generation, partition, epoch, next: from } = append.claim;
-            let precondition = Precondition::Appends { generation, partition, epoch, from };
+            let Claim {
+                generation,
+                partition,
+                epoch,
+                next: from,
+            } = append.claim;
+            let precondition = Precondition::Appends {
+                generation,
+                partition,
+                epoch,
+                from,
+            };
             let uploaded = self.upload(&segment.closed.built, &precondition).await?;
             segment.uploaded = Some(uploaded.ok_or_else(|| self.taken_over(&append.claim))?);
         }
@@ -61,16 +99,25 @@ impl ArchiveTable {
 
     /// Each append holds only in its claim's epoch, if it starts at the partition's next offset, and if no sweep has
     /// begun since its upload did. Gives, for each, whether the table now has it.
-    pub async fn append(&self, backup: &BackupIdentity, appends: &[&Append]) -> Result<Landed<Vec<bool>>> {
+    pub async fn append(
+        &self,
+        backup: &BackupIdentity,
+        appends: &[&Append],
+    ) -> Result<Landed<Vec<bool>>> {
         self.update_as(backup, |transaction| {
-            appends.iter().map(|append| self.apply_append(append, transaction)).collect()
+            appends
+                .iter()
+                .map(|append| self.apply_append(append, transaction))
+                .collect()
         })
         .await
     }
 
     fn apply_append(&self, append: &Append, transaction: &mut Transaction) -> Result<bool> {
         let claim = &append.claim;
-        let partition = transaction.head.partition_mut(claim.generation, claim.partition)?;
+        let partition = transaction
+            .head
+            .partition_mut(claim.generation, claim.partition)?;
         if partition.epoch != claim.epoch {
             return Err(self.taken_over(claim));
         }
@@ -79,13 +126,20 @@ impl ArchiveTable {
             return Ok(partition.next > claim.next);
         }
         if let Some(segment) = &append.segment {
-            let Some(uploaded) = segment.uploaded.as_ref().filter(|uploaded| transaction.accepts(uploaded)) else {
+            let Some(uploaded) = segment
+                .uploaded
+                .as_ref()
+                .filter(|uploaded| transaction.accepts(uploaded))
+            else {
                 return Ok(false);
             };
             transaction.add_segment(claim.generation, claim.partition, uploaded, &segment.build);
             transaction.head.inexact_records += segment.closed.counts.zero_timestamps;
         }
-        transaction.head.partition_mut(claim.generation, claim.partition)?.next = append.next;
+        transaction
+            .head
+            .partition_mut(claim.generation, claim.partition)?
+            .next = append.next;
         Ok(true)
     }
 }

@@ -51,18 +51,25 @@ pub struct ClaimRequest<'a> {
 impl Head {
     /// Whether no other pod has taken the partition since.
     pub fn honours(&self, claim: &Claim) -> bool {
-        self.partition(claim.generation, claim.partition).is_some_and(|partition| partition.epoch == claim.epoch)
+        self.partition(claim.generation, claim.partition)
+            .is_some_and(|partition| partition.epoch == claim.epoch)
     }
 }
 
 impl ArchiveTable {
     /// Takes the table, and takes partitions from whichever pod had them. Holds if the topic is the latest generation's,
     /// or may start a new one. Gives no claim if another worker has already seen a newer topic.
-    pub async fn claim(&self, backup: &BackupIdentity, request: &ClaimRequest<'_>) -> Result<Landed<Vec<Claim>>> {
+    pub async fn claim(
+        &self,
+        backup: &BackupIdentity,
+        request: &ClaimRequest<'_>,
+    ) -> Result<Landed<Vec<Claim>>> {
         let claim_all = |transaction: &mut Transaction| {
             let head = &mut transaction.head;
             head.owner = Some(backup.as_owner());
-            let Some(generation) = self.adopt_topic(head, request)? else { return Ok(Vec::new()) };
+            let Some(generation) = self.adopt_topic(head, request)? else {
+                return Ok(Vec::new());
+            };
             let take = |(number, earliest): (&i32, &i64)| {
                 self.take_partition(head, generation, *number, *earliest, request.tenure)
             };
@@ -77,22 +84,34 @@ impl ArchiveTable {
             // A rebuilt head does not know its topic.
             latest.topic.get_or_insert_with(|| request.topic.clone());
         }
-        let known = head.generations.iter().position(|generation| generation.topic.as_ref() == Some(&request.topic));
+        let known = head
+            .generations
+            .iter()
+            .position(|generation| generation.topic.as_ref() == Some(&request.topic));
         match (known, head.generations.last()) {
             (Some(earlier), _) if earlier + 1 < head.generations.len() => return Ok(None),
             (Some(_), _) => {}
             (None, Some(latest)) if request.on_recreated == OnRecreated::Fail => {
                 return Err(self.recreated(latest, &request.topic));
             }
-            (None, _) => {
-                head.generations.push(Generation { topic: Some(request.topic.clone()), ..Generation::default() })
-            }
+            (None, _) => head.generations.push(Generation {
+                topic: Some(request.topic.clone()),
+                ..Generation::default()
+            }),
         }
-        let Some((latest, earlier)) = head.generations.split_last_mut() else { return Ok(None) };
+        let Some((latest, earlier)) = head.generations.split_last_mut() else {
+            return Ok(None);
+        };
         latest.replication_factor = request.replication_factor;
-        latest.partitions.resize(request.partition_count.max(latest.partitions.len()), Partition::default());
+        latest.partitions.resize(
+            request.partition_count.max(latest.partitions.len()),
+            Partition::default(),
+        );
         // No pod may go on holding records of an earlier topic, or a purge would wait for it.
-        for (number, partition) in earlier.iter_mut().flat_map(|generation| (0..).zip(&mut generation.partitions)) {
+        for (number, partition) in earlier
+            .iter_mut()
+            .flat_map(|generation| (0..).zip(&mut generation.partitions))
+        {
             if partition.streaming && (request.is_mine)(number) {
                 partition.streaming = false;
                 partition.epoch += 1;
@@ -102,8 +121,15 @@ impl ArchiveTable {
     }
 
     fn recreated(&self, archived: &Generation, now: &TopicIdentity) -> Error {
-        let same_cluster = archived.topic.as_ref().is_some_and(|topic| topic.cluster_id == now.cluster_id);
-        let change = if same_cluster { "was deleted and created again" } else { "is now in another cluster" };
+        let same_cluster = archived
+            .topic
+            .as_ref()
+            .is_some_and(|topic| topic.cluster_id == now.cluster_id);
+        let change = if same_cluster {
+            "was deleted and created again"
+        } else {
+            "is now in another cluster"
+        };
         failure!(
             TopicRecreated,
             "topic `{}` {change}, so it is not the one archived; set `onTopicRecreated: NewGeneration` to archive it \
@@ -131,7 +157,12 @@ impl ArchiveTable {
         partition.next = partition.next.max(earliest);
         partition.epoch += 1;
         partition.streaming = tenure == Tenure::UntilStopped;
-        let claim = Claim { generation, partition: number, epoch: partition.epoch, next: partition.next };
+        let claim = Claim {
+            generation,
+            partition: number,
+            epoch: partition.epoch,
+            next: partition.next,
+        };
         if let Some(gap) = lost {
             tracing::warn!(
                 "Kafka deleted offsets {}-{} of `{}` partition {number} before they were archived",
@@ -153,7 +184,11 @@ impl ArchiveTable {
         is_mine: &(dyn Fn(i32) -> bool + Sync),
     ) -> Result<Arc<Head>> {
         let release = |transaction: &mut Transaction| {
-            let latest = transaction.head.generations.last_mut().filter(|latest| latest.topic == known.topic);
+            let latest = transaction
+                .head
+                .generations
+                .last_mut()
+                .filter(|latest| latest.topic == known.topic);
             let partitions = latest.into_iter().flat_map(|latest| &mut latest.partitions);
             for (partition, (number, known)) in partitions.zip(known.numbered()) {
                 partition.streaming &= !(is_mine(number) && partition.epoch == known.epoch);
@@ -173,7 +208,9 @@ impl ArchiveTable {
         high_watermarks: &BTreeMap<i32, i64>,
     ) -> Result<Arc<Head>> {
         let record = |transaction: &mut Transaction| {
-            high_watermarks.iter().try_for_each(|(number, end)| note_rewind(&mut transaction.head, *number, *end))
+            high_watermarks
+                .iter()
+                .try_for_each(|(number, end)| note_rewind(&mut transaction.head, *number, *end))
         };
         Ok(self.update_as(backup, record).await?.head)
     }
@@ -183,7 +220,12 @@ fn note_rewind(head: &mut Head, number: i32, high_watermark: i64) -> Result<()> 
     let generation = head.generations.len().saturating_sub(1);
     let partition = head.partition_mut(generation, number)?;
     if std::mem::replace(&mut partition.rewound_at, partition.next) != partition.next {
-        let gap = Gap { generation, partition: number, first_offset: high_watermark, last_offset: partition.next - 1 };
+        let gap = Gap {
+            generation,
+            partition: number,
+            first_offset: high_watermark,
+            last_offset: partition.next - 1,
+        };
         head.gaps.push(gap);
     }
     Ok(())
@@ -197,14 +239,25 @@ mod tests {
     fn a_rewind_is_one_gap_however_often_it_is_seen() {
         let mut head = Head::default();
         head.generations.push(Generation {
-            partitions: vec![Partition { next: 10, ..Partition::default() }],
+            partitions: vec![Partition {
+                next: 10,
+                ..Partition::default()
+            }],
             ..Generation::default()
         });
         let mut expected = head.gaps.clone();
-        expected.push(Gap { generation: 0, partition: 0, first_offset: 7, last_offset: 9 });
+        expected.push(Gap {
+            generation: 0,
+            partition: 0,
+            first_offset: 7,
+            last_offset: 9,
+        });
         for end in [7, 7, 8] {
             note_rewind(&mut head, 0, end).unwrap();
         }
-        assert_eq!((head.gaps, head.generations[0].partitions[0].next), (expected, 10));
+        assert_eq!(
+            (head.gaps, head.generations[0].partitions[0].next),
+            (expected, 10)
+        );
     }
 }

@@ -48,24 +48,35 @@ impl ArchiveTable {
         match (&head.owner, proposal.table_type) {
             (None, TableType::Offline) => {
                 head.owner = Some(Owner::OfflineTable(proposal.resource.clone()));
-                head.generations = vec![Generation { partitions: vec![Partition::default()], ..Generation::default() }];
+                head.generations = vec![Generation {
+                    partitions: vec![Partition::default()],
+                    ..Generation::default()
+                }];
                 Ok(())
             }
             (Some(owner @ Owner::Backup(_)), TableType::Offline)
-            | (Some(owner @ Owner::OfflineTable(_)), TableType::Realtime) => {
-                Err(failure!(Conflict, "{} belongs to {owner}; use another name or another Storage", self.uri()))
-            }
+            | (Some(owner @ Owner::OfflineTable(_)), TableType::Realtime) => Err(failure!(
+                Conflict,
+                "{} belongs to {owner}; use another name or another Storage",
+                self.uri()
+            )),
             _ => Ok(()),
         }
     }
 
-    fn supersedes(&self, proposal: &DefinitionProposal, stored: Option<&StoredDefinition>) -> Result<bool> {
-        let Some(stored) = stored else { return Ok(true) };
+    fn supersedes(
+        &self,
+        proposal: &DefinitionProposal,
+        stored: Option<&StoredDefinition>,
+    ) -> Result<bool> {
+        let Some(stored) = stored else {
+            return Ok(true);
+        };
         let other = &stored.resource;
         if *other == proposal.resource {
             // Each process has a revision of its own, which is not worth a commit.
-            let is_repeat =
-                stored.definition == proposal.definition && matches!(proposal.revision, Revision::Process { .. });
+            let is_repeat = stored.definition == proposal.definition
+                && matches!(proposal.revision, Revision::Process { .. });
             Ok(!stored.revision.is_after(proposal.revision) && !is_repeat)
         } else if proposal.take_over_from.as_ref() == Some(other) {
             Ok(true)

@@ -40,7 +40,12 @@ impl FileLoad {
     }
 
     pub fn end_offset(&self) -> i64 {
-        self.first_offset + self.segments().iter().map(|closed| closed.built.summary.rows as i64).sum::<i64>()
+        self.first_offset
+            + self
+                .segments()
+                .iter()
+                .map(|closed| closed.built.summary.rows as i64)
+                .sum::<i64>()
     }
 }
 
@@ -54,12 +59,31 @@ impl ArchiveTable {
         build: &Arc<BuildInfo>,
     ) -> Result<Arc<Head>> {
         let fenced = || failure!(Fenced, "another pod is loading `{}`", self.name);
-        let segments = earlier.iter().flat_map(|earlier| &earlier.item.segments).copied().collect();
-        let prefetch = Prefetch { segments, ..Prefetch::default() };
-        let precondition = Precondition::Appends { generation: 0, partition: 0, epoch: 0, from: load.first_offset };
+        let segments = earlier
+            .iter()
+            .flat_map(|earlier| &earlier.item.segments)
+            .copied()
+            .collect();
+        let prefetch = Prefetch {
+            segments,
+            ..Prefetch::default()
+        };
+        let precondition = Precondition::Appends {
+            generation: 0,
+            partition: 0,
+            epoch: 0,
+            from: load.first_offset,
+        };
         for _ in 0..UPLOAD_TRIES {
-            let uploads = load.segments().iter().map(|closed| self.upload(&closed.built, &precondition));
-            let uploads = try_join_all(uploads).await?.into_iter().collect::<Option<Vec<_>>>().ok_or_else(fenced)?;
+            let uploads = load
+                .segments()
+                .iter()
+                .map(|closed| self.upload(&closed.built, &precondition));
+            let uploads = try_join_all(uploads)
+                .await?
+                .into_iter()
+                .collect::<Option<Vec<_>>>()
+                .ok_or_else(fenced)?;
             let add = |transaction: &mut Transaction| {
                 if transaction.head.partition_mut(0, 0)?.next != load.first_offset {
                     return Err(fenced());
@@ -74,7 +98,11 @@ impl ArchiveTable {
                 return Ok(head);
             }
         }
-        Err(failure!(StorageUnavailable, "sweeps of {} overtook a load {UPLOAD_TRIES} times", self.uri()))
+        Err(failure!(
+            StorageUnavailable,
+            "sweeps of {} overtook a load {UPLOAD_TRIES} times",
+            self.uri()
+        ))
     }
 }
 
@@ -87,13 +115,25 @@ fn add_file(
 ) -> Result<()> {
     let (file, sha256) = (load.version.clone(), load.sha256.clone());
     let loaded = match (&load.content, earlier) {
-        (FileContent::AlreadyLoaded, Some(earlier)) => LoadedFile { file, sha256, ..earlier.item.clone() },
+        (FileContent::AlreadyLoaded, Some(earlier)) => LoadedFile {
+            file,
+            sha256,
+            ..earlier.item.clone()
+        },
         _ => {
             for id in earlier.iter().flat_map(|earlier| &earlier.item.segments) {
                 transaction.replace_segment(*id, None);
             }
-            let segments = uploads.iter().map(|uploaded| transaction.add_segment(0, 0, uploaded, build)).collect();
-            LoadedFile { file, sha256, segments, offsets: load.first_offset..load.end_offset() }
+            let segments = uploads
+                .iter()
+                .map(|uploaded| transaction.add_segment(0, 0, uploaded, build))
+                .collect();
+            LoadedFile {
+                file,
+                sha256,
+                segments,
+                offsets: load.first_offset..load.end_offset(),
+            }
         }
     };
     let head = &mut transaction.head;

@@ -54,14 +54,26 @@ impl ArchiveTable {
         Ok(self.update(save).await?.head)
     }
 
-    pub async fn save_topic_settings(&self, generation: usize, settings: &TopicSettings) -> Result<()> {
+    pub async fn save_topic_settings(
+        &self,
+        generation: usize,
+        settings: &TopicSettings,
+    ) -> Result<()> {
         let save = |transaction: &mut Transaction| {
-            if let Some((saved, configs)) =
-                transaction.head.generations.get_mut(generation).zip(settings.configs.clone())
+            if let Some((saved, configs)) = transaction
+                .head
+                .generations
+                .get_mut(generation)
+                .zip(settings.configs.clone())
             {
                 saved.configs = configs;
             }
-            transaction.group_offsets.extend(settings.group_offsets.clone().map(|offsets| (generation, offsets)));
+            transaction.group_offsets.extend(
+                settings
+                    .group_offsets
+                    .clone()
+                    .map(|offsets| (generation, offsets)),
+            );
             Ok(())
         };
         self.update(save).await.map(drop)

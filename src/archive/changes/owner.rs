@@ -25,13 +25,21 @@ impl ArchiveTable {
     pub fn check_owner(&self, backup: &BackupIdentity, head: &Head) -> Result<()> {
         match &head.owner {
             None => Ok(()),
-            Some(Owner::Backup(name)) if *name == backup.name || Some(name) == backup.take_over_from.as_ref() => Ok(()),
+            Some(Owner::Backup(name))
+                if *name == backup.name || Some(name) == backup.take_over_from.as_ref() =>
+            {
+                Ok(())
+            }
             Some(owner @ Owner::Backup(name)) => Err(failure!(
                 Conflict,
                 "{} belongs to {owner}; if that was renamed, set `takeOverFrom: {name}`",
                 self.uri()
             )),
-            Some(owner) => Err(failure!(Conflict, "{} belongs to {owner}; use another Storage or prefix", self.uri())),
+            Some(owner) => Err(failure!(
+                Conflict,
+                "{} belongs to {owner}; use another Storage or prefix",
+                self.uri()
+            )),
         }
     }
 

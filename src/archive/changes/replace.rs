@@ -18,9 +18,7 @@ const UPLOAD_TRIES: u32 = 8;
 /// Why a segment was rewritten. It is counted in the same commit, so a killed pod loses no count and repeats none.
 pub enum Rewrite {
     /// With how many records each request erased, by its id in the ledger.
-    Purge {
-        erased: BTreeMap<u64, u64>,
-    },
+    Purge { erased: BTreeMap<u64, u64> },
     Refresh {
         build: Arc<BuildInfo>,
         rows: RowCounts,
@@ -46,10 +44,17 @@ impl ArchiveTable {
         run: &TaskRun,
     ) -> Result<Option<Arc<Head>>> {
         let (ledger, build, refreshed_at) = match rewrite {
-            Rewrite::Purge { erased } => (erased.keys().copied().collect(), &read.build, read.segment.refreshed_at),
+            Rewrite::Purge { erased } => (
+                erased.keys().copied().collect(),
+                &read.build,
+                read.segment.refreshed_at,
+            ),
             Rewrite::Refresh { build, .. } => (BTreeSet::new(), build, Some(now_millis())),
         };
-        let prefetch = Prefetch { segments: [read.id].into(), ledger };
+        let prefetch = Prefetch {
+            segments: [read.id].into(),
+            ledger,
+        };
         let same_bytes = built.is_some_and(|built| read.has_same_bytes(built));
         for _ in 0..UPLOAD_TRIES {
             let mut uploaded = None;
@@ -59,7 +64,9 @@ impl ArchiveTable {
                     return Ok(None);
                 }
             }
-            let object = uploaded.as_ref().map_or(&read.segment.object, |new| &new.object);
+            let object = uploaded
+                .as_ref()
+                .map_or(&read.segment.object, |new| &new.object);
             let new = built.map(|built| Segment {
                 object: object.clone(),
                 summary: built.summary.clone(),
@@ -69,12 +76,19 @@ impl ArchiveTable {
             let swap = |transaction: &mut Transaction| {
                 if !transaction.is_live(read) {
                     return Ok(Swap::NoLongerLive);
-                } else if uploaded.as_ref().is_some_and(|new| !transaction.accepts(new)) {
+                } else if uploaded
+                    .as_ref()
+                    .is_some_and(|new| !transaction.accepts(new))
+                {
                     return Ok(Swap::UploadSwept);
                 }
                 transaction.replace_segment(read.id, new.clone().map(|segment| (segment, build)));
                 let tally = transaction.tally(run);
-                *if same_bytes { &mut tally.unchanged } else { &mut tally.rewritten } += 1;
+                *if same_bytes {
+                    &mut tally.unchanged
+                } else {
+                    &mut tally.rewritten
+                } += 1;
                 rewrite.count(transaction, run).map(|()| Swap::Done)
             };
             let landed = self.commit(&prefetch, swap).await?;
@@ -84,7 +98,11 @@ impl ArchiveTable {
                 Swap::UploadSwept => {}
             }
         }
-        Err(failure!(StorageUnavailable, "sweeps of {} overtook an upload {UPLOAD_TRIES} times", self.uri()))
+        Err(failure!(
+            StorageUnavailable,
+            "sweeps of {} overtook an upload {UPLOAD_TRIES} times",
+            self.uri()
+        ))
     }
 
     /// Records that segments need no rewrite to be of the `target` build. Holds for each that is still exactly the one
@@ -96,13 +114,26 @@ impl ArchiveTable {
         run: &TaskRun,
     ) -> Result<Landed<Vec<LiveSegment>>> {
         let stamp = |transaction: &mut Transaction| {
-            let (live, overtaken): (Vec<_>, Vec<_>) =
-                listed.iter().cloned().partition(|live| transaction.is_live(live));
+            let (live, overtaken): (Vec<_>, Vec<_>) = listed
+                .iter()
+                .cloned()
+                .partition(|live| transaction.is_live(live));
             transaction.tally(run).unchanged += live.len() as u64;
             for LiveSegment { id, segment, build } in live {
-                let build = Arc::new(BuildInfo { short_of_schemas: build.short_of_schemas, ..target.clone() });
-                transaction
-                    .replace_segment(id, Some((Segment { refreshed_at: Some(now_millis()), ..segment }, &build)));
+                let build = Arc::new(BuildInfo {
+                    short_of_schemas: build.short_of_schemas,
+                    ..target.clone()
+                });
+                transaction.replace_segment(
+                    id,
+                    Some((
+                        Segment {
+                            refreshed_at: Some(now_millis()),
+                            ..segment
+                        },
+                        &build,
+                    )),
+                );
             }
             Ok(overtaken)
         };
@@ -117,9 +148,12 @@ impl ArchiveTable {
             let oldest_go_first = !transaction.head.is_offline();
             for LiveSegment { id, segment, .. } in expired {
                 transaction.replace_segment(*id, None);
-                let partition = transaction.head.partition_mut(segment.generation, segment.partition)?;
+                let partition = transaction
+                    .head
+                    .partition_mut(segment.generation, segment.partition)?;
                 if oldest_go_first {
-                    partition.expired_below = partition.expired_below.max(segment.summary.last_offset + 1);
+                    partition.expired_below =
+                        partition.expired_below.max(segment.summary.last_offset + 1);
                 }
             }
             Ok(())
@@ -129,7 +163,10 @@ impl ArchiveTable {
 }
 
 fn prefetch_of(segments: &[LiveSegment]) -> Prefetch {
-    Prefetch { segments: segments.iter().map(|live| live.id).collect(), ..Prefetch::default() }
+    Prefetch {
+        segments: segments.iter().map(|live| live.id).collect(),
+        ..Prefetch::default()
+    }
 }
 
 impl Rewrite {

@@ -32,24 +32,30 @@ impl ArchiveTable {
         rescan: Rescan,
         taken_at: i64,
     ) -> Result<Landed<Vec<Numbered<LedgerEntry>>>> {
-        let prefetch =
-            Prefetch { ledger: requests.iter().filter_map(|request| request.id).collect(), ..Prefetch::default() };
+        let prefetch = Prefetch {
+            ledger: requests.iter().filter_map(|request| request.id).collect(),
+            ..Prefetch::default()
+        };
         let take_all = |transaction: &mut Transaction| {
             let ticket = transaction.head.ticket + 1;
             let mut taken = Vec::new();
             for request in requests {
-                let id = request.id.unwrap_or_else(|| transaction.add_request(request.new_entry.clone()));
+                let id = request
+                    .id
+                    .unwrap_or_else(|| transaction.add_request(request.new_entry.clone()));
                 let item = transaction.update_request(id, |entry| {
                     if entry.state == RequestState::Processing {
                         return;
                     }
                     if entry.state == RequestState::Failed || rescan == Rescan::Everything {
                         (entry.scanned_below, entry.undecodable_records) = (0, 0);
-                        (entry.paths, entry.ambiguous_field) = (vec![None; request.field_count], None);
+                        (entry.paths, entry.ambiguous_field) =
+                            (vec![None; request.field_count], None);
                     }
                     // Applying a processed request to later data does not make the backup close its segments each time.
                     entry.ticket = (entry.state == RequestState::Failed).then_some(ticket);
-                    (entry.state, entry.pass, entry.taken_at) = (RequestState::Processing, None, taken_at);
+                    (entry.state, entry.pass, entry.taken_at) =
+                        (RequestState::Processing, None, taken_at);
                 })?;
                 transaction.head.ticket = transaction.head.ticket.max(item.ticket.unwrap_or(0));
                 taken.push(Numbered { id, item });
@@ -66,9 +72,14 @@ impl ArchiveTable {
         ids: &[u64],
         change: impl Fn(usize, &mut LedgerEntry) + Sync,
     ) -> Result<Vec<LedgerEntry>> {
-        let prefetch = Prefetch { ledger: ids.iter().copied().collect(), ..Prefetch::default() };
+        let prefetch = Prefetch {
+            ledger: ids.iter().copied().collect(),
+            ..Prefetch::default()
+        };
         let change_all = |transaction: &mut Transaction| {
-            let one = |(position, id): (usize, &u64)| transaction.update_request(*id, |entry| change(position, entry));
+            let one = |(position, id): (usize, &u64)| {
+                transaction.update_request(*id, |entry| change(position, entry))
+            };
             ids.iter().enumerate().map(one).collect()
         };
         Ok(self.commit(&prefetch, change_all).await?.output)

@@ -22,7 +22,10 @@ impl ArchiveTable {
             let head = &mut transaction.head;
             match generation.and_then(|generation| head.generations.get_mut(generation)) {
                 Some(generation) => {
-                    for (_, partition) in (0..).zip(&mut generation.partitions).filter(|(number, _)| is_mine(*number)) {
+                    for (_, partition) in (0..)
+                        .zip(&mut generation.partitions)
+                        .filter(|(number, _)| is_mine(*number))
+                    {
                         partition.answered = partition.answered.max(ticket);
                     }
                 }

@@ -32,7 +32,10 @@ fn crc(json: &str) -> String {
 
 /// What follows the magic word on the first line, and the rest.
 fn split_first_line(bytes: &[u8]) -> Option<(&str, &str)> {
-    std::str::from_utf8(bytes).ok()?.strip_prefix(MAGIC)?.split_once('\n')
+    std::str::from_utf8(bytes)
+        .ok()?
+        .strip_prefix(MAGIC)?
+        .split_once('\n')
 }
 
 /// A line with the format version and the CRC of the rest, then JSON.
@@ -43,7 +46,8 @@ pub fn encode_head(head: &impl Serialize) -> Bytes {
 
 /// An error's message goes after the object's URI.
 pub fn decode_head<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    let damaged = |cause: &str| corrupt(format_args!("{cause}; rebuild it with `segmentry recover`"));
+    let damaged =
+        |cause: &str| corrupt(format_args!("{cause}; rebuild it with `segmentry recover`"));
     let not_a_head = || damaged("it is not a table head");
     let (first_line, json) = split_first_line(bytes).ok_or_else(not_a_head)?;
     let (version, stated_crc) = first_line.split_once(' ').ok_or_else(not_a_head)?;
@@ -59,7 +63,10 @@ pub fn decode_head<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 
 /// A page states its own version, since it outlives the `HEAD` that wrote it.
 pub fn encode_page(content: &impl Serialize) -> Result<Vec<u8>> {
-    let text = format!("{MAGIC}{VERSION}\n{}", serde_json::to_string(content).unwrap_or_default());
+    let text = format!(
+        "{MAGIC}{VERSION}\n{}",
+        serde_json::to_string(content).unwrap_or_default()
+    );
     let mut compressor = zstd::bulk::Compressor::new(1)?;
     compressor.include_checksum(true)?;
     Ok(compressor.compress(text.as_bytes())?)
@@ -87,7 +94,11 @@ mod tests {
         let content = json!({"commit": 7});
         let (head, page) = (encode_head(&content), encode_page(&content).unwrap());
         assert!(head.starts_with(b"segmentry 2 "));
-        assert!(zstd::decode_all(&page[..]).unwrap().starts_with(b"segmentry 2\n"));
+        assert!(
+            zstd::decode_all(&page[..])
+                .unwrap()
+                .starts_with(b"segmentry 2\n")
+        );
         assert_eq!(decode_head::<Json>(&head).unwrap(), content);
         assert_eq!(decode_page::<Json>("ledger-leaf", &page).unwrap(), content);
     }
@@ -95,7 +106,10 @@ mod tests {
     #[test]
     fn a_newer_version_is_refused_by_name_and_is_no_damage() {
         let page = zstd::encode_all(&b"segmentry 3\n{}"[..], 1).unwrap();
-        let refusals = [decode_head::<Json>(b"segmentry 3 0\n{}"), decode_page("gaps-leaf", &page)];
+        let refusals = [
+            decode_head::<Json>(b"segmentry 3 0\n{}"),
+            decode_page("gaps-leaf", &page),
+        ];
         for error in refusals.map(Result::unwrap_err) {
             assert_eq!(error.kind, ErrorKind::Invalid);
             assert!(error.message.starts_with("has format version 3"), "{error}");
@@ -105,8 +119,14 @@ mod tests {
     #[test]
     fn a_head_with_a_wrong_crc_or_version_is_damaged() {
         let good = crc("{}");
-        for first_line in ["1 00000000".into(), "2 00000000".into(), format!("0 {good}"), format!("x {good}")] {
-            let error = decode_head::<Json>(format!("segmentry {first_line}\n{{}}").as_bytes()).unwrap_err();
+        for first_line in [
+            "1 00000000".into(),
+            "2 00000000".into(),
+            format!("0 {good}"),
+            format!("x {good}"),
+        ] {
+            let error = decode_head::<Json>(format!("segmentry {first_line}\n{{}}").as_bytes())
+                .unwrap_err();
             assert_eq!(error.kind, ErrorKind::Damaged, "{first_line}");
         }
     }

@@ -36,13 +36,24 @@ pub struct Faulty {
 
 impl Faulty {
     pub fn new(inner: Directory) -> Faulty {
-        let (swap_faults, ignores_conditions, freezes, frozen, thaw, requests, bytes_written) = Default::default();
-        Faulty { inner, swap_faults, ignores_conditions, freezes, frozen, thaw, requests, bytes_written }
+        let (swap_faults, ignores_conditions, freezes, frozen, thaw, requests, bytes_written) =
+            Default::default();
+        Faulty {
+            inner,
+            swap_faults,
+            ignores_conditions,
+            freezes,
+            frozen,
+            thaw,
+            requests,
+            bytes_written,
+        }
     }
 
     fn counted(&self, written: usize) -> &Directory {
         self.requests.fetch_add(1, Ordering::Relaxed);
-        self.bytes_written.fetch_add(written as u64, Ordering::Relaxed);
+        self.bytes_written
+            .fetch_add(written as u64, Ordering::Relaxed);
         &self.inner
     }
 }
@@ -69,11 +80,23 @@ impl Store for Faulty {
         self.counted(bytes.len()).put(key, bytes).await
     }
 
-    async fn swap(&self, key: &str, bytes: Bytes, expected: Option<&str>) -> Result<Option<String>> {
+    async fn swap(
+        &self,
+        key: &str,
+        bytes: Bytes,
+        expected: Option<&str>,
+    ) -> Result<Option<String>> {
         if self.ignores_conditions.load(Ordering::Relaxed) {
-            return self.inner.put(key, bytes).await.map(|()| Some("any".into()));
+            return self
+                .inner
+                .put(key, bytes)
+                .await
+                .map(|()| Some("any".into()));
         }
-        let fault = key.ends_with("HEAD").then(|| self.swap_faults.lock().unwrap().pop_front()).flatten();
+        let fault = key
+            .ends_with("HEAD")
+            .then(|| self.swap_faults.lock().unwrap().pop_front())
+            .flatten();
         let unavailable = Err(Error::new(ErrorKind::StorageUnavailable, "injected"));
         let swap = self.counted(bytes.len()).swap(key, bytes, expected);
         match fault {

@@ -18,27 +18,38 @@ use crate::table::{Codec, Header, Projection, Record};
 fn records() -> impl Strategy<Value = Vec<Record>> {
     let bytes = || vec(any::<u8>(), 0..6).prop_map(Bytes::from);
     let nullable = || proptest::option::of(bytes());
-    let headers = vec((bytes(), nullable()).prop_map(|(key, value)| Header { key, value }), 0..4);
-    vec((any::<i64>(), -1..2, nullable(), nullable(), headers), 1..30).prop_map(|parts| {
+    let headers = vec(
+        (bytes(), nullable()).prop_map(|(key, value)| Header { key, value }),
+        0..4,
+    );
+    vec(
+        (any::<i64>(), -1..2, nullable(), nullable(), headers),
+        1..30,
+    )
+    .prop_map(|parts| {
         let numbered = parts.into_iter().zip((5..).step_by(3));
         numbered
-            .map(|((timestamp, timestamp_type, key, value, headers), offset)| Record {
-                offset,
-                timestamp,
-                timestamp_type,
-                key,
-                value,
-                headers,
-            })
+            .map(
+                |((timestamp, timestamp_type, key, value, headers), offset)| Record {
+                    offset,
+                    timestamp,
+                    timestamp_type,
+                    key,
+                    value,
+                    headers,
+                },
+            )
             .collect()
     })
 }
 
 fn indexed_table() -> crate::table::Definition {
-    let fields =
-        json!([{"name": "id", "dataType": "LONG"}, {"name": "tags", "dataType": "STRING", "singleValueField": false}]);
+    let fields = json!([{"name": "id", "dataType": "LONG"}, {"name": "tags", "dataType": "STRING", "singleValueField": false}]);
     let indexes = json!({"invertedIndexColumns": ["tags"], "rangeIndexColumns": ["id"], "bloomFilterColumns": ["id"], "createInvertedIndexDuringSegmentGeneration": true});
-    definition(&json!({"dimensionFieldSpecs": fields}), &json!({"tableIndexConfig": indexes}))
+    definition(
+        &json!({"dimensionFieldSpecs": fields}),
+        &json!({"tableIndexConfig": indexes}),
+    )
 }
 
 proptest! {
@@ -109,9 +120,15 @@ proptest! {
 async fn no_flipped_byte_gives_wrong_records_or_escapes_verify() {
     let test = TestTable::empty();
     test.define(indexed_table()).await;
-    let records: Vec<Record> = (0..20).map(|offset| record(offset, &json!({"id": offset, "tags": ["a"]}))).collect();
+    let records: Vec<Record> = (0..20)
+        .map(|offset| record(offset, &json!({"id": offset, "tags": ["a"]})))
+        .collect();
     let live = test.append(&[&records]).await;
-    let path = test.folder.path().join("people/segments").join(&live.segment.object);
+    let path = test
+        .folder
+        .path()
+        .join("people/segments")
+        .join(&live.segment.object);
     let whole = std::fs::read(&path).unwrap();
     for position in (0..whole.len()).step_by(7) {
         let mut damaged = whole.clone();
@@ -119,13 +136,19 @@ async fn no_flipped_byte_gives_wrong_records_or_escapes_verify() {
         std::fs::write(&path, damaged).unwrap();
         let read = async {
             let reader = test.table.open(&live).await?;
-            let groups: Vec<_> = reader.read(&reader.all_groups(), &reader.all_leaves()).try_collect().await?;
+            let groups: Vec<_> = reader
+                .read(&reader.all_groups(), &reader.all_leaves())
+                .try_collect()
+                .await?;
             groups[0].1.records()
         };
         match read.await {
             Ok(read) => assert_eq!(read, records, "byte {position}"),
             Err(error) => assert_eq!(error.kind, ErrorKind::Damaged, "byte {position}"),
         }
-        assert!(!test.table.verify(&|_| ()).await.unwrap().unwrap().ok, "byte {position}");
+        assert!(
+            !test.table.verify(&|_| ()).await.unwrap().unwrap().ok,
+            "byte {position}"
+        );
     }
 }

@@ -62,11 +62,21 @@ pub enum Command {
         events: UnboundedSender<Event>,
     },
     /// For the segments that begin from now on.
-    Define { topic: String, recipe: Arc<Recipe>, decoder: Decoder },
+    Define {
+        topic: String,
+        recipe: Arc<Recipe>,
+        decoder: Decoder,
+    },
     /// Closes each partition's segment once it has been read up to this offset.
-    FlushAt { topic: String, offsets: BTreeMap<i32, i64> },
+    FlushAt {
+        topic: String,
+        offsets: BTreeMap<i32, i64>,
+    },
     /// What a check that began `at` found: each topic's id, or None if it is gone.
-    IdsChecked { at: Instant, ids: BTreeMap<String, Option<String>> },
+    IdsChecked {
+        at: Instant,
+        ids: BTreeMap<String, Option<String>>,
+    },
     /// Stops reading a topic, and drops what is not committed.
     Abandon { topic: String },
 }

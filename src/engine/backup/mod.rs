@@ -40,8 +40,17 @@ pub async fn run(
 ) -> Result<()> {
     let (commands, inbox) = std::sync::mpsc::channel();
     let (monitor, view) = Monitor::with_view();
-    let (admin, control) = (blocking(|| settings.kafka.admin())?, Control::new(commands, stop.child_token()));
-    let shared = Arc::new(BackupContext { settings, archive, admin, control, monitor });
+    let (admin, control) = (
+        blocking(|| settings.kafka.admin())?,
+        Control::new(commands, stop.child_token()),
+    );
+    let shared = Arc::new(BackupContext {
+        settings,
+        archive,
+        admin,
+        control,
+        monitor,
+    });
     let abandon = CancellationToken::new();
     let _ends_the_reader = abandon.clone().drop_guard();
     let reader = blocking(|| Reader::new(shared.clone(), inbox, abandon))?;

@@ -121,7 +121,9 @@ impl Monitor {
             TopicNews::Positions(positions) => state.positions = positions,
             TopicNews::PartitionStopped(partition) => drop(state.positions.remove(&partition)),
             TopicNews::ReadError(error) => state.read_error = error,
-            TopicNews::Healthy => (state.was_healthy, state.outage, state.failure) = (true, None, None),
+            TopicNews::Healthy => {
+                (state.was_healthy, state.outage, state.failure) = (true, None, None)
+            }
             TopicNews::Outage(error) => state.outage = Some(error),
             TopicNews::Failed(error) => (state.failure, state.outage) = (Some(error), None),
             TopicNews::Unsaved(error) => state.unsaved = error,
@@ -138,25 +140,39 @@ impl Monitor {
 impl MonitorView {
     pub fn state(&self, settings: &Settings) -> BackupState {
         let mut gathered = lock(&self.0);
-        gathered.uncommitted.retain(|since| since.strong_count() > 0);
+        gathered
+            .uncommitted
+            .retain(|since| since.strong_count() > 0);
         let topics = || gathered.topics.iter();
         let first = |own: &Option<Error>, of: fn(&TopicState) -> Option<&Error>| {
-            own.as_ref().or(topics().find_map(|(_, topic)| of(topic))).cloned()
+            own.as_ref()
+                .or(topics().find_map(|(_, topic)| of(topic)))
+                .cloned()
         };
-        let missing = topics().filter(|(name, topic)| topic.is_missing() && settings.selection.named.contains(*name));
+        let missing = topics()
+            .filter(|(name, topic)| topic.is_missing() && settings.selection.named.contains(*name));
         let oldest = gathered.uncommitted.iter().find_map(Weak::upgrade);
         BackupState {
-            started: gathered.scanned && topics().all(|(_, topic)| topic.was_healthy || topic.failure.is_some()),
-            tables: topics().filter_map(|(name, topic)| Some((name.clone(), topic.head.clone()?))).collect(),
-            lag: topics().map(|(name, topic)| topic.lag(|partition| settings.is_mine(name, partition))).sum(),
+            started: gathered.scanned
+                && topics().all(|(_, topic)| topic.was_healthy || topic.failure.is_some()),
+            tables: topics()
+                .filter_map(|(name, topic)| Some((name.clone(), topic.head.clone()?)))
+                .collect(),
+            lag: topics()
+                .map(|(name, topic)| topic.lag(|partition| settings.is_mine(name, partition)))
+                .sum(),
             oldest_uncommitted: oldest.map_or(Duration::ZERO, |since| since.elapsed()),
             gaps: topics()
                 .filter(|(_, topic)| !topic.gaps.is_empty())
                 .map(|(name, topic)| (name.clone(), topic.gaps.clone()))
                 .collect(),
             counters: gathered.counters.clone(),
-            outage: first(&gathered.outage, |topic| topic.outage.as_ref().or(topic.read_error.as_ref())),
-            failures: topics().filter_map(|(_, topic)| topic.failure.clone()).collect(),
+            outage: first(&gathered.outage, |topic| {
+                topic.outage.as_ref().or(topic.read_error.as_ref())
+            }),
+            failures: topics()
+                .filter_map(|(_, topic)| topic.failure.clone())
+                .collect(),
             missing_topics: missing.map(|(name, _)| name.clone()).collect(),
             unsaved: first(&gathered.unsaved, |topic| topic.unsaved.as_ref()),
         }
@@ -170,12 +186,27 @@ impl TopicState {
 
     fn lag(&self, is_mine: impl Fn(i32) -> bool) -> u64 {
         let Some(scan) = &self.scan else { return 0 };
-        let archived = self.head.as_ref().and_then(|head| head.generations.last()).filter(|latest| scan.shows(latest));
+        let archived = self
+            .head
+            .as_ref()
+            .and_then(|head| head.generations.last())
+            .filter(|latest| scan.shows(latest));
         let lag_of = |(partition, offsets): (&i32, &Offsets)| {
-            let committed = archived.and_then(|generation| generation.partitions.get(*partition as usize));
-            let read = self.positions.get(partition).copied().max(committed.map(|partition| partition.next));
-            (offsets.last_stable - read.unwrap_or(0).max(offsets.earliest)).max(0).unsigned_abs()
+            let committed =
+                archived.and_then(|generation| generation.partitions.get(*partition as usize));
+            let read = self
+                .positions
+                .get(partition)
+                .copied()
+                .max(committed.map(|partition| partition.next));
+            (offsets.last_stable - read.unwrap_or(0).max(offsets.earliest))
+                .max(0)
+                .unsigned_abs()
         };
-        scan.offsets.iter().filter(|(partition, _)| is_mine(**partition)).map(lag_of).sum()
+        scan.offsets
+            .iter()
+            .filter(|(partition, _)| is_mine(**partition))
+            .map(lag_of)
+            .sum()
     }
 }

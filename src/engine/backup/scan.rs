@@ -28,11 +28,16 @@ pub struct TopicScan {
 impl TopicScan {
     pub fn identity(&self) -> Option<TopicIdentity> {
         let topic_id = self.info.as_ref()?.id.clone();
-        Some(TopicIdentity { cluster_id: self.cluster_id.clone(), topic_id })
+        Some(TopicIdentity {
+            cluster_id: self.cluster_id.clone(),
+            topic_id,
+        })
     }
 
     /// Whether the topic exists, and is the one that this generation holds.
     pub fn shows(&self, generation: &Generation) -> bool {
-        self.info.as_ref().is_some_and(|info| generation.has_topic_id(&info.id))
+        self.info
+            .as_ref()
+            .is_some_and(|info| generation.has_topic_id(&info.id))
     }
 }

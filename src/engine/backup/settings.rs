@@ -35,6 +35,8 @@ impl Settings {
 
     /// Consecutive partitions go to consecutive workers, from a start that differs by topic.
     pub(super) fn is_mine(&self, topic: &str, partition: i32) -> bool {
-        self.worker.contains(u64::from(crc32fast::hash(topic.as_bytes())) + partition.unsigned_abs() as u64)
+        self.worker.contains(
+            u64::from(crc32fast::hash(topic.as_bytes())) + partition.unsigned_abs() as u64,
+        )
     }
 }

@@ -71,7 +71,8 @@ impl Watcher {
                 Ok(()) => failing_since = None,
                 Err(error)
                     if error.is_transient()
-                        && (shared.settings.follows() || failing_since.get_or_insert(began).elapsed() < PATIENCE) =>
+                        && (shared.settings.follows()
+                            || failing_since.get_or_insert(began).elapsed() < PATIENCE) =>
                 {
                     if !shared.control.in_outage.swap(true, Ordering::Relaxed) {
                         tracing::warn!("waiting: {error}");
@@ -81,7 +82,8 @@ impl Watcher {
                 }
                 Err(error) => return Err(error),
             }
-            let ending = shared.control.stop.is_cancelled() || (!shared.settings.follows() && self.has_scanned);
+            let ending = shared.control.stop.is_cancelled()
+                || (!shared.settings.follows() && self.has_scanned);
             if ending && self.tasks.is_empty() {
                 return Ok(());
             }
@@ -96,41 +98,83 @@ impl Watcher {
 
     /// Looks at the archive before anything is written, so that a second Backup of the same topics writes nothing.
     async fn prepare(&mut self) -> Result<()> {
-        let Settings { identity, selection, .. } = &self.shared.settings;
-        let tables =
-            self.shared.archive.tables(|name| selection.reads(name) || identity.take_over_from.is_some()).await;
+        let Settings {
+            identity,
+            selection,
+            ..
+        } = &self.shared.settings;
+        let tables = self
+            .shared
+            .archive
+            .tables(|name| selection.reads(name) || identity.take_over_from.is_some())
+            .await;
         // A damaged table must not stop the others. Its own task reports it.
-        let mut tables =
-            tables.or_else(|error| if error.is(ErrorKind::Damaged) { Ok(Vec::new()) } else { Err(error) })?;
+        let mut tables = tables.or_else(|error| {
+            if error.is(ErrorKind::Damaged) {
+                Ok(Vec::new())
+            } else {
+                Err(error)
+            }
+        })?;
         // Also the tables whose topics are gone, or a purge of this Backup would one day pass them by.
         let predecessor = identity.take_over_from.clone().map(Owner::Backup);
-        for found in tables.iter().filter(|found| predecessor.is_some() && found.head.owner == predecessor) {
+        for found in tables
+            .iter()
+            .filter(|found| predecessor.is_some() && found.head.owner == predecessor)
+        {
             found.table.take_ownership(identity).await?;
         }
         tables.retain(|found| selection.reads(&found.table.name));
         // Once it has tables of its own, one conflict must not stop the rest.
-        if !tables.iter().any(|found| found.head.owner == Some(identity.as_owner())) {
-            tables.iter().try_for_each(|found| found.table.check_owner(identity, &found.head))?;
+        if !tables
+            .iter()
+            .any(|found| found.head.owner == Some(identity.as_owner()))
+        {
+            tables
+                .iter()
+                .try_for_each(|found| found.table.check_owner(identity, &found.head))?;
         }
-        let named = selection.named.iter().filter(|topic| selection.reads(topic)).cloned();
-        self.expected = tables.iter().map(|found| found.table.name.clone()).chain(named).collect();
+        let named = selection
+            .named
+            .iter()
+            .filter(|topic| selection.reads(topic))
+            .cloned();
+        self.expected = tables
+            .iter()
+            .map(|found| found.table.name.clone())
+            .chain(named)
+            .collect();
         Ok(())
     }
 
     async fn round(&mut self) -> Result<()> {
         let began = Instant::now();
         if began >= self.next_confirmation {
-            let topics: Vec<String> = self.shared.control.unconfirmed.borrow().iter().cloned().collect();
+            let topics: Vec<String> = self
+                .shared
+                .control
+                .unconfirmed
+                .borrow()
+                .iter()
+                .cloned()
+                .collect();
             if !topics.is_empty() {
                 self.describe(&topics)?;
-                self.next_confirmation = began + CONFIRM_INTERVAL.max(began.elapsed() * DUTY_CYCLE).min(SCAN_INTERVAL);
+                self.next_confirmation = began
+                    + CONFIRM_INTERVAL
+                        .max(began.elapsed() * DUTY_CYCLE)
+                        .min(SCAN_INTERVAL);
             }
         }
         if began >= self.next_scan && !self.shared.control.stop.is_cancelled() {
             self.scan().await?;
-            self.next_scan = Instant::now() + SCAN_INTERVAL.max((began.elapsed() * DUTY_CYCLE).min(5 * SCAN_INTERVAL));
+            self.next_scan = Instant::now()
+                + SCAN_INTERVAL.max((began.elapsed() * DUTY_CYCLE).min(5 * SCAN_INTERVAL));
             self.has_scanned = true;
-            self.shared.control.in_outage.store(false, Ordering::Relaxed);
+            self.shared
+                .control
+                .in_outage
+                .store(false, Ordering::Relaxed);
             self.shared.monitor.tell(News::Scanned);
         }
         Ok(())
@@ -143,15 +187,24 @@ impl Watcher {
         for (topic, info) in blocking(|| self.shared.admin.describe(topics))? {
             match info {
                 Ok(info) => found.extend([(topic, info)]),
-                Err(error) if self.feeds.contains_key(&topic) => {
-                    self.shared.monitor.tell_of(&topic, TopicNews::ReadError(Some(error)))
-                }
+                Err(error) if self.feeds.contains_key(&topic) => self
+                    .shared
+                    .monitor
+                    .tell_of(&topic, TopicNews::ReadError(Some(error))),
                 Err(error) if error.is_transient() => return Err(error),
-                Err(error) => self.shared.monitor.tell_of(&topic, TopicNews::Failed(error)),
+                Err(error) => self
+                    .shared
+                    .monitor
+                    .tell_of(&topic, TopicNews::Failed(error)),
             }
         }
-        let ids = found.iter().map(|(topic, info)| (topic.clone(), info.as_ref().map(|info| info.id.clone())));
-        self.shared.control.command(Command::IdsChecked { at, ids: ids.collect() });
+        let ids = found
+            .iter()
+            .map(|(topic, info)| (topic.clone(), info.as_ref().map(|info| info.id.clone())));
+        self.shared.control.command(Command::IdsChecked {
+            at,
+            ids: ids.collect(),
+        });
         Ok(found)
     }
 
@@ -160,25 +213,42 @@ impl Watcher {
         let (at, shared) = (Instant::now(), self.shared.clone());
         let listing = blocking(|| shared.admin.list())?;
         if shared.settings.follows() || !self.has_scanned {
-            self.expected.extend(listing.topics.keys().filter(|topic| shared.settings.selection.reads(topic)).cloned());
+            self.expected.extend(
+                listing
+                    .topics
+                    .keys()
+                    .filter(|topic| shared.settings.selection.reads(topic))
+                    .cloned(),
+            );
         }
-        shared.control.topic_count.store(self.expected.len(), Ordering::Relaxed);
+        shared
+            .control
+            .topic_count
+            .store(self.expected.len(), Ordering::Relaxed);
         let scans = self.look_at_topics(at, &listing)?;
         self.register(&scans).await?;
         for (topic, scan) in scans {
-            shared.monitor.tell_of(&topic, TopicNews::Scanned(scan.clone()));
+            shared
+                .monitor
+                .tell_of(&topic, TopicNews::Scanned(scan.clone()));
             if let Some(feed) = self.feeds.get(&topic) {
                 feed.send_replace(scan);
             } else {
                 let (feed, scans) = watch::channel(scan);
-                self.tasks.spawn(TopicTask::new(shared.clone(), &topic, scans, self.groups.clone())?.run());
+                self.tasks.spawn(
+                    TopicTask::new(shared.clone(), &topic, scans, self.groups.clone())?.run(),
+                );
                 self.feeds.insert(topic, feed);
             }
         }
         Ok(())
     }
 
-    fn look_at_topics(&self, at: Instant, listing: &Listing) -> Result<BTreeMap<String, Arc<TopicScan>>> {
+    fn look_at_topics(
+        &self,
+        at: Instant,
+        listing: &Listing,
+    ) -> Result<BTreeMap<String, Arc<TopicScan>>> {
         let names: Vec<String> = self.expected.iter().cloned().collect();
         // The ids come both before and after the offsets, so that one topic's offsets are never taken for another's.
         let before = self.describe(&names)?;
@@ -187,7 +257,15 @@ impl Watcher {
         found.retain(|topic, info| before.get(topic) == Some(info));
         let scan = |(topic, info): (String, _)| {
             let offsets = offsets.remove(&topic).unwrap_or_default();
-            (topic, Arc::new(TopicScan { at, cluster_id: listing.cluster_id.clone(), info, offsets }))
+            (
+                topic,
+                Arc::new(TopicScan {
+                    at,
+                    cluster_id: listing.cluster_id.clone(),
+                    info,
+                    offsets,
+                }),
+            )
         };
         Ok(found.into_iter().map(scan).collect())
     }
@@ -195,21 +273,35 @@ impl Watcher {
     /// Those of this worker's partitions that have a leader, by topic.
     fn own_offsets(&self, listing: &Listing) -> Result<BTreeMap<String, BTreeMap<i32, Offsets>>> {
         let mut partitions = Vec::new();
-        for (topic, led) in listing.topics.iter().filter(|(topic, _)| self.expected.contains(*topic)) {
-            let own = led.iter().filter(|partition| self.shared.settings.is_mine(topic, **partition));
+        for (topic, led) in listing
+            .topics
+            .iter()
+            .filter(|(topic, _)| self.expected.contains(*topic))
+        {
+            let own = led
+                .iter()
+                .filter(|partition| self.shared.settings.is_mine(topic, **partition));
             partitions.extend(own.map(|partition| TopicPartition::new(topic, *partition)));
         }
         let offsets = |position| blocking(|| self.shared.admin.offsets(&partitions, position));
         // In this order, the last stable offset is below the high watermark only if a transaction is open.
-        let (earliest, high, stable) =
-            (offsets(Position::Earliest)?, offsets(Position::HighWatermark)?, offsets(Position::LastStable)?);
+        let (earliest, high, stable) = (
+            offsets(Position::Earliest)?,
+            offsets(Position::HighWatermark)?,
+            offsets(Position::LastStable)?,
+        );
         let mut found = BTreeMap::<_, BTreeMap<_, _>>::new();
         for (key, earliest) in earliest {
-            if let (Some(&high_watermark), Some(&last_stable)) = (high.get(&key), stable.get(&key)) {
-                found
-                    .entry(key.topic)
-                    .or_default()
-                    .insert(key.partition, Offsets { earliest, high_watermark, last_stable });
+            if let (Some(&high_watermark), Some(&last_stable)) = (high.get(&key), stable.get(&key))
+            {
+                found.entry(key.topic).or_default().insert(
+                    key.partition,
+                    Offsets {
+                        earliest,
+                        high_watermark,
+                        last_stable,
+                    },
+                );
             }
         }
         Ok(found)
@@ -218,11 +310,15 @@ impl Watcher {
     /// Gives each new topic its table before any task sees the scan. A purge that hears from one table then finds
     /// all those whose topics existed when it asked.
     async fn register(&self, scans: &BTreeMap<String, Arc<TopicScan>>) -> Result<()> {
-        let new = scans.iter().filter(|(topic, scan)| scan.info.is_some() && !self.feeds.contains_key(*topic));
+        let new = scans
+            .iter()
+            .filter(|(topic, scan)| scan.info.is_some() && !self.feeds.contains_key(*topic));
         let register = |topic: String| async move {
             let table = self.shared.archive.table(&topic)?;
             match table.take_ownership(&self.shared.settings.identity).await {
-                Err(error) if !matches!(error.kind, ErrorKind::Conflict | ErrorKind::Damaged) => Err(error),
+                Err(error) if !matches!(error.kind, ErrorKind::Conflict | ErrorKind::Damaged) => {
+                    Err(error)
+                }
                 // The topic's task meets the same problem, and reports it.
                 _ => Ok(()),
             }

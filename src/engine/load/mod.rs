@@ -48,32 +48,67 @@ pub async fn run(
     report: &(dyn Fn(&LoadState) + Sync),
 ) -> Result<LoadState> {
     let head = table.existing_head().await?;
-    let earlier = table.items(&head, |head| &head.loaded_files, 0..u64::MAX).await?;
+    let earlier = table
+        .items(&head, |head| &head.loaded_files, 0..u64::MAX)
+        .await?;
     let state = LoadState {
-        loaded: earlier.iter().map(|file| file.item.file.uri.clone()).collect(),
+        loaded: earlier
+            .iter()
+            .map(|file| file.item.file.uri.clone())
+            .collect(),
         head: head.clone(),
         ..LoadState::default()
     };
     let Some(input) = input else { return Ok(state) };
-    let earlier: BTreeMap<String, _> = earlier.into_iter().map(|file| (file.item.file.uri.clone(), file)).collect();
-    let recipe = Arc::new(Recipe::for_ingestion(head.projection()?, head.version(), Codec::default())?);
-    let build = Arc::new(BuildInfo::new(&recipe, RowCounts::default(), &Decoder::default()));
-    let preparer = Preparer { input: input.clone(), recipe, spool: Spool::new()?, stop: stop.clone() };
-    let mut load = Load { table, earlier: &earlier, build, state, report };
-    let (mut next_offset, mut ready) = (head.partition(0, 0).map_or(0, |partition| partition.next), None);
+    let earlier: BTreeMap<String, _> = earlier
+        .into_iter()
+        .map(|file| (file.item.file.uri.clone(), file))
+        .collect();
+    let recipe = Arc::new(Recipe::for_ingestion(
+        head.projection()?,
+        head.version(),
+        Codec::default(),
+    )?);
+    let build = Arc::new(BuildInfo::new(
+        &recipe,
+        RowCounts::default(),
+        &Decoder::default(),
+    ));
+    let preparer = Preparer {
+        input: input.clone(),
+        recipe,
+        spool: Spool::new()?,
+        stop: stop.clone(),
+    };
+    let mut load = Load {
+        table,
+        earlier: &earlier,
+        build,
+        state,
+        report,
+    };
+    let (mut next_offset, mut ready) = (
+        head.partition(0, 0).map_or(0, |partition| partition.next),
+        None,
+    );
     for file in input.list().await? {
         let loaded = earlier.get(&file.version.uri).map(|loaded| &loaded.item);
         if loaded.is_some_and(|loaded| loaded.file == file.version) {
             continue;
         }
         // One file is uploaded while the next is read.
-        let (committed, prepared) =
-            futures::join!(load.commit(ready.take()), preparer.prepare(&file, loaded, next_offset));
+        let (committed, prepared) = futures::join!(
+            load.commit(ready.take()),
+            preparer.prepare(&file, loaded, next_offset)
+        );
         committed?;
         match prepared {
             Ok(prepared) => (next_offset, ready) = (prepared.end_offset(), Some(prepared)),
             Err(error) if matches!(error.kind, ErrorKind::Invalid | ErrorKind::NotFound) => {
-                load.state.failed.push(FileFailure { uri: file.version.uri, cause: error.message });
+                load.state.failed.push(FileFailure {
+                    uri: file.version.uri,
+                    cause: error.message,
+                });
                 report(&load.state);
             }
             Err(error) => return Err(error),
@@ -88,13 +123,23 @@ pub async fn run(
 
 impl Load<'_> {
     async fn commit(&mut self, prepared: Option<FileLoad>) -> Result<()> {
-        let Some(prepared) = prepared else { return Ok(()) };
+        let Some(prepared) = prepared else {
+            return Ok(());
+        };
         let uri = &prepared.version.uri;
         let earlier = self.earlier.get(uri);
-        self.state.head = self.table.load_file(&prepared, earlier, &self.build).await?;
-        self.state.loaded.retain(|loaded| earlier.is_none() || loaded != uri);
+        self.state.head = self
+            .table
+            .load_file(&prepared, earlier, &self.build)
+            .await?;
+        self.state
+            .loaded
+            .retain(|loaded| earlier.is_none() || loaded != uri);
         self.state.loaded.push(uri.clone());
-        prepared.segments().iter().for_each(|closed| self.state.counts += closed.counts);
+        prepared
+            .segments()
+            .iter()
+            .for_each(|closed| self.state.counts += closed.counts);
         (self.report)(&self.state);
         Ok(())
     }

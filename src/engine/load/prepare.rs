@@ -26,9 +26,18 @@ pub struct Preparer {
 }
 
 impl Preparer {
-    pub async fn prepare(&self, file: &InputFile, earlier: Option<&LoadedFile>, first_offset: i64) -> Result<FileLoad> {
+    pub async fn prepare(
+        &self,
+        file: &InputFile,
+        earlier: Option<&LoadedFile>,
+        first_offset: i64,
+    ) -> Result<FileLoad> {
         let content = self.input.store.open(&file.entry).await?;
-        let (preparer, version, known) = (self.clone(), file.version.clone(), earlier.map(|old| old.sha256.clone()));
+        let (preparer, version, known) = (
+            self.clone(),
+            file.version.clone(),
+            earlier.map(|old| old.sha256.clone()),
+        );
         let read = move || {
             let copy = content.try_clone()?;
             let hashing = cores::spawn(move || input::sha256(&copy));
@@ -41,7 +50,12 @@ impl Preparer {
                 }
             };
             let content = cuts.map_or(FileContent::AlreadyLoaded, FileContent::Rows);
-            Ok(FileLoad { version, sha256, first_offset, content })
+            Ok(FileLoad {
+                version,
+                sha256,
+                first_offset,
+                content,
+            })
         };
         tokio::task::spawn_blocking(read).await?
     }
@@ -64,7 +78,9 @@ impl Preparer {
                     header = spell_like(names, &known);
                     return Ok(());
                 }
-                Content::Cells(cells) if cells.iter().all(|cell| cell.trim().is_empty()) => return Ok(()),
+                Content::Cells(cells) if cells.iter().all(|cell| cell.trim().is_empty()) => {
+                    return Ok(());
+                }
                 Content::Cells(cells) => &csv_payload(&header, cells),
             };
             recognised = recognised
@@ -84,8 +100,14 @@ impl Preparer {
             Ok(())
         })?;
         if !recognised && offset > first_offset {
-            let hint = if matches!(self.input.format, Format::Csv(_)) { "its header" } else { "the names in its rows" };
-            return Err(invalid!("it has none of the schema's fields; check {hint} and inputFormat"));
+            let hint = if matches!(self.input.format, Format::Csv(_)) {
+                "its header"
+            } else {
+                "the names in its rows"
+            };
+            return Err(invalid!(
+                "it has none of the schema's fields; check {hint} and inputFormat"
+            ));
         }
         while let Some(cut) = cutter.advance(CutTrigger::Close, recipe, &decoder)? {
             cuts.push(cut);
@@ -97,14 +119,25 @@ impl Preparer {
 /// Gives a header's names the schema's letter case, where that is the only difference.
 fn spell_like(names: &[String], known: &[String]) -> Vec<String> {
     let respell = |name: &String| {
-        let mut alike =
-            known.iter().filter(|field| field.to_lowercase() == name.to_lowercase() && !names.contains(field));
-        alike.next().filter(|_| alike.next().is_none() && !known.contains(name)).unwrap_or(name).clone()
+        let mut alike = known
+            .iter()
+            .filter(|field| field.to_lowercase() == name.to_lowercase() && !names.contains(field));
+        alike
+            .next()
+            .filter(|_| alike.next().is_none() && !known.contains(name))
+            .unwrap_or(name)
+            .clone()
     };
     names.iter().map(respell).collect()
 }
 
 fn csv_payload(names: &[String], cells: &[&str]) -> String {
-    let value = |cell: &&str| if cell.trim().is_empty() { Value::Null } else { cell.trim().into() };
+    let value = |cell: &&str| {
+        if cell.trim().is_empty() {
+            Value::Null
+        } else {
+            cell.trim().into()
+        }
+    };
     Value::Map(names.iter().cloned().zip(cells.iter().map(value)).collect()).to_json()
 }

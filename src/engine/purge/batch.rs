@@ -42,11 +42,19 @@ pub struct TableWork<'a> {
 
 impl<'a> Batch<'a> {
     fn judge(&self) -> Judge<'_> {
-        Judge { purge: self.purge, survey: self.survey, requests: self.requests, observed: &self.observed }
+        Judge {
+            purge: self.purge,
+            survey: self.survey,
+            requests: self.requests,
+            observed: &self.observed,
+        }
     }
 
     fn requests_for(&self, table: &SurveyedTable) -> Vec<(&'a Request, Option<u64>)> {
-        self.requests.iter().filter_map(|(at, request)| Some((request, *table.todo.get(at)?))).collect()
+        self.requests
+            .iter()
+            .filter_map(|(at, request)| Some((request, *table.todo.get(at)?)))
+            .collect()
     }
 
     /// Every ticket is raised before any scan, so that the backups work meanwhile.
@@ -55,9 +63,18 @@ impl<'a> Batch<'a> {
         for table in &self.survey.tables {
             let requests = self.requests_for(table);
             if !requests.is_empty() {
-                let rescan = if self.purge.reads_clock() { Rescan::Everything } else { Rescan::NewSegments };
+                let rescan = if self.purge.reads_clock() {
+                    Rescan::Everything
+                } else {
+                    Rescan::NewSegments
+                };
                 let Landed { output: open, head } = table.target.open(&requests, rescan).await?;
-                all.push(TableWork { table, open, head, failure: None });
+                all.push(TableWork {
+                    table,
+                    open,
+                    head,
+                    failure: None,
+                });
             }
         }
         Ok(all)
@@ -66,7 +83,9 @@ impl<'a> Batch<'a> {
     pub async fn plan(&mut self, all: &mut [TableWork<'_>], shares: u32) -> Result<()> {
         for work in all.iter_mut().filter(|work| work.failure.is_none()) {
             let target = work.table.target.with_schemas_of(&work.head).await?;
-            target.plan(&mut work.open, &work.head, shares, &mut self.observed).await?;
+            target
+                .plan(&mut work.open, &work.head, shares, &mut self.observed)
+                .await?;
         }
         Ok(())
     }
@@ -74,18 +93,31 @@ impl<'a> Batch<'a> {
     pub async fn erase(&self, all: &mut [TableWork<'_>], only: Option<Share>) -> Result<()> {
         for work in all.iter_mut().filter(|work| work.failure.is_none()) {
             let target = &work.table.target;
-            work.failure = target.erase(&mut work.open, only, &|head| self.purge.note_tally(target, head)).await?;
+            work.failure = target
+                .erase(&mut work.open, only, &|head| {
+                    self.purge.note_tally(target, head)
+                })
+                .await?;
         }
         Ok(())
     }
 
     /// Gives the tables whose backups have not answered. The requests are settled only if there are none.
-    pub async fn complete(&mut self, all: &mut [TableWork<'_>], patience: Duration) -> Result<Vec<String>> {
+    pub async fn complete(
+        &mut self,
+        all: &mut [TableWork<'_>],
+        patience: Duration,
+    ) -> Result<Vec<String>> {
         self.plan(all, 1).await?;
         self.erase(all, None).await?;
         let mut waiting = self.await_backups(all, patience).await?;
         // Asked after the answers: a backup makes its new topics' tables before it answers for any.
-        let known: BTreeSet<&String> = self.survey.tables.iter().map(|table| &table.target.table.name).collect();
+        let known: BTreeSet<&String> = self
+            .survey
+            .tables
+            .iter()
+            .map(|table| &table.target.table.name)
+            .collect();
         waiting.extend(
             self.purge
                 .tables()
@@ -103,11 +135,17 @@ impl<'a> Batch<'a> {
                         && open.entry.scanned_below < work.head.segments.next_id()
                 })
         };
-        waiting.extend(all.iter().filter(behind).map(|work| work.table.target.table.name.clone()));
+        waiting.extend(
+            all.iter()
+                .filter(behind)
+                .map(|work| work.table.target.table.name.clone()),
+        );
         if waiting.is_empty() {
             for work in all.iter_mut() {
                 match work.table.target.table.sweep_for_erasure().await {
-                    Err(error) if matches!(error.kind, ErrorKind::StorageRefused | ErrorKind::Damaged) => {
+                    Err(error)
+                        if matches!(error.kind, ErrorKind::StorageRefused | ErrorKind::Damaged) =>
+                    {
                         work.failure =
                             Some(error.at("replaced objects are still there (is deleting denied, or Object Lock on?)"));
                     }
@@ -121,15 +159,19 @@ impl<'a> Batch<'a> {
     }
 
     /// Leaves each table's `head` at one that has the answer, if it came.
-    async fn await_backups(&self, all: &mut [TableWork<'_>], patience: Duration) -> Result<Vec<String>> {
+    async fn await_backups(
+        &self,
+        all: &mut [TableWork<'_>],
+        patience: Duration,
+    ) -> Result<Vec<String>> {
         let (began, mut waiting) = (Instant::now(), Vec::new());
         for work in all {
             let target = &work.table.target;
             let ticket = work.open.iter().filter_map(|open| open.entry.ticket).max();
             loop {
                 work.head = target.table.existing_head().await?;
-                let expected =
-                    target.has_backup || (work.head.is_streaming() && began.elapsed() < UNKNOWN_BACKUP_PATIENCE);
+                let expected = target.has_backup
+                    || (work.head.is_streaming() && began.elapsed() < UNKNOWN_BACKUP_PATIENCE);
                 if !expected || ticket.is_none_or(|ticket| work.head.has_answered(ticket)) {
                     break;
                 } else if target.has_backup && began.elapsed() >= patience {
@@ -154,19 +196,35 @@ impl<'a> Batch<'a> {
                 .map(|(field, _)| field.clone())
                 .collect()
         };
-        let somewhere: BTreeSet<String> = all.iter().flat_map(|work| &work.open).flat_map(placed).collect();
+        let somewhere: BTreeSet<String> = all
+            .iter()
+            .flat_map(|work| &work.open)
+            .flat_map(placed)
+            .collect();
         for work in all {
             let (target, mut names) = (&work.table.target, BTreeSet::new());
             for OpenRequest { request, entry, .. } in &work.open {
-                let unplaced =
-                    request.fields.iter().zip(&entry.paths).filter(|(_, path)| path.is_none()).map(|(field, _)| field);
+                let unplaced = request
+                    .fields
+                    .iter()
+                    .zip(&entry.paths)
+                    .filter(|(_, path)| path.is_none())
+                    .map(|(field, _)| field);
                 let fails = |field: &&String| {
-                    !somewhere.contains(*field) || target.mapped(field) != *field || entry.ambiguous_field.is_some()
+                    !somewhere.contains(*field)
+                        || target.mapped(field) != *field
+                        || entry.ambiguous_field.is_some()
                 };
-                names.extend(unplaced.filter(fails).map(|field| target.mapped(field).clone()));
+                names.extend(
+                    unplaced
+                        .filter(fails)
+                        .map(|field| target.mapped(field).clone()),
+                );
             }
             names.retain(|name| !self.observed.searched_whole(&target.table.name, name));
-            target.search(names, &work.head, 0..u64::MAX, &mut self.observed).await?;
+            target
+                .search(names, &work.head, 0..u64::MAX, &mut self.observed)
+                .await?;
         }
         Ok(())
     }
@@ -188,21 +246,40 @@ impl<'a> Batch<'a> {
         let failed = self.judge().judge_all(&evidence);
         for work in all {
             let offsets = |generation: &crate::archive::Generation| {
-                generation.partitions.iter().map(|partition| partition.next).collect()
+                generation
+                    .partitions
+                    .iter()
+                    .map(|partition| partition.next)
+                    .collect()
             };
-            let (end_offsets, now) =
-                (Arc::new(work.head.generations.iter().map(offsets).collect::<Vec<_>>()), now_millis());
+            let (end_offsets, now) = (
+                Arc::new(
+                    work.head
+                        .generations
+                        .iter()
+                        .map(offsets)
+                        .collect::<Vec<_>>(),
+                ),
+                now_millis(),
+            );
             let covered = work.head.segments.next_id();
-            let settle = |request: &Request, entry: &mut crate::archive::LedgerEntry| match entry.state {
-                RequestState::Processing if failed.contains(&request.version) => entry.state = RequestState::Failed,
-                RequestState::Processing if entry.scanned_below >= covered => {
-                    (entry.state, entry.processed_at, entry.end_offsets) =
-                        (RequestState::Processed, Some(now), end_offsets.clone());
-                    let missing = request.fields.iter().zip(&entry.paths).filter(|(_, path)| path.is_none());
-                    entry.missing_fields = missing.map(|(field, _)| field.clone()).collect();
-                }
-                _ => {}
-            };
+            let settle =
+                |request: &Request, entry: &mut crate::archive::LedgerEntry| match entry.state {
+                    RequestState::Processing if failed.contains(&request.version) => {
+                        entry.state = RequestState::Failed
+                    }
+                    RequestState::Processing if entry.scanned_below >= covered => {
+                        (entry.state, entry.processed_at, entry.end_offsets) =
+                            (RequestState::Processed, Some(now), end_offsets.clone());
+                        let missing = request
+                            .fields
+                            .iter()
+                            .zip(&entry.paths)
+                            .filter(|(_, path)| path.is_none());
+                        entry.missing_fields = missing.map(|(field, _)| field.clone()).collect();
+                    }
+                    _ => {}
+                };
             work.table.target.update(&mut work.open, settle).await?;
         }
         Ok(())
@@ -213,46 +290,84 @@ impl<'a> Batch<'a> {
         let mut seen = Vec::new();
         for (number, table) in self.survey.tables.iter().enumerate() {
             let (target, requests) = (&table.target, self.requests_for(table));
-            let names =
-                requests.iter().flat_map(|(request, _)| &request.fields).map(|field| target.mapped(field).clone());
-            let search = target.search(names.collect(), &table.head, 0..u64::MAX, &mut self.observed).await?;
+            let names = requests
+                .iter()
+                .flat_map(|(request, _)| &request.fields)
+                .map(|field| target.mapped(field).clone());
+            let search = target
+                .search(
+                    names.collect(),
+                    &table.head,
+                    0..u64::MAX,
+                    &mut self.observed,
+                )
+                .await?;
             let place = |request: &Request| {
-                request.fields.iter().map(|field| search.found.get(target.mapped(field)).cloned()).collect::<Vec<_>>()
+                request
+                    .fields
+                    .iter()
+                    .map(|field| search.found.get(target.mapped(field)).cloned())
+                    .collect::<Vec<_>>()
             };
             let paths: Vec<_> = requests.iter().map(|(request, _)| place(request)).collect();
-            let placed: Vec<_> =
-                requests.iter().zip(&paths).map(|((request, _), paths)| (*request, &paths[..])).collect();
+            let placed: Vec<_> = requests
+                .iter()
+                .zip(&paths)
+                .map(|((request, _), paths)| (*request, &paths[..]))
+                .collect();
             let scan = Scan {
                 target: Arc::new(target.clone()),
                 matcher: Matcher::new(&target.projection, &placed)?,
                 entries: None,
             };
             let scanned = scan
-                .run(target.table.segments(&table.head, table.scan_from..u64::MAX, |_| true).await?, &|_| ())
+                .run(
+                    target
+                        .table
+                        .segments(&table.head, table.scan_from..u64::MAX, |_| true)
+                        .await?,
+                    &|_| (),
+                )
                 .await?;
-            matched.extend(scanned.matched.iter().map(|(segment, offset)| (number, *segment, *offset)));
+            matched.extend(
+                scanned
+                    .matched
+                    .iter()
+                    .map(|(segment, offset)| (number, *segment, *offset)),
+            );
             for (at, ((request, _), paths)) in requests.iter().zip(paths).enumerate() {
                 let unplaced = paths.contains(&None).then_some(search.undecodable);
-                let ambiguous = request.fields.iter().position(|field| search.ambiguous.contains(target.mapped(field)));
+                let ambiguous = request
+                    .fields
+                    .iter()
+                    .position(|field| search.ambiguous.contains(target.mapped(field)));
                 seen.push((
                     *request,
                     table,
                     paths,
                     ambiguous,
-                    scanned.undecodable.get(&at).copied().or(unplaced).unwrap_or(0),
+                    scanned
+                        .undecodable
+                        .get(&at)
+                        .copied()
+                        .or(unplaced)
+                        .unwrap_or(0),
                     scanned.damage.clone(),
                 ));
             }
         }
         let mut evidence = BTreeMap::<&FileVersion, Vec<Evidence>>::new();
         for (request, table, paths, ambiguous, undecodable, damage) in &seen {
-            evidence.entry(&request.version).or_default().push(Evidence {
-                table,
-                paths,
-                ambiguous_field: *ambiguous,
-                undecodable: *undecodable,
-                failure: damage.as_ref(),
-            });
+            evidence
+                .entry(&request.version)
+                .or_default()
+                .push(Evidence {
+                    table,
+                    paths,
+                    ambiguous_field: *ambiguous,
+                    undecodable: *undecodable,
+                    failure: damage.as_ref(),
+                });
         }
         self.judge().judge_all(&evidence);
         Ok(())

@@ -23,25 +23,41 @@ impl Purge {
         if matches!(step, Step::Plan { .. } | Step::Complete { .. }) {
             for uri in survey.close_abandoned().await? {
                 self.fail(
-                    &FileVersion { uri, ..FileVersion::default() },
+                    &FileVersion {
+                        uri,
+                        ..FileVersion::default()
+                    },
                     "it was removed before it was processed; put it back".into(),
                 );
             }
         }
-        let pods = if let Step::Plan { most_pods, .. } = step { self.pods(&survey, most_pods) } else { 1 };
+        let pods = if let Step::Plan { most_pods, .. } = step {
+            self.pods(&survey, most_pods)
+        } else {
+            1
+        };
         let mut queue = self.queue(&survey, step).into_iter().peekable();
         let (mut waiting, mut matched, mut limits, mut worked) =
             (BTreeSet::new(), HashSet::new(), RunLimits::default(), false);
         while queue.peek().is_some() {
             let requests = self.load_batch(&survey, &mut queue, &mut limits).await?;
-            let mut batch = Batch { purge: self, survey: &survey, requests: &requests, observed: Default::default() };
+            let mut batch = Batch {
+                purge: self,
+                survey: &survey,
+                requests: &requests,
+                observed: Default::default(),
+            };
             if let Step::DryRun = step {
                 batch.dry_run(&mut matched).await?;
                 continue;
             }
             let mut tables = batch.open().await?;
             worked |= !requests.is_empty();
-            self.change(|state| state.processing.extend(requests.values().map(|request| request.version.uri.clone())));
+            self.change(|state| {
+                state
+                    .processing
+                    .extend(requests.values().map(|request| request.version.uri.clone()))
+            });
             match step {
                 _ if requests.is_empty() => {}
                 _ if tables.is_empty() => waiting.extend([String::new()]),
@@ -56,11 +72,22 @@ impl Purge {
         if matches!(step, Step::Plan { .. } | Step::Complete { .. }) {
             survey.close_failed(&self.state().failed).await?;
         }
-        let survey = if worked { self.survey(&listing).await? } else { survey };
-        let segments = matched.iter().map(|(table, segment, _)| (table, segment)).collect::<HashSet<_>>().len();
+        let survey = if worked {
+            self.survey(&listing).await?
+        } else {
+            survey
+        };
+        let segments = matched
+            .iter()
+            .map(|(table, segment, _)| (table, segment))
+            .collect::<HashSet<_>>()
+            .len();
         self.publish(&survey, waiting.is_empty());
         self.change(|state| {
-            (state.waiting, state.matched) = (waiting.into_iter().collect(), (matched.len() as u64, segments as u64))
+            (state.waiting, state.matched) = (
+                waiting.into_iter().collect(),
+                (matched.len() as u64, segments as u64),
+            )
         });
         if matches!(step, Step::Plan { .. } | Step::Complete { .. }) {
             self.delete_processed(&survey).await?;
@@ -79,11 +106,23 @@ impl Purge {
     }
 
     async fn delete_processed(&self, survey: &Survey) -> Result<()> {
-        let (Requests::Files(directory), true) = (&self.settings.requests, self.settings.delete_processed) else {
+        let (Requests::Files(directory), true) =
+            (&self.settings.requests, self.settings.delete_processed)
+        else {
             return Ok(());
         };
-        let processed = survey.files.iter().filter(|file| !file.outstanding).filter_map(|file| file.file.as_ref());
-        let deletions: Vec<_> = processed.map(|file| directory.store.delete_listed(&file.entry)).collect();
-        stream::iter(deletions).buffer_unordered(16).try_collect().await.at("deleteProcessedFiles")
+        let processed = survey
+            .files
+            .iter()
+            .filter(|file| !file.outstanding)
+            .filter_map(|file| file.file.as_ref());
+        let deletions: Vec<_> = processed
+            .map(|file| directory.store.delete_listed(&file.entry))
+            .collect();
+        stream::iter(deletions)
+            .buffer_unordered(16)
+            .try_collect()
+            .await
+            .at("deleteProcessedFiles")
     }
 }

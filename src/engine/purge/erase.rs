@@ -43,8 +43,16 @@ struct Findings {
 }
 
 impl Scan {
-    pub async fn run(self, segments: Vec<LiveSegment>, committed: &(dyn Fn(&Head) + Sync)) -> Result<Scanned> {
-        let (scan, mut scanned, mut undecided) = (Arc::new(self), Scanned::default(), BTreeMap::<usize, u64>::new());
+    pub async fn run(
+        self,
+        segments: Vec<LiveSegment>,
+        committed: &(dyn Fn(&Head) + Sync),
+    ) -> Result<Scanned> {
+        let (scan, mut scanned, mut undecided) = (
+            Arc::new(self),
+            Scanned::default(),
+            BTreeMap::<usize, u64>::new(),
+        );
         let work = |live: LiveSegment| {
             let scan = scan.clone();
             async move { (live.id, scan.erase_latest(live).await) }
@@ -53,9 +61,16 @@ impl Scan {
             match found {
                 Ok(found) => {
                     found.head.iter().for_each(|head| committed(head));
-                    found.undecided.into_iter().for_each(|(test, count)| *undecided.entry(test).or_default() += count);
+                    found
+                        .undecided
+                        .into_iter()
+                        .for_each(|(test, count)| *undecided.entry(test).or_default() += count);
                     scanned.matched.extend(
-                        found.offsets.into_iter().filter(|_| scan.entries.is_none()).map(|offset| (id, offset)),
+                        found
+                            .offsets
+                            .into_iter()
+                            .filter(|_| scan.entries.is_none())
+                            .map(|offset| (id, offset)),
                     );
                 }
                 Err(error) if error.is(ErrorKind::Damaged) => scanned.damage = Some(error),
@@ -63,9 +78,23 @@ impl Scan {
             }
             Ok(())
         };
-        in_parallel(if scan.matcher.is_empty() { Vec::new() } else { segments }, work, done).await?;
+        in_parallel(
+            if scan.matcher.is_empty() {
+                Vec::new()
+            } else {
+                segments
+            },
+            work,
+            done,
+        )
+        .await?;
         for (test, count) in undecided {
-            scanned.undecodable.extend(scan.matcher.requests_of(test).iter().map(|request| (*request, count)));
+            scanned.undecodable.extend(
+                scan.matcher
+                    .requests_of(test)
+                    .iter()
+                    .map(|request| (*request, count)),
+            );
         }
         Ok(scanned)
     }
@@ -88,9 +117,17 @@ impl Scan {
         let target = &self.target;
         target.check_running()?;
         let reader = target.table.open(live).await?;
-        let (suspects, mut found) = (self.matcher.suspects(live, &reader, &target.decoder).await?, Findings::default());
+        let (suspects, mut found) = (
+            self.matcher
+                .suspects(live, &reader, &target.decoder)
+                .await?,
+            Findings::default(),
+        );
         // After the first match the whole segment is read anyway, so the other groups are judged on that pass.
-        let (mut unjudged, mut groups) = (suspects.groups.clone(), reader.read(&suspects.groups, &suspects.leaves));
+        let (mut unjudged, mut groups) = (
+            suspects.groups.clone(),
+            reader.read(&suspects.groups, &suspects.leaves),
+        );
         while (self.entries.is_none() || found.keep.is_empty())
             && let Some((number, group)) = groups.try_next().await?
         {
@@ -99,9 +136,14 @@ impl Scan {
             unjudged.remove(&number);
         }
         drop(groups);
-        let Some(entries) = self.entries.as_ref().filter(|_| !found.keep.is_empty()) else { return Ok(Some(found)) };
+        let Some(entries) = self.entries.as_ref().filter(|_| !found.keep.is_empty()) else {
+            return Ok(Some(found));
+        };
 
-        let (mut writer, leaves) = (SegmentWriter::new(reader.layout(), &target.spool), reader.all_leaves());
+        let (mut writer, leaves) = (
+            SegmentWriter::new(reader.layout(), &target.spool),
+            reader.all_leaves(),
+        );
         let mut groups = reader.read(&reader.all_groups(), &leaves);
         while let Some((number, group)) = groups.try_next().await? {
             target.check_running()?;
@@ -114,24 +156,45 @@ impl Scan {
             })?;
         }
         let built = writer.finish(live.build.time.as_ref())?;
-        let erased = found.by_request.iter().map(|(request, records)| (entries[*request], *records)).collect();
-        let head = target.table.replace(live, built.as_ref(), &Rewrite::Purge { erased }, &target.task_run()).await?;
+        let erased = found
+            .by_request
+            .iter()
+            .map(|(request, records)| (entries[*request], *records))
+            .collect();
+        let head = target
+            .table
+            .replace(
+                live,
+                built.as_ref(),
+                &Rewrite::Purge { erased },
+                &target.task_run(),
+            )
+            .await?;
         Ok(head.is_some().then_some(Findings { head, ..found }))
     }
 
-    fn judge(&self, suspects: &Suspects, number: usize, group: &Group, found: &mut Findings) -> Result<()> {
+    fn judge(
+        &self,
+        suspects: &Suspects,
+        number: usize,
+        group: &Group,
+        found: &mut Findings,
+    ) -> Result<()> {
         let (matcher, chosen) = (&self.matcher, suspects.rows(group)?);
         let rows = (0..group.rows).filter(|row| chosen[*row]);
         for (row, record) in rows.zip(&group.pick(&chosen, &matcher.leaves)?) {
             match matcher.judge(&Row::new(record, &self.target.decoder, &matcher.wanted)) {
                 Verdict::Matches(request) => {
-                    found.keep.entry(number).or_insert_with(|| vec![true; group.rows])[row] = false;
+                    found
+                        .keep
+                        .entry(number)
+                        .or_insert_with(|| vec![true; group.rows])[row] = false;
                     found.offsets.push(record.offset);
                     *found.by_request.entry(request).or_default() += 1;
                 }
-                Verdict::Stays(tests) => {
-                    tests.into_iter().for_each(|test| *found.undecided.entry(test).or_default() += 1)
-                }
+                Verdict::Stays(tests) => tests
+                    .into_iter()
+                    .for_each(|test| *found.undecided.entry(test).or_default() += 1),
             }
         }
         Ok(())

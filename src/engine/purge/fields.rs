@@ -49,11 +49,15 @@ impl ObservedFields {
     pub fn explain(&self, name: &str, position: usize) -> String {
         let alike: Vec<&String> = self.alike.get(name).into_iter().flatten().collect();
         let root = name.split('.').next().unwrap_or(name);
-        let word = name.chars().all(|c| c.is_ascii_alphabetic() || "._".contains(c))
+        let word = name
+            .chars()
+            .all(|c| c.is_ascii_alphabetic() || "._".contains(c))
             && !name.starts_with(|first: char| first.is_ascii_uppercase())
             && (root == name || root.starts_with('_') || self.names.contains(root));
         match (&alike[..], closest(name, &self.names)) {
-            _ if self.values.contains(name) => "its first row holds data, not field names; add a header".into(),
+            _ if self.values.contains(name) => {
+                "its first row holds data, not field names; add a header".into()
+            }
             ([first, second, ..], _) => {
                 format!("`{name}` could be `{first}` or `{second}`; write it as the records do")
             }
@@ -69,17 +73,21 @@ impl ObservedFields {
     /// Notes every path under `value`, and takes those that are looked for out of `missing`.
     fn visit(&mut self, path: &mut String, value: &Value, missing: &mut BTreeSet<String>) {
         match value {
-            Value::List(items) => items.iter().for_each(|item| self.visit(path, item, missing)),
+            Value::List(items) => items
+                .iter()
+                .for_each(|item| self.visit(path, item, missing)),
             Value::Map(entries) => {
                 let start = path.len();
                 for (key, inner) in entries {
                     path.extend([if start == 0 { "" } else { "." }, key]);
                     missing.remove(path);
-                    for name in missing
-                        .iter()
-                        .filter(|name| name.len() == path.len() && name.to_lowercase() == path.to_lowercase())
-                    {
-                        self.alike.entry(name.clone()).or_default().insert(path.clone());
+                    for name in missing.iter().filter(|name| {
+                        name.len() == path.len() && name.to_lowercase() == path.to_lowercase()
+                    }) {
+                        self.alike
+                            .entry(name.clone())
+                            .or_default()
+                            .insert(path.clone());
                     }
                     if self.names.len() < NAMES_KEPT && !self.names.contains(path) {
                         self.names.insert(path.clone());
@@ -109,20 +117,37 @@ impl Target {
                 || self.confirmed_paths.contains(name)
                 || (ENVELOPE_COLUMNS.contains(&&name[..]) && name != "_headers")
         };
-        let mut missing: BTreeSet<String> = names.iter().filter(|name| !is_certain(name)).cloned().collect();
-        observed
-            .searched
-            .extend(missing.iter().filter(|_| ids.start == 0).map(|name| (self.table.name.clone(), name.clone())));
+        let mut missing: BTreeSet<String> = names
+            .iter()
+            .filter(|name| !is_certain(name))
+            .cloned()
+            .collect();
+        observed.searched.extend(
+            missing
+                .iter()
+                .filter(|_| ids.start == 0)
+                .map(|name| (self.table.name.clone(), name.clone())),
+        );
         let mut undecodable = 0;
         let mut own = ObservedFields::default();
-        let declared = self.known_names().into_iter().map(|name| (name, Value::Null)).collect();
-        own.visit(&mut String::new(), &Value::Map(declared), &mut missing.clone());
+        let declared = self
+            .known_names()
+            .into_iter()
+            .map(|name| (name, Value::Null))
+            .collect();
+        own.visit(
+            &mut String::new(),
+            &Value::Map(declared),
+            &mut missing.clone(),
+        );
         let like_a_column: BTreeSet<String> = missing
             .iter()
             .filter(|name| {
-                own.alike
-                    .get(*name)
-                    .is_some_and(|paths| paths.iter().any(|path| self.projection.column(path).is_some()))
+                own.alike.get(*name).is_some_and(|paths| {
+                    paths
+                        .iter()
+                        .any(|path| self.projection.column(path).is_some())
+                })
             })
             .cloned()
             .collect();
@@ -149,7 +174,10 @@ impl Target {
         }
         // A stray record that spells it like the header must not draw the purge away from the column.
         for name in like_a_column.difference(&missing.clone()) {
-            own.alike.entry(name.clone()).or_default().insert(name.clone());
+            own.alike
+                .entry(name.clone())
+                .or_default()
+                .insert(name.clone());
             missing.insert(name.clone());
         }
         own.alike.retain(|name, _| missing.contains(name));
@@ -157,13 +185,20 @@ impl Target {
             _ if !missing.contains(name) => Some(name.clone()),
             only => only?.first().cloned(),
         };
-        let found = names.iter().filter_map(|name| Some((name.clone(), path_of(name)?))).collect();
+        let found = names
+            .iter()
+            .filter_map(|name| Some((name.clone(), path_of(name)?)))
+            .collect();
         observed.names.extend(own.names);
         own.alike.retain(|_, paths| paths.len() > 1);
         let ambiguous = own.alike.keys().cloned().collect();
         observed.alike.extend(own.alike);
         observed.values.extend(own.values);
-        Ok(Search { found, ambiguous, undecodable })
+        Ok(Search {
+            found,
+            ambiguous,
+            undecodable,
+        })
     }
 
     async fn search_segment(
@@ -185,10 +220,21 @@ impl Target {
                 if let Payload::Fields(fields) = &row.payload {
                     observed.visit(&mut String::new(), fields, missing);
                 }
-                let headers = record.headers.iter().map(|header| (plain_value(&header.key).into_text(), Value::Null));
-                observed.visit(&mut "_headers".into(), &Value::Map(headers.collect()), missing);
+                let headers = record
+                    .headers
+                    .iter()
+                    .map(|header| (plain_value(&header.key).into_text(), Value::Null));
+                observed.visit(
+                    &mut "_headers".into(),
+                    &Value::Map(headers.collect()),
+                    missing,
+                );
                 observed.visit(&mut "_key".into(), &row.structured_key(), missing);
-                observed.visit(&mut String::new(), &record.key.as_deref().map_or(Value::Null, plain_value), missing);
+                observed.visit(
+                    &mut String::new(),
+                    &record.key.as_deref().map_or(Value::Null, plain_value),
+                    missing,
+                );
             }
         }
         Ok(undecodable)

@@ -24,11 +24,22 @@ impl Purge {
         let failed = self.state().failed;
         let wanted = |at: &usize| {
             let file = &survey.files[*at];
-            let has_work = survey.tables.is_empty() || survey.tables.iter().any(|table| table.todo.contains_key(at));
-            has_work && !failed.contains_key(&file.version) && (file.processing || !matches!(step, Step::Scan(_)))
+            let has_work = survey.tables.is_empty()
+                || survey
+                    .tables
+                    .iter()
+                    .any(|table| table.todo.contains_key(at));
+            has_work
+                && !failed.contains_key(&file.version)
+                && (file.processing || !matches!(step, Step::Scan(_)))
         };
         let mut queue: Vec<usize> = (0..survey.files.len()).filter(wanted).collect();
-        queue.sort_by_key(|at| (!survey.files[*at].processing, survey.files[*at].failed_before));
+        queue.sort_by_key(|at| {
+            (
+                !survey.files[*at].processing,
+                survey.files[*at].failed_before,
+            )
+        });
         queue
     }
 
@@ -38,18 +49,34 @@ impl Purge {
         queue: &mut std::iter::Peekable<std::vec::IntoIter<usize>>,
         limits: &mut RunLimits,
     ) -> Result<BTreeMap<usize, Request>> {
-        let size = |at: usize| survey.files[at].file.as_ref().map_or(0, |file| file.entry.size);
+        let size = |at: usize| {
+            survey.files[at]
+                .file
+                .as_ref()
+                .map_or(0, |file| file.entry.size)
+        };
         let (mut chosen, mut bytes) = (Vec::new(), 0);
         let most = (BATCH_LEDGER_ENTRIES / survey.tables.len().max(2)).max(1);
-        while let Some(at) =
-            queue.next_if(|at| chosen.is_empty() || (chosen.len() < most && bytes + size(*at) <= BATCH_BYTES))
-        {
+        while let Some(at) = queue.next_if(|at| {
+            chosen.is_empty() || (chosen.len() < most && bytes + size(*at) <= BATCH_BYTES)
+        }) {
             bytes += size(at);
             chosen.push(at);
         }
-        let known: BTreeSet<String> = survey.tables.iter().flat_map(|table| table.target.known_names()).collect();
-        let known: Vec<String> =
-            known.into_iter().chain(self.settings.mappings.iter().map(|mapping| mapping.field.clone())).collect();
+        let known: BTreeSet<String> = survey
+            .tables
+            .iter()
+            .flat_map(|table| table.target.known_names())
+            .collect();
+        let known: Vec<String> = known
+            .into_iter()
+            .chain(
+                self.settings
+                    .mappings
+                    .iter()
+                    .map(|mapping| mapping.field.clone()),
+            )
+            .collect();
         let known = &known;
         let mut loads = stream::iter(chosen)
             .map(|at| async move { (at, self.load(survey, &survey.files[at], known).await) })
@@ -62,17 +89,23 @@ impl Purge {
                     requests.extend([(at, request)])
                 }
                 Ok(_) => queue.for_each(drop),
-                Err(error) if error.is(ErrorKind::NotFound) => {
-                    self.fail(&file.version, "it changed while it was read; the next run takes the new version".into())
-                }
+                Err(error) if error.is(ErrorKind::NotFound) => self.fail(
+                    &file.version,
+                    "it changed while it was read; the next run takes the new version".into(),
+                ),
                 Err(error) if !error.is_transient() => self.fail(&file.version, error.message),
                 Err(error) => return Err(error),
             }
         }
-        let skipping =
-            requests.iter().filter(|(at, request)| request.rows_skipped > 0 && survey.files[**at].outstanding);
-        let skipped = skipping
-            .map(|(_, request)| (request.version.uri.clone(), (request.rows_skipped, request.skipped_lines.clone())));
+        let skipping = requests
+            .iter()
+            .filter(|(at, request)| request.rows_skipped > 0 && survey.files[**at].outstanding);
+        let skipped = skipping.map(|(_, request)| {
+            (
+                request.version.uri.clone(),
+                (request.rows_skipped, request.skipped_lines.clone()),
+            )
+        });
         self.change(|state| {
             state.skipped.extend(skipped);
             state.took_files |= requests.keys().any(|at| survey.files[*at].outstanding);
@@ -80,27 +113,60 @@ impl Purge {
         Ok(requests)
     }
 
-    async fn load(&self, survey: &Survey, listed: &ListedRequest, known: &[String]) -> Result<Request> {
+    async fn load(
+        &self,
+        survey: &Survey,
+        listed: &ListedRequest,
+        known: &[String],
+    ) -> Result<Request> {
         let (directory, file) = match (&self.settings.requests, &listed.file) {
             (Requests::Files(directory), Some(file)) => (directory, file),
             (Requests::Predicate { version, parsed }, _) => {
-                return Ok(Request::from_predicate(version.clone(), version.etag.clone(), parsed.expr.clone()));
+                return Ok(Request::from_predicate(
+                    version.clone(),
+                    version.etag.clone(),
+                    parsed.expr.clone(),
+                ));
             }
             (Requests::Files(_), None) => return Err(invalid!("it is not a file")),
         };
-        let largest = self.settings.most_bytes.unwrap_or(u64::MAX).min(LARGEST_FILE);
+        let largest = self
+            .settings
+            .most_bytes
+            .unwrap_or(u64::MAX)
+            .min(LARGEST_FILE);
         if file.entry.size > largest {
-            let limit = if largest < LARGEST_FILE { "maxInputSize" } else { "the limit" };
-            return Err(invalid!("it is larger than {limit}, {}; split it", format_size(largest)));
+            let limit = if largest < LARGEST_FILE {
+                "maxInputSize"
+            } else {
+                "the limit"
+            };
+            return Err(invalid!(
+                "it is larger than {limit}, {}; split it",
+                format_size(largest)
+            ));
         }
-        let request =
-            Request::read(listed.version.clone(), directory.store.open(&file.entry).await?, directory.format, known)?;
+        let request = Request::read(
+            listed.version.clone(),
+            directory.store.open(&file.entry).await?,
+            directory.format,
+            known,
+        )?;
         for (position, field) in request.fields.iter().enumerate() {
-            let types: Vec<DataType> = survey.tables.iter().filter_map(|table| table.target.data_type(field)).collect();
-            if !types.iter().any(|data_type| matches!(data_type, DataType::Float | DataType::Double)) {
+            let types: Vec<DataType> = survey
+                .tables
+                .iter()
+                .filter_map(|table| table.target.data_type(field))
+                .collect();
+            if !types
+                .iter()
+                .any(|data_type| matches!(data_type, DataType::Float | DataType::Double))
+            {
                 request.check_intact(
                     position,
-                    types.iter().any(|data_type| matches!(data_type, DataType::Int | DataType::Long)),
+                    types
+                        .iter()
+                        .any(|data_type| matches!(data_type, DataType::Int | DataType::Long)),
                 )?;
             }
         }

@@ -14,14 +14,18 @@ use crate::table::{DataType, Value};
 const NUMBER: char = '\0';
 
 fn plain_number(value: &Value) -> Option<String> {
-    value.decimal().map(|number| number.normalized().to_plain_string())
+    value
+        .decimal()
+        .map(|number| number.normalized().to_plain_string())
 }
 
 fn typed_key(data_type: DataType, value: Value) -> String {
     match value {
-        _ if data_type.is_numeric() => {
-            value.whole().map(|n| n.to_string()).or_else(|| plain_number(&value)).unwrap_or_else(|| value.into_text())
-        }
+        _ if data_type.is_numeric() => value
+            .whole()
+            .map(|n| n.to_string())
+            .or_else(|| plain_number(&value))
+            .unwrap_or_else(|| value.into_text()),
         _ => data_type.comparable(value).into_text(),
     }
 }
@@ -33,19 +37,42 @@ fn read_as(data_type: Option<DataType>) -> Option<DataType> {
 pub fn of_cell(cell: &str, data_type: Option<DataType>) -> Vec<String> {
     let trimmed = cell.trim();
     // Quotes after a space are not CSV's, and `="7"` and `'7` are how a spreadsheet keeps digits as text.
-    let quoted = trimmed.strip_prefix('=').unwrap_or(trimmed).strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-    let guarded = trimmed.strip_prefix('\'').filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()));
-    let spellings = [Some(trimmed), quoted.or(guarded).filter(|inner| !inner.is_empty())].into_iter().flatten();
+    let quoted = trimmed
+        .strip_prefix('=')
+        .unwrap_or(trimmed)
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'));
+    let guarded = trimmed
+        .strip_prefix('\'')
+        .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()));
+    let spellings = [
+        Some(trimmed),
+        quoted.or(guarded).filter(|inner| !inner.is_empty()),
+    ]
+    .into_iter()
+    .flatten();
     if let Some(data_type) = read_as(data_type) {
-        return spellings.map(|text| typed_key(data_type, text.into())).collect();
+        return spellings
+            .map(|text| typed_key(data_type, text.into()))
+            .collect();
     }
     let is_fraction = trimmed.contains('.') && serde_json::from_str::<f64>(trimmed).is_ok();
-    let as_number =
-        is_fraction.then(|| plain_number(&trimmed.into())).flatten().map(|number| format!("{NUMBER}{number}"));
+    let as_number = is_fraction
+        .then(|| plain_number(&trimmed.into()))
+        .flatten()
+        .map(|number| format!("{NUMBER}{number}"));
     // Spaces around a cell are usually stray, but the record may really have them.
-    let mut keys: Vec<String> = spellings.chain((cell != trimmed).then_some(cell)).map(str::to_owned).collect();
+    let mut keys: Vec<String> = spellings
+        .chain((cell != trimmed).then_some(cell))
+        .map(str::to_owned)
+        .collect();
     if !cell.is_ascii() {
-        keys = keys.iter().flat_map(|key| look_alikes(key)).collect::<BTreeSet<_>>().into_iter().collect();
+        keys = keys
+            .iter()
+            .flat_map(|key| look_alikes(key))
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect();
     }
     keys.extend(as_number);
     keys
@@ -55,12 +82,26 @@ pub fn of_cell(cell: &str, data_type: Option<DataType>) -> Vec<String> {
 fn look_alikes(text: &str) -> [String; 4] {
     let composed = ComposingNormalizer::new_nfc().normalize(text);
     let decomposed = DecomposingNormalizer::new_nfd().normalize(text);
-    [text.to_owned(), composed.replace('\u{a0}', " "), composed.into_owned(), decomposed.into_owned()]
+    [
+        text.to_owned(),
+        composed.replace('\u{a0}', " "),
+        composed.into_owned(),
+        decomposed.into_owned(),
+    ]
 }
 
 pub fn as_uuid(bytes: &[u8]) -> Option<String> {
     let hex = Some(hex::encode(bytes)).filter(|hex| hex.len() == 32)?;
-    Some([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
+    Some(
+        [
+            &hex[..8],
+            &hex[8..12],
+            &hex[12..16],
+            &hex[16..20],
+            &hex[20..],
+        ]
+        .join("-"),
+    )
 }
 
 /// A set of keys in eight bytes each. It may claim a key that it lacks, but never misses one.
@@ -71,7 +112,8 @@ impl KeyFilter {
     /// Without its mark, which is how a column stores it. A whole number stands for itself.
     fn digest(&self, key: &str) -> u64 {
         let key = key.strip_prefix(NUMBER).unwrap_or(key);
-        key.parse().map_or_else(|_| self.0.hasher().hash_one(key), i64::cast_unsigned)
+        key.parse()
+            .map_or_else(|_| self.0.hasher().hash_one(key), i64::cast_unsigned)
     }
 
     pub fn insert(&mut self, key: &str) {
@@ -99,27 +141,44 @@ pub fn of_value(value: Value, data_type: Option<DataType>, keys: &mut Vec<String
     match (value, read_as(data_type)) {
         (Value::Null, _) => {}
         (Value::List(items), _) => {
-            return items.into_iter().fold(true, |readable, item| of_value(item, data_type, keys) & readable);
+            return items.into_iter().fold(true, |readable, item| {
+                of_value(item, data_type, keys) & readable
+            });
         }
         // Avro's JSON encoding and MongoDB wrap a value in an object of one field.
         (Value::Map(mut fields), _) => {
-            return fields.len() <= 1 && fields.pop().is_none_or(|(_, only)| of_value(only, data_type, keys));
+            return fields.len() <= 1
+                && fields
+                    .pop()
+                    .is_none_or(|(_, only)| of_value(only, data_type, keys));
         }
         (value, Some(data_type)) => keys.push(typed_key(data_type, value)),
-        (Value::Int(number), None) => keys.extend([number.to_string(), format!("{NUMBER}{number}")]),
+        (Value::Int(number), None) => {
+            keys.extend([number.to_string(), format!("{NUMBER}{number}")])
+        }
         (number @ (Value::Float(_) | Value::Decimal(_)), None) => {
-            keys.extend(plain_number(&number).into_iter().flat_map(|plain| [format!("{NUMBER}{plain}"), plain]));
+            keys.extend(
+                plain_number(&number)
+                    .into_iter()
+                    .flat_map(|plain| [format!("{NUMBER}{plain}"), plain]),
+            );
             keys.push(number.to_json());
         }
         (Value::Bytes(bytes), None) => {
             let hex = hex::encode(&bytes);
             // As Kafka's Integer and Long serializers write them, or a UUID, or text.
             let spelled = match bytes.len() {
-                4 => u32::from_str_radix(&hex, 16).ok().map(|bits| (bits as i32).to_string()),
-                8 => u64::from_str_radix(&hex, 16).ok().map(|bits| (bits as i64).to_string()),
+                4 => u32::from_str_radix(&hex, 16)
+                    .ok()
+                    .map(|bits| (bits as i32).to_string()),
+                8 => u64::from_str_radix(&hex, 16)
+                    .ok()
+                    .map(|bits| (bits as i64).to_string()),
                 _ => as_uuid(&bytes),
             };
-            let text = String::from_utf8(bytes).ok().filter(|text| !text.contains(NUMBER));
+            let text = String::from_utf8(bytes)
+                .ok()
+                .filter(|text| !text.contains(NUMBER));
             let readable = spelled.is_some() || text.is_some();
             keys.extend([Some(hex), spelled, text].into_iter().flatten());
             return readable;
@@ -138,7 +197,9 @@ mod tests {
     fn matches(cell: &str, json: &str, data_type: Option<DataType>) -> bool {
         let mut keys = Vec::new();
         of_value(parse_json(json.as_bytes()).unwrap(), data_type, &mut keys);
-        of_cell(cell, data_type).iter().any(|key| keys.contains(key))
+        of_cell(cell, data_type)
+            .iter()
+            .any(|key| keys.contains(key))
     }
 
     #[test]
@@ -166,11 +227,20 @@ mod tests {
             ("7", "7.5", long, false),
             ("abc", r#""abc""#, long, true),
             ("9007199254740993", "9007199254740992", long, false),
-            ("2026-01-01", "1767225600000", Some(DataType::Timestamp), true),
+            (
+                "2026-01-01",
+                "1767225600000",
+                Some(DataType::Timestamp),
+                true,
+            ),
             ("maybe", "false", Some(DataType::Boolean), false),
         ];
         for (cell, json, data_type, expected) in cases {
-            assert_eq!(matches(cell, json, data_type), expected, "{cell} against {json} as {data_type:?}");
+            assert_eq!(
+                matches(cell, json, data_type),
+                expected,
+                "{cell} against {json} as {data_type:?}"
+            );
         }
     }
 }

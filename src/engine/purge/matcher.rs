@@ -52,12 +52,19 @@ pub struct Suspects<'a> {
 
 impl Suspects<'_> {
     pub fn rows(&self, group: &Group) -> Result<Vec<bool>> {
-        if self.columns.is_empty() || !self.columns.iter().all(|(leaf, _)| group.is_lossless(*leaf)) {
+        if self.columns.is_empty()
+            || !self
+                .columns
+                .iter()
+                .all(|(leaf, _)| group.is_lossless(*leaf))
+        {
             return Ok(vec![true; group.rows]);
         }
         let mut rows = vec![false; group.rows];
         for (leaf, keys) in &self.columns {
-            rows.iter_mut().zip(group.values(*leaf)?).for_each(|(row, value)| *row |= keys.may_hold_stored(&value));
+            rows.iter_mut()
+                .zip(group.values(*leaf)?)
+                .for_each(|(row, value)| *row |= keys.may_hold_stored(&value));
         }
         Ok(rows)
     }
@@ -72,12 +79,20 @@ pub enum Verdict {
 fn source_of(projection: &Projection, path: &str) -> (Expr, Option<DataType>) {
     projection
         .column(path)
-        .map_or((Expr::Field(path.into()), None), |column| (column.source.clone(), Some(column.column.data_type)))
+        .map_or((Expr::Field(path.into()), None), |column| {
+            (column.source.clone(), Some(column.column.data_type))
+        })
 }
 
 /// Calls `visit` with each way to take one key from each field, until it gives something.
-fn combine<T>(choices: &[Vec<String>], joined: &mut String, visit: &mut impl FnMut(&str) -> Option<T>) -> Option<T> {
-    let Some((first, rest)) = choices.split_first() else { return visit(joined) };
+fn combine<T>(
+    choices: &[Vec<String>],
+    joined: &mut String,
+    visit: &mut impl FnMut(&str) -> Option<T>,
+) -> Option<T> {
+    let Some((first, rest)) = choices.split_first() else {
+        return visit(joined);
+    };
     let start = joined.len();
     first.iter().find_map(|key| {
         joined.truncate(start);
@@ -91,7 +106,10 @@ fn combine<T>(choices: &[Vec<String>], joined: &mut String, visit: &mut impl FnM
 
 impl Matcher {
     /// Each request comes with where its fields are. One that lacks a field can match nothing here.
-    pub fn new(projection: &Arc<Projection>, requests: &[(&Request, &[Option<String>])]) -> Result<Matcher> {
+    pub fn new(
+        projection: &Arc<Projection>,
+        requests: &[(&Request, &[Option<String>])],
+    ) -> Result<Matcher> {
         let (mut by_paths, mut predicates) = (BTreeMap::<Vec<String>, Test>::new(), Vec::new());
         for (position, (request, paths)) in requests.iter().enumerate() {
             if let Some(predicate) = &request.predicate {
@@ -103,19 +121,36 @@ impl Matcher {
                     fields: Vec::new(),
                     rows: HashMap::default(),
                 }));
-            } else if let Some(paths) =
-                paths.iter().cloned().collect::<Option<Vec<String>>>().filter(|_| request.row_count() > 0)
+            } else if let Some(paths) = paths
+                .iter()
+                .cloned()
+                .collect::<Option<Vec<String>>>()
+                .filter(|_| request.row_count() > 0)
             {
-                let test = by_paths.entry(paths).or_insert_with_key(|paths| Test::of_paths(projection, paths));
+                let test = by_paths
+                    .entry(paths)
+                    .or_insert_with_key(|paths| Test::of_paths(projection, paths));
                 test.add(position, request);
             }
         }
         let tests: Vec<Test> = by_paths.into_values().chain(predicates).collect();
-        let sources =
-            tests.iter().flat_map(|test| test.fields.iter().map(|field| &field.source).chain(&test.predicate));
+        let sources = tests.iter().flat_map(|test| {
+            test.fields
+                .iter()
+                .map(|field| &field.source)
+                .chain(&test.predicate)
+        });
         let names: Vec<&str> = sources.flat_map(Expr::fields).collect();
-        let (wanted, leaves) = (WantedFields::paths(names.iter().copied()), envelope_leaves(names.iter().copied()));
-        Ok(Matcher { projection: projection.clone(), wanted, leaves, tests })
+        let (wanted, leaves) = (
+            WantedFields::paths(names.iter().copied()),
+            envelope_leaves(names.iter().copied()),
+        );
+        Ok(Matcher {
+            projection: projection.clone(),
+            wanted,
+            leaves,
+            tests,
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -147,18 +182,32 @@ impl Matcher {
         let (mut groups, mut columns) = (BTreeSet::new(), Vec::new());
         for test in &self.tests {
             let stored = test.fields.iter().filter_map(|field| {
-                let derivation =
-                    self.projection.column(&field.path).filter(|derivation| live.build.stores(derivation, decoder))?;
+                let derivation = self
+                    .projection
+                    .column(&field.path)
+                    .filter(|derivation| live.build.stores(derivation, decoder))?;
                 Some((field, reader.layout().leaf_of(&derivation.column.name)?))
             });
             let usable = stored.filter(|(field, _)| {
-                matches!(field.data_type, Some(DataType::Int | DataType::Long | DataType::String))
+                matches!(
+                    field.data_type,
+                    Some(DataType::Int | DataType::Long | DataType::String)
+                )
             });
-            let indexed = |leaf: usize| reader.layout().column(leaf).is_some_and(|column| column.has_index_block());
-            let Some((field, leaf)) =
-                usable.max_by_key(|(_, leaf)| (reader.lossless_groups(*leaf).len(), indexed(*leaf)))
+            let indexed = |leaf: usize| {
+                reader
+                    .layout()
+                    .column(leaf)
+                    .is_some_and(|column| column.has_index_block())
+            };
+            let Some((field, leaf)) = usable
+                .max_by_key(|(_, leaf)| (reader.lossless_groups(*leaf).len(), indexed(*leaf)))
             else {
-                return Ok(Suspects { groups: reader.all_groups(), leaves: self.leaves.clone(), columns: Vec::new() });
+                return Ok(Suspects {
+                    groups: reader.all_groups(),
+                    leaves: self.leaves.clone(),
+                    columns: Vec::new(),
+                });
             };
             let lossless = reader.lossless_groups(leaf);
             groups.extend(&reader.all_groups() - &lossless);
@@ -171,19 +220,43 @@ impl Matcher {
             let mut chunks = reader.read(&(&lossless - &groups), &leaves);
             while let Some((number, group)) = chunks.try_next().await? {
                 groups.extend(
-                    group.values(leaf)?.iter().any(|value| field.keys.may_hold_stored(value)).then_some(number),
+                    group
+                        .values(leaf)?
+                        .iter()
+                        .any(|value| field.keys.may_hold_stored(value))
+                        .then_some(number),
                 );
             }
         }
-        let leaves = self.leaves.iter().copied().chain(columns.iter().map(|(leaf, _)| *leaf)).collect();
-        Ok(Suspects { groups, leaves, columns })
+        let leaves = self
+            .leaves
+            .iter()
+            .copied()
+            .chain(columns.iter().map(|(leaf, _)| *leaf))
+            .collect();
+        Ok(Suspects {
+            groups,
+            leaves,
+            columns,
+        })
     }
 }
 
 /// Makes a predicate read original values, by the type of the column where there is one.
-fn bind(predicate: Expr, projection: &Projection, fields: &[String], paths: &[Option<String>]) -> Result<Expr> {
-    let path_of = |name: &str| fields.iter().position(|field| field == name).and_then(|at| paths.get(at)?.clone());
-    let mut predicate = predicate.replace_fields(&mut |name| Ok(path_of(name).map_or(Expr::Unknown, Expr::Field)))?;
+fn bind(
+    predicate: Expr,
+    projection: &Projection,
+    fields: &[String],
+    paths: &[Option<String>],
+) -> Result<Expr> {
+    let path_of = |name: &str| {
+        fields
+            .iter()
+            .position(|field| field == name)
+            .and_then(|at| paths.get(at)?.clone())
+    };
+    let mut predicate = predicate
+        .replace_fields(&mut |name| Ok(path_of(name).map_or(Expr::Unknown, Expr::Field)))?;
     predicate.type_literals(&|path| source_of(projection, path).1);
     predicate.replace_fields(&mut |path| {
         Ok(match source_of(projection, path) {
@@ -199,7 +272,12 @@ impl Test {
     fn of_paths(projection: &Projection, paths: &[String]) -> Test {
         let field = |path: &String| {
             let (source, data_type) = source_of(projection, path);
-            Field { path: path.clone(), source, data_type, keys: KeyFilter::default() }
+            Field {
+                path: path.clone(),
+                source,
+                data_type,
+                keys: KeyFilter::default(),
+            }
         };
         Test {
             requests: Vec::new(),
@@ -219,7 +297,8 @@ impl Test {
                 keys.iter().for_each(|key| field.keys.insert(key));
                 keys
             };
-            let choices: Vec<Vec<String>> = self.fields.iter_mut().enumerate().map(keys_of).collect();
+            let choices: Vec<Vec<String>> =
+                self.fields.iter_mut().enumerate().map(keys_of).collect();
             combine(&choices, &mut String::new(), &mut |joined| {
                 self.rows.entry(joined.into()).or_insert(position as u32);
                 None::<()>
@@ -229,7 +308,8 @@ impl Test {
 
     fn judge(&self, row: &Row) -> Result<Option<usize>, Undecided> {
         if let Some(predicate) = &self.predicate {
-            let can_match = !row.is_tombstone() || predicate.fields().into_iter().any(envelope_only);
+            let can_match =
+                !row.is_tombstone() || predicate.fields().into_iter().any(envelope_only);
             return match predicate.truth(row) {
                 // `userId IS NULL` must not take every tombstone.
                 Ok(truth) => Ok((truth == Some(true) && can_match).then_some(self.requests[0])),
@@ -245,10 +325,15 @@ impl Test {
             if let (Ok(Value::Text(quoted)), true) = (&value, envelope_only(&field.path)) {
                 // A JSON serializer puts quotes around a key.
                 keys.extend(
-                    quoted.starts_with('"').then(|| parse_json(quoted.as_bytes()).ok()).flatten().map(Value::into_text),
+                    quoted
+                        .starts_with('"')
+                        .then(|| parse_json(quoted.as_bytes()).ok())
+                        .flatten()
+                        .map(Value::into_text),
                 );
             }
-            let readable = value.is_ok_and(|value| keys::of_value(value, field.data_type, &mut keys));
+            let readable =
+                value.is_ok_and(|value| keys::of_value(value, field.data_type, &mut keys));
             keys.retain(|key| field.keys.may_hold(key));
             if readable && keys.is_empty() {
                 return Ok(None);
@@ -258,7 +343,9 @@ impl Test {
             certain &= readable;
             choices.push(keys);
         }
-        match combine(&choices, &mut String::new(), &mut |joined| self.rows.get(joined).copied()) {
+        match combine(&choices, &mut String::new(), &mut |joined| {
+            self.rows.get(joined).copied()
+        }) {
             None if !certain => Err(Undecided),
             found => Ok(found.map(|request| request as usize)),
         }

@@ -11,22 +11,39 @@ impl Purge {
         self.change(|state| {
             let outstanding = || survey.files.iter().filter(|file| file.outstanding);
             // A failure is forgotten once another version has taken the file's place.
-            let listed: BTreeMap<&String, &FileVersion> =
-                survey.files.iter().map(|file| (&file.version.uri, &file.version)).collect();
-            state.failed.retain(|version, _| listed.get(&version.uri).is_none_or(|now| *now == version));
+            let listed: BTreeMap<&String, &FileVersion> = survey
+                .files
+                .iter()
+                .map(|file| (&file.version.uri, &file.version))
+                .collect();
+            state
+                .failed
+                .retain(|version, _| listed.get(&version.uri).is_none_or(|now| *now == version));
             let taken = |file: &&ListedRequest| {
                 file.processing || (!forget_taken && state.processing.contains(&file.version.uri))
             };
-            let processing = outstanding().filter(taken).filter(|file| !state.failed.contains_key(&file.version));
+            let processing = outstanding()
+                .filter(taken)
+                .filter(|file| !state.failed.contains_key(&file.version));
             state.processing = processing.map(|file| file.version.uri.clone()).collect();
             state.processed = survey.processed();
-            state.oldest_unprocessed =
-                outstanding().filter(|file| file.file.is_some()).map(|file| file.version.modified_at).min();
+            state.oldest_unprocessed = outstanding()
+                .filter(|file| file.file.is_some())
+                .map(|file| file.version.modified_at)
+                .min();
             (state.records_purged, state.watermark) = (survey.records_purged, survey.watermark);
-            let tally =
-                |table: &SurveyedTable| (table.target.table.name.clone(), table.head.tally(&table.target.task_run()));
+            let tally = |table: &SurveyedTable| {
+                (
+                    table.target.table.name.clone(),
+                    table.head.tally(&table.target.task_run()),
+                )
+            };
             state.tallies = survey.tables.iter().map(tally).collect();
-            state.heads = survey.tables.iter().map(|table| table.head.clone()).collect();
+            state.heads = survey
+                .tables
+                .iter()
+                .map(|table| table.head.clone())
+                .collect();
         });
     }
 }

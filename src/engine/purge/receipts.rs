@@ -54,10 +54,17 @@ pub async fn read(tables: &[FoundTable], uri: Option<&str>) -> Result<Vec<Receip
     for FoundTable { table, head } in tables {
         let keep = |_: &Head, _, entry: LedgerEntry| {
             if uri.is_none_or(|uri| uri == entry.file.uri) {
-                by_file.entry(entry.file.clone()).or_default().entry(&table.name).or_default().push(entry);
+                by_file
+                    .entry(entry.file.clone())
+                    .or_default()
+                    .entry(&table.name)
+                    .or_default()
+                    .push(entry);
             }
         };
-        table.walk(head, |head| &head.ledger, 0..u64::MAX, keep).await?;
+        table
+            .walk(head, |head| &head.ledger, 0..u64::MAX, keep)
+            .await?;
     }
     let mut receipts: Vec<(i64, Receipt)> = by_file.into_values().filter_map(receipt).collect();
     receipts.sort_by_key(|(processed_at, _)| *processed_at);
@@ -84,7 +91,12 @@ fn receipt(by_table: BTreeMap<&str, Vec<LedgerEntry>>) -> Option<(i64, Receipt)>
             segments_rewritten: entries.iter().map(|entry| entry.segments_rewritten).sum(),
             undecodable_records: entry.undecodable_records,
             missing_fields: entry.missing_fields.clone(),
-            offsets: entry.end_offsets.iter().enumerate().flat_map(partitions).collect(),
+            offsets: entry
+                .end_offsets
+                .iter()
+                .enumerate()
+                .flat_map(partitions)
+                .collect(),
         });
         latest.push(entry);
     }

@@ -23,8 +23,15 @@ impl Scope {
     pub fn may_cover(&self, topic: &str) -> bool {
         match self {
             Scope::Table(name) => name == topic,
-            Scope::Backup { selection, narrowed, .. } => {
-                selection.chooses(topic) && narrowed.as_ref().is_none_or(|narrowed| narrowed.chooses(topic))
+            Scope::Backup {
+                selection,
+                narrowed,
+                ..
+            } => {
+                selection.chooses(topic)
+                    && narrowed
+                        .as_ref()
+                        .is_none_or(|narrowed| narrowed.chooses(topic))
             }
         }
     }
@@ -32,17 +39,25 @@ impl Scope {
 
 pub enum Requests {
     Files(InputDirectory),
-    Predicate { version: FileVersion, parsed: Parsed },
+    Predicate {
+        version: FileVersion,
+        parsed: Parsed,
+    },
 }
 
 impl Requests {
     pub fn predicate(task: &str, text: &str) -> Result<Requests> {
         let parsed = Expr::parse(text)?;
         if !parsed.expr.is_predicate() || parsed.expr.fields().is_empty() {
-            return Err(invalid!("it must test a field, such as `userId = 7`; as it is, it could erase every record"));
+            return Err(invalid!(
+                "it must test a field, such as `userId = 7`; as it is, it could erase every record"
+            ));
         }
-        let version =
-            FileVersion { uri: format!("where:{task}"), etag: hex::encode(Sha256::digest(text)), modified_at: 0 };
+        let version = FileVersion {
+            uri: format!("where:{task}"),
+            etag: hex::encode(Sha256::digest(text)),
+            modified_at: 0,
+        };
         Ok(Requests::Predicate { version, parsed })
     }
 }

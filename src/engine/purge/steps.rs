@@ -10,7 +10,9 @@ use super::fields::{ObservedFields, Search};
 use super::matcher::Matcher;
 use super::request::Request;
 use super::target::Target;
-use crate::archive::{Head, Landed, LedgerEntry, Numbered, Pass, RequestState, Rescan, WantedRequest};
+use crate::archive::{
+    Head, Landed, LedgerEntry, Numbered, Pass, RequestState, Rescan, WantedRequest,
+};
 use crate::engine::share::Share;
 use crate::error::{Error, Result};
 use crate::support::clock::now_millis;
@@ -34,11 +36,17 @@ impl Target {
         let below = head.segments.next_id();
         let unplaced = |open: &OpenRequest| -> Vec<String> {
             let fields = open.request.fields.iter().zip(&open.entry.paths);
-            fields.filter(|(_, path)| path.is_none()).map(|(field, _)| self.mapped(field).clone()).collect()
+            fields
+                .filter(|(_, path)| path.is_none())
+                .map(|(field, _)| self.mapped(field).clone())
+                .collect()
         };
         let mut names = BTreeMap::<u64, BTreeSet<String>>::new();
         for open in open.iter().filter(|open| open.entry.pass.is_none()) {
-            names.entry(open.entry.scanned_below).or_default().extend(unplaced(open));
+            names
+                .entry(open.entry.scanned_below)
+                .or_default()
+                .extend(unplaced(open));
         }
         let mut searches = BTreeMap::new();
         for (from, names) in names {
@@ -47,7 +55,16 @@ impl Target {
         self.update(open, |request, entry| {
             let unplanned = entry.state == RequestState::Processing && entry.pass.is_none();
             if let Some(search) = searches.get(&entry.scanned_below).filter(|_| unplanned) {
-                self.place(request, entry, search, Pass { below, shares, done: BTreeSet::new() });
+                self.place(
+                    request,
+                    entry,
+                    search,
+                    Pass {
+                        below,
+                        shares,
+                        done: BTreeSet::new(),
+                    },
+                );
             }
         })
         .await
@@ -56,9 +73,14 @@ impl Target {
     fn place(&self, request: &Request, entry: &mut LedgerEntry, search: &Search, pass: Pass) {
         let before = entry.paths.clone();
         for (field, path) in request.fields.iter().zip(&mut entry.paths) {
-            *path = path.take().or_else(|| search.found.get(self.mapped(field)).cloned());
+            *path = path
+                .take()
+                .or_else(|| search.found.get(self.mapped(field)).cloned());
         }
-        let ambiguous = request.fields.iter().position(|field| search.ambiguous.contains(self.mapped(field)));
+        let ambiguous = request
+            .fields
+            .iter()
+            .position(|field| search.ambiguous.contains(self.mapped(field)));
         entry.ambiguous_field = entry.ambiguous_field.or(ambiguous);
         let placed = entry.paths.iter().filter(|path| path.is_some()).count();
         if request.predicate.is_some() && entry.paths != before {
@@ -86,20 +108,30 @@ impl Target {
     ) -> Result<Option<Error>> {
         let mut passes = BTreeMap::<(u64, Pass), Vec<usize>>::new();
         for (position, OpenRequest { entry, .. }) in open.iter().enumerate() {
-            entry
-                .pass
-                .iter()
-                .for_each(|pass| passes.entry((entry.scanned_below, pass.clone())).or_default().push(position));
+            entry.pass.iter().for_each(|pass| {
+                passes
+                    .entry((entry.scanned_below, pass.clone()))
+                    .or_default()
+                    .push(position)
+            });
         }
         let mut damage = None;
         for ((from, pass), members) in passes {
-            let mine =
-                |index: &u32| !pass.done.contains(index) && only.is_none_or(|share| share.contains((*index).into()));
+            let mine = |index: &u32| {
+                !pass.done.contains(index)
+                    && only.is_none_or(|share| share.contains((*index).into()))
+            };
             let shares: BTreeSet<u32> = (0..pass.shares).filter(mine).collect();
             let head = self.table.existing_head().await?;
             let in_share = |id: u64| shares.contains(&((id % u64::from(pass.shares)) as u32));
-            let segments = self.table.segments(&head, from..pass.below, |live| in_share(live.id)).await?;
-            let requests: Vec<_> = members.iter().map(|at| (open[*at].request, &open[*at].entry.paths[..])).collect();
+            let segments = self
+                .table
+                .segments(&head, from..pass.below, |live| in_share(live.id))
+                .await?;
+            let requests: Vec<_> = members
+                .iter()
+                .map(|at| (open[*at].request, &open[*at].entry.paths[..]))
+                .collect();
             let scan = Scan {
                 target: self.with_schemas_of(&head).await?,
                 matcher: Matcher::new(&self.projection, &requests)?,
@@ -113,16 +145,24 @@ impl Target {
             let counts: BTreeMap<_, _> = members
                 .iter()
                 .enumerate()
-                .map(|(n, at)| (&open[*at].request.version, scanned.undecodable.get(&n).copied()))
+                .map(|(n, at)| {
+                    (
+                        &open[*at].request.version,
+                        scanned.undecodable.get(&n).copied(),
+                    )
+                })
                 .collect();
             self.update(open, |request, entry| {
-                let same_pass = entry
-                    .pass
-                    .as_mut()
-                    .filter(|now| (entry.scanned_below, now.below, now.shares) == (from, pass.below, pass.shares));
-                let Some((now, undecodable)) = same_pass.zip(counts.get(&request.version)) else { return };
+                let same_pass = entry.pass.as_mut().filter(|now| {
+                    (entry.scanned_below, now.below, now.shares) == (from, pass.below, pass.shares)
+                });
+                let Some((now, undecodable)) = same_pass.zip(counts.get(&request.version)) else {
+                    return;
+                };
                 // Another pod may have done the same shares meanwhile.
-                entry.undecodable_records += undecodable.filter(|_| !shares.is_subset(&now.done)).unwrap_or(0);
+                entry.undecodable_records += undecodable
+                    .filter(|_| !shares.is_subset(&now.done))
+                    .unwrap_or(0);
                 now.done.extend(&shares);
                 if now.done.len() == now.shares as usize {
                     (entry.scanned_below, entry.pass) = (pass.below, None);
@@ -145,13 +185,22 @@ impl Target {
             field_count: request.fields.len(),
         };
         let wanted: Vec<_> = requests.iter().map(wanted).collect();
-        let Landed { output, head } = self.table.take_requests(&wanted, rescan, self.run.started_at).await?;
-        let open = requests.iter().zip(output).map(|((request, _), Numbered { id, item })| OpenRequest {
-            request,
-            id,
-            entry: item,
-        });
-        Ok(Landed { output: open.collect(), head })
+        let Landed { output, head } = self
+            .table
+            .take_requests(&wanted, rescan, self.run.started_at)
+            .await?;
+        let open = requests
+            .iter()
+            .zip(output)
+            .map(|((request, _), Numbered { id, item })| OpenRequest {
+                request,
+                id,
+                entry: item,
+            });
+        Ok(Landed {
+            output: open.collect(),
+            head,
+        })
     }
 
     fn new_entry(&self, request: &Request) -> LedgerEntry {
@@ -175,7 +224,11 @@ impl Target {
                 entry.state = RequestState::Failed;
             }
         };
-        if ids.is_empty() { Ok(()) } else { self.table.change_requests(&ids, close).await.map(drop) }
+        if ids.is_empty() {
+            Ok(())
+        } else {
+            self.table.change_requests(&ids, close).await.map(drop)
+        }
     }
 
     /// Changes the entries in one commit, and refreshes the copies.
@@ -185,8 +238,13 @@ impl Target {
         change: impl Fn(&Request, &mut LedgerEntry) + Sync,
     ) -> Result<()> {
         let ids: Vec<u64> = open.iter().map(|open| open.id).collect();
-        let entries = self.table.change_requests(&ids, |at, entry| change(open[at].request, entry)).await?;
-        open.iter_mut().zip(entries).for_each(|(open, entry)| open.entry = entry);
+        let entries = self
+            .table
+            .change_requests(&ids, |at, entry| change(open[at].request, entry))
+            .await?;
+        open.iter_mut()
+            .zip(entries)
+            .for_each(|(open, entry)| open.entry = entry);
         Ok(())
     }
 }

@@ -28,11 +28,18 @@ pub struct Target {
 
 impl Target {
     pub fn check_running(&self) -> Result<()> {
-        if self.run.stop.is_cancelled() { Err(Error::interrupted()) } else { Ok(()) }
+        if self.run.stop.is_cancelled() {
+            Err(Error::interrupted())
+        } else {
+            Ok(())
+        }
     }
 
     pub fn task_run(&self) -> TaskRun {
-        TaskRun { task: format!("purge/{}", self.run.task), id: self.run.id.clone() }
+        TaskRun {
+            task: format!("purge/{}", self.run.task),
+            id: self.run.id.clone(),
+        }
     }
 
     pub fn mappings_digest(&self) -> Option<String> {
@@ -40,8 +47,15 @@ impl Target {
     }
 
     pub fn known_names(&self) -> Vec<String> {
-        let columns = self.projection.visible().iter().map(|derivation| derivation.column.name.clone());
-        columns.chain(self.confirmed_paths.iter().cloned()).chain(["_key".into()]).collect()
+        let columns = self
+            .projection
+            .visible()
+            .iter()
+            .map(|derivation| derivation.column.name.clone());
+        columns
+            .chain(self.confirmed_paths.iter().cloned())
+            .chain(["_key".into()])
+            .collect()
     }
 
     /// The name to look for in this table.
@@ -51,16 +65,27 @@ impl Target {
 
     pub fn data_type(&self, field: &String) -> Option<DataType> {
         let name = self.mapped(field);
-        let alike =
-            || self.projection.visible().iter().find(|derivation| derivation.column.name.eq_ignore_ascii_case(name));
-        self.projection.column(name).or_else(alike).map(|derivation| derivation.column.data_type)
+        let alike = || {
+            self.projection
+                .visible()
+                .iter()
+                .find(|derivation| derivation.column.name.eq_ignore_ascii_case(name))
+        };
+        self.projection
+            .column(name)
+            .or_else(alike)
+            .map(|derivation| derivation.column.data_type)
     }
 
     /// The backup may have saved schemas since this target was made.
     pub async fn with_schemas_of(&self, head: &Arc<Head>) -> Result<Arc<Target>> {
         let current = head.schema_ids.iter().all(|id| self.decoder.knows(*id));
         Ok(Arc::new(Target {
-            decoder: if current { self.decoder.clone() } else { self.table.decoder(head).await? },
+            decoder: if current {
+                self.decoder.clone()
+            } else {
+                self.table.decoder(head).await?
+            },
             ..self.clone()
         }))
     }

@@ -44,7 +44,14 @@ impl Purge {
         run: RunInfo,
         report: Box<dyn Fn(&PurgeState) + Send + Sync>,
     ) -> Result<Purge> {
-        Ok(Purge { archive, settings, run: run.into(), spool: Spool::new()?, state: Mutex::default(), report })
+        Ok(Purge {
+            archive,
+            settings,
+            run: run.into(),
+            spool: Spool::new()?,
+            state: Mutex::default(),
+            report,
+        })
     }
 
     pub(super) fn reads_clock(&self) -> bool {
@@ -52,7 +59,10 @@ impl Purge {
     }
 
     pub fn state(&self) -> PurgeState {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.state
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
     }
 
     pub(super) fn change(&self, change: impl FnOnce(&mut PurgeState)) {

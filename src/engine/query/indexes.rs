@@ -27,10 +27,18 @@ impl Query<'_> {
             Expr::Or(terms) => (terms, false),
             _ => return Ok(reader.all_groups()),
         };
-        let mut groups = if all { reader.all_groups() } else { BTreeSet::new() };
+        let mut groups = if all {
+            reader.all_groups()
+        } else {
+            BTreeSet::new()
+        };
         for term in terms {
             let of_term = Box::pin(self.candidates(term, live, reader, used)).await?;
-            groups = if all { &groups & &of_term } else { &groups | &of_term };
+            groups = if all {
+                &groups & &of_term
+            } else {
+                &groups | &of_term
+            };
         }
         Ok(groups)
     }
@@ -44,8 +52,13 @@ impl Query<'_> {
         used: &mut BTreeSet<IndexUse>,
     ) -> Result<Option<BTreeSet<usize>>> {
         let fields = test.fields();
-        let derivation = fields.first().filter(|_| fields.len() == 1).and_then(|name| self.projection.column(name));
-        let Some((derivation, leaf)) = derivation.and_then(|d| Some((d, self.stored_leaf(live, reader, d)?))) else {
+        let derivation = fields
+            .first()
+            .filter(|_| fields.len() == 1)
+            .and_then(|name| self.projection.column(name));
+        let Some((derivation, leaf)) =
+            derivation.and_then(|d| Some((d, self.stored_leaf(live, reader, d)?)))
+        else {
             return Ok(None);
         };
         let name = &derivation.column.name;
@@ -63,16 +76,25 @@ impl Query<'_> {
         if holds_for(Value::Null) || (derivation.column.multi && literal.is_none()) {
             return Ok(None);
         }
-        let Some(encoding) = reader.layout().column(leaf).map(|column| &column.encoding) else { return Ok(None) };
+        let Some(encoding) = reader.layout().column(leaf).map(|column| &column.encoding) else {
+            return Ok(None);
+        };
         let (groups, kind) = match (reader.index(leaf).await?, literal.filter(|_| equality)) {
             (Some(index), _) => (
                 Some(index.groups_where(holds_for)?),
-                if encoding.inverted && (equality || !encoding.range) { "inverted" } else { "range" },
+                if encoding.inverted && (equality || !encoding.range) {
+                    "inverted"
+                } else {
+                    "range"
+                },
             ),
             (None, Some(values)) => (reader.bloom_groups(leaf, values.elements()).await?, "bloom"),
             (None, None) => (None, ""),
         };
-        used.extend(groups.as_ref().map(|_| IndexUse { column: name.clone(), r#type: kind.into() }));
+        used.extend(groups.as_ref().map(|_| IndexUse {
+            column: name.clone(),
+            r#type: kind.into(),
+        }));
         Ok(groups)
     }
 }

@@ -16,7 +16,8 @@ use crate::support::text::suggest;
 use crate::table::decode::{Decoder, WantedFields};
 use crate::table::expr::{Expr, Fields};
 use crate::table::{
-    DataType, Derivation, ENVELOPE_COLUMNS, FILTERED_COLUMN, Fault, Projection, Row, Value, envelope_only,
+    DataType, Derivation, ENVELOPE_COLUMNS, FILTERED_COLUMN, Fault, Projection, Row, Value,
+    envelope_only,
 };
 
 const PARTITION: &str = "_partition";
@@ -77,11 +78,16 @@ impl QueryRow<'_> {
     /// A predicate compares keys and values as text where it can. The output must not depend on their content.
     fn output(&self, name: &str) -> Value {
         let (record, binary) = (self.row.record, |bytes: &Option<bytes::Bytes>| {
-            bytes.as_ref().map_or(Value::Null, |b| Value::Bytes(b.to_vec()))
+            bytes
+                .as_ref()
+                .map_or(Value::Null, |b| Value::Bytes(b.to_vec()))
         });
         let pair = |header: &crate::table::Header| {
             Value::Map(vec![
-                ("key".into(), String::from_utf8_lossy(&header.key)[..].into()),
+                (
+                    "key".into(),
+                    String::from_utf8_lossy(&header.key)[..].into(),
+                ),
                 ("value".into(), binary(&header.value)),
             ])
         };
@@ -103,13 +109,27 @@ impl<'a> Query<'a> {
     ) -> Result<Query<'a>> {
         let head = table.existing_head().await?;
         let (projection, decoder) = (head.projection()?, table.decoder(&head).await?);
-        let declared: Vec<String> =
-            projection.visible().iter().map(|derivation| derivation.column.name.clone()).collect();
-        let mut predicate = predicate.map(Expr::parse).transpose().at("--where")?.map(|parsed| parsed.expr);
+        let declared: Vec<String> = projection
+            .visible()
+            .iter()
+            .map(|derivation| derivation.column.name.clone())
+            .collect();
+        let mut predicate = predicate
+            .map(Expr::parse)
+            .transpose()
+            .at("--where")?
+            .map(|parsed| parsed.expr);
         if let Some(predicate) = &mut predicate {
-            predicate.type_literals(&|name| projection.column(name).map(|derivation| derivation.column.data_type));
+            predicate.type_literals(&|name| {
+                projection
+                    .column(name)
+                    .map(|derivation| derivation.column.data_type)
+            });
         }
-        let named = predicate.iter().flat_map(Expr::fields).chain(columns.iter().flatten().map(String::as_str));
+        let named = predicate
+            .iter()
+            .flat_map(Expr::fields)
+            .chain(columns.iter().flatten().map(String::as_str));
         // With no Table, any other name is a path into the payload.
         let is_known = |name: &&str| {
             declared.is_empty()
@@ -118,16 +138,35 @@ impl<'a> Query<'a> {
                 || ["_value", PARTITION].contains(name)
         };
         if let Some(unknown) = named.into_iter().find(|name| !is_known(name)) {
-            return Err(invalid!("`{}` has no column `{unknown}`{}", table.name, suggest(unknown, &declared)));
+            return Err(invalid!(
+                "`{}` has no column `{unknown}`{}",
+                table.name,
+                suggest(unknown, &declared)
+            ));
         }
         let columns = columns.unwrap_or_else(|| {
-            if declared.is_empty() { ENVELOPE_COLUMNS.map(str::to_owned).to_vec() } else { declared }
+            if declared.is_empty() {
+                ENVELOPE_COLUMNS.map(str::to_owned).to_vec()
+            } else {
+                declared
+            }
         });
-        Ok(Query { table, head, projection, decoder, predicate, columns, limit: u64::MAX, use_indexes: true })
+        Ok(Query {
+            table,
+            head,
+            projection,
+            decoder,
+            predicate,
+            columns,
+            limit: u64::MAX,
+            use_indexes: true,
+        })
     }
 
     pub fn data_type(&self, column: &str) -> Option<DataType> {
-        self.projection.column(column).map(|derivation| derivation.column.data_type)
+        self.projection
+            .column(column)
+            .map(|derivation| derivation.column.data_type)
     }
 
     pub async fn count(&mut self) -> Result<u64> {
@@ -139,7 +178,10 @@ impl<'a> Query<'a> {
     }
 
     /// Gives `emit` each row's values, in partition and offset order.
-    pub async fn run(&self, emit: &mut (dyn FnMut(Vec<Value>) -> Result<()> + Send)) -> Result<Explanation> {
+    pub async fn run(
+        &self,
+        emit: &mut (dyn FnMut(Vec<Value>) -> Result<()> + Send),
+    ) -> Result<Explanation> {
         let mut found = Explanation::default();
         for listed in self.table.all_segments(&self.head).await? {
             found.segments.total += 1;
@@ -155,8 +197,16 @@ impl<'a> Query<'a> {
         Ok(found)
     }
 
-    fn stored_leaf(&self, live: &LiveSegment, reader: &SegmentReader, derivation: &Derivation) -> Option<usize> {
-        reader.layout().leaf_of(&derivation.column.name).filter(|_| live.build.stores(derivation, &self.decoder))
+    fn stored_leaf(
+        &self,
+        live: &LiveSegment,
+        reader: &SegmentReader,
+        derivation: &Derivation,
+    ) -> Option<usize> {
+        reader
+            .layout()
+            .leaf_of(&derivation.column.name)
+            .filter(|_| live.build.stores(derivation, &self.decoder))
     }
 
     /// `from` is the first offset that has not been looked at, for going on in a segment's successor.
@@ -170,28 +220,57 @@ impl<'a> Query<'a> {
         let reader = self.table.open(live).await?;
         let mut groups = reader.groups_within(&(*from..i64::MAX));
         if let Some(predicate) = self.predicate.as_ref().filter(|_| self.use_indexes) {
-            groups = &groups & &self.candidates(predicate, live, &reader, &mut found.indexes).await?;
+            groups = &groups
+                & &self
+                    .candidates(predicate, live, &reader, &mut found.indexes)
+                    .await?;
         }
-        let names: BTreeSet<&str> =
-            self.predicate.iter().flat_map(Expr::fields).chain(self.columns.iter().map(String::as_str)).collect();
-        let typed = names.iter().filter_map(|name| self.projection.column(name)).chain(self.projection.filter());
-        let (stored, derived): (Vec<_>, Vec<_>) =
-            typed.map(|d| (d, self.stored_leaf(live, &reader, d))).partition(|(_, leaf)| leaf.is_some());
-        let derived: Vec<&Derivation> = derived.into_iter().map(|(derivation, _)| derivation).collect();
-        let raw: Vec<&str> =
-            names.iter().copied().filter(|name| self.projection.column(name).is_none() && *name != PARTITION).collect();
+        let names: BTreeSet<&str> = self
+            .predicate
+            .iter()
+            .flat_map(Expr::fields)
+            .chain(self.columns.iter().map(String::as_str))
+            .collect();
+        let typed = names
+            .iter()
+            .filter_map(|name| self.projection.column(name))
+            .chain(self.projection.filter());
+        let (stored, derived): (Vec<_>, Vec<_>) = typed
+            .map(|d| (d, self.stored_leaf(live, &reader, d)))
+            .partition(|(_, leaf)| leaf.is_some());
+        let derived: Vec<&Derivation> = derived
+            .into_iter()
+            .map(|(derivation, _)| derivation)
+            .collect();
+        let raw: Vec<&str> = names
+            .iter()
+            .copied()
+            .filter(|name| self.projection.column(name).is_none() && *name != PARTITION)
+            .collect();
         let mut leaves = envelope_leaves(
-            derived.iter().flat_map(|derivation| derivation.source.fields()).chain(raw.iter().copied()),
+            derived
+                .iter()
+                .flat_map(|derivation| derivation.source.fields())
+                .chain(raw.iter().copied()),
         );
         leaves.extend(stored.iter().filter_map(|(_, leaf)| *leaf));
         let wanted = WantedFields::paths(raw.iter().copied().filter(|name| *name != "_value"));
 
         let mut visit = |group: Group, found: &mut Explanation| -> Result<()> {
             let records = group.records()?;
-            let fresh = Derived::columns(&derived, &records, &self.decoder).0.into_iter().map(|column| column.values());
-            let mut columns: BTreeMap<&str, Vec<Value>> =
-                derived.iter().map(|d| d.column.name.as_str()).zip(fresh).collect();
-            for (derivation, leaf) in stored.iter().filter_map(|(derivation, leaf)| Some((derivation, (*leaf)?))) {
+            let fresh = Derived::columns(&derived, &records, &self.decoder)
+                .0
+                .into_iter()
+                .map(|column| column.values());
+            let mut columns: BTreeMap<&str, Vec<Value>> = derived
+                .iter()
+                .map(|d| d.column.name.as_str())
+                .zip(fresh)
+                .collect();
+            for (derivation, leaf) in stored
+                .iter()
+                .filter_map(|(derivation, leaf)| Some((derivation, (*leaf)?)))
+            {
                 columns.insert(&derivation.column.name, group.values(leaf)?);
             }
             for (number, record) in records.iter().enumerate() {
@@ -201,7 +280,9 @@ impl<'a> Query<'a> {
                     number,
                     row: Row::new(record, &self.decoder, &wanted),
                 };
-                let hidden = columns.get(FILTERED_COLUMN).is_some_and(|hidden| hidden[number] == Value::Bool(true));
+                let hidden = columns
+                    .get(FILTERED_COLUMN)
+                    .is_some_and(|hidden| hidden[number] == Value::Bool(true));
                 if record.offset >= *from
                     && found.rows < self.limit
                     && !hidden

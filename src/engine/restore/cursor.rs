@@ -43,7 +43,10 @@ pub struct GroupPosition {
 
 impl From<(i64, Option<i64>)> for GroupPosition {
     fn from((in_source, in_target): (i64, Option<i64>)) -> GroupPosition {
-        GroupPosition { in_source, in_target }
+        GroupPosition {
+            in_source,
+            in_target,
+        }
     }
 }
 
@@ -56,11 +59,17 @@ impl From<GroupPosition> for (i64, Option<i64>) {
 impl Cursor {
     pub fn from_committed(committed: &CommittedOffset) -> Option<Cursor> {
         let cursor = serde_json::from_str(committed.metadata.as_ref()?).ok()?;
-        Some(Cursor { next: committed.offset, ..cursor })
+        Some(Cursor {
+            next: committed.offset,
+            ..cursor
+        })
     }
 
     pub fn to_committed(&self) -> CommittedOffset {
-        CommittedOffset { offset: self.next, metadata: serde_json::to_string(self).ok() }
+        CommittedOffset {
+            offset: self.next,
+            metadata: serde_json::to_string(self).ok(),
+        }
     }
 
     /// The target offsets that are still unknown, of the groups that would read `offset` next or have passed by then.
@@ -82,9 +91,18 @@ mod tests {
     #[test]
     fn a_released_cursor_is_read_and_written_unchanged() {
         let stored = r#"{"e":90,"w":"1f","g":1,"n":40,"z":2,"c":[[7,3],null,[50,null]],"m":false,"r":[0,4]}"#;
-        let mut cursor =
-            Cursor::from_committed(&CommittedOffset { offset: 45, metadata: Some(stored.into()) }).unwrap();
+        let mut cursor = Cursor::from_committed(&CommittedOffset {
+            offset: 45,
+            metadata: Some(stored.into()),
+        })
+        .unwrap();
         assert_eq!(cursor.to_committed().metadata.unwrap(), stored);
-        assert_eq!((cursor.groups_reaching(49).len(), cursor.groups_reaching(50).len()), (0, 1));
+        assert_eq!(
+            (
+                cursor.groups_reaching(49).len(),
+                cursor.groups_reaching(50).len()
+            ),
+            (0, 1)
+        );
     }
 }

@@ -46,12 +46,19 @@ pub async fn run(
     stop: &CancellationToken,
     report: &(dyn Fn(&RestoreState) + Sync),
 ) -> Result<()> {
-    let restore = Restore { settings, stop, report };
+    let restore = Restore {
+        settings,
+        stop,
+        report,
+    };
     let admin = blocking(|| settings.kafka.admin())?;
     let brokers = blocking(|| admin.list())?.brokers;
     let mut topics = plan::topics(archive, settings).await?;
     for topic in &mut topics {
-        match restore.head_without_purges(topic, &mut || Ok(RestoreState::default())).await? {
+        match restore
+            .head_without_purges(topic, &mut || Ok(RestoreState::default()))
+            .await?
+        {
             Some(head) => topic.head = head,
             None => return Ok(()),
         }
@@ -67,7 +74,9 @@ pub async fn run(
     let mut writer = lock(&shared);
     blocking(|| {
         writer.commit()?;
-        topics.iter().try_for_each(|topic| targets::finish(&*writer.admin, topic))?;
+        topics
+            .iter()
+            .try_for_each(|topic| targets::finish(&*writer.admin, topic))?;
         writer.move_groups()
     })
 }
@@ -79,18 +88,28 @@ fn lock<'a, 'w>(writer: &'a Mutex<Writer<'w>>) -> MutexGuard<'a, Writer<'w>> {
 impl Restore<'_> {
     /// Breaks to stop for a purge.
     async fn topic(&self, topic: &Topic, writer: &Mutex<Writer<'_>>) -> Result<ControlFlow<()>> {
-        let segments = topic.table.all_segments(&topic.table.existing_head().await?).await?;
-        let segments: Vec<&LiveSegment> =
-            segments.iter().filter(|live| live.segment.generation == topic.generation).collect();
+        let segments = topic
+            .table
+            .all_segments(&topic.table.existing_head().await?)
+            .await?;
+        let segments: Vec<&LiveSegment> = segments
+            .iter()
+            .filter(|live| live.segment.generation == topic.generation)
+            .collect();
         blocking(|| lock(writer).check_retention(topic, &segments))?;
         // A rate limit sleeps, which would leave the other partitions' downloads hanging.
-        let limited = self.settings.records_per_second.or(self.settings.bytes_per_second).is_some();
+        let limited = self
+            .settings
+            .records_per_second
+            .or(self.settings.bytes_per_second)
+            .is_some();
         let copies: Vec<_> = topic
             .partitions()?
             .into_iter()
             .map(|(number, _)| self.partition(topic, number, &segments, writer))
             .collect();
-        let mut copies = stream::iter(copies).buffer_unordered(if limited { 1 } else { PARTITIONS_AT_ONCE });
+        let mut copies =
+            stream::iter(copies).buffer_unordered(if limited { 1 } else { PARTITIONS_AT_ONCE });
         while let Some(flow) = copies.try_next().await? {
             if flow.is_break() {
                 return Ok(flow);
@@ -107,9 +126,16 @@ impl Restore<'_> {
         writer: &Mutex<Writer<'_>>,
     ) -> Result<ControlFlow<()>> {
         let key = topic.target_partition(number);
-        for live in segments.iter().filter(|live| live.segment.partition == number) {
+        for live in segments
+            .iter()
+            .filter(|live| live.segment.partition == number)
+        {
             if lock(writer).wants(&key, &live.segment.summary)
-                && self.segment(topic, live, writer).await.at(format_args!("topic `{}`", topic.table.name))?.is_break()
+                && self
+                    .segment(topic, live, writer)
+                    .await
+                    .at(format_args!("topic `{}`", topic.table.name))?
+                    .is_break()
             {
                 return Ok(ControlFlow::Break(()));
             }
@@ -129,11 +155,17 @@ impl Restore<'_> {
             if head.open_requests == 0 || self.settings.on_purge == OnPurge::GoOn {
                 return Ok(Some(head));
             }
-            (self.report)(&RestoreState { waiting_for: Some(topic.table.name.clone()), ..pause()? });
+            (self.report)(&RestoreState {
+                waiting_for: Some(topic.table.name.clone()),
+                ..pause()?
+            });
             if self.settings.on_purge == OnPurge::Stop {
                 return Ok(None);
             }
-            self.stop.run_until_cancelled(tokio::time::sleep(PURGE_POLL)).await.ok_or_else(Error::interrupted)?;
+            self.stop
+                .run_until_cancelled(tokio::time::sleep(PURGE_POLL))
+                .await
+                .ok_or_else(Error::interrupted)?;
         }
     }
 
@@ -145,18 +177,32 @@ impl Restore<'_> {
         writer: &Mutex<Writer<'_>>,
     ) -> Result<ControlFlow<()>> {
         let key = topic.target_partition(listed.segment.partition);
-        let (mut failures, mut backoff) = (0, Backoff::new(Duration::from_millis(500), Duration::from_secs(4)));
+        let (mut failures, mut backoff) = (
+            0,
+            Backoff::new(Duration::from_millis(500), Duration::from_secs(4)),
+        );
         loop {
-            let Some(head) = self.head_without_purges(topic, &mut || blocking(|| lock(writer).pause())).await? else {
+            let Some(head) = self
+                .head_without_purges(topic, &mut || blocking(|| lock(writer).pause()))
+                .await?
+            else {
                 return Ok(ControlFlow::Break(()));
             };
             lock(writer).note_expiry(&key, topic.expired_below(&head, key.partition));
-            let Some(live) = topic.table.segments(&head, listed.id..listed.id + 1, |_| true).await?.pop() else {
+            let Some(live) = topic
+                .table
+                .segments(&head, listed.id..listed.id + 1, |_| true)
+                .await?
+                .pop()
+            else {
                 return Ok(ControlFlow::Continue(()));
             };
             let before = lock(writer).remaining(&key);
             let copied = async {
-                let (reader, leaves) = (topic.table.open(&live).await?, (0..ENVELOPE_LEAVES).collect());
+                let (reader, leaves) = (
+                    topic.table.open(&live).await?,
+                    (0..ENVELOPE_LEAVES).collect(),
+                );
                 let mut groups = reader.read(&reader.groups_within(&before), &leaves);
                 while let Some((_, group)) = groups.try_next().await? {
                     blocking(|| lock(writer).write(&key, group.records()?))?;
@@ -166,7 +212,11 @@ impl Restore<'_> {
             match copied.await {
                 Ok(()) => return Ok(ControlFlow::Continue(())),
                 Err(error) if error.is(ErrorKind::StorageUnavailable) && failures < READ_TRIES => {
-                    failures = if lock(writer).remaining(&key) == before { failures + 1 } else { 0 };
+                    failures = if lock(writer).remaining(&key) == before {
+                        failures + 1
+                    } else {
+                        0
+                    };
                     blocking(|| lock(writer).pause())?;
                     backoff.wait().await;
                 }

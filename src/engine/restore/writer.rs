@@ -13,7 +13,9 @@ use super::settings::{RestoreState, Settings};
 use super::topic::Topic;
 use crate::archive::LiveSegment;
 use crate::error::{Error, Result, failure};
-use crate::kafka::{Admin, Committed, CommittedOffset, OWN_GROUP_PREFIX, Position, Sink, TopicPartition};
+use crate::kafka::{
+    Admin, Committed, CommittedOffset, OWN_GROUP_PREFIX, Position, Sink, TopicPartition,
+};
 use crate::segment::SegmentSummary;
 use crate::support::clock::now_millis;
 use crate::table::{Header, Record};
@@ -45,7 +47,9 @@ impl<'a> Writer<'a> {
         report: &'a (dyn Fn(&RestoreState) + Sync),
     ) -> Result<Writer<'a>> {
         // This ends an earlier pod's transaction, after which the cursors stand still.
-        let sink = settings.kafka.sink(&format!("{OWN_GROUP_PREFIX}{}", settings.identity))?;
+        let sink = settings
+            .kafka
+            .sink(&format!("{OWN_GROUP_PREFIX}{}", settings.identity))?;
         let now = Instant::now();
         let (cursors, moved, short_retention) = Default::default();
         Ok(Writer {
@@ -64,11 +68,18 @@ impl<'a> Writer<'a> {
 
     /// Takes on the cursors that Kafka has for these partitions, and gives them.
     pub fn resume(&mut self, keys: &[TopicPartition], what: &str) -> Result<Vec<Cursor>> {
-        let committed = if keys.is_empty() { Committed::new() } else { self.sink.committed(keys)? };
+        let committed = if keys.is_empty() {
+            Committed::new()
+        } else {
+            self.sink.committed(keys)?
+        };
         let cursors: BTreeMap<TopicPartition, Cursor> = committed
             .iter()
             .filter_map(|(key, saved)| {
-                Some((key.clone(), Cursor::from_committed(saved).filter(|cursor| cursor.what == what)?))
+                Some((
+                    key.clone(),
+                    Cursor::from_committed(saved).filter(|cursor| cursor.what == what)?,
+                ))
             })
             .collect();
         self.cursors.extend(cursors.clone());
@@ -82,17 +93,30 @@ impl<'a> Writer<'a> {
 
     /// Empty for a partition that was added to the archive after the restore began.
     pub fn remaining(&self, key: &TopicPartition) -> Range<i64> {
-        self.cursors.get(key).map_or(0..0, |cursor| cursor.next..cursor.end)
+        self.cursors
+            .get(key)
+            .map_or(0..0, |cursor| cursor.next..cursor.end)
     }
 
     pub fn wants(&self, key: &TopicPartition, segment: &SegmentSummary) -> bool {
         let offsets = self.remaining(key);
-        let in_window = self.settings.timestamps.as_ref().is_none_or(|window| segment.timestamps.overlaps(window));
-        !offsets.is_empty() && segment.first_offset < offsets.end && segment.last_offset >= offsets.start && in_window
+        let in_window = self
+            .settings
+            .timestamps
+            .as_ref()
+            .is_none_or(|window| segment.timestamps.overlaps(window));
+        !offsets.is_empty()
+            && segment.first_offset < offsets.end
+            && segment.last_offset >= offsets.start
+            && in_window
     }
 
     pub fn note_expiry(&mut self, key: &TopicPartition, expired_below: i64) {
-        if let Some(cursor) = self.cursors.get_mut(key).filter(|cursor| cursor.next < expired_below.min(cursor.end)) {
+        if let Some(cursor) = self
+            .cursors
+            .get_mut(key)
+            .filter(|cursor| cursor.next < expired_below.min(cursor.end))
+        {
             let first = cursor.removed.map_or(cursor.next, |(first, _)| first);
             cursor.next = expired_below.min(cursor.end);
             cursor.removed = Some((first, cursor.next - 1));
@@ -105,13 +129,19 @@ impl<'a> Writer<'a> {
         let topic = CString::new(key.topic.as_str()).unwrap_or_default();
         let wanted = |record: &Record| {
             offsets.contains(&record.offset)
-                && settings.timestamps.as_ref().is_none_or(|window| window.contains(&record.timestamp))
+                && settings
+                    .timestamps
+                    .as_ref()
+                    .is_none_or(|window| window.contains(&record.timestamp))
         };
         for mut record in records.into_iter().filter(wanted) {
             self.pace(&record)?;
             self.place_groups(key, record.offset)?;
             if let Some(name) = &settings.offset_header {
-                record.headers.push(Header { key: name.clone().into(), value: Some(record.offset.to_string().into()) });
+                record.headers.push(Header {
+                    key: name.clone().into(),
+                    value: Some(record.offset.to_string().into()),
+                });
             }
             self.sink.send(&topic, key.partition, &record)?;
             self.advance(key, |cursor| {
@@ -136,12 +166,24 @@ impl<'a> Writer<'a> {
     /// Notes the target's end for the groups whose next record is the one about to be sent. It is asked for, not
     /// counted, because markers and aborted tries take offsets too.
     fn place_groups(&mut self, key: &TopicPartition, offset: i64) -> Result<()> {
-        let reaching = self.cursors.get_mut(key).map(|cursor| cursor.groups_reaching(offset)).unwrap_or_default();
+        let reaching = self
+            .cursors
+            .get_mut(key)
+            .map(|cursor| cursor.groups_reaching(offset))
+            .unwrap_or_default();
         if !reaching.is_empty() {
             self.sink.flush()?;
-            let end = self.admin.offsets(std::slice::from_ref(key), Position::HighWatermark)?.remove(key);
+            let end = self
+                .admin
+                .offsets(std::slice::from_ref(key), Position::HighWatermark)?
+                .remove(key);
             let end = end.ok_or_else(|| {
-                failure!(BrokerUnavailable, "partition {} of `{}` has no leader", key.partition, key.topic)
+                failure!(
+                    BrokerUnavailable,
+                    "partition {} of `{}` has no leader",
+                    key.partition,
+                    key.topic
+                )
             })?;
             reaching.into_iter().for_each(|target| *target = Some(end));
             self.moved.insert(key.clone());
@@ -150,15 +192,29 @@ impl<'a> Writer<'a> {
     }
 
     fn pace(&mut self, record: &Record) -> Result<()> {
-        let by_records = self.settings.records_per_second.map(|rate| 1.0 / rate as f64);
-        let by_bytes = self.settings.bytes_per_second.map(|rate| record.size() as f64 / rate as f64);
-        let Some(cost) = by_records.into_iter().chain(by_bytes).reduce(f64::max) else { return Ok(()) };
+        let by_records = self
+            .settings
+            .records_per_second
+            .map(|rate| 1.0 / rate as f64);
+        let by_bytes = self
+            .settings
+            .bytes_per_second
+            .map(|rate| record.size() as f64 / rate as f64);
+        let Some(cost) = by_records.into_iter().chain(by_bytes).reduce(f64::max) else {
+            return Ok(());
+        };
         while self.allowed_at > Instant::now() + SHORTEST_SLEEP {
             self.commit_if_due()?;
-            std::thread::sleep(self.allowed_at.saturating_duration_since(Instant::now()).min(10 * SHORTEST_SLEEP));
+            std::thread::sleep(
+                self.allowed_at
+                    .saturating_duration_since(Instant::now())
+                    .min(10 * SHORTEST_SLEEP),
+            );
         }
         // Time that was spent waiting for something else does not turn into a burst.
-        let earliest = Instant::now().checked_sub(10 * SHORTEST_SLEEP).unwrap_or(self.allowed_at);
+        let earliest = Instant::now()
+            .checked_sub(10 * SHORTEST_SLEEP)
+            .unwrap_or(self.allowed_at);
         self.allowed_at = self.allowed_at.max(earliest) + Duration::from_secs_f64(cost);
         Ok(())
     }
@@ -176,7 +232,11 @@ impl<'a> Writer<'a> {
         if self.stop.is_cancelled() {
             return self.commit().and(Err(Error::interrupted()));
         }
-        if self.committed_at.elapsed() >= COMMIT_INTERVAL { self.commit() } else { Ok(()) }
+        if self.committed_at.elapsed() >= COMMIT_INTERVAL {
+            self.commit()
+        } else {
+            Ok(())
+        }
     }
 
     pub fn commit(&mut self) -> Result<()> {
@@ -197,9 +257,12 @@ impl<'a> Writer<'a> {
         }
         self.committed_at = Instant::now();
         let cursors = || self.cursors.values();
-        let removed = |(TopicPartition { topic, partition }, cursor): (&TopicPartition, &Cursor)| {
-            cursor.removed.map(|(first, last)| format!("`{topic}` partition {partition}, offsets {first}-{last}"))
-        };
+        let removed =
+            |(TopicPartition { topic, partition }, cursor): (&TopicPartition, &Cursor)| {
+                cursor.removed.map(|(first, last)| {
+                    format!("`{topic}` partition {partition}, offsets {first}-{last}")
+                })
+            };
         Ok(RestoreState {
             records: cursors().map(|cursor| cursor.records).sum(),
             inexact_records: cursors().map(|cursor| cursor.inexact_records).sum(),
@@ -212,23 +275,32 @@ impl<'a> Writer<'a> {
     }
 
     pub fn check_retention(&mut self, topic: &Topic, segments: &[&LiveSegment]) -> Result<()> {
-        let (name, window) = (&topic.choice.target, self.settings.timestamps.clone().unwrap_or(0..i64::MAX));
+        let (name, window) = (
+            &topic.choice.target,
+            self.settings.timestamps.clone().unwrap_or(0..i64::MAX),
+        );
         let configs = self.admin.configs(name)?.in_force;
-        let deletes = configs.get("cleanup.policy").is_none_or(|policy| policy.contains("delete"));
+        let deletes = configs
+            .get("cleanup.policy")
+            .is_none_or(|policy| policy.contains("delete"));
         let retention = configs
             .get("retention.ms")
             .and_then(|millis| millis.parse::<i64>().ok())
             .filter(|millis| deletes && *millis >= 0);
-        let times =
-            segments.iter().map(|live| live.segment.summary.timestamps).filter(|times| times.most >= window.start);
+        let times = segments
+            .iter()
+            .map(|live| live.segment.summary.timestamps)
+            .filter(|times| times.most >= window.start);
         let oldest = times.map(|times| times.least.max(window.start)).min();
-        if let Some((retention, _)) =
-            retention.zip(oldest).filter(|(retention, oldest)| *oldest < now_millis().saturating_sub(*retention))
+        if let Some((retention, _)) = retention
+            .zip(oldest)
+            .filter(|(retention, oldest)| *oldest < now_millis().saturating_sub(*retention))
         {
             tracing::warn!(
                 "`{name}` has retention.ms={retention}, so Kafka will at once delete the oldest restored records"
             );
-            self.short_retention.push(format!("`{name}` (retention.ms={retention})"));
+            self.short_retention
+                .push(format!("`{name}` (retention.ms={retention})"));
         }
         Ok(())
     }
@@ -244,14 +316,22 @@ impl<'a> Writer<'a> {
         for (position, name) in self.settings.consumer_groups.iter().enumerate() {
             let offset = |key: &TopicPartition| {
                 let offset = (*self.cursors.get(key)?.groups.get(position)?)?.in_target?;
-                Some((key.clone(), CommittedOffset { offset, metadata: None }))
+                Some((
+                    key.clone(),
+                    CommittedOffset {
+                        offset,
+                        metadata: None,
+                    },
+                ))
             };
             let offsets: Committed = unmoved.iter().filter_map(offset).collect();
             if !offsets.is_empty() {
                 self.settings.kafka.move_group(name, &offsets)?;
             }
         }
-        unmoved.iter().for_each(|key| self.advance(key, |cursor| cursor.groups_moved = true));
+        unmoved
+            .iter()
+            .for_each(|key| self.advance(key, |cursor| cursor.groups_moved = true));
         self.commit()
     }
 }

@@ -12,7 +12,11 @@ const APART: &str = "segmentry";
 
 /// A `{secretKeyRef}`, or null.
 fn secret(credentials: &mut Part, key: &str) -> Json {
-    match credentials.part(key).part("secretKeyRef").pick(&["name", "key"]) {
+    match credentials
+        .part(key)
+        .part("secretKeyRef")
+        .pick(&["name", "key"])
+    {
         Json::Null => Json::Null,
         reference => json!({"secretKeyRef": reference}),
     }
@@ -26,9 +30,14 @@ pub fn event_hub(
     output: &mut Output,
 ) -> Result<()> {
     let mut client = Client::new(target);
-    for mut properties in [Some(spec.part("kafka").part("properties")), extra].into_iter().flatten() {
+    for mut properties in [Some(spec.part("kafka").part("properties")), extra]
+        .into_iter()
+        .flatten()
+    {
         for key in properties.keys() {
-            let Some(value) = properties.text(&key) else { continue };
+            let Some(value) = properties.text(&key) else {
+                continue;
+            };
             client.set(&key, &value, &properties, &key);
         }
     }
@@ -41,7 +50,11 @@ pub fn event_hub(
 fn sign_in(credentials: &mut Part, client: &mut Client) -> Result<()> {
     let mut sasl = credentials.part("sasl");
     let uses_sasl = !sasl.fields.is_empty();
-    let mut tls = if uses_sasl { sasl.part("sslConf") } else { credentials.part("mTls") };
+    let mut tls = if uses_sasl {
+        sasl.part("sslConf")
+    } else {
+        credentials.part("mTls")
+    };
     let uses_tls = !tls.fields.is_empty() && tls.take("enabled") != false;
     if uses_tls {
         for (key, name) in [
@@ -57,14 +70,24 @@ fn sign_in(credentials: &mut Part, client: &mut Client) -> Result<()> {
         }
     }
     // TLS that the EventHub asks for is never turned off.
-    let asked = client.properties.get("security.protocol").and_then(Json::as_str).unwrap_or_default().to_uppercase();
-    let protocol = match (uses_sasl || asked.starts_with("SASL"), uses_tls || asked.ends_with("SSL")) {
+    let asked = client
+        .properties
+        .get("security.protocol")
+        .and_then(Json::as_str)
+        .unwrap_or_default()
+        .to_uppercase();
+    let protocol = match (
+        uses_sasl || asked.starts_with("SASL"),
+        uses_tls || asked.ends_with("SSL"),
+    ) {
         (true, true) => "SASL_SSL",
         (true, false) => "SASL_PLAINTEXT",
         (false, true) => "SSL",
         (false, false) => "PLAINTEXT",
     };
-    client.properties.insert("security.protocol".into(), protocol.into());
+    client
+        .properties
+        .insert("security.protocol".into(), protocol.into());
     if !uses_sasl {
         return Ok(());
     }
@@ -81,13 +104,20 @@ fn sign_in(credentials: &mut Part, client: &mut Client) -> Result<()> {
     if mechanism == "OAUTHBEARER" {
         let mut extensions = Vec::new();
         for mut extension in sasl.parts("extensions") {
-            extensions.push(format!("{}={}", extension.required("key")?, extension.required("value")?));
+            extensions.push(format!(
+                "{}={}",
+                extension.required("key")?,
+                extension.required("value")?
+            ));
         }
         for (name, value) in [
             ("method", Some("oidc".to_owned())),
             ("token.endpoint.url", Some(sasl.required("tokenEndpoint")?)),
             ("scope", sasl.text("scope")),
-            ("extensions", Some(extensions.join(",")).filter(|all| !all.is_empty())),
+            (
+                "extensions",
+                Some(extensions.join(",")).filter(|all| !all.is_empty()),
+            ),
         ] {
             let Some(value) = value else { continue };
             client.set(&format!("sasl.oauthbearer.{name}"), &value, &sasl, "");
@@ -96,10 +126,20 @@ fn sign_in(credentials: &mut Part, client: &mut Client) -> Result<()> {
     Ok(())
 }
 
-pub fn storage(mut spec: Part, mut credentials: Option<Part>, target: &Target, output: &mut Output) -> Result<()> {
-    let Some(kind) = ["s3", "gcsBucket", "azureContainer", "volume"].into_iter().find(|key| spec.peek(key).is_object())
+pub fn storage(
+    mut spec: Part,
+    mut credentials: Option<Part>,
+    target: &Target,
+    output: &mut Output,
+) -> Result<()> {
+    let Some(kind) = ["s3", "gcsBucket", "azureContainer", "volume"]
+        .into_iter()
+        .find(|key| spec.peek(key).is_object())
     else {
-        return Err(invalid!("{}: needs one of s3, gcsBucket, azureContainer and volume", spec.at("")));
+        return Err(invalid!(
+            "{}: needs one of s3, gcsBucket, azureContainer and volume",
+            spec.at("")
+        ));
     };
     let mut store = spec.part(kind);
     let mut login = |kind: &str, key: &str| match credentials.as_mut() {
@@ -111,8 +151,14 @@ pub fn storage(mut spec: Part, mut credentials: Option<Part>, target: &Target, o
             let (bucket, prefix) = (store.required("bucket")?, folder(&mut store, "prefix"));
             let (region, endpoint) = (store.text("region"), store.text("endpoint"));
             // With an endpoint, Kannika's default is the opposite of ours.
-            let path_style = store.take("forcePathStyle").as_bool().or(endpoint.as_ref().map(|_| false));
-            let (id, key) = (login("aws", "accessKeyIdFrom"), login("aws", "secretAccessKeyFrom"));
+            let path_style = store
+                .take("forcePathStyle")
+                .as_bool()
+                .or(endpoint.as_ref().map(|_| false));
+            let (id, key) = (
+                login("aws", "accessKeyIdFrom"),
+                login("aws", "secretAccessKeyFrom"),
+            );
             json!({"s3": {
                 "bucket": bucket, "prefix": prefix, "region": region, "endpoint": endpoint,
                 "forcePathStyle": path_style, "accessKeyIdFrom": id, "secretAccessKeyFrom": key,
@@ -124,7 +170,10 @@ pub fn storage(mut spec: Part, mut credentials: Option<Part>, target: &Target, o
             json!({"gcs": {"bucket": bucket, "prefix": prefix, "serviceAccountKeyFrom": key}})
         }
         "azureContainer" => {
-            let (container, prefix) = (store.required("container")?, folder(&mut store, "directory"));
+            let (container, prefix) = (
+                store.required("container")?,
+                folder(&mut store, "directory"),
+            );
             let (account, endpoint) = azure_account(&mut store)?;
             let token = login("azureContainerToken", "sasTokenFrom");
             json!({"azure": {
@@ -146,8 +195,16 @@ pub fn storage(mut spec: Part, mut credentials: Option<Part>, target: &Target, o
 
 fn folder(store: &mut Part, key: &str) -> String {
     let theirs = store.text(key).unwrap_or_default();
-    let ours = theirs.split('/').filter(|name| !name.is_empty()).chain([APART]).collect::<Vec<_>>().join("/");
-    store.note(key, format_args!("Kannika's archive cannot be read, so the new one starts empty, in `{ours}`"));
+    let ours = theirs
+        .split('/')
+        .filter(|name| !name.is_empty())
+        .chain([APART])
+        .collect::<Vec<_>>()
+        .join("/");
+    store.note(
+        key,
+        format_args!("Kannika's archive cannot be read, so the new one starts empty, in `{ours}`"),
+    );
     ours
 }
 
@@ -156,12 +213,21 @@ fn azure_account(store: &mut Part) -> Result<(String, Option<String>)> {
     let location = store.required("location")?;
     let (url, query) = location.split_once('?').unwrap_or((location.as_str(), ""));
     if !query.is_empty() {
-        store.note("location", "its query is not carried over; put a SAS token in a Secret, and set sasTokenFrom");
+        store.note(
+            "location",
+            "its query is not carried over; put a SAS token in a Secret, and set sasTokenFrom",
+        );
     }
     let url = url.trim_end_matches('/');
     let address = url.split_once("://").map_or(url, |(_, address)| address);
     let (host, path) = address.split_once('/').unwrap_or((address, ""));
-    let account =
-        if host.contains(".blob.") || path.is_empty() { host.split('.').next() } else { path.split('/').next() };
-    Ok((account.unwrap_or_default().into(), (!host.ends_with(".blob.core.windows.net")).then(|| url.to_owned())))
+    let account = if host.contains(".blob.") || path.is_empty() {
+        host.split('.').next()
+    } else {
+        path.split('/').next()
+    };
+    Ok((
+        account.unwrap_or_default().into(),
+        (!host.ends_with(".blob.core.windows.net")).then(|| url.to_owned()),
+    ))
 }

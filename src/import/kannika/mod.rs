@@ -46,10 +46,13 @@ impl Resources {
         document.place = format!("{}{kind} `{name}`: ", document.place);
         let why = match (version.as_str(), kind.as_str()) {
             ("v1", "Secret")
-            | ("kannika.io/v1alpha", "EventHub" | "Storage" | "Credentials" | "Backup" | "Restore") => None,
-            ("kannika.io/v1alpha", _) if kind.starts_with("SchemaRegistry") => {
-                Some("set `schemaRegistry` on the EventHub, and its Backups keep the schemas that their records use")
-            }
+            | (
+                "kannika.io/v1alpha",
+                "EventHub" | "Storage" | "Credentials" | "Backup" | "Restore",
+            ) => None,
+            ("kannika.io/v1alpha", _) if kind.starts_with("SchemaRegistry") => Some(
+                "set `schemaRegistry` on the EventHub, and its Backups keep the schemas that their records use",
+            ),
             _ => Some("it is not a Secret, nor a kind of kannika.io/v1alpha that can be imported"),
         };
         if let Some(why) = why {
@@ -60,52 +63,105 @@ impl Resources {
         // What the API server added.
         let mut metadata = document.part("metadata");
         document.take("status");
-        metadata.pick(&["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "finalizers"]);
+        metadata.pick(&[
+            "uid",
+            "resourceVersion",
+            "generation",
+            "creationTimestamp",
+            "managedFields",
+            "finalizers",
+        ]);
         let (mut labels, mut annotations) = (metadata.part("labels"), metadata.part("annotations"));
         annotations.take("kubectl.kubernetes.io/last-applied-configuration");
 
         let mut policies = json!({});
         if kind == "Backup" {
-            if labels.text(POLICY).is_some_and(|policy| policy.eq_ignore_ascii_case("Delete")) {
+            if labels
+                .text(POLICY)
+                .is_some_and(|policy| policy.eq_ignore_ascii_case("Delete"))
+            {
                 let age = labels.required(DELETE_AFTER)?;
-                labels.note(POLICY, format_args!("became `retention`, which deletes segments after {age}"));
+                labels.note(
+                    POLICY,
+                    format_args!("became `retention`, which deletes segments after {age}"),
+                );
                 policies["retention"] = json!({"deleteAfter": age});
             }
-            if annotations.text("io.kannika/experimental-snapshots").is_some_and(|on| on == "true") {
+            if annotations
+                .text("io.kannika/experimental-snapshots")
+                .is_some_and(|on| on == "true")
+            {
                 policies["onTopicRecreated"] = "NewGeneration".into();
             }
         }
         let keys = labels.keys();
-        let plain: Vec<&str> = keys.iter().map(String::as_str).filter(|key| !key.starts_with("io.kannika/")).collect();
+        let plain: Vec<&str> = keys
+            .iter()
+            .map(String::as_str)
+            .filter(|key| !key.starts_with("io.kannika/"))
+            .collect();
         let name = kubernetes_name(&name).at(metadata.at("name"))?;
         metadata.take("name");
-        let target = Target { name, namespace: metadata.text("namespace"), labels: labels.pick(&plain) };
-        let spec = if kind == "Secret" { document } else { document.part("spec") };
-        if self
-            .0
-            .iter()
-            .any(|r| r.kind == kind && r.target.name == target.name && r.target.namespace == target.namespace)
-        {
-            return Err(invalid!("{}: {kind} `{}` is given twice", metadata.at("name"), target.name));
+        let target = Target {
+            name,
+            namespace: metadata.text("namespace"),
+            labels: labels.pick(&plain),
+        };
+        let spec = if kind == "Secret" {
+            document
+        } else {
+            document.part("spec")
+        };
+        if self.0.iter().any(|r| {
+            r.kind == kind && r.target.name == target.name && r.target.namespace == target.namespace
+        }) {
+            return Err(invalid!(
+                "{}: {kind} `{}` is given twice",
+                metadata.at("name"),
+                target.name
+            ));
         }
-        self.0.push(Resource { kind, target, spec, policies, uses: Vec::new() });
+        self.0.push(Resource {
+            kind,
+            target,
+            spec,
+            policies,
+            uses: Vec::new(),
+        });
         Ok(())
     }
 
     pub fn convert(mut self, output: &mut Output) -> Result<()> {
-        let is_shared = |found: &Resource| matches!(found.kind.as_str(), "EventHub" | "Storage" | "Credentials");
+        let is_shared = |found: &Resource| {
+            matches!(found.kind.as_str(), "EventHub" | "Storage" | "Credentials")
+        };
         let (shared, others): (Vec<Resource>, Vec<Resource>) =
             std::mem::take(&mut self.0).into_iter().partition(is_shared);
         self.0 = shared;
-        for Resource { kind, target, mut spec, policies, .. } in others {
+        for Resource {
+            kind,
+            target,
+            mut spec,
+            policies,
+            ..
+        } in others
+        {
             if kind == "Secret" {
                 output.add_body(&kind, &target, Json::Object(spec.take_all()))?;
                 continue;
             }
-            let (from, to) = if kind == "Backup" { ("EventHub", "Storage") } else { ("Storage", "EventHub") };
+            let (from, to) = if kind == "Backup" {
+                ("EventHub", "Storage")
+            } else {
+                ("Storage", "EventHub")
+            };
             let source = self.connect(from, "source", &mut spec, &target, output)?;
             let sink = self.connect(to, "sink", &mut spec, &target, output)?;
-            let own = if kind == "Backup" { backup(&mut spec) } else { restore(&mut spec) };
+            let own = if kind == "Backup" {
+                backup(&mut spec)
+            } else {
+                restore(&mut spec)
+            };
             let mut ours = json!({"source": source, "sink": sink});
             for more in [own, policies, spec.pick(&POD_SETTINGS)] {
                 for (key, value) in more.as_object().into_iter().flatten() {
@@ -114,7 +170,14 @@ impl Resources {
             }
             output.add(&kind, &target, ours)?;
         }
-        for Resource { kind, target, mut spec, uses, .. } in self.0 {
+        for Resource {
+            kind,
+            target,
+            mut spec,
+            uses,
+            ..
+        } in self.0
+        {
             match kind.as_str() {
                 // Its copies have reported what they left.
                 _ if !uses.is_empty() => spec.fields.clear(),
@@ -130,7 +193,12 @@ impl Resources {
     }
 
     /// One with no namespace goes wherever it is applied, so it may be in any.
-    fn find(&mut self, kind: &str, name: &str, namespace: &Option<String>) -> Option<&mut Resource> {
+    fn find(
+        &mut self,
+        kind: &str,
+        name: &str,
+        namespace: &Option<String>,
+    ) -> Option<&mut Resource> {
         self.0.iter_mut().find(|found| {
             let theirs = &found.target.namespace;
             found.kind == kind
@@ -149,7 +217,9 @@ impl Resources {
         output: &mut Output,
     ) -> Result<String> {
         let name = spec.required(end)?;
-        let mut reference = spec.part(&format!("{end}CredentialsFrom")).part("credentialsRef");
+        let mut reference = spec
+            .part(&format!("{end}CredentialsFrom"))
+            .part("credentialsRef");
         let extra = spec.part(&format!("{end}AdditionalProps"));
         let properties = (kind == "EventHub").then_some(&extra.fields);
         let usage = json!([reference.fields, properties]);
@@ -157,7 +227,10 @@ impl Resources {
         if let Some(wanted) = reference.text("name") {
             let namespace = reference.text("namespace").or(user.namespace.clone());
             if namespace != user.namespace {
-                reference.note("namespace", "Secrets are read in the resource's own namespace; copy them there");
+                reference.note(
+                    "namespace",
+                    "Secrets are read in the resource's own namespace; copy them there",
+                );
             }
             let Some(found) = self.find("Credentials", &wanted, &namespace) else {
                 return Err(invalid!(
@@ -169,15 +242,39 @@ impl Resources {
             credentials = Some(found.spec.clone());
         }
         let Some(found) = self.find(kind, &name, &user.namespace) else {
-            return Err(invalid!("{}: no file has the {kind} `{name}`; give that file too", spec.at(end)));
+            return Err(invalid!(
+                "{}: no file has the {kind} `{name}`; give that file too",
+                spec.at(end)
+            ));
         };
         // An earlier copy for the same use has the same content, so this one is only read for its notes.
-        let earlier = found.uses.iter().find(|(other, _)| *other == usage).map(|(_, name)| name.clone());
-        let mut unused = Output { manifests: Vec::new(), namespace: None };
-        let output = if earlier.is_some() { &mut unused } else { output };
-        let target = if found.uses.is_empty() { found.target.clone() } else { found.target.with_suffix(&user.name) };
+        let earlier = found
+            .uses
+            .iter()
+            .find(|(other, _)| *other == usage)
+            .map(|(_, name)| name.clone());
+        let mut unused = Output {
+            manifests: Vec::new(),
+            namespace: None,
+        };
+        let output = if earlier.is_some() {
+            &mut unused
+        } else {
+            output
+        };
+        let target = if found.uses.is_empty() {
+            found.target.clone()
+        } else {
+            found.target.with_suffix(&user.name)
+        };
         if kind == "EventHub" {
-            event_hub(found.spec.clone(), Some(extra), credentials, &target, output)?;
+            event_hub(
+                found.spec.clone(),
+                Some(extra),
+                credentials,
+                &target,
+                output,
+            )?;
         } else {
             storage(found.spec.clone(), credentials, &target, output)?;
         }

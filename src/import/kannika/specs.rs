@@ -5,15 +5,25 @@ use serde_json::{Value as Json, json};
 use crate::import::part::Part;
 
 pub fn backup(spec: &mut Part) -> Json {
-    let streams: Vec<Json> = spec.parts("streams").iter_mut().map(|one| one.pick(&["topic", "enabled"])).collect();
+    let streams: Vec<Json> = spec
+        .parts("streams")
+        .iter_mut()
+        .map(|one| one.pick(&["topic", "enabled"]))
+        .collect();
     let mut ours = json!({"enabled": spec.take("enabled")});
     let mut selectors = spec.part("topicSelectors");
     for list in ["matchers", "excludeMatchers"] {
         let mut matchers = Vec::new();
         for mut matcher in selectors.parts(list) {
             let name = matcher.part("name").pick(&["literal", "glob", "regex"]);
-            if name["regex"].as_str().is_some_and(|regex| !(regex.starts_with('^') && regex.ends_with('$'))) {
-                matcher.note("name.regex", "must match a topic's whole name here; check that it does");
+            if name["regex"]
+                .as_str()
+                .is_some_and(|regex| !(regex.starts_with('^') && regex.ends_with('$')))
+            {
+                matcher.note(
+                    "name.regex",
+                    "must match a topic's whole name here; check that it does",
+                );
             }
             matchers.push(json!({"name": name}));
         }
@@ -24,10 +34,15 @@ pub fn backup(spec: &mut Part) -> Json {
     if !streams.is_empty() {
         ours["streams"] = streams.into();
     } else if ours["topicSelectors"]["matchers"].is_null() {
-        spec.note("streams", "it names no topic, which here means every topic, so the Backup is not enabled");
+        spec.note(
+            "streams",
+            "it names no topic, which here means every topic, so the Backup is not enabled",
+        );
         ours["enabled"] = false.into();
     }
-    ours["segmentRolloverTriggers"] = spec.part("segmentRolloverTriggers").pick(&["size", "timeoutSeconds"]);
+    ours["segmentRolloverTriggers"] = spec
+        .part("segmentRolloverTriggers")
+        .pick(&["size", "timeoutSeconds"]);
     if ours["segmentRolloverTriggers"]["timeoutSeconds"].is_null() {
         spec.note(
             "segmentRolloverTriggers.timeoutSeconds",
@@ -45,7 +60,11 @@ pub fn backup(spec: &mut Part) -> Json {
             return ours;
         }
     };
-    if !compression.peek("quality").as_i64().is_some_and(|quality| (1..=best).contains(&quality)) {
+    if !compression
+        .peek("quality")
+        .as_i64()
+        .is_some_and(|quality| (1..=best).contains(&quality))
+    {
         compression.refuse("quality", "it is outside this codec's range here");
     }
     ours["compression"] = compression.pick(&["algorithm", "quality"]);
@@ -55,7 +74,10 @@ pub fn backup(spec: &mut Part) -> Json {
 pub fn restore(spec: &mut Part) -> Json {
     // One that has finished is still enabled, and would write its records again.
     if spec.take("enabled") == true {
-        spec.note("enabled", "not carried over: enable the Restore once the new archive has the records");
+        spec.note(
+            "enabled",
+            "not carried over: enable the Restore once the new archive has the records",
+        );
     }
     let (mut config, mut topics) = (spec.part("config"), Vec::new());
     for mut topic in config.parts("topics") {
@@ -66,7 +88,9 @@ pub fn restore(spec: &mut Part) -> Json {
             }
             partitions.push(partition.pick(&["number", "restoreFromOffset", "restoreUntilOffset"]));
         }
-        ours["partitions"] = Some(partitions).filter(|partitions| !partitions.is_empty()).into();
+        ours["partitions"] = Some(partitions)
+            .filter(|partitions| !partitions.is_empty())
+            .into();
         topics.push(ours);
     }
     let mut mapping = config.part("mapping");
@@ -77,9 +101,13 @@ pub fn restore(spec: &mut Part) -> Json {
     if topics.is_empty() {
         config.note("topics", "it names no topic, which here means every topic");
     }
-    let mut ours = json!({"topics": topics, "legacyOffsetHeader": config.take("legacyOffsetHeader")});
+    let mut ours =
+        json!({"topics": topics, "legacyOffsetHeader": config.take("legacyOffsetHeader")});
     let mut window = config.part("filters").part("time").part("absolute");
-    for (key, deprecated) in [("fromDateTime", "restoreFromDateTime"), ("toDateTime", "restoreUntilDateTime")] {
+    for (key, deprecated) in [
+        ("fromDateTime", "restoreFromDateTime"),
+        ("toDateTime", "restoreUntilDateTime"),
+    ] {
         if let Some(time) = window.text(key).or_else(|| config.text(deprecated)) {
             ours["filters"]["time"]["absolute"][key] = time.into();
         }

@@ -28,7 +28,10 @@ pub struct Tables {
 impl Tables {
     pub fn add(&mut self, mut document: Part) -> Result<()> {
         let wrappers = ["schema", "OFFLINE", "REALTIME", "offline", "realtime"];
-        let inner: Vec<&str> = wrappers.into_iter().filter(|key| document.peek(key).is_object()).collect();
+        let inner: Vec<&str> = wrappers
+            .into_iter()
+            .filter(|key| document.peek(key).is_object())
+            .collect();
         if !inner.is_empty() {
             document.take("tableName");
             for key in inner {
@@ -36,12 +39,22 @@ impl Tables {
             }
         } else if document.peek("tableName").is_string() {
             self.configs.push(document);
-        } else if document.peek("schemaName").is_string() || document.peek("dimensionFieldSpecs").is_array() {
-            match self.schemas.iter().find(|earlier| earlier.peek("schemaName") == document.peek("schemaName")) {
+        } else if document.peek("schemaName").is_string()
+            || document.peek("dimensionFieldSpecs").is_array()
+        {
+            match self
+                .schemas
+                .iter()
+                .find(|earlier| earlier.peek("schemaName") == document.peek("schemaName"))
+            {
                 None => self.schemas.push(document),
                 Some(earlier) if earlier.fields == document.fields => document.fields.clear(),
                 Some(earlier) => {
-                    return Err(invalid!("{}: {} has a schema of that name too", document.at(""), earlier.at("")));
+                    return Err(invalid!(
+                        "{}: {} has a schema of that name too",
+                        document.at(""),
+                        earlier.at("")
+                    ));
                 }
             }
         } else {
@@ -52,16 +65,28 @@ impl Tables {
     }
 
     pub fn convert(mut self, options: &Options, output: &mut Output) -> Result<()> {
-        let (mut schemas, configs) = (std::mem::take(&mut self.schemas), std::mem::take(&mut self.configs));
+        let (mut schemas, configs) = (
+            std::mem::take(&mut self.schemas),
+            std::mem::take(&mut self.configs),
+        );
         let mut used = BTreeSet::<usize>::new();
         let alone = schemas.len() == 1 && configs.len() == 1;
         for config in configs {
             let own = base_name(config.peek("tableName").as_str().unwrap_or_default());
-            let wanted = config.peek("segmentsConfig")["schemaName"].as_str().unwrap_or(own);
-            let named = |name: &str| schemas.iter().position(|schema| schema.peek("schemaName") == name);
+            let wanted = config.peek("segmentsConfig")["schemaName"]
+                .as_str()
+                .unwrap_or(own);
+            let named = |name: &str| {
+                schemas
+                    .iter()
+                    .position(|schema| schema.peek("schemaName") == name)
+            };
             let position = named(wanted).or(named(own)).or(alone.then_some(0));
             let Some(schema) = position.and_then(|position| schemas.get(position)) else {
-                return Err(invalid!("{}: no file has the schema `{wanted}`; give that file too", config.at("")));
+                return Err(invalid!(
+                    "{}: no file has the schema `{wanted}`; give that file too",
+                    config.at("")
+                ));
             };
             used.extend(position);
             self.table(config, schema, options, output)?;
@@ -75,14 +100,31 @@ impl Tables {
         Ok(())
     }
 
-    fn table(&mut self, mut config: Part, schema: &Part, options: &Options, output: &mut Output) -> Result<()> {
-        let full_name = config.peek("tableName").as_str().unwrap_or_default().to_owned();
+    fn table(
+        &mut self,
+        mut config: Part,
+        schema: &Part,
+        options: &Options,
+        output: &mut Output,
+    ) -> Result<()> {
+        let full_name = config
+            .peek("tableName")
+            .as_str()
+            .unwrap_or_default()
+            .to_owned();
         let name = base_name(&full_name);
-        let mut streams = vec![config.within("tableIndexConfig", |index| index.part("streamConfigs"))];
+        let mut streams =
+            vec![config.within("tableIndexConfig", |index| index.part("streamConfigs"))];
         let mut batches = Vec::new();
         config.within("ingestionConfig", |ingestion| {
-            streams.extend(ingestion.part("streamIngestionConfig").parts("streamConfigMaps"));
-            batches = ingestion.part("batchIngestionConfig").parts("batchConfigMaps");
+            streams.extend(
+                ingestion
+                    .part("streamIngestionConfig")
+                    .parts("streamConfigMaps"),
+            );
+            batches = ingestion
+                .part("batchIngestionConfig")
+                .parts("batchConfigMaps");
         });
         streams.retain(|stream| !stream.fields.is_empty());
         config.within("segmentsConfig", |segments| {
@@ -90,11 +132,21 @@ impl Tables {
             let advice = "nothing is deleted by age, unless you set `retention` on the Backup or the OFFLINE Table";
             segments.refuse("retentionTimeValue", advice);
         });
-        let realtime = match config.peek("tableType").as_str().map(str::to_ascii_uppercase).as_deref() {
+        let realtime = match config
+            .peek("tableType")
+            .as_str()
+            .map(str::to_ascii_uppercase)
+            .as_deref()
+        {
             Some("REALTIME") => true,
             Some("OFFLINE") => false,
             None => !streams.is_empty(),
-            Some(_) => return Err(invalid!("{}: must be OFFLINE or REALTIME", config.at("tableType"))),
+            Some(_) => {
+                return Err(invalid!(
+                    "{}: must be OFFLINE or REALTIME",
+                    config.at("tableType")
+                ));
+            }
         };
         let purge = config.within("task", |task| {
             task.within("taskTypeConfigsMap", |tasks| {
@@ -105,7 +157,10 @@ impl Tables {
             })
         });
 
-        let target = Target { name: resource_name(name), ..Target::default() };
+        let target = Target {
+            name: resource_name(name),
+            ..Target::default()
+        };
         let mut tables = Vec::new();
         if realtime {
             let several = streams.len() > 1;
@@ -118,30 +173,50 @@ impl Tables {
                 };
                 if !self.taken.insert(topic.clone()) {
                     let advice = "a Storage has one Table for a topic, so import this one with another --storage";
-                    return Err(invalid!("{}: another table reads `{topic}` too; {advice}", config.at("")));
+                    return Err(invalid!(
+                        "{}: another table reads `{topic}` too; {advice}",
+                        config.at("")
+                    ));
                 }
-                let target = if several { target.with_suffix(&resource_name(&topic)) } else { target.clone() };
+                let target = if several {
+                    target.with_suffix(&resource_name(&topic))
+                } else {
+                    target.clone()
+                };
                 stream::convert(settings, &topic, &target, options.storage(), output)?;
                 tables.push((target, Some(topic), Json::Null));
             }
         } else {
             let target = target.with_suffix("offline");
-            let input = self.input(name, batches, &target, options, output).at(config.at(""))?;
+            let input = self
+                .input(name, batches, &target, options, output)
+                .at(config.at(""))?;
             tables.push((target, None, input));
         }
         if tables.is_empty() {
             config.fields.clear();
-            config.note("", "not carried over: a REALTIME table needs a Kafka stream");
+            config.note(
+                "",
+                "not carried over: a REALTIME table needs a Kafka stream",
+            );
             return Ok(());
         }
 
         let mut fields = config.take_all();
         remove_secrets(&mut fields, "", &config);
-        report(&fields, &config, schema, if realtime { Source::Topic } else { Source::Files })?;
+        report(
+            &fields,
+            &config,
+            schema,
+            if realtime {
+                Source::Topic
+            } else {
+                Source::Files
+            },
+        )?;
         for (target, topic, input) in tables {
             let (storage, schema) = (options.storage(), &schema.fields);
-            let spec =
-                json!({"storage": storage, "topic": topic, "input": input, "schema": schema, "tableConfig": fields});
+            let spec = json!({"storage": storage, "topic": topic, "input": input, "schema": schema, "tableConfig": fields});
             output.add("Table", &target, spec)?;
             if let Some(purge) = &purge {
                 purge_task(purge.clone(), &target, output)?;
@@ -163,19 +238,31 @@ impl Tables {
         output: &mut Output,
     ) -> Result<Json> {
         let mut input = json!({});
-        if let Some(batch) = batches.iter_mut().find(|batch| batch.peek("inputDirURI").is_string()) {
+        if let Some(batch) = batches
+            .iter_mut()
+            .find(|batch| batch.peek("inputDirURI").is_string())
+        {
             if let Some(directory) = &options.input_dir {
                 batch.refuse("inputDirURI", "--input-dir replaces it");
-                batch.fields.insert("inputDirURI".into(), directory.replace("{table}", name).into());
+                batch.fields.insert(
+                    "inputDirURI".into(),
+                    directory.replace("{table}", name).into(),
+                );
             }
             input = files(batch, &target.with_suffix("input"), output)?;
         }
         if let Some(schedule) = batches.iter_mut().find_map(|batch| batch.text("schedule")) {
             input["schedule"] = schedule.into();
         }
-        if let Some(directory) = options.input_dir.as_ref().map(|directory| directory.replace("{table}", name)) {
+        if let Some(directory) = options
+            .input_dir
+            .as_ref()
+            .map(|directory| directory.replace("{table}", name))
+        {
             if !self.taken.insert(directory.clone()) {
-                return Err(invalid!("another table would load the same files; put `{{table}}` in --input-dir"));
+                return Err(invalid!(
+                    "another table would load the same files; put `{{table}}` in --input-dir"
+                ));
             }
             input["inputDirURI"] = directory.into();
         }
@@ -183,7 +270,9 @@ impl Tables {
             input["inputFormat"] = format.as_str().into();
         }
         if input["inputDirURI"].is_null() {
-            return Err(invalid!("it does not say where the files of this OFFLINE table are; give --input-dir URI"));
+            return Err(invalid!(
+                "it does not say where the files of this OFFLINE table are; give --input-dir URI"
+            ));
         }
         Ok(input)
     }
@@ -195,7 +284,10 @@ fn remove_secrets(fields: &mut Map<String, Json>, path: &str, config: &Part) {
         let here = format!("{path}{key}");
         match value {
             Json::String(_) if is_secret(key) => {
-                config.note(&here, "not carried over: it looks like a credential, and nothing here uses it");
+                config.note(
+                    &here,
+                    "not carried over: it looks like a credential, and nothing here uses it",
+                );
                 return false;
             }
             // Its keys are the names of columns.
@@ -215,10 +307,17 @@ fn remove_secrets(fields: &mut Map<String, Json>, path: &str, config: &Part) {
 /// Names what the Table will keep but not apply.
 fn report(fields: &Map<String, Json>, config: &Part, schema: &Part, source: Source) -> Result<()> {
     let read = pinot::read(&schema.fields, fields, source).map_err(|error| {
-        let file = if error.message.starts_with("schema") { schema } else { config };
+        let file = if error.message.starts_with("schema") {
+            schema
+        } else {
+            config
+        };
         error.at(file.at(""))
     })?;
-    for (paths, text) in [(&read.unsupported, "not supported"), (&read.meaningless, "has no meaning here")] {
+    for (paths, text) in [
+        (&read.unsupported, "not supported"),
+        (&read.meaningless, "has no meaning here"),
+    ] {
         for path in paths {
             match path.strip_prefix("schema.") {
                 Some(path) => schema.note(path, text),
@@ -236,13 +335,21 @@ fn resource_name(pinot_name: &str) -> String {
         if letter.is_ascii_uppercase() && previous.is_ascii_lowercase() {
             spaced.push(' ');
         }
-        spaced.push(if letter.is_ascii_alphanumeric() { letter.to_ascii_lowercase() } else { ' ' });
+        spaced.push(if letter.is_ascii_alphanumeric() {
+            letter.to_ascii_lowercase()
+        } else {
+            ' '
+        });
         previous = letter;
     }
     let mut name = spaced.split_whitespace().collect::<Vec<_>>().join("-");
     if name.is_empty() || name.len() > LONGEST_NAME || !pinot_name.is_ascii() {
         name.truncate(LONGEST_NAME - 9);
-        name = format!("{}-{:.8}", name.trim_end_matches('-'), fingerprint(&pinot_name));
+        name = format!(
+            "{}-{:.8}",
+            name.trim_end_matches('-'),
+            fingerprint(&pinot_name)
+        );
     }
     name.trim_start_matches('-').into()
 }

@@ -11,16 +11,25 @@ const PURGE: &str = "SegmentPurgeTask";
 
 /// Leaves the tasks that a Table can own. Gives a purge that has inline keys, which must become a resource.
 pub fn take_tasks(tasks: &mut Part) -> Option<Part> {
-    for key in tasks.keys().iter().filter(|key| !matches!(key.as_str(), PURGE | "RefreshSegmentTask")) {
+    for key in tasks
+        .keys()
+        .iter()
+        .filter(|key| !matches!(key.as_str(), PURGE | "RefreshSegmentTask"))
+    {
         tasks.take(key);
         tasks.note(key, "not carried over: there is no such task here");
     }
     let purge = tasks.peek(PURGE);
     if purge["inputDirURI"].is_null() {
-        tasks.refuse(PURGE, "it has no inputDirURI; write a SegmentPurgeTask with `where`");
+        tasks.refuse(
+            PURGE,
+            "it has no inputDirURI; write a SegmentPurgeTask with `where`",
+        );
         return None;
     }
-    let has_keys = ["input.fs.prop.accessKey", "input.fs.prop.secretKey"].iter().any(|key| purge.get(*key).is_some());
+    let has_keys = ["input.fs.prop.accessKey", "input.fs.prop.secretKey"]
+        .iter()
+        .any(|key| purge.get(*key).is_some());
     has_keys.then(|| tasks.part(PURGE))
 }
 
@@ -40,7 +49,10 @@ pub fn purge_task(mut task: Part, table: &Target, output: &mut Output) -> Result
         ("max.total.purge.input.file.size", "maxInputSize"),
     ] {
         let Some(text) = task.text(key) else { continue };
-        let number = text.trim().parse::<i64>().map_err(|_| invalid!("{}: must be a whole number", task.at(key)))?;
+        let number = text
+            .trim()
+            .parse::<i64>()
+            .map_err(|_| invalid!("{}: must be a whole number", task.at(key)))?;
         spec[field] = number.into();
     }
     output.add(PURGE, &target, spec)
@@ -51,10 +63,12 @@ pub fn files(task: &mut Part, target: &Target, output: &mut Output) -> Result<Js
     let (uri, format) = (task.required("inputDirURI")?, task.text("inputFormat"));
     let mut files = json!({"inputDirURI": uri, "inputFormat": format});
     files["delimiter"] = task.text("recordReader.prop.delimiter").into();
-    let Some(Location::S3(location)) = Location::of_bucket(&uri, None) else { return Ok(files) };
+    let Some(Location::S3(location)) = Location::of_bucket(&uri, None) else {
+        return Ok(files);
+    };
     task.take("input.fs.className");
-    let [id, secret, region, endpoint] =
-        ["accessKey", "secretKey", "region", "endpoint"].map(|name| task.text(&format!("input.fs.prop.{name}")));
+    let [id, secret, region, endpoint] = ["accessKey", "secretKey", "region", "endpoint"]
+        .map(|name| task.text(&format!("input.fs.prop.{name}")));
     let mut s3 = json!({"bucket": location.bucket, "region": region, "endpoint": endpoint});
     match (id, secret) {
         (Some(id), Some(secret)) => {
@@ -65,7 +79,12 @@ pub fn files(task: &mut Part, target: &Target, output: &mut Output) -> Result<Js
         }
         (None, None) if region.is_none() && endpoint.is_none() => return Ok(files),
         (None, None) => {}
-        _ => return Err(invalid!("{}: set both accessKey and secretKey, or neither", task.at("input.fs.prop"))),
+        _ => {
+            return Err(invalid!(
+                "{}: set both accessKey and secretKey, or neither",
+                task.at("input.fs.prop")
+            ));
+        }
     }
     output.add("Storage", target, json!({"s3": s3}))?;
     files["inputStorage"] = target.name.as_str().into();

@@ -51,7 +51,11 @@ fn shorten(name: &str, length: usize) -> &str {
 }
 
 impl<'a, W: Adapter> JobBuilder<'a, W> {
-    pub fn validate(resource: &'a W, catalog: &Catalog, settings: &'a Settings) -> Result<JobBuilder<'a, W>> {
+    pub fn validate(
+        resource: &'a W,
+        catalog: &Catalog,
+        settings: &'a Settings,
+    ) -> Result<JobBuilder<'a, W>> {
         let inputs = Resolver::new(catalog, &Secrets::Unread);
         resource.resolve(&inputs)?;
         if let Some(reserved) = resource
@@ -63,14 +67,19 @@ impl<'a, W: Adapter> JobBuilder<'a, W> {
         {
             return Err(invalid!("labels and annotations: `{reserved}` is reserved"));
         }
-        Ok(JobBuilder { resource, settings, dependencies: inputs.into_dependencies() })
+        Ok(JobBuilder {
+            resource,
+            settings,
+            dependencies: inputs.into_dependencies(),
+        })
     }
 
     /// Changes when the resources that it refers to do.
     pub fn references_digest(&self) -> String {
         // Statuses hold this digest, so another shape here would run every Table and failed Restore again.
         let resources = self.dependencies.resources.iter();
-        let pairs = resources.map(|(key, used)| [[&key.kind, &key.name], [&used.plural, &used.digest]]);
+        let pairs =
+            resources.map(|(key, used)| [[&key.kind, &key.name], [&used.plural, &used.digest]]);
         fingerprint(&pairs.collect::<Vec<_>>())
     }
 
@@ -78,16 +87,20 @@ impl<'a, W: Adapter> JobBuilder<'a, W> {
     pub fn digest(&self) -> String {
         let mut spec = json!(self.resource)["spec"].take();
         // When the next run starts does not concern this one.
-        spec.as_object_mut()
-            .into_iter()
-            .for_each(|spec| spec.retain(|key, _| !matches!(key.as_str(), "schedule" | "timeZone" | "suspend")));
+        spec.as_object_mut().into_iter().for_each(|spec| {
+            spec.retain(|key, _| !matches!(key.as_str(), "schedule" | "timeZone" | "suspend"))
+        });
         fingerprint(&(spec, self.references_digest(), &self.settings.worker_image))
     }
 
     /// The name of something that belongs to the resource: readable, short enough for a label, and its own.
     fn child_name(&self, role: &str, distinction: &impl serde::Serialize) -> String {
         let hash = fingerprint(&(self.resource.uid(), distinction));
-        format!("{}-{role}-{}", shorten(&self.resource.name_any(), 32).replace('.', "-"), &hash[..8])
+        format!(
+            "{}-{role}-{}",
+            shorten(&self.resource.name_any(), 32).replace('.', "-"),
+            &hash[..8]
+        )
     }
 
     pub fn access_name(&self) -> String {
@@ -95,11 +108,17 @@ impl<'a, W: Adapter> JobBuilder<'a, W> {
     }
 
     pub fn named_account(&self) -> Option<&String> {
-        self.resource.pod().service_account_name.as_ref().or(self.dependencies.service_account.as_ref())
+        self.resource
+            .pod()
+            .service_account_name
+            .as_ref()
+            .or(self.dependencies.service_account.as_ref())
     }
 
     pub fn account(&self) -> String {
-        self.named_account().cloned().unwrap_or_else(|| self.access_name())
+        self.named_account()
+            .cloned()
+            .unwrap_or_else(|| self.access_name())
     }
 
     fn labels(&self) -> BTreeMap<String, String> {
@@ -109,7 +128,10 @@ impl<'a, W: Adapter> JobBuilder<'a, W> {
             (NAME_LABEL, shorten(&self.resource.name_any(), 63).into()),
             (OWNER_LABEL, self.resource.uid().unwrap_or_default()),
         ];
-        labels.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+        labels
+            .into_iter()
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect()
     }
 
     pub fn metadata(&self, name: String) -> ObjectMeta {
@@ -117,20 +139,34 @@ impl<'a, W: Adapter> JobBuilder<'a, W> {
             name: Some(name),
             namespace: self.resource.namespace(),
             labels: Some(self.labels()),
-            owner_references: Some(self.resource.controller_owner_ref(&()).into_iter().collect()),
+            owner_references: Some(
+                self.resource
+                    .controller_owner_ref(&())
+                    .into_iter()
+                    .collect(),
+            ),
             ..ObjectMeta::default()
         }
     }
 
     pub fn job(&self, kind: &JobKind) -> Result<Job> {
         let (name, run, index, workers) = match *kind {
-            JobKind::Stream { index, of } => {
-                (self.child_name(&format!("stream{index}"), &self.digest()), None, Some(index), of)
-            }
+            JobKind::Stream { index, of } => (
+                self.child_name(&format!("stream{index}"), &self.digest()),
+                None,
+                Some(index),
+                of,
+            ),
             JobKind::Stage { run, pods } => (
-                self.child_name(&format!("{:?}", run.stage).to_lowercase(), &(self.digest(), &run.id)),
+                self.child_name(
+                    &format!("{:?}", run.stage).to_lowercase(),
+                    &(self.digest(), &run.id),
+                ),
                 // The request is a user's text: the kubelet would expand a `$` in it, and it can outgrow a variable.
-                Some(Run { request: None, ..run.clone() }),
+                Some(Run {
+                    request: None,
+                    ..run.clone()
+                }),
                 (pods == 1).then_some(0),
                 pods,
             ),
@@ -140,7 +176,13 @@ impl<'a, W: Adapter> JobBuilder<'a, W> {
             kind: own.kind.clone(),
             namespace: self.resource.namespace().unwrap_or_default(),
             name: own.name.clone(),
-            inputs: self.dependencies.resources.keys().cloned().chain([own]).collect(),
+            inputs: self
+                .dependencies
+                .resources
+                .keys()
+                .cloned()
+                .chain([own])
+                .collect(),
             job: name.clone(),
             run,
             index,
@@ -160,7 +202,12 @@ impl<'a, W: Adapter> JobBuilder<'a, W> {
         let (mut labels, mut annotations) = (pod.labels.clone(), pod.annotations.clone());
         labels.extend(self.labels());
         annotations.insert(NAME_LABEL.into(), self.resource.name_any());
-        let worker = WorkerPod { pod, settings: self.settings, dependencies: &self.dependencies, assignment };
+        let worker = WorkerPod {
+            pod,
+            settings: self.settings,
+            dependencies: &self.dependencies,
+            assignment,
+        };
         json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": worker.spec(&self.account())})
     }
 }

@@ -10,7 +10,11 @@ use crate::worker::{Dependencies, VOLUMES};
 const DEFAULT_GRACE_SECONDS: u32 = 120;
 const USER: u32 = 65532;
 /// The operator passes these on to its workers.
-const INHERITED_VARIABLES: [&str; 3] = ["SEGMENTRY_LOG", "SEGMENTRY_LOG_FORMAT", "AWS_EC2_METADATA_DISABLED"];
+const INHERITED_VARIABLES: [&str; 3] = [
+    "SEGMENTRY_LOG",
+    "SEGMENTRY_LOG_FORMAT",
+    "AWS_EC2_METADATA_DISABLED",
+];
 
 pub struct WorkerPod<'a> {
     pub pod: &'a PodSettings,
@@ -23,7 +27,11 @@ impl WorkerPod<'_> {
     pub fn spec(&self, account: &str) -> Json {
         let pod = self.pod;
         let own_secrets = pod.image_pull_secrets.iter().map(|secret| &secret.name);
-        let pull_secrets = self.settings.worker_image_pull_secrets.iter().chain(own_secrets);
+        let pull_secrets = self
+            .settings
+            .worker_image_pull_secrets
+            .iter()
+            .chain(own_secrets);
         json!({
             "restartPolicy": "Never",
             "serviceAccountName": account,
@@ -70,14 +78,25 @@ impl WorkerPod<'_> {
     }
 
     fn environment(&self) -> Vec<Json> {
-        let mut variables = vec![json!({"name": ASSIGNMENT_VARIABLE, "value": json!(self.assignment).to_string()})];
+        let mut variables =
+            vec![json!({"name": ASSIGNMENT_VARIABLE, "value": json!(self.assignment).to_string()})];
         for name in INHERITED_VARIABLES {
-            variables.extend(std::env::var(name).ok().map(|value| json!({"name": name, "value": value})));
+            variables.extend(
+                std::env::var(name)
+                    .ok()
+                    .map(|value| json!({"name": name, "value": value})),
+            );
         }
         for secret in &self.dependencies.secrets {
-            variables.push(json!({"name": secret.variable(), "valueFrom": {"secretKeyRef": secret}}));
+            variables
+                .push(json!({"name": secret.variable(), "valueFrom": {"secretKeyRef": secret}}));
         }
-        variables.extend(self.pod.extra_env_vars.iter().map(|variable| json!(variable)));
+        variables.extend(
+            self.pod
+                .extra_env_vars
+                .iter()
+                .map(|variable| json!(variable)),
+        );
         variables
     }
 

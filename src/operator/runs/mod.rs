@@ -22,13 +22,18 @@ use crate::error::Result;
 use crate::support::text::fingerprint;
 use crate::worker::Adapter;
 
-pub async fn step<W: Adapter>(current: &mut Reconciliation<'_, W>, policy: RunPolicy) -> Result<()> {
+pub async fn step<W: Adapter>(
+    current: &mut Reconciliation<'_, W>,
+    policy: RunPolicy,
+) -> Result<()> {
     let (operator, resource) = (current.operator, current.resource.clone());
     let active = current.status.active_run().is_some();
     let state = match JobBuilder::validate(&resource, &current.catalog, &operator.settings) {
         _ if policy.closed => resting(&current.status),
         Ok(builder) if resource.enabled() => {
-            let references = policy.follows_references.then(|| builder.references_digest());
+            let references = policy
+                .follows_references
+                .then(|| builder.references_digest());
             let seen = SpecNow {
                 settings: fingerprint(&(resource.uid(), resource.meta().generation, references)),
                 job_digest: builder.digest(),
@@ -41,22 +46,38 @@ pub async fn step<W: Adapter>(current: &mut Reconciliation<'_, W>, policy: RunPo
             } else if policy.start_if_due(&mut current.status, seen, now)? {
                 State::Working
             } else {
-                until_due(&current.status, now).into_iter().for_each(|delay| current.wake_in(delay));
+                until_due(&current.status, now)
+                    .into_iter()
+                    .for_each(|delay| current.wake_in(delay));
                 resting(&current.status)
             }
         }
         blocked => {
             // The run stays open, and goes on once this is mended.
-            if active && !Jobs::of(&operator.client, &resource).await?.keep_only(&[]).await? {
+            if active
+                && !Jobs::of(&operator.client, &resource)
+                    .await?
+                    .keep_only(&[])
+                    .await?
+            {
                 current.wake_in(POD_EXPECTED_WITHIN);
             }
             blocked.map_or_else(|error| State::blocked_by(&error), |_| State::Disabled)
         }
     };
     let status = &mut current.status;
-    status.progress.stamp(status.run.as_ref(), status.handled.as_ref().and_then(|handled| handled.due.as_ref()));
+    status.progress.stamp(
+        status.run.as_ref(),
+        status
+            .handled
+            .as_ref()
+            .and_then(|handled| handled.due.as_ref()),
+    );
     // A routine run changes nothing about a Table's definition, so it stays Ready meanwhile.
-    let routine = status.run.as_ref().is_some_and(|run| matches!(run.trigger.as_str(), "schedule" | "retention"));
+    let routine = status
+        .run
+        .as_ref()
+        .is_some_and(|run| matches!(run.trigger.as_str(), "schedule" | "retention"));
     let stays_ready = routine && state == State::Working && status.phase == Phase::Ready;
     status.show(W::ROLE, if stays_ready { State::Done } else { state });
     Ok(())
@@ -68,7 +89,9 @@ async fn advance<W: Adapter>(
     seen: SpecNow,
 ) -> Result<State> {
     let status = &mut current.status;
-    let (Some(run), Some(handled)) = (&mut status.run, &mut status.handled) else { return Ok(State::Working) };
+    let (Some(run), Some(handled)) = (&mut status.run, &mut status.handled) else {
+        return Ok(State::Working);
+    };
     // The run starts over with the edit, and so answers for it. What it has done is in the archive, and stays.
     handled.settings = seen.settings;
     if handled.planned_with != seen.job_digest {
@@ -78,11 +101,21 @@ async fn advance<W: Adapter>(
 
     let (run, pods) = (run.clone(), stage::pod_count(run));
     let job = builder.job(&JobKind::Stage { run: &run, pods })?;
-    let (name, jobs) = (job.name_any(), Jobs::of(&current.operator.client, builder.resource).await?);
+    let (name, jobs) = (
+        job.name_any(),
+        Jobs::of(&current.operator.client, builder.resource).await?,
+    );
     let others_gone = jobs.keep_only(std::slice::from_ref(&name)).await?;
     let job_state = jobs.state(&name).await?;
-    status.workers.retain(|index, _| index.parse().is_ok_and(|index: u32| index < pods));
-    let reports: Vec<Report<_>> = status.workers.values().filter(|report| report.job == name).cloned().collect();
+    status
+        .workers
+        .retain(|index, _| index.parse().is_ok_and(|index: u32| index < pods));
+    let reports: Vec<Report<_>> = status
+        .workers
+        .values()
+        .filter(|report| report.job == name)
+        .cloned()
+        .collect();
     let reports: Vec<_> = reports.iter().collect();
     status.fold(&reports);
 
@@ -99,8 +132,11 @@ async fn advance<W: Adapter>(
             current.wake_in(POD_EXPECTED_WITHIN);
             state
         }
-        StageState::Ended(outcome) => {
-            stage::move_on(status, run, outcome, reports.first().and_then(|report| report.plan))
-        }
+        StageState::Ended(outcome) => stage::move_on(
+            status,
+            run,
+            outcome,
+            reports.first().and_then(|report| report.plan),
+        ),
     })
 }

@@ -13,36 +13,61 @@ pub enum StageState {
 }
 
 pub fn pod_count(run: &Run) -> u32 {
-    run.plan.filter(|_| run.stage == Stage::Work).map_or(1, |plan| plan.pods)
+    run.plan
+        .filter(|_| run.stage == Stage::Work)
+        .map_or(1, |plan| plan.pods)
 }
 
 /// `reports` are those about the Job of that `name`.
-pub fn judge<P>(run: &Run, name: &str, job: Option<JobState>, reports: &[&Report<P>]) -> StageState {
+pub fn judge<P>(
+    run: &Run,
+    name: &str,
+    job: Option<JobState>,
+    reports: &[&Report<P>],
+) -> StageState {
     // Reports outlive their Job, so a Job that was cleaned up unseen is not run again.
     let reported = reports.len() == pod_count(run) as usize
-        && reports.iter().all(|report| matches!(report.outcome, Outcome::Done | Outcome::Failed));
-    let has_next = run.stage == Stage::Work || reports.first().is_some_and(|report| report.plan.is_some());
+        && reports
+            .iter()
+            .all(|report| matches!(report.outcome, Outcome::Done | Outcome::Failed));
+    let has_next =
+        run.stage == Stage::Work || reports.first().is_some_and(|report| report.plan.is_some());
     match job {
         // The next stage waits for these pods to exit, so that the cap on pods holds.
-        Some(JobState::Running | JobState::Starting(_)) if reported && has_next => StageState::AtWork(State::Working),
-        _ if reported => StageState::Ended(State::of(reports)),
-        Some(JobState::Ended { failure: Some(cause), .. }) => StageState::Ended(State::Failed(cause)),
-        // Its last report may have come after the status was read.
-        Some(JobState::Ended { ago, .. }) if ago < POD_EXPECTED_WITHIN => StageState::Unsettled(State::Working),
-        Some(JobState::Ended { .. }) => {
-            StageState::Ended(State::Failed(Cause::new("NoReport", format!("Job `{name}` ended without a report"))))
+        Some(JobState::Running | JobState::Starting(_)) if reported && has_next => {
+            StageState::AtWork(State::Working)
         }
+        _ if reported => StageState::Ended(State::of(reports)),
+        Some(JobState::Ended {
+            failure: Some(cause),
+            ..
+        }) => StageState::Ended(State::Failed(cause)),
+        // Its last report may have come after the status was read.
+        Some(JobState::Ended { ago, .. }) if ago < POD_EXPECTED_WITHIN => {
+            StageState::Unsettled(State::Working)
+        }
+        Some(JobState::Ended { .. }) => StageState::Ended(State::Failed(Cause::new(
+            "NoReport",
+            format!("Job `{name}` ended without a report"),
+        ))),
         Some(JobState::Running) => match State::of(reports) {
             waiting @ State::Waiting(_) => StageState::AtWork(waiting),
             _ => StageState::AtWork(State::Working),
         },
-        Some(JobState::Starting(obstacle)) => StageState::Unsettled(obstacle.map_or(State::Working, State::Waiting)),
+        Some(JobState::Starting(obstacle)) => {
+            StageState::Unsettled(obstacle.map_or(State::Working, State::Waiting))
+        }
         None => StageState::NoJob,
     }
 }
 
 /// Records what follows a stage that has ended: the next one, or the run's end.
-pub fn move_on<P: Progress>(status: &mut Status<P>, mut run: Run, outcome: State, plan: Option<Plan>) -> State {
+pub fn move_on<P: Progress>(
+    status: &mut Status<P>,
+    mut run: Run,
+    outcome: State,
+    plan: Option<Plan>,
+) -> State {
     let state = match (run.stage, outcome) {
         (Stage::Plan, State::Done) if plan.is_some() => {
             (run.stage, run.plan) = (Stage::Work, plan);
@@ -75,51 +100,88 @@ mod tests {
     use super::*;
     use crate::api::NoProgress;
 
-    const PLAN: Option<Plan> = Some(Plan { pods: 2, segments_below: 9 });
+    const PLAN: Option<Plan> = Some(Plan {
+        pods: 2,
+        segments_below: 9,
+    });
 
     fn done() -> Report<NoProgress> {
-        Report { outcome: Outcome::Done, ..Report::default() }
+        Report {
+            outcome: Outcome::Done,
+            ..Report::default()
+        }
     }
 
     fn ended(seconds_ago: u64) -> Option<JobState> {
-        Some(JobState::Ended { ago: Duration::from_secs(seconds_ago), lasted: Duration::ZERO, failure: None })
+        Some(JobState::Ended {
+            ago: Duration::from_secs(seconds_ago),
+            lasted: Duration::ZERO,
+            failure: None,
+        })
     }
 
     #[test]
     fn a_job_that_completes_without_a_report_is_no_success() {
         let judged = |job| judge::<NoProgress>(&Run::start("spec"), "job", job, &[]);
         assert_eq!(judged(ended(1)), StageState::Unsettled(State::Working));
-        assert!(matches!(judged(ended(60)), StageState::Ended(State::Failed(cause)) if cause.reason == "NoReport"));
+        assert!(
+            matches!(judged(ended(60)), StageState::Ended(State::Failed(cause)) if cause.reason == "NoReport")
+        );
     }
 
     #[test]
     fn a_job_that_reported_and_was_cleaned_up_is_not_made_again() {
         let run = Run::start("spec");
-        assert_eq!(judge::<NoProgress>(&run, "job", None, &[]), StageState::NoJob);
-        assert_eq!(judge(&run, "job", None, &[&done()]), StageState::Ended(State::Done));
+        assert_eq!(
+            judge::<NoProgress>(&run, "job", None, &[]),
+            StageState::NoJob
+        );
+        assert_eq!(
+            judge(&run, "job", None, &[&done()]),
+            StageState::Ended(State::Done)
+        );
     }
 
     #[test]
     fn shared_work_ends_once_every_pod_has_reported_and_exited() {
-        let run = Run { stage: Stage::Work, plan: PLAN, ..Run::start("spec") };
-        assert_eq!(judge(&run, "job", ended(1), &[&done()]), StageState::Unsettled(State::Working));
+        let run = Run {
+            stage: Stage::Work,
+            plan: PLAN,
+            ..Run::start("spec")
+        };
+        assert_eq!(
+            judge(&run, "job", ended(1), &[&done()]),
+            StageState::Unsettled(State::Working)
+        );
         assert_eq!(
             judge(&run, "job", Some(JobState::Running), &[&done(), &done()]),
             StageState::AtWork(State::Working)
         );
-        assert_eq!(judge(&run, "job", ended(1), &[&done(), &done()]), StageState::Ended(State::Done));
+        assert_eq!(
+            judge(&run, "job", ended(1), &[&done(), &done()]),
+            StageState::Ended(State::Done)
+        );
     }
 
     #[test]
     fn only_the_last_stage_decides_how_a_run_ended() {
-        let (mut status, failed) = (Status::<NoProgress>::default(), State::Failed(Cause::new("Damaged", "")));
+        let (mut status, failed) = (
+            Status::<NoProgress>::default(),
+            State::Failed(Cause::new("Damaged", "")),
+        );
         let mut run = Run::start("spec");
-        for (outcome, plan, next) in [(State::Done, PLAN, Stage::Work), (failed.clone(), None, Stage::Finish)] {
+        for (outcome, plan, next) in [
+            (State::Done, PLAN, Stage::Work),
+            (failed.clone(), None, Stage::Finish),
+        ] {
             assert_eq!(move_on(&mut status, run, outcome, plan), State::Working);
             run = status.active_run().unwrap().clone();
             assert_eq!(run.stage, next);
         }
         assert_eq!(move_on(&mut status, run, failed.clone(), None), failed);
-        assert_eq!((status.active_run(), status.run_totals.unwrap().failed), (None, 1));
+        assert_eq!(
+            (status.active_run(), status.run_totals.unwrap().failed),
+            (None, 1)
+        );
     }
 }

@@ -40,7 +40,10 @@ pub struct SpecNow {
 
 impl RunPolicy {
     fn active_timing(&self) -> Option<&Timing> {
-        self.schedule.as_ref().map(|runs| &runs.timing).filter(|timing| !timing.suspend)
+        self.schedule
+            .as_ref()
+            .map(|runs| &runs.timing)
+            .filter(|timing| !timing.suspend)
     }
 
     fn next_due(&self, now: Timestamp) -> Result<Option<Time>> {
@@ -51,7 +54,10 @@ impl RunPolicy {
     /// Works out when the next run is due, if the schedule has changed.
     pub fn update_due<P>(&self, status: &mut Status<P>, now: Timestamp) -> Result<()> {
         let handled = status.handled.get_or_insert_default();
-        let parts = self.active_timing().into_iter().flat_map(|timing| timing.schedule.iter().chain(&timing.time_zone));
+        let parts = self
+            .active_timing()
+            .into_iter()
+            .flat_map(|timing| timing.schedule.iter().chain(&timing.time_zone));
         let schedule = parts.cloned().collect::<Vec<_>>().join(" ");
         if handled.schedule != schedule {
             (handled.schedule, handled.due) = (schedule, self.next_due(now)?);
@@ -60,25 +66,42 @@ impl RunPolicy {
     }
 
     /// Gives whether it recorded a new run.
-    pub fn start_if_due<P>(&self, status: &mut Status<P>, seen: SpecNow, now: Timestamp) -> Result<bool> {
+    pub fn start_if_due<P>(
+        &self,
+        status: &mut Status<P>,
+        seen: SpecNow,
+        now: Timestamp,
+    ) -> Result<bool> {
         let handled = status.handled.clone().unwrap_or_default();
         let request = seen.request.filter(|request| *request != handled.trigger);
-        let scheduled = self.schedule.as_ref().filter(|_| until_due(status, now) == Some(Duration::ZERO));
+        let scheduled = self
+            .schedule
+            .as_ref()
+            .filter(|_| until_due(status, now) == Some(Duration::ZERO));
         let trigger = match &request {
             Some(_) => Some("trigger"),
             None if self.on_edit && seen.settings != handled.settings => Some("spec"),
             None => self.wanted.or(scheduled.map(|runs| runs.trigger)),
         };
-        let Some(trigger) = trigger else { return Ok(false) };
+        let Some(trigger) = trigger else {
+            return Ok(false);
+        };
         status.handled = Some(Handled {
             trigger: request.clone().unwrap_or(handled.trigger),
             settings: seen.settings,
             planned_with: seen.job_digest,
             // However many times were missed, they make one run.
-            due: if scheduled.is_some() { self.next_due(now)? } else { handled.due },
+            due: if scheduled.is_some() {
+                self.next_due(now)?
+            } else {
+                handled.due
+            },
             schedule: handled.schedule,
         });
-        status.run = Some(Run { request, ..Run::start(trigger) });
+        status.run = Some(Run {
+            request,
+            ..Run::start(trigger)
+        });
         Ok(true)
     }
 }
@@ -90,12 +113,29 @@ pub fn until_due<P>(status: &Status<P>, now: Timestamp) -> Option<Duration> {
 
 /// The state between runs.
 pub fn resting<P>(status: &Status<P>) -> State {
-    match (&status.run, status.handled.as_ref().and_then(|handled| handled.due.as_ref())) {
-        (Some(Run { failure: Some(failure), .. }), _) => State::Failed(Cause::new(&failure.reason, &failure.message)),
+    match (
+        &status.run,
+        status
+            .handled
+            .as_ref()
+            .and_then(|handled| handled.due.as_ref()),
+    ) {
+        (
+            Some(Run {
+                failure: Some(failure),
+                ..
+            }),
+            _,
+        ) => State::Failed(Cause::new(&failure.reason, &failure.message)),
         (Some(_), _) => State::Done,
-        (None, Some(due)) => State::Pending(Cause::new("Scheduled", format!("the first run is due at {}", due.0))),
+        (None, Some(due)) => State::Pending(Cause::new(
+            "Scheduled",
+            format!("the first run is due at {}", due.0),
+        )),
         (None, None) => {
-            let message = format!("no run is due; a new value of the annotation {TRIGGER_ANNOTATION} starts one");
+            let message = format!(
+                "no run is due; a new value of the annotation {TRIGGER_ANNOTATION} starts one"
+            );
             State::Pending(Cause::new("Idle", message))
         }
     }
@@ -106,8 +146,18 @@ mod tests {
     use super::*;
 
     fn hourly(suspend: bool) -> RunPolicy {
-        let timing = Timing { schedule: Some("@hourly".into()), suspend, ..Timing::default() };
-        RunPolicy { schedule: Some(ScheduledRuns { timing, trigger: "schedule" }), ..RunPolicy::default() }
+        let timing = Timing {
+            schedule: Some("@hourly".into()),
+            suspend,
+            ..Timing::default()
+        };
+        RunPolicy {
+            schedule: Some(ScheduledRuns {
+                timing,
+                trigger: "schedule",
+            }),
+            ..RunPolicy::default()
+        }
     }
 
     /// The trigger of the run that starts at that time of day, if one does.
@@ -119,9 +169,16 @@ mod tests {
         request: Option<&str>,
     ) -> Option<String> {
         let now = format!("2026-01-01T{time}:00Z").parse().unwrap();
-        let seen = SpecNow { settings: settings.into(), job_digest: "job".into(), request: request.map(Into::into) };
+        let seen = SpecNow {
+            settings: settings.into(),
+            job_digest: "job".into(),
+            request: request.map(Into::into),
+        };
         policy.update_due(status, now).unwrap();
-        policy.start_if_due(status, seen, now).unwrap().then(|| status.run.take().unwrap().trigger)
+        policy
+            .start_if_due(status, seen, now)
+            .unwrap()
+            .then(|| status.run.take().unwrap().trigger)
     }
 
     #[test]
@@ -138,14 +195,24 @@ mod tests {
         let mut start = |time, request| started(&policy, &mut status, time, "1", request);
         assert_eq!([start("00:30", None), start("03:00", None)], [None, None]);
         assert_eq!(start("03:01", Some("a")).unwrap(), "trigger");
-        assert_eq!([start("03:02", Some("a")), start("03:03", None)], [None, None]);
+        assert_eq!(
+            [start("03:02", Some("a")), start("03:03", None)],
+            [None, None]
+        );
         assert_eq!(start("03:04", Some("b")).unwrap(), "trigger");
     }
 
     #[test]
     fn each_edit_starts_one_run() {
-        let (policy, mut status) = (RunPolicy { on_edit: true, ..RunPolicy::default() }, Status::default());
-        let runs = ["1", "1", "2"].map(|settings| started(&policy, &mut status, "00:00", settings, None));
+        let (policy, mut status) = (
+            RunPolicy {
+                on_edit: true,
+                ..RunPolicy::default()
+            },
+            Status::default(),
+        );
+        let runs =
+            ["1", "1", "2"].map(|settings| started(&policy, &mut status, "00:00", settings, None));
         assert_eq!(runs, [Some("spec".into()), None, Some("spec".into())]);
     }
 }

@@ -9,36 +9,64 @@ pub(super) fn explain(error: &object_store::Error) -> Error {
     use object_store::Error::{AlreadyExists, InvalidPath, NotFound, Precondition};
     if let InvalidPath { source } = error {
         let cause = source.to_string();
-        return failure!(StorageRefused, "an object's name cannot be used here; rename it: {}", cause.escape_debug());
+        return failure!(
+            StorageRefused,
+            "an object's name cannot be used here; rename it: {}",
+            cause.escape_debug()
+        );
     }
     let text = error.to_string();
-    let answer = text.split_once(BEFORE_STATUS).map_or("", |(_, answer)| answer);
-    let Some(status) = answer.get(..3).and_then(|status| status.parse::<u16>().ok()) else {
+    let answer = text
+        .split_once(BEFORE_STATUS)
+        .map_or("", |(_, answer)| answer);
+    let Some(status) = answer
+        .get(..3)
+        .and_then(|status| status.parse::<u16>().ok())
+    else {
         return Error::new(ErrorKind::StorageUnavailable, causes(error));
     };
     let mut explained = from_answer(status, answer);
     // A 404 from a listing or a sign-in must not pass for a missing object.
-    let about_object = matches!(error, NotFound { .. } | Precondition { .. } | AlreadyExists { .. });
+    let about_object = matches!(
+        error,
+        NotFound { .. } | Precondition { .. } | AlreadyExists { .. }
+    );
     if explained.is(ErrorKind::NotFound) && !about_object {
         explained.kind = ErrorKind::StorageRefused;
     }
-    if text.contains("performing token request") { explained.at("cannot sign in") } else { explained }
+    if text.contains("performing token request") {
+        explained.at("cannot sign in")
+    } else {
+        explained
+    }
 }
 
 /// A failed condition is NotFound, as in the other stores.
 pub(super) fn from_answer(status: u16, body: &str) -> Error {
     let code = element(body, "Code");
     let kind = match (status, code) {
-        (_, Some("NoSuchBucket" | "ContainerNotFound" | "LeaseIdMissing")) => ErrorKind::StorageRefused,
+        (_, Some("NoSuchBucket" | "ContainerNotFound" | "LeaseIdMissing")) => {
+            ErrorKind::StorageRefused
+        }
         (404 | 412, _) | (409, Some("BlobAlreadyExists")) => ErrorKind::NotFound,
         (416, _) => ErrorKind::Damaged,
-        (408 | 429, _) | (_, Some("RequestTimeout" | "IncompleteBody")) => ErrorKind::StorageUnavailable,
+        (408 | 429, _) | (_, Some("RequestTimeout" | "IncompleteBody")) => {
+            ErrorKind::StorageUnavailable
+        }
         (300..=499 | 501, _) => ErrorKind::StorageRefused,
         _ => ErrorKind::StorageUnavailable,
     };
     // The rest of the body has a request id and a time, and may repeat a signature.
-    let message = element(body, "Message").and_then(|message| message.lines().next()).unwrap_or("no details");
-    Error::new(kind, code.map_or_else(|| format!("HTTP {status}"), |code| format!("{code}: {message}")))
+    let message = element(body, "Message")
+        .and_then(|message| message.lines().next())
+        .unwrap_or("no details");
+    Error::new(
+        kind,
+        code.map_or_else(
+            || format!("HTTP {status}"),
+            |code| format!("{code}: {message}"),
+        ),
+    )
 }
 
 fn element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
@@ -52,8 +80,14 @@ mod tests {
 
     #[test]
     fn a_missing_container_is_no_missing_object() {
-        assert_eq!(from_answer(404, "<Code>BlobNotFound</Code>").kind, ErrorKind::NotFound);
-        assert_eq!(from_answer(404, "<Code>ContainerNotFound</Code>").kind, ErrorKind::StorageRefused);
+        assert_eq!(
+            from_answer(404, "<Code>BlobNotFound</Code>").kind,
+            ErrorKind::NotFound
+        );
+        assert_eq!(
+            from_answer(404, "<Code>ContainerNotFound</Code>").kind,
+            ErrorKind::StorageRefused
+        );
         assert_eq!(from_answer(429, "").kind, ErrorKind::StorageUnavailable);
     }
 

@@ -16,7 +16,9 @@ use bytes::Bytes;
 use futures::TryStreamExt;
 use object_store::list::PaginatedListOptions;
 use object_store::path::Path;
-use object_store::{GetOptions, GetResult, ListResult, ObjectMeta, PutMode, PutResult, UpdateVersion};
+use object_store::{
+    GetOptions, GetResult, ListResult, ObjectMeta, PutMode, PutResult, UpdateVersion,
+};
 use tokio::sync::{OnceCell, Semaphore};
 
 use self::client::Client;
@@ -51,7 +53,8 @@ impl Cloud {
 
     /// Parsed, since `Path::from` would percent-encode the name and so mean another object.
     fn path(&self, key: &str) -> Result<Path> {
-        Path::parse(format!("{}{key}", self.prefix)).map_err(|error| self.failed("name", key, error.into()))
+        Path::parse(format!("{}{key}", self.prefix))
+            .map_err(|error| self.failed("name", key, error.into()))
     }
 
     fn failed(&self, action: &str, key: &str, error: object_store::Error) -> Error {
@@ -64,26 +67,47 @@ impl Cloud {
             Provider::Gcs { .. } => version,
             Provider::Azure { .. } => etag,
         };
-        tag.ok_or_else(|| failure!(StorageRefused, "{} does not say which version an object has", self.uri("")))
+        tag.ok_or_else(|| {
+            failure!(
+                StorageRefused,
+                "{} does not say which version an object has",
+                self.uri("")
+            )
+        })
     }
 
     async fn read(&self, key: &str, options: GetOptions) -> Result<GetResult> {
         let path = self.path(key)?;
-        self.client.objects().get_opts(&path, options).await.map_err(|error| self.failed("read", key, error))
+        self.client
+            .objects()
+            .get_opts(&path, options)
+            .await
+            .map_err(|error| self.failed("read", key, error))
     }
 
     async fn head(&self, key: &str) -> Result<Option<ObjectMeta>> {
-        let options = GetOptions { head: true, ..GetOptions::default() };
+        let options = GetOptions {
+            head: true,
+            ..GetOptions::default()
+        };
         Ok(allow_missing(self.read(key, options).await)?.map(|object| object.meta))
     }
 
     async fn placeholder_tag(&self, key: &str) -> Result<Option<String>> {
-        self.head(key).await?.filter(|meta| meta.size == 0).map(|meta| self.tag(meta.e_tag, meta.version)).transpose()
+        self.head(key)
+            .await?
+            .filter(|meta| meta.size == 0)
+            .map(|meta| self.tag(meta.e_tag, meta.version))
+            .transpose()
     }
 
     async fn write(&self, key: &str, bytes: Bytes, mode: PutMode) -> Result<PutResult> {
         let path = self.path(key)?;
-        let sent = self.client.objects().put_opts(&path, bytes.into(), mode.into()).await;
+        let sent = self
+            .client
+            .objects()
+            .put_opts(&path, bytes.into(), mode.into())
+            .await;
         sent.map_err(|error| self.failed("write", key, error))
     }
 
@@ -94,12 +118,19 @@ impl Cloud {
         Ok(allow_missing(removed.at(format!("cannot delete {}", self.uri(key))))?.unwrap_or(false))
     }
 
-    async fn pages(&self, prefix: &str, delimiter: Option<&'static str>) -> Result<Vec<ListResult>> {
+    async fn pages(
+        &self,
+        prefix: &str,
+        delimiter: Option<&'static str>,
+    ) -> Result<Vec<ListResult>> {
         let full = format!("{}{prefix}", self.prefix);
         let (mut pages, mut page_token) = (Vec::new(), None);
         loop {
-            let options =
-                PaginatedListOptions { delimiter: delimiter.map(Into::into), page_token, ..Default::default() };
+            let options = PaginatedListOptions {
+                delimiter: delimiter.map(Into::into),
+                page_token,
+                ..Default::default()
+            };
             let start = (!full.is_empty()).then_some(full.as_str());
             let sent = self.client.listings().list_paginated(start, options).await;
             let page = sent.map_err(|error| self.failed("list", prefix, error))?;
@@ -117,10 +148,16 @@ impl Cloud {
     }
 
     async fn entries(&self, prefix: &str) -> Result<Vec<Entry>> {
-        let objects = self.pages(prefix, None).await?.into_iter().flat_map(|page| page.objects);
+        let objects = self
+            .pages(prefix, None)
+            .await?
+            .into_iter()
+            .flat_map(|page| page.objects);
         let entry = |meta: ObjectMeta| {
             Some(Entry {
-                key: self.relative(&meta.location).filter(|key| key.starts_with(prefix))?,
+                key: self
+                    .relative(&meta.location)
+                    .filter(|key| key.starts_with(prefix))?,
                 size: meta.size,
                 etag: meta.e_tag.unwrap_or_default(),
                 modified_millis: meta.last_modified.timestamp_millis(),
@@ -132,15 +169,24 @@ impl Cloud {
     /// Deletes an object of its own, and then tries to get it back in each way that it can.
     async fn probe_deletes(&self) -> Result<()> {
         let key = format!("~probe-{:016x}", fastrand::u64(..));
-        let written = self.write(&key, Bytes::from_static(b"probe"), PutMode::Overwrite).await?;
+        let written = self
+            .write(&key, Bytes::from_static(b"probe"), PutMode::Overwrite)
+            .await?;
         let tag = self.tag(written.e_tag, written.version.clone())?;
         let soft = self.remove(&key, None).await?;
-        let old = GetOptions { version: written.version, ..GetOptions::default() };
+        let old = GetOptions {
+            version: written.version,
+            ..GetOptions::default()
+        };
         let fault = if soft {
             "has soft delete on, so erased records can be brought back; turn it off"
         } else if allow_missing(self.read(&key, old).await)?.is_some() {
             "keeps old versions readable, and with them the erased records; turn versioning off and delete them"
-        } else if self.swap(&key, Bytes::new(), Some(tag.as_str())).await?.is_some() {
+        } else if self
+            .swap(&key, Bytes::new(), Some(tag.as_str()))
+            .await?
+            .is_some()
+        {
             self.remove(&key, None).await?;
             "lets a conditional write replace a deleted object, so a cancelled upload could still finish"
         } else {
@@ -162,27 +208,54 @@ impl Store for Cloud {
     }
 
     async fn get(&self, key: &str) -> Result<Option<TaggedObject>> {
-        let Some(object) = allow_missing(self.read(key, GetOptions::default()).await)? else { return Ok(None) };
+        let Some(object) = allow_missing(self.read(key, GetOptions::default()).await)? else {
+            return Ok(None);
+        };
         let tag = self.tag(object.meta.e_tag.clone(), object.meta.version.clone())?;
-        Ok(Some(TaggedObject { tag, bytes: object.bytes().await.map_err(|error| self.failed("read", key, error))? }))
+        Ok(Some(TaggedObject {
+            tag,
+            bytes: object
+                .bytes()
+                .await
+                .map_err(|error| self.failed("read", key, error))?,
+        }))
     }
 
     async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Bytes> {
         if range.is_empty() {
             return Ok(Bytes::new());
         }
-        let object = self.read(key, GetOptions { range: Some(range.into()), ..GetOptions::default() }).await?;
-        object.bytes().await.map_err(|error| self.failed("read", key, error))
+        let object = self
+            .read(
+                key,
+                GetOptions {
+                    range: Some(range.into()),
+                    ..GetOptions::default()
+                },
+            )
+            .await?;
+        object
+            .bytes()
+            .await
+            .map_err(|error| self.failed("read", key, error))
     }
 
     async fn open(&self, entry: &Entry) -> Result<File> {
         let key = &entry.key;
         let object = self.read(key, GetOptions::default()).await?;
         if !has_etag(&object.meta, entry) {
-            return Err(failure!(NotFound, "{} changed after it was listed", self.uri(key)));
+            return Err(failure!(
+                NotFound,
+                "{} changed after it was listed",
+                self.uri(key)
+            ));
         }
         let (mut body, mut file) = (object.into_stream(), tempfile::tempfile()?);
-        while let Some(bytes) = body.try_next().await.map_err(|error| self.failed("read", key, error))? {
+        while let Some(bytes) = body
+            .try_next()
+            .await
+            .map_err(|error| self.failed("read", key, error))?
+        {
             file.write_all(&bytes)?;
         }
         file.rewind()?;
@@ -193,13 +266,23 @@ impl Store for Cloud {
         self.write(key, bytes, PutMode::Overwrite).await.map(drop)
     }
 
-    async fn swap(&self, key: &str, bytes: Bytes, expected: Option<&str>) -> Result<Option<String>> {
+    async fn swap(
+        &self,
+        key: &str,
+        bytes: Bytes,
+        expected: Option<&str>,
+    ) -> Result<Option<String>> {
         let mode = match expected {
-            Some(tag) => PutMode::Update(UpdateVersion { e_tag: Some(tag.into()), version: Some(tag.into()) }),
+            Some(tag) => PutMode::Update(UpdateVersion {
+                e_tag: Some(tag.into()),
+                version: Some(tag.into()),
+            }),
             None => PutMode::Create,
         };
         let written = allow_missing(self.write(key, bytes, mode).await)?;
-        written.map(|written| self.tag(written.e_tag, written.version)).transpose()
+        written
+            .map(|written| self.tag(written.e_tag, written.version))
+            .transpose()
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<Entry>> {
@@ -216,15 +299,31 @@ impl Store for Cloud {
 
     async fn folders(&self) -> Result<Vec<String>> {
         let pages = self.pages("", Some("/")).await?;
-        Ok(pages.iter().flat_map(|page| &page.common_prefixes).filter_map(|folder| self.relative(folder)).collect())
+        Ok(pages
+            .iter()
+            .flat_map(|page| &page.common_prefixes)
+            .filter_map(|folder| self.relative(folder))
+            .collect())
     }
 
     /// Only the current ones: see [`Store::check_erasure`].
     async fn versions(&self, prefix: &str) -> Result<Vec<Version>> {
         // On Azure, object_store leaves out the object whose name is the whole prefix.
-        let shorter = prefix.strip_suffix(|last: char| last != '/').unwrap_or(prefix);
-        let entries = self.entries(shorter).await?.into_iter().filter(|entry| entry.key.starts_with(prefix));
-        Ok(entries.map(|entry| Version { key: entry.key, id: None, latest: true }).collect())
+        let shorter = prefix
+            .strip_suffix(|last: char| last != '/')
+            .unwrap_or(prefix);
+        let entries = self
+            .entries(shorter)
+            .await?
+            .into_iter()
+            .filter(|entry| entry.key.starts_with(prefix));
+        Ok(entries
+            .map(|entry| Version {
+                key: entry.key,
+                id: None,
+                latest: true,
+            })
+            .collect())
     }
 
     async fn delete(&self, version: &Version) -> Result<()> {
@@ -232,9 +331,13 @@ impl Store for Cloud {
     }
 
     async fn delete_listed(&self, entry: &Entry) -> Result<()> {
-        let Some(current) = self.head(&entry.key).await? else { return Ok(()) };
+        let Some(current) = self.head(&entry.key).await? else {
+            return Ok(());
+        };
         // A header gives the time to the second, and a listing may give more.
-        if has_etag(&current, entry) && current.last_modified.timestamp() == entry.modified_millis / 1000 {
+        if has_etag(&current, entry)
+            && current.last_modified.timestamp() == entry.modified_millis / 1000
+        {
             let tag = self.tag(current.e_tag, current.version)?;
             self.remove(&entry.key, Some(tag.as_str())).await?;
         }
@@ -248,29 +351,55 @@ impl Store for Cloud {
             None => self.placeholder_tag(key).await?,
             created => created,
         };
-        tag.ok_or_else(|| failure!(StorageUnavailable, "cannot begin the upload of {}", self.uri(key)))
+        tag.ok_or_else(|| {
+            failure!(
+                StorageUnavailable,
+                "cannot begin the upload of {}",
+                self.uri(key)
+            )
+        })
     }
 
     async fn finish_upload(&self, key: &str, upload: &str, blob: &Blob) -> Result<()> {
-        let _held = self.upload_memory.acquire_many(blob.len().min(UPLOAD_MEMORY).div_ceil(KIB) as u32).await;
+        let _held = self
+            .upload_memory
+            .acquire_many(blob.len().min(UPLOAD_MEMORY).div_ceil(KIB) as u32)
+            .await;
         let bytes = blob.read(0..blob.len())?;
         // Only this upload can have put bytes there: a retry has then lost to its own first try.
         if self.swap(key, bytes, Some(upload)).await?.is_some()
-            || self.head(key).await?.is_some_and(|meta| meta.size == blob.len())
+            || self
+                .head(key)
+                .await?
+                .is_some_and(|meta| meta.size == blob.len())
         {
             return Ok(());
         }
-        Err(failure!(NotFound, "the upload of {} was cancelled", self.uri(key)))
+        Err(failure!(
+            NotFound,
+            "the upload of {} was cancelled",
+            self.uri(key)
+        ))
     }
 
     async fn cancel_upload(&self, key: &str, _upload: &str) -> Result<()> {
-        let Some(tag) = self.placeholder_tag(key).await? else { return Ok(()) };
+        let Some(tag) = self.placeholder_tag(key).await? else {
+            return Ok(());
+        };
         // Once the placeholder is replaced, by this call or another, no bytes can arrive that the delete would lose.
-        if self.swap(key, Bytes::new(), Some(tag.as_str())).await?.is_none() {
+        if self
+            .swap(key, Bytes::new(), Some(tag.as_str()))
+            .await?
+            .is_none()
+        {
             match self.placeholder_tag(key).await? {
                 None => return Ok(()),
                 Some(now) if now == tag => {
-                    return Err(failure!(StorageUnavailable, "cannot cancel the upload of {}", self.uri(key)));
+                    return Err(failure!(
+                        StorageUnavailable,
+                        "cannot cancel the upload of {}",
+                        self.uri(key)
+                    ));
                 }
                 Some(_) => {}
             }
@@ -288,6 +417,9 @@ impl Store for Cloud {
                 self.settings.provider.field()
             ));
         }
-        self.deletes_probed.get_or_try_init(|| self.probe_deletes()).await.copied()
+        self.deletes_probed
+            .get_or_try_init(|| self.probe_deletes())
+            .await
+            .copied()
     }
 }

@@ -16,8 +16,14 @@ pub struct CloudSettings {
 /// Without a key, the `GOOGLE_*` or `AZURE_*` variables apply, and then the platform's identity.
 #[derive(Clone)]
 pub enum Provider {
-    Gcs { service_account_key: Option<String> },
-    Azure { account: Option<String>, access_key: Option<String>, sas_token: Option<String> },
+    Gcs {
+        service_account_key: Option<String>,
+    },
+    Azure {
+        account: Option<String>,
+        access_key: Option<String>,
+        sas_token: Option<String>,
+    },
 }
 
 impl Provider {
@@ -52,16 +58,26 @@ impl CloudSettings {
             }
         };
         let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-        if self.bucket.starts_with(plain) && self.bucket.chars().all(|c| plain(c) || marks.contains(c)) {
+        if self.bucket.starts_with(plain)
+            && self.bucket.chars().all(|c| plain(c) || marks.contains(c))
+        {
             return Ok(());
         }
-        Err(invalid!("{field}.{noun}: give only the {noun}'s name, in lower case, and put any folder in the prefix"))
+        Err(invalid!(
+            "{field}.{noun}: give only the {noun}'s name, in lower case, and put any folder in the prefix"
+        ))
     }
 }
 
 pub(super) fn check_account(account: &str) -> Result<()> {
-    if !account.is_empty() && account.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit()) {
+    if !account.is_empty()
+        && account
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
+    {
         return Ok(());
     }
-    Err(invalid!("azure.account: give only the storage account's name, which has lower-case letters and digits"))
+    Err(invalid!(
+        "azure.account: give only the storage account's name, which has lower-case letters and digits"
+    ))
 }

@@ -32,7 +32,12 @@ fn read(bytes: &[u8], wanted: &WantedFields) -> Result<Value, Fault> {
     Ok(value)
 }
 
-pub(super) fn value(parser: &mut Jiter, first: Peek, wanted: &WantedFields, depth: usize) -> Result<Value, Fault> {
+pub(super) fn value(
+    parser: &mut Jiter,
+    first: Peek,
+    wanted: &WantedFields,
+    depth: usize,
+) -> Result<Value, Fault> {
     if depth > MOST_NESTING {
         return Err(Fault);
     }
@@ -56,13 +61,17 @@ pub(super) fn value(parser: &mut Jiter, first: Peek, wanted: &WantedFields, dept
             while let Some(key) = next {
                 let first = parser.peek()?;
                 match key {
-                    Some(key) => entries.push((key, value(parser, first, &WantedFields::All, depth + 1)?)),
+                    Some(key) => {
+                        entries.push((key, value(parser, first, &WantedFields::All, depth + 1)?))
+                    }
                     None => parser.known_skip(first)?,
                 }
                 next = parser.next_key()?.map(kept);
             }
             Value::Map(entries)
         }
-        _ => Value::number(std::str::from_utf8(parser.known_number_bytes(first)?).map_err(|_| Fault)?),
+        _ => Value::number(
+            std::str::from_utf8(parser.known_number_bytes(first)?).map_err(|_| Fault)?,
+        ),
     })
 }

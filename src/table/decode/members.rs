@@ -28,11 +28,22 @@ impl<K: Copy> Members<K> {
     ) -> Result<usize, Fault> {
         let (mut rest, mut number) = (bytes, 0);
         loop {
-            if !self.leads.get(number).is_some_and(|(lead, _)| rest.starts_with(lead)) {
+            if !self
+                .leads
+                .get(number)
+                .is_some_and(|(lead, _)| rest.starts_with(lead))
+            {
                 let mut parser = Jiter::new(rest);
-                let key = if number == 0 { parser.next_object()? } else { parser.next_key()? }.map(&identify);
+                let key = if number == 0 {
+                    parser.next_object()?
+                } else {
+                    parser.next_key()?
+                }
+                .map(&identify);
                 let (lead, after) = rest.split_at(parser.current_index());
-                let Some(key) = key else { return Ok(bytes.len() - after.len()) };
+                let Some(key) = key else {
+                    return Ok(bytes.len() - after.len());
+                };
                 match self.leads.get_mut(number) {
                     Some(known) => *known = (lead.into(), key),
                     None => self.leads.push((lead.into(), key)),
@@ -51,7 +62,12 @@ impl<K: Copy> Members<K> {
 impl Members<()> {
     /// The length of the object that `bytes` start with, if it is valid and all there.
     pub fn skip(&mut self, bytes: &[u8]) -> Option<usize> {
-        self.walk(bytes, |_| (), |(), parser, first, _| Ok(parser.known_skip(first)?)).ok()
+        self.walk(
+            bytes,
+            |_| (),
+            |(), parser, first, _| Ok(parser.known_skip(first)?),
+        )
+        .ok()
     }
 }
 
@@ -61,14 +77,23 @@ mod tests {
 
     #[test]
     fn agrees_with_the_parser_whatever_came_before() {
-        let good =
-            [r#"{"a":1,"b":"x","c":[{"d":null}]}"#, r#" { "a" : 1.5 , "b\u0041":true }"#, r#"{"a":{},"b":-1e3}"#, "{}"];
+        let good = [
+            r#"{"a":1,"b":"x","c":[{"d":null}]}"#,
+            r#" { "a" : 1.5 , "b\u0041":true }"#,
+            r#"{"a":{},"b":-1e3}"#,
+            "{}",
+        ];
         let members = std::cell::RefCell::new(Members::default());
         crate::support::fuzz::text(&good, 20_000, |text| {
             let bytes = text.as_bytes();
             let mut parser = Jiter::new(bytes);
-            let valid = parser.peek().is_ok_and(|first| first == Peek::Object) && parser.next_skip().is_ok();
-            assert_eq!(members.borrow_mut().skip(bytes), valid.then(|| parser.current_index()), "{text}");
+            let valid = parser.peek().is_ok_and(|first| first == Peek::Object)
+                && parser.next_skip().is_ok();
+            assert_eq!(
+                members.borrow_mut().skip(bytes),
+                valid.then(|| parser.current_index()),
+                "{text}"
+            );
             valid
         });
     }

@@ -41,14 +41,17 @@ pub struct Decoder {
 
 /// The schema id of bytes in Confluent's wire format, and what follows it.
 pub fn framed(bytes: &[u8]) -> Option<(u32, &[u8])> {
-    let (&[0, id @ ..], body) = bytes.split_first_chunk::<5>()? else { return None };
+    let (&[0, id @ ..], body) = bytes.split_first_chunk::<5>()? else {
+        return None;
+    };
     Some((u32::from_be_bytes(id), body))
 }
 
 /// Bytes with no schema: text if they read as text.
 pub fn plain_value(bytes: &[u8]) -> Value {
-    let text =
-        std::str::from_utf8(bytes).ok().filter(|text| !text.contains(|c: char| c.is_control() && !c.is_whitespace()));
+    let text = std::str::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains(|c: char| c.is_control() && !c.is_whitespace()));
     text.map_or_else(|| Value::Bytes(bytes.to_vec()), Value::from)
 }
 
@@ -73,7 +76,10 @@ impl Decoder {
             other => Err(format!("unknown schema type {other}")),
         };
         let compiled = compiled.unwrap_or_else(|cause| {
-            tracing::warn!("schema {} is unusable, so its records count as undecodable: {cause}", schema.id);
+            tracing::warn!(
+                "schema {} is unusable, so its records count as undecodable: {cause}",
+                schema.id
+            );
             Compiled::Unusable
         });
         self.schemas.insert(schema.id, Arc::new(compiled));
@@ -87,11 +93,15 @@ impl Decoder {
             Some((id, _)) if !self.knows(id) => return Payload::UnknownSchema,
             Some((id, body)) => self.decode_framed(id, body),
         };
-        decoded.filter(|value| matches!(value, Value::Map(_))).map_or(Payload::Undecodable, Payload::Fields)
+        decoded
+            .filter(|value| matches!(value, Value::Map(_)))
+            .map_or(Payload::Undecodable, Payload::Fields)
     }
 
     pub fn decode_key(&self, bytes: &[u8]) -> Value {
-        framed(bytes).and_then(|(id, body)| self.decode_framed(id, body)).unwrap_or_else(|| plain_value(bytes))
+        framed(bytes)
+            .and_then(|(id, body)| self.decode_framed(id, body))
+            .unwrap_or_else(|| plain_value(bytes))
     }
 
     fn decode_framed(&self, id: u32, body: &[u8]) -> Option<Value> {

@@ -21,13 +21,21 @@ impl<'n, 'a> PlainFields<'n, 'a> {
     pub fn new(names: impl IntoIterator<Item = Option<&'n str>>) -> Self {
         let names = Vec::from_iter(names);
         let (texts, others) = (vec![None; names.len()], vec![Value::Null; names.len()]);
-        PlainFields { names, members: Members::default(), texts, others }
+        PlainFields {
+            names,
+            members: Members::default(),
+            texts,
+            others,
+        }
     }
 
     /// False if there is no name, or if the payload is anything but a JSON object.
     pub fn read(&mut self, payload: &'a [u8]) -> bool {
         self.texts.fill(None);
-        self.others.iter_mut().filter(|other| !other.is_null()).for_each(|other| *other = Value::Null);
+        self.others
+            .iter_mut()
+            .filter(|other| !other.is_null())
+            .for_each(|other| *other = Value::Null);
         self.names.iter().any(Option::is_some) && self.read_object(payload).is_ok()
     }
 
@@ -47,22 +55,28 @@ impl<'n, 'a> PlainFields<'n, 'a> {
 
     fn read_object(&mut self, payload: &'a [u8]) -> Result<(), Fault> {
         let identify = |key: &str| self.names.iter().position(|name| *name == Some(key));
-        let length = self.members.walk(payload, identify, |position, parser, first, bytes| {
-            let Some(position) = position else { return Ok(parser.known_skip(first)?) };
-            if first != Peek::String {
-                self.texts[position] = None;
-                self.others[position] = json::value(parser, first, &WantedFields::All, 1)?;
-                return Ok(());
-            }
-            let start = parser.current_index() + 1;
-            let text = parser.known_str()?;
-            // The parser copies a string only to undo escapes.
-            self.texts[position] = bytes.get(start..start + text.len()).filter(|seen| seen.as_ptr() == text.as_ptr());
-            if self.texts[position].is_none() {
-                self.others[position] = text.into();
-            }
-            Ok(())
-        })?;
+        let length = self
+            .members
+            .walk(payload, identify, |position, parser, first, bytes| {
+                let Some(position) = position else {
+                    return Ok(parser.known_skip(first)?);
+                };
+                if first != Peek::String {
+                    self.texts[position] = None;
+                    self.others[position] = json::value(parser, first, &WantedFields::All, 1)?;
+                    return Ok(());
+                }
+                let start = parser.current_index() + 1;
+                let text = parser.known_str()?;
+                // The parser copies a string only to undo escapes.
+                self.texts[position] = bytes
+                    .get(start..start + text.len())
+                    .filter(|seen| seen.as_ptr() == text.as_ptr());
+                if self.texts[position].is_none() {
+                    self.others[position] = text.into();
+                }
+                Ok(())
+            })?;
         Ok(Jiter::new(&payload[length..]).finish()?)
     }
 }

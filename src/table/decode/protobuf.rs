@@ -21,11 +21,20 @@ struct Sources(HashMap<String, String>);
 
 impl FileResolver for Sources {
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
-        let text = self.0.get(name).ok_or_else(|| protox::Error::file_not_found(name))?;
+        let text = self
+            .0
+            .get(name)
+            .ok_or_else(|| protox::Error::file_not_found(name))?;
         // Some clients register a compiled descriptor in base64, and some registries give it back as it came.
-        let compiled = BASE64_STANDARD.decode(text).ok().and_then(|bytes| FileDescriptorProto::decode(&bytes[..]).ok());
+        let compiled = BASE64_STANDARD
+            .decode(text)
+            .ok()
+            .and_then(|bytes| FileDescriptorProto::decode(&bytes[..]).ok());
         match compiled {
-            Some(file) => Ok(File::from_file_descriptor_proto(FileDescriptorProto { name: Some(name.into()), ..file })),
+            Some(file) => Ok(File::from_file_descriptor_proto(FileDescriptorProto {
+                name: Some(name.into()),
+                ..file
+            })),
             None => File::from_source(name, text),
         }
     }
@@ -34,39 +43,76 @@ impl FileResolver for Sources {
 impl Messages {
     pub fn new(schema: &WriterSchema) -> Result<Messages, String> {
         let mut files = ChainFileResolver::new();
-        let references = schema.references.iter().map(|file| (file.name.clone(), file.text.clone()));
-        files.add(Sources(references.chain([(ROOT.into(), schema.text.clone())]).collect()));
+        let references = schema
+            .references
+            .iter()
+            .map(|file| (file.name.clone(), file.text.clone()));
+        files.add(Sources(
+            references
+                .chain([(ROOT.into(), schema.text.clone())])
+                .collect(),
+        ));
         files.add(GoogleFileResolver::new());
         let mut compiler = protox::Compiler::with_file_resolver(files);
-        compiler.open_file(ROOT).map_err(|error| error.to_string())?;
-        compiler.descriptor_pool().get_file_by_name(ROOT).map(Messages).ok_or_else(|| "it is empty".into())
+        compiler
+            .open_file(ROOT)
+            .map_err(|error| error.to_string())?;
+        compiler
+            .descriptor_pool()
+            .get_file_by_name(ROOT)
+            .map(Messages)
+            .ok_or_else(|| "it is empty".into())
     }
 
     /// The body starts with the path to its message type within the file: a count, then that many indexes.
     pub fn decode(&self, mut body: &[u8]) -> Option<Value> {
-        let mut zigzag = || decode_varint(&mut body).ok().filter(|raw| raw % 2 == 0).map(|raw| (raw / 2) as usize);
+        let mut zigzag = || {
+            decode_varint(&mut body)
+                .ok()
+                .filter(|raw| raw % 2 == 0)
+                .map(|raw| (raw / 2) as usize)
+        };
         let depth = zigzag()?;
-        let mut message = self.0.messages().nth(if depth == 0 { 0 } else { zigzag()? })?;
+        let mut message = self
+            .0
+            .messages()
+            .nth(if depth == 0 { 0 } else { zigzag()? })?;
         for _ in 1..depth {
             let nested = message.child_messages().nth(zigzag()?)?;
             message = nested;
         }
-        DynamicMessage::decode(message, body).ok().map(|message| message_value(&message))
+        DynamicMessage::decode(message, body)
+            .ok()
+            .map(|message| message_value(&message))
     }
 }
 
 fn message_value(message: &DynamicMessage) -> Value {
     let descriptor = message.descriptor();
     // A proto3 field that holds its zero value is not on the wire, yet it has that value.
-    let present = descriptor.fields().filter(|field| !field.supports_presence() || message.has_field(field));
-    let fields = present.map(|field| (field.name().to_owned(), value(&message.get_field(&field), &field.kind())));
+    let present = descriptor
+        .fields()
+        .filter(|field| !field.supports_presence() || message.has_field(field));
+    let fields = present.map(|field| {
+        (
+            field.name().to_owned(),
+            value(&message.get_field(&field), &field.kind()),
+        )
+    });
     let fields = Value::Map(fields.collect());
-    let part = |name| fields.get(name).and_then(|part| part.integer().ok()).unwrap_or(0);
+    let part = |name| {
+        fields
+            .get(name)
+            .and_then(|part| part.integer().ok())
+            .unwrap_or(0)
+    };
     match descriptor.parent_file().name() {
         "google/protobuf/wrappers.proto" => fields.get("value").cloned().unwrap_or_default(),
-        "google/protobuf/timestamp.proto" => {
-            Value::Int(part("seconds").saturating_mul(1000).saturating_add(part("nanos") / 1_000_000))
-        }
+        "google/protobuf/timestamp.proto" => Value::Int(
+            part("seconds")
+                .saturating_mul(1000)
+                .saturating_add(part("nanos") / 1_000_000),
+        ),
         _ => fields,
     }
 }
@@ -89,9 +135,14 @@ fn value(proto: &Proto, kind: &Kind) -> Value {
         Proto::Message(message) => message_value(message),
         Proto::List(items) => Value::List(items.iter().map(|item| value(item, kind)).collect()),
         Proto::Map(entries) => {
-            let kind = kind.as_message().map_or(Kind::Bytes, |entry| entry.map_entry_value_field().kind());
+            let kind = kind
+                .as_message()
+                .map_or(Kind::Bytes, |entry| entry.map_entry_value_field().kind());
             let key_text = |key: &MapKey| value(&key.clone().into(), &Kind::String).into_text();
-            let mut entries: Vec<_> = entries.iter().map(|(key, item)| (key_text(key), value(item, &kind))).collect();
+            let mut entries: Vec<_> = entries
+                .iter()
+                .map(|(key, item)| (key_text(key), value(item, &kind)))
+                .collect();
             // They arrive in hash order, and a rebuilt segment must come out the same.
             entries.sort_by(|a, b| a.0.cmp(&b.0));
             Value::Map(entries)

@@ -12,7 +12,11 @@ pub enum WantedFields {
 
 impl WantedFields {
     pub fn paths<'a>(paths: impl IntoIterator<Item = &'a str>) -> WantedFields {
-        let prefixes = |path: &'a str| path.match_indices('.').map(|(dot, _)| &path[..dot]).chain([path]);
+        let prefixes = |path: &'a str| {
+            path.match_indices('.')
+                .map(|(dot, _)| &path[..dot])
+                .chain([path])
+        };
         let in_payload = paths.into_iter().filter(|path| !envelope_only(path));
         WantedFields::Only(in_payload.flat_map(prefixes).map(str::to_owned).collect())
     }
@@ -22,7 +26,11 @@ impl WantedFields {
     }
 
     pub fn names(&self) -> Vec<String> {
-        if let WantedFields::Only(names) = self { names.iter().cloned().collect() } else { Vec::new() }
+        if let WantedFields::Only(names) = self {
+            names.iter().cloned().collect()
+        } else {
+            Vec::new()
+        }
     }
 
     pub(super) fn contains(&self, name: &str) -> bool {

@@ -15,24 +15,44 @@ impl Expr {
         Ok(match self {
             Expr::Literal(value) => value.clone(),
             Expr::Field(name) => row.field(name)?,
-            Expr::Call(function, arguments) => function
-                .call(&arguments.iter().map(|argument| argument.evaluate(row)).collect::<Result<Vec<_>, _>>()?)?,
+            Expr::Call(function, arguments) => function.call(
+                &arguments
+                    .iter()
+                    .map(|argument| argument.evaluate(row))
+                    .collect::<Result<Vec<_>, _>>()?,
+            )?,
             Expr::Compare(left, orderings, right) => {
                 let left = left.evaluate(row)?;
                 // A long IN list is not copied for each row.
-                let right = if let Expr::Literal(value) = &**right { value } else { &right.evaluate(row)? };
-                if left.elements().iter().chain(right.elements().first()).any(|value| matches!(value, Value::Map(_))) {
+                let right = if let Expr::Literal(value) = &**right {
+                    value
+                } else {
+                    &right.evaluate(row)?
+                };
+                if left
+                    .elements()
+                    .iter()
+                    .chain(right.elements().first())
+                    .any(|value| matches!(value, Value::Map(_)))
+                {
                     return Err(Fault);
                 }
-                let pairs = left.elements().iter().flat_map(|a| right.elements().iter().map(move |b| (a, b)));
+                let pairs = left
+                    .elements()
+                    .iter()
+                    .flat_map(|a| right.elements().iter().map(move |b| (a, b)));
                 any(pairs.map(|(a, b)| a.compare(b).map(|ordering| orderings.contains(&ordering))))
             }
             Expr::Like(text, pattern) => {
-                let matches = |value: &Value| (!value.is_null()).then(|| pattern.is_match(&value.clone().into_text()));
+                let matches = |value: &Value| {
+                    (!value.is_null()).then(|| pattern.is_match(&value.clone().into_text()))
+                };
                 any(text.evaluate(row)?.elements().iter().map(matches))
             }
             Expr::IsNull(inner) => Value::Bool(inner.evaluate(row)?.is_null()),
-            Expr::Not(inner) => inner.truth(row)?.map_or(Value::Null, |truth| Value::Bool(!truth)),
+            Expr::Not(inner) => inner
+                .truth(row)?
+                .map_or(Value::Null, |truth| Value::Bool(!truth)),
             Expr::And(terms) => connect(terms, false, row)?,
             Expr::Or(terms) => connect(terms, true, row)?,
             Expr::Case(parts) => {
@@ -47,7 +67,9 @@ impl Expr {
             }
             Expr::Coalesce(choices) => {
                 let mut values = choices.iter().map(|choice| choice.evaluate(row));
-                values.find(|value| !matches!(value, Ok(Value::Null))).unwrap_or(Ok(Value::Null))?
+                values
+                    .find(|value| !matches!(value, Ok(Value::Null)))
+                    .unwrap_or(Ok(Value::Null))?
             }
             Expr::Cast(inner, data_type) => match inner.evaluate(row)? {
                 // Unlike a column, a cast takes the text of a fraction for a whole number.
@@ -58,9 +80,12 @@ impl Expr {
             },
             Expr::Comparable(inner, data_type) => data_type.comparable(inner.evaluate(row)?),
             Expr::Split(inner) => match inner.evaluate(row)? {
-                Value::Text(text) => {
-                    Value::List(text.split(';').filter(|part| !part.is_empty()).map(Value::from).collect())
-                }
+                Value::Text(text) => Value::List(
+                    text.split(';')
+                        .filter(|part| !part.is_empty())
+                        .map(Value::from)
+                        .collect(),
+                ),
                 other => other,
             },
             Expr::Unknown => return Err(Fault),
@@ -89,7 +114,11 @@ fn any(truths: impl Iterator<Item = Option<bool>>) -> Value {
             other => known = Some(known.unwrap_or(true) && other.is_some()),
         }
     }
-    if known == Some(true) { Value::Bool(false) } else { Value::Null }
+    if known == Some(true) {
+        Value::Bool(false)
+    } else {
+        Value::Null
+    }
 }
 
 /// AND and OR: one term that equals `decisive` settles it, even if another fails.

@@ -26,7 +26,14 @@ pub(super) const fn function(
     arity: RangeInclusive<usize>,
     body: fn(&[Value]) -> Outcome,
 ) -> Function {
-    Function { names, arity, body, takes_null: false, is_test: false, checks: &[] }
+    Function {
+        names,
+        arity,
+        body,
+        takes_null: false,
+        is_test: false,
+        checks: &[],
+    }
 }
 
 impl Function {
@@ -58,8 +65,15 @@ impl Function {
     pub(super) fn check(&self, arguments: &[Option<&Value>]) -> Result<(), String> {
         if !self.arity.contains(&arguments.len()) {
             let (least, most) = (self.arity.start(), self.arity.end());
-            let wanted = if least == most { least.to_string() } else { format!("{least} to {most}") };
-            return Err(format!("it takes {wanted} arguments, not {}", arguments.len()));
+            let wanted = if least == most {
+                least.to_string()
+            } else {
+                format!("{least} to {most}")
+            };
+            return Err(format!(
+                "it takes {wanted} arguments, not {}",
+                arguments.len()
+            ));
         }
         for (position, valid, what) in self.checks {
             if matches!(arguments.get(*position), Some(Some(Value::Text(text))) if !valid(text)) {
@@ -70,7 +84,11 @@ impl Function {
     }
 
     pub(super) fn call(&self, arguments: &[Value]) -> Outcome {
-        if !self.takes_null && arguments.iter().any(Value::is_null) { Ok(Value::Null) } else { (self.body)(arguments) }
+        if !self.takes_null && arguments.iter().any(Value::is_null) {
+            Ok(Value::Null)
+        } else {
+            (self.body)(arguments)
+        }
     }
 }
 

@@ -4,7 +4,8 @@ use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 use regex::RegexBuilder;
 use sqlparser::ast::{
-    self, BinaryOperator, Expr as Sql, FunctionArg, FunctionArgExpr, FunctionArguments, UnaryOperator,
+    self, BinaryOperator, Expr as Sql, FunctionArg, FunctionArgExpr, FunctionArguments,
+    UnaryOperator,
 };
 use sqlparser::dialect::GenericDialect;
 use sqlparser::keywords::Keyword;
@@ -23,7 +24,10 @@ const MOST_TOKENS: usize = 1000;
 /// Every other word is a name, so that `user`, `group` and `timestamp` need no quotes.
 const KEYWORDS: [Keyword; 18] = {
     use Keyword::*;
-    [AND, OR, NOT, IN, IS, NULL, TRUE, FALSE, LIKE, ILIKE, BETWEEN, CASE, WHEN, THEN, ELSE, END, CAST, AS]
+    [
+        AND, OR, NOT, IN, IS, NULL, TRUE, FALSE, LIKE, ILIKE, BETWEEN, CASE, WHEN, THEN, ELSE, END,
+        CAST, AS,
+    ]
 };
 
 #[derive(Debug)]
@@ -53,9 +57,13 @@ type Result<T> = std::result::Result<T, ParseError>;
 
 fn syntax_error(place: impl std::fmt::Display) -> ParseError {
     let place = place.to_string();
-    let column = place.rsplit_once("Column: ").and_then(|(_, column)| column.parse::<u32>().ok());
+    let column = place
+        .rsplit_once("Column: ")
+        .and_then(|(_, column)| column.parse::<u32>().ok());
     let at = column.map_or("at the end".into(), |column| format!("at column {column}"));
-    ParseError::Syntax(format!("not a valid SQL expression: check the quotes, brackets and operators {at}"))
+    ParseError::Syntax(format!(
+        "not a valid SQL expression: check the quotes, brackets and operators {at}"
+    ))
 }
 
 impl Expr {
@@ -63,7 +71,9 @@ impl Expr {
         if text.trim_start().to_ascii_lowercase().starts_with("groovy") && text.contains('{') {
             return Err(ParseError::Unsupported("Groovy".into()));
         }
-        let mut tokens = Tokenizer::new(&GenericDialect, text).tokenize_with_location().map_err(syntax_error)?;
+        let mut tokens = Tokenizer::new(&GenericDialect, text)
+            .tokenize_with_location()
+            .map_err(syntax_error)?;
         tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
         if matches!(tokens.first().map(|first| &first.token), Some(Token::Word(word)) if word.keyword == Keyword::WHERE)
         {
@@ -73,13 +83,17 @@ impl Expr {
         for token in &mut tokens {
             match &mut token.token {
                 Token::Number(..) | Token::SingleQuotedString(_) | Token::Comma => continue,
-                Token::Word(word) if !KEYWORDS.contains(&word.keyword) => word.keyword = Keyword::NoKeyword,
+                Token::Word(word) if !KEYWORDS.contains(&word.keyword) => {
+                    word.keyword = Keyword::NoKeyword
+                }
                 _ => {}
             }
             structure += 1;
         }
         if structure > MOST_TOKENS {
-            return Err(ParseError::Syntax(format!("more than {MOST_TOKENS} names and operators; use IN (...)")));
+            return Err(ParseError::Syntax(format!(
+                "more than {MOST_TOKENS} names and operators; use IN (...)"
+            )));
         }
         let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
         let sql = parser.parse_expr().map_err(|error| match error {
@@ -92,7 +106,10 @@ impl Expr {
             return Err(syntax_error(parser.peek_token().span.start));
         }
         let mut translator = Translator { reads_clock: false };
-        Ok(Parsed { expr: translator.expr(&sql)?, reads_clock: translator.reads_clock })
+        Ok(Parsed {
+            expr: translator.expr(&sql)?,
+            reads_clock: translator.reads_clock,
+        })
     }
 }
 
@@ -101,7 +118,11 @@ struct Translator {
 }
 
 fn negated_if(negated: bool, expr: Expr) -> Expr {
-    if negated { Expr::Not(expr.into()) } else { expr }
+    if negated {
+        Expr::Not(expr.into())
+    } else {
+        expr
+    }
 }
 
 fn unsupported<T>(what: &str) -> Result<T> {
@@ -112,14 +133,30 @@ impl Translator {
     fn expr(&mut self, sql: &Sql) -> Result<Expr> {
         Ok(match sql {
             Sql::Identifier(name) => Expr::Field(name.value.clone()),
-            Sql::CompoundIdentifier(parts) => {
-                Expr::Field(parts.iter().map(|part| &part.value[..]).collect::<Vec<_>>().join("."))
-            }
+            Sql::CompoundIdentifier(parts) => Expr::Field(
+                parts
+                    .iter()
+                    .map(|part| &part.value[..])
+                    .collect::<Vec<_>>()
+                    .join("."),
+            ),
             Sql::Value(literal) => Expr::Literal(literal_value(&literal.value)?),
-            Sql::Nested(inner) | Sql::UnaryOp { op: UnaryOperator::Plus, expr: inner } => self.expr(inner)?,
-            Sql::UnaryOp { op: UnaryOperator::Not, expr } => Expr::Not(self.expr(expr)?.into()),
-            Sql::UnaryOp { op: UnaryOperator::Minus, expr } => match self.expr(expr)? {
-                Expr::Literal(number @ (Value::Int(0..) | Value::Decimal(_))) if !number.to_json().starts_with('-') => {
+            Sql::Nested(inner)
+            | Sql::UnaryOp {
+                op: UnaryOperator::Plus,
+                expr: inner,
+            } => self.expr(inner)?,
+            Sql::UnaryOp {
+                op: UnaryOperator::Not,
+                expr,
+            } => Expr::Not(self.expr(expr)?.into()),
+            Sql::UnaryOp {
+                op: UnaryOperator::Minus,
+                expr,
+            } => match self.expr(expr)? {
+                Expr::Literal(number @ (Value::Int(0..) | Value::Decimal(_)))
+                    if !number.to_json().starts_with('-') =>
+                {
                     Expr::Literal(Value::number(&format!("-{}", number.to_json())))
                 }
                 other => self.call("minus", vec![Expr::Literal(Value::Int(0)), other])?,
@@ -127,25 +164,62 @@ impl Translator {
             Sql::BinaryOp { left, op, right } => self.binary(left, op, right)?,
             Sql::IsNull(inner) => Expr::IsNull(self.expr(inner)?.into()),
             Sql::IsNotNull(inner) => Expr::Not(Expr::IsNull(self.expr(inner)?.into()).into()),
-            Sql::Between { expr, negated, low, high } => {
-                let bounds =
-                    vec![self.compare(expr, &[Greater, Equal], low)?, self.compare(expr, &[Less, Equal], high)?];
+            Sql::Between {
+                expr,
+                negated,
+                low,
+                high,
+            } => {
+                let bounds = vec![
+                    self.compare(expr, &[Greater, Equal], low)?,
+                    self.compare(expr, &[Less, Equal], high)?,
+                ];
                 negated_if(*negated, Expr::And(bounds))
             }
-            Sql::In { expr, target: ast::InTarget::List(items), negated, .. } => {
+            Sql::In {
+                expr,
+                target: ast::InTarget::List(items),
+                negated,
+                ..
+            } => {
                 let literal = |item: Expr| {
-                    if let Expr::Literal(value) = item { Ok(value) } else { unsupported("IN with more than literals") }
+                    if let Expr::Literal(value) = item {
+                        Ok(value)
+                    } else {
+                        unsupported("IN with more than literals")
+                    }
                 };
-                let values = items.iter().map(|item| self.expr(item).and_then(literal)).collect::<Result<_>>()?;
+                let values = items
+                    .iter()
+                    .map(|item| self.expr(item).and_then(literal))
+                    .collect::<Result<_>>()?;
                 let any_of = Expr::Literal(Value::List(values));
-                negated_if(*negated, Expr::Compare(self.expr(expr)?.into(), &[Equal], any_of.into()))
+                negated_if(
+                    *negated,
+                    Expr::Compare(self.expr(expr)?.into(), &[Equal], any_of.into()),
+                )
             }
-            Sql::Like { negated, expr, pattern, .. } => negated_if(*negated, self.like(expr, pattern, false)?),
-            Sql::ILike { negated, expr, pattern, .. } => negated_if(*negated, self.like(expr, pattern, true)?),
-            Sql::Cast { expr, data_type, .. } => {
-                Expr::Cast(self.expr(expr)?.into(), cast_type(&data_type.to_string())?)
-            }
-            Sql::Case { operand, conditions, else_result, .. } => {
+            Sql::Like {
+                negated,
+                expr,
+                pattern,
+                ..
+            } => negated_if(*negated, self.like(expr, pattern, false)?),
+            Sql::ILike {
+                negated,
+                expr,
+                pattern,
+                ..
+            } => negated_if(*negated, self.like(expr, pattern, true)?),
+            Sql::Cast {
+                expr, data_type, ..
+            } => Expr::Cast(self.expr(expr)?.into(), cast_type(&data_type.to_string())?),
+            Sql::Case {
+                operand,
+                conditions,
+                else_result,
+                ..
+            } => {
                 let mut parts = Vec::new();
                 for branch in conditions {
                     parts.push(match operand {
@@ -154,10 +228,19 @@ impl Translator {
                     });
                     parts.push(self.expr(&branch.result)?);
                 }
-                parts.extend(else_result.as_deref().map(|result| self.expr(result)).transpose()?);
+                parts.extend(
+                    else_result
+                        .as_deref()
+                        .map(|result| self.expr(result))
+                        .transpose()?,
+                );
                 Expr::Case(parts)
             }
-            Sql::Function(ast::Function { name, args: FunctionArguments::List(list), .. }) => {
+            Sql::Function(ast::Function {
+                name,
+                args: FunctionArguments::List(list),
+                ..
+            }) => {
                 let argument = |argument: &FunctionArg| match argument {
                     FunctionArg::Unnamed(FunctionArgExpr::Expr(sql)) => self.expr(sql),
                     _ => unsupported("a named or `*` argument"),
@@ -174,7 +257,9 @@ impl Translator {
             BinaryOperator::And => return Ok(Expr::And(vec![self.expr(left)?, self.expr(right)?])),
             BinaryOperator::Or => return Ok(Expr::Or(vec![self.expr(left)?, self.expr(right)?])),
             BinaryOperator::Eq => return self.compare(left, &[Equal], right),
-            BinaryOperator::NotEq => return Ok(Expr::Not(self.compare(left, &[Equal], right)?.into())),
+            BinaryOperator::NotEq => {
+                return Ok(Expr::Not(self.compare(left, &[Equal], right)?.into()));
+            }
             BinaryOperator::Lt => return self.compare(left, &[Less], right),
             BinaryOperator::LtEq => return self.compare(left, &[Less, Equal], right),
             BinaryOperator::Gt => return self.compare(left, &[Greater], right),
@@ -192,7 +277,11 @@ impl Translator {
     }
 
     fn compare(&mut self, left: &Sql, orderings: &'static [Ordering], right: &Sql) -> Result<Expr> {
-        Ok(Expr::Compare(self.expr(left)?.into(), orderings, self.expr(right)?.into()))
+        Ok(Expr::Compare(
+            self.expr(left)?.into(),
+            orderings,
+            self.expr(right)?.into(),
+        ))
     }
 
     fn like(&mut self, text: &Sql, pattern: &Sql, any_case: bool) -> Result<Expr> {
@@ -209,7 +298,9 @@ impl Translator {
                 plain => regex.push_str(&regex::escape(&plain.to_string())),
             }
         }
-        let regex = RegexBuilder::new(&format!("^(?s:{regex})$")).case_insensitive(any_case).build();
+        let regex = RegexBuilder::new(&format!("^(?s:{regex})$"))
+            .case_insensitive(any_case)
+            .build();
         Ok(Expr::Like(
             self.expr(text)?.into(),
             regex.map_err(|_| ParseError::Syntax("a LIKE pattern is too long".into()))?,
@@ -228,23 +319,31 @@ impl Translator {
         };
         Ok(match (folded.as_str(), ordering, &arguments[..]) {
             ("coalesce", ..) => Expr::Coalesce(arguments),
-            ("isnull" | "isnotnull", _, [_]) => {
-                negated_if(folded == "isnotnull", Expr::IsNull(arguments.remove(0).into()))
-            }
+            ("isnull" | "isnotnull", _, [_]) => negated_if(
+                folded == "isnotnull",
+                Expr::IsNull(arguments.remove(0).into()),
+            ),
             (_, Some(ordering), [_, _]) => negated_if(
                 folded == "notequals",
-                Expr::Compare(arguments.remove(0).into(), ordering, arguments.remove(0).into()),
+                Expr::Compare(
+                    arguments.remove(0).into(),
+                    ordering,
+                    arguments.remove(0).into(),
+                ),
             ),
             ("now", _, []) => self.ago(jiff::Span::new())?,
-            ("ago", _, [Expr::Literal(Value::Text(span))]) => self.ago(
-                span.parse()
-                    .map_err(|_| ParseError::Syntax("ago() takes a duration such as 'P30D' or 'PT1H'".into()))?,
-            )?,
+            ("ago", _, [Expr::Literal(Value::Text(span))]) => {
+                self.ago(span.parse().map_err(|_| {
+                    ParseError::Syntax("ago() takes a duration such as 'P30D' or 'PT1H'".into())
+                })?)?
+            }
             _ => {
-                let function =
-                    function_named(&folded).ok_or_else(|| ParseError::Unsupported(format!("the function `{name}`")))?;
+                let function = function_named(&folded)
+                    .ok_or_else(|| ParseError::Unsupported(format!("the function `{name}`")))?;
                 let literals: Vec<_> = arguments.iter().map(Expr::literal).collect();
-                function.check(&literals).map_err(|problem| ParseError::Syntax(format!("{name}(): {problem}")))?;
+                function
+                    .check(&literals)
+                    .map_err(|problem| ParseError::Syntax(format!("{name}(): {problem}")))?;
                 Expr::Call(function, arguments)
             }
         })
@@ -252,7 +351,9 @@ impl Translator {
 
     fn ago(&mut self, span: jiff::Span) -> Result<Expr> {
         self.reads_clock = true;
-        let then = jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).checked_sub(span);
+        let then = jiff::Timestamp::now()
+            .to_zoned(jiff::tz::TimeZone::UTC)
+            .checked_sub(span);
         let then = then.map_err(|_| ParseError::Syntax("ago() reaches too far back".into()))?;
         Ok(Expr::Literal(Value::Int(then.timestamp().as_millisecond())))
     }

@@ -6,7 +6,11 @@ use crate::table::decode::parse_json;
 fn evaluate(text: &str) -> String {
     let row = br#"{"a": 7, "big": 9007199254740993, "s": "It's", "user": {"tags": ["x", "y"], "n": null},
             "group": "g", "timestamp": 1767229323456, "items": [{"id": 1}, {"id": 2}], "j": "{\"k\": [4, 5]}"}"#;
-    Expr::parse(text).unwrap().expr.evaluate(&parse_json(row).unwrap()).map_or("fault".into(), |v| v.to_json())
+    Expr::parse(text)
+        .unwrap()
+        .expr
+        .evaluate(&parse_json(row).unwrap())
+        .map_or("fault".into(), |v| v.to_json())
 }
 
 #[test]
@@ -26,7 +30,10 @@ fn evaluates_operators() {
         ("user.n = 1 OR a = 8", "null"),
         ("NOT (user.n = 1)", "null"),
         ("user.n IS NULL AND s LIKE 'I_''%'", "true"),
-        ("CASE WHEN a > 9 THEN 'big' WHEN a > 5 THEN 'mid' ELSE 'small' END", r#""mid""#),
+        (
+            "CASE WHEN a > 9 THEN 'big' WHEN a > 5 THEN 'mid' ELSE 'small' END",
+            r#""mid""#,
+        ),
         ("CAST(a AS STRING)", r#""7""#),
         ("s + 1", "fault"),
     ];
@@ -46,8 +53,14 @@ fn evaluates_functions() {
         ("toEpochDays(timestamp)", "20454"),
         ("toEpochMinutesRounded(timestamp, 10)", "29453820"),
         ("fromEpochHours(2)", "7200000"),
-        ("toDateTime(timestamp, 'yyyy-MM-dd''T''HH:mm:ss.SSS')", r#""2026-01-01T01:02:03.456""#),
-        ("fromDateTime('2026-01-01 01:00', 'yyyy-MM-dd HH:mm', 'Europe/Paris')", "1767225600000"),
+        (
+            "toDateTime(timestamp, 'yyyy-MM-dd''T''HH:mm:ss.SSS')",
+            r#""2026-01-01T01:02:03.456""#,
+        ),
+        (
+            "fromDateTime('2026-01-01 01:00', 'yyyy-MM-dd HH:mm', 'Europe/Paris')",
+            "1767225600000",
+        ),
         ("dateTrunc('week', timestamp)", "1766966400000"),
         ("dayOfWeek(timestamp)", "4"),
         ("concat(lower(s), upper(\"group\"), '-')", r#""it's-G""#),
@@ -62,9 +75,12 @@ fn evaluates_functions() {
 
 #[test]
 fn errors_never_repeat_a_literal() {
-    for text in
-        ["email = 'secret' 'secret'", "email = 'secret", "email IN (SELECT 'secret')", "regexpLike(a, '(secret')"]
-    {
+    for text in [
+        "email = 'secret' 'secret'",
+        "email = 'secret",
+        "email IN (SELECT 'secret')",
+        "regexpLike(a, '(secret')",
+    ] {
         let message = crate::error::Error::from(Expr::parse(text).unwrap_err()).message;
         assert!(!message.contains("secret"), "{message}");
     }

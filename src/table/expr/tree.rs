@@ -36,7 +36,11 @@ pub enum Expr {
 
 impl Expr {
     pub fn literal(&self) -> Option<&Value> {
-        if let Expr::Literal(value) = self { Some(value) } else { None }
+        if let Expr::Literal(value) = self {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     /// Whether it is a test, as opposed to a value that would be true for almost every row.
@@ -44,7 +48,10 @@ impl Expr {
         match self {
             Expr::And(terms) | Expr::Or(terms) => terms.iter().all(Expr::is_predicate),
             Expr::Call(function, _) => function.is_test(),
-            other => matches!(other, Expr::Compare(..) | Expr::Like(..) | Expr::IsNull(_) | Expr::Not(_)),
+            other => matches!(
+                other,
+                Expr::Compare(..) | Expr::Like(..) | Expr::IsNull(_) | Expr::Not(_)
+            ),
         }
     }
 
@@ -53,11 +60,15 @@ impl Expr {
             Expr::Field(name) => [name.as_str()].into(),
             Expr::Literal(_) | Expr::Unknown => BTreeSet::new(),
             Expr::Compare(left, _, right) => &left.fields() | &right.fields(),
-            Expr::Like(inner, _) | Expr::Cast(inner, _) | Expr::Comparable(inner, _) => inner.fields(),
-            Expr::IsNull(inner) | Expr::Not(inner) | Expr::Split(inner) => inner.fields(),
-            Expr::Call(_, all) | Expr::And(all) | Expr::Or(all) | Expr::Case(all) | Expr::Coalesce(all) => {
-                all.iter().flat_map(Expr::fields).collect()
+            Expr::Like(inner, _) | Expr::Cast(inner, _) | Expr::Comparable(inner, _) => {
+                inner.fields()
             }
+            Expr::IsNull(inner) | Expr::Not(inner) | Expr::Split(inner) => inner.fields(),
+            Expr::Call(_, all)
+            | Expr::And(all)
+            | Expr::Or(all)
+            | Expr::Case(all)
+            | Expr::Coalesce(all) => all.iter().flat_map(Expr::fields).collect(),
         }
     }
 
@@ -67,13 +78,18 @@ impl Expr {
             Expr::Compare(left, _, right) => vec![left, right],
             Expr::Like(inner, _) | Expr::Cast(inner, _) | Expr::Comparable(inner, _) => vec![inner],
             Expr::IsNull(inner) | Expr::Not(inner) | Expr::Split(inner) => vec![inner],
-            Expr::Call(_, all) | Expr::And(all) | Expr::Or(all) | Expr::Case(all) | Expr::Coalesce(all) => {
-                all.iter_mut().collect()
-            }
+            Expr::Call(_, all)
+            | Expr::And(all)
+            | Expr::Or(all)
+            | Expr::Case(all)
+            | Expr::Coalesce(all) => all.iter_mut().collect(),
         }
     }
 
-    pub fn replace_fields(mut self, replacement: &mut dyn FnMut(&str) -> Result<Expr>) -> Result<Expr> {
+    pub fn replace_fields(
+        mut self,
+        replacement: &mut dyn FnMut(&str) -> Result<Expr>,
+    ) -> Result<Expr> {
         if let Expr::Field(name) = &self {
             return replacement(name);
         }
@@ -86,12 +102,14 @@ impl Expr {
     /// Reads each literal that is compared with a column as that column's type, so that `'2026-01-01'` is a time.
     pub fn type_literals(&mut self, type_of: &dyn Fn(&str) -> Option<DataType>) {
         if let Expr::Compare(left, _, right) = self
-            && let (Expr::Field(name), Expr::Literal(value)) | (Expr::Literal(value), Expr::Field(name)) =
-                (&mut **left, &mut **right)
+            && let (Expr::Field(name), Expr::Literal(value))
+            | (Expr::Literal(value), Expr::Field(name)) = (&mut **left, &mut **right)
             && let Some(data_type) = type_of(name)
         {
             *value = data_type.comparable(std::mem::take(value));
         }
-        self.children().into_iter().for_each(|child| child.type_literals(type_of));
+        self.children()
+            .into_iter()
+            .for_each(|child| child.type_literals(type_of));
     }
 }

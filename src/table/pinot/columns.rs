@@ -6,7 +6,10 @@ use crate::table::definition::Definition;
 
 pub fn column_position(definition: &Definition, name: &str) -> Result<usize> {
     let names = || definition.columns.iter().map(|column| &column.name);
-    names()
-        .position(|known| known == name)
-        .ok_or_else(|| invalid!("the schema has no column `{name}`{}", suggest(name, names())))
+    names().position(|known| known == name).ok_or_else(|| {
+        invalid!(
+            "the schema has no column `{name}`{}",
+            suggest(name, names())
+        )
+    })
 }

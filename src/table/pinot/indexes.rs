@@ -7,11 +7,21 @@ use crate::table::definition::{Codec, Definition, Encoding};
 
 const DEFAULT_FALSE_POSITIVES: f64 = 0.05;
 
-pub fn read(config: &mut Section, definition: &mut Definition, unsupported: &mut Vec<String>) -> Result<()> {
-    config.within("tableIndexConfig", |index| read_table_level(index, definition))?;
+pub fn read(
+    config: &mut Section,
+    definition: &mut Definition,
+    unsupported: &mut Vec<String>,
+) -> Result<()> {
+    config.within("tableIndexConfig", |index| {
+        read_table_level(index, definition)
+    })?;
     config.each("fieldConfigList", |field| {
         let name = field.required("name")?;
-        read_field_level(field, encoding_of(definition, &name).at(field.path("name"))?, unsupported)
+        read_field_level(
+            field,
+            encoding_of(definition, &name).at(field.path("name"))?,
+            unsupported,
+        )
     })
 }
 
@@ -21,17 +31,27 @@ fn encoding_of<'a>(definition: &'a mut Definition, column: &str) -> Result<&'a m
 }
 
 fn read_table_level(index: &mut Section, definition: &mut Definition) -> Result<()> {
-    definition.index_on_ingest = index.flag("createInvertedIndexDuringSegmentGeneration")?.unwrap_or(false);
+    definition.index_on_ingest = index
+        .flag("createInvertedIndexDuringSegmentGeneration")?
+        .unwrap_or(false);
     let mut mark = |key: &str, apply: fn(&mut Encoding)| {
-        index.names(key)?.iter().try_for_each(|name| encoding_of(definition, name).map(apply).at(index.path(key)))
+        index
+            .names(key)?
+            .iter()
+            .try_for_each(|name| encoding_of(definition, name).map(apply).at(index.path(key)))
     };
     mark("invertedIndexColumns", |encoding| encoding.inverted = true)?;
     mark("rangeIndexColumns", |encoding| encoding.range = true)?;
-    mark("bloomFilterColumns", |encoding| encoding.bloom = Some(DEFAULT_FALSE_POSITIVES))?;
-    mark("noDictionaryColumns", |encoding| encoding.no_dictionary = true)?;
+    mark("bloomFilterColumns", |encoding| {
+        encoding.bloom = Some(DEFAULT_FALSE_POSITIVES)
+    })?;
+    mark("noDictionaryColumns", |encoding| {
+        encoding.no_dictionary = true
+    })?;
     index.within("bloomFilterConfigs", |filters| {
         filters.keys().iter().try_for_each(|name| {
-            encoding_of(definition, name).at(filters.path(name))?.bloom = Some(filters.within(name, false_positives)?);
+            encoding_of(definition, name).at(filters.path(name))?.bloom =
+                Some(filters.within(name, false_positives)?);
             Ok(())
         })
     })?;
@@ -44,15 +64,32 @@ fn read_table_level(index: &mut Section, definition: &mut Definition) -> Result<
     })
 }
 
-fn read_field_level(field: &mut Section, encoding: &mut Encoding, unsupported: &mut Vec<String>) -> Result<()> {
-    match field.text("encodingType")?.map(|name| name.to_ascii_uppercase()).as_deref() {
+fn read_field_level(
+    field: &mut Section,
+    encoding: &mut Encoding,
+    unsupported: &mut Vec<String>,
+) -> Result<()> {
+    match field
+        .text("encodingType")?
+        .map(|name| name.to_ascii_uppercase())
+        .as_deref()
+    {
         None | Some("DICTIONARY") => {}
         Some("RAW") => encoding.no_dictionary = true,
-        Some(other) => return Err(invalid!("{}: `{other}` is not RAW or DICTIONARY", field.path("encodingType"))),
+        Some(other) => {
+            return Err(invalid!(
+                "{}: `{other}` is not RAW or DICTIONARY",
+                field.path("encodingType")
+            ));
+        }
     }
     read_codec(field, "compressionCodec", encoding)?;
     let (single, several) = (field.text("indexType")?, field.names("indexTypes")?);
-    for kind in if several.is_empty() { single.into_iter().collect() } else { several } {
+    for kind in if several.is_empty() {
+        single.into_iter().collect()
+    } else {
+        several
+    } {
         match kind.to_ascii_uppercase().as_str() {
             "INVERTED" => encoding.inverted = true,
             "RANGE" => encoding.range = true,
@@ -60,7 +97,12 @@ fn read_field_level(field: &mut Section, encoding: &mut Encoding, unsupported: &
         }
     }
     field.within("indexes", |indexes| {
-        for kind in indexes.keys().into_iter().filter(|kind| indexes.has(kind)).collect::<Vec<_>>() {
+        for kind in indexes
+            .keys()
+            .into_iter()
+            .filter(|kind| indexes.has(kind))
+            .collect::<Vec<_>>()
+        {
             let report = indexes.within(&kind, |index| {
                 // Pinot does not read `enabled`, though its own examples carry it.
                 index.discard(&["enabled", "version"]);
@@ -93,7 +135,9 @@ fn false_positives(bloom: &mut Section) -> Result<f64> {
 }
 
 fn read_codec(section: &mut Section, key: &str, encoding: &mut Encoding) -> Result<()> {
-    let Some(name) = section.text(key)? else { return Ok(()) };
+    let Some(name) = section.text(key)? else {
+        return Ok(());
+    };
     encoding.codec = match name.to_ascii_uppercase().as_str() {
         "PASS_THROUGH" => Some(Codec::None),
         "SNAPPY" => Some(Codec::Snappy),

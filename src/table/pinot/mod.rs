@@ -66,7 +66,11 @@ pub enum Source {
     CsvFiles,
 }
 
-pub fn read(schema: &Map<String, Json>, config: &Map<String, Json>, source: Source) -> Result<PinotTable> {
+pub fn read(
+    schema: &Map<String, Json>,
+    config: &Map<String, Json>,
+    source: Source,
+) -> Result<PinotTable> {
     let mut definition = Definition {
         schema_digest: fingerprint(schema),
         config_digest: config_digest(config),
@@ -77,19 +81,43 @@ pub fn read(schema: &Map<String, Json>, config: &Map<String, Json>, source: Sour
     let mut config = Section::root("tableConfig", unwrap_typed(config));
     let mut unsupported = Vec::new();
 
-    definition.pinot_name = config.text("tableName")?.map(|name| base_name(&name).to_owned());
-    let own_type = if source == Source::Topic { "REALTIME" } else { "OFFLINE" };
-    if let Some(other) = config.text("tableType")?.filter(|declared| !declared.eq_ignore_ascii_case(own_type)) {
-        unsupported.push(format!("tableConfig.tableType {other} (this Table is {own_type})"));
+    definition.pinot_name = config
+        .text("tableName")?
+        .map(|name| base_name(&name).to_owned());
+    let own_type = if source == Source::Topic {
+        "REALTIME"
+    } else {
+        "OFFLINE"
+    };
+    if let Some(other) = config
+        .text("tableType")?
+        .filter(|declared| !declared.eq_ignore_ascii_case(own_type))
+    {
+        unsupported.push(format!(
+            "tableConfig.tableType {other} (this Table is {own_type})"
+        ));
     }
-    let nulls = config.within("tableIndexConfig", |index| index.flag("nullHandlingEnabled"))?;
-    let times = schema::read(&mut schema, nulls.unwrap_or(false), &mut definition, &mut unsupported)?;
+    let nulls = config.within("tableIndexConfig", |index| {
+        index.flag("nullHandlingEnabled")
+    })?;
+    let times = schema::read(
+        &mut schema,
+        nulls.unwrap_or(false),
+        &mut definition,
+        &mut unsupported,
+    )?;
     let has_retention = config.within("segmentsConfig", |segments| {
         segments.discard(&["schemaName"]);
         let unit = segments.text("timeType")?;
-        if let Some(name) = segments.text("timeColumnName")?.filter(|name| !name.is_empty()) {
-            definition.time =
-                Some(times.column(&definition, &name, unit).map_err(|e| e.at(segments.path("timeColumnName")))?);
+        if let Some(name) = segments
+            .text("timeColumnName")?
+            .filter(|name| !name.is_empty())
+        {
+            definition.time = Some(
+                times
+                    .column(&definition, &name, unit)
+                    .map_err(|e| e.at(segments.path("timeColumnName")))?,
+            );
         }
         Ok(segments.has("retentionTimeValue"))
     })?;
@@ -97,21 +125,37 @@ pub fn read(schema: &Map<String, Json>, config: &Map<String, Json>, source: Sour
     ingestion::read(&mut config, &mut definition, &mut unsupported)?;
     let tasks = tasks::read(&mut config)?;
 
-    let is_meaningless = |path: &String| path.split(['.', '[']).any(|part| MEANINGLESS.contains(&part));
-    let (meaningless, left): (Vec<_>, Vec<_>) =
-        schema.left_over().into_iter().chain(config.left_over()).partition(is_meaningless);
+    let is_meaningless = |path: &String| {
+        path.split(['.', '['])
+            .any(|part| MEANINGLESS.contains(&part))
+    };
+    let (meaningless, left): (Vec<_>, Vec<_>) = schema
+        .left_over()
+        .into_iter()
+        .chain(config.left_over())
+        .partition(is_meaningless);
     unsupported.extend(left);
-    Ok(PinotTable { projection: Projection::new(definition)?, tasks, meaningless, unsupported, has_retention })
+    Ok(PinotTable {
+        projection: Projection::new(definition)?,
+        tasks,
+        meaningless,
+        unsupported,
+        has_retention,
+    })
 }
 
 /// A table's name without `_OFFLINE` or `_REALTIME`.
 pub fn base_name(name: &str) -> &str {
-    name.strip_suffix("_OFFLINE").or(name.strip_suffix("_REALTIME")).unwrap_or(name)
+    name.strip_suffix("_OFFLINE")
+        .or(name.strip_suffix("_REALTIME"))
+        .unwrap_or(name)
 }
 
 /// Pinot's REST API returns a config inside `{"OFFLINE": ...}`, and people paste that.
 pub fn unwrap_typed(config: &Map<String, Json>) -> &Map<String, Json> {
-    let inner = ["OFFLINE", "REALTIME"].iter().find_map(|kind| config.get(*kind)?.as_object());
+    let inner = ["OFFLINE", "REALTIME"]
+        .iter()
+        .find_map(|kind| config.get(*kind)?.as_object());
     inner.filter(|_| config.len() == 1).unwrap_or(config)
 }
 
@@ -121,7 +165,10 @@ fn config_digest(config: &Map<String, Json>) -> String {
     config.remove("task");
     for section in config.values_mut().filter_map(Json::as_object_mut) {
         section.retain(|key, _| {
-            !matches!(key.as_str(), "streamConfigs" | "streamIngestionConfig" | "batchIngestionConfig")
+            !matches!(
+                key.as_str(),
+                "streamConfigs" | "streamIngestionConfig" | "batchIngestionConfig"
+            )
         });
     }
     fingerprint(&config)

@@ -19,16 +19,33 @@ const UNSUPPORTED_TYPES: [&str; 5] = ["MAP", "LIST", "STRUCT", "OPEN_STRUCT", "U
 pub struct TimeFormats(BTreeMap<String, TimeFormat>);
 
 impl TimeFormats {
-    pub fn column(&self, definition: &Definition, name: &str, unit: Option<String>) -> Result<TimeColumn> {
+    pub fn column(
+        &self,
+        definition: &Definition,
+        name: &str,
+        unit: Option<String>,
+    ) -> Result<TimeColumn> {
         let column = &definition.columns[column_position(definition, name)?];
         let format = match (self.0.get(name), unit) {
             _ if column.data_type == DataType::Timestamp => TimeFormat::Timestamp,
             (Some(format), _) => format.clone(),
             (None, Some(unit)) => TimeFormat::parse(&format!("EPOCH|{unit}"))?,
-            (None, None) => return Err(invalid!("`{name}` must be in the schema's dateTimeFieldSpecs")),
+            (None, None) => {
+                return Err(invalid!(
+                    "`{name}` must be in the schema's dateTimeFieldSpecs"
+                ));
+            }
         };
-        let default = column.data_type.convert(column.default.as_str().into()).unwrap_or_default().into_text();
-        Ok(TimeColumn { name: name.into(), format, default })
+        let default = column
+            .data_type
+            .convert(column.default.as_str().into())
+            .unwrap_or_default()
+            .into_text();
+        Ok(TimeColumn {
+            name: name.into(),
+            format,
+            default,
+        })
     }
 }
 
@@ -39,13 +56,22 @@ pub fn read(
     unsupported: &mut Vec<String>,
 ) -> Result<TimeFormats> {
     schema.discard(&["schemaName", "description", "tags"]);
-    let column_nulls = schema.flag("enableColumnBasedNullHandling")?.unwrap_or(false);
+    let column_nulls = schema
+        .flag("enableColumnBasedNullHandling")?
+        .unwrap_or(false);
     let mut formats = BTreeMap::new();
-    for list in ["dimensionFieldSpecs", "metricFieldSpecs", "dateTimeFieldSpecs"] {
+    for list in [
+        "dimensionFieldSpecs",
+        "metricFieldSpecs",
+        "dateTimeFieldSpecs",
+    ] {
         schema.each(list, |field| {
             let type_name = field.required("dataType")?;
             if UNSUPPORTED_TYPES.contains(&type_name.to_ascii_uppercase().as_str()) {
-                unsupported.push(format!("{} {type_name} (the column is left out)", field.path("dataType")));
+                unsupported.push(format!(
+                    "{} {type_name} (the column is left out)",
+                    field.path("dataType")
+                ));
                 field.keys().iter().for_each(|key| field.discard(&[key]));
                 return Ok(());
             }
@@ -84,7 +110,11 @@ fn add(definition: &mut Definition, column: Column) -> Result<()> {
             "`{name}` is a column of every segment; choose another name, and fill it with a transform"
         ));
     }
-    if definition.columns.iter().any(|earlier| earlier.name == name) {
+    if definition
+        .columns
+        .iter()
+        .any(|earlier| earlier.name == name)
+    {
         return Err(invalid!("`{name}` is in the schema twice"));
     }
     if definition.columns.len() == MOST_COLUMNS {
@@ -97,15 +127,25 @@ fn add(definition: &mut Definition, column: Column) -> Result<()> {
 fn read_field(field: &mut Section, type_name: &str, metric: bool) -> Result<Column> {
     field.discard(&["fieldType", "description", "tags", "fieldId", "metadata"]);
     let data_type = DataType::named(type_name).ok_or_else(|| {
-        let types = "INT, LONG, FLOAT, DOUBLE, BIG_DECIMAL, BOOLEAN, TIMESTAMP, STRING, JSON or BYTES";
-        invalid!("{}: `{type_name}` is not one of {types}", field.path("dataType"))
+        let types =
+            "INT, LONG, FLOAT, DOUBLE, BIG_DECIMAL, BOOLEAN, TIMESTAMP, STRING, JSON or BYTES";
+        invalid!(
+            "{}: `{type_name}` is not one of {types}",
+            field.path("dataType")
+        )
     })?;
     let multi = !field.flag("singleValueField")?.unwrap_or(true);
     if metric && !(data_type.is_numeric() || data_type == DataType::Bytes) {
-        return Err(invalid!("{}: a metric must be a number or BYTES", field.path("dataType")));
+        return Err(invalid!(
+            "{}: a metric must be a number or BYTES",
+            field.path("dataType")
+        ));
     }
     if multi && (metric || data_type == DataType::Json) {
-        return Err(invalid!("{}: metrics and JSON fields cannot be multi-value", field.path("singleValueField")));
+        return Err(invalid!(
+            "{}: metrics and JSON fields cannot be multi-value",
+            field.path("singleValueField")
+        ));
     }
     let too_long = match field.text("maxLengthExceedStrategy")? {
         None if data_type == DataType::String => TooLong::TrimLength,
@@ -117,7 +157,9 @@ fn read_field(field: &mut Section, type_name: &str, metric: bool) -> Result<Colu
         name: field.required("name")?,
         data_type,
         multi,
-        default: field.json_text("defaultNullValue").unwrap_or_else(|| built_in_default(data_type, metric)),
+        default: field
+            .json_text("defaultNullValue")
+            .unwrap_or_else(|| built_in_default(data_type, metric)),
         nullable: false,
         max_length: field.number("maxLength")?.unwrap_or(DEFAULT_MAX_LENGTH),
         too_long,

@@ -13,7 +13,11 @@ pub struct Section {
 
 impl Section {
     pub fn root(path: &str, entries: &Map<String, Json>) -> Section {
-        Section { path: path.into(), entries: entries.clone(), left_within: Vec::new() }
+        Section {
+            path: path.into(),
+            entries: entries.clone(),
+            left_within: Vec::new(),
+        }
     }
 
     pub fn path(&self, key: &str) -> String {
@@ -45,7 +49,9 @@ impl Section {
     /// Pinot takes numbers and booleans as strings too, so every single value is read as text.
     pub fn text(&mut self, key: &str) -> Result<Option<String>> {
         match self.take(key) {
-            Some(Json::Array(_) | Json::Object(_)) => Err(invalid!("{}: must be a single value", self.path(key))),
+            Some(Json::Array(_) | Json::Object(_)) => {
+                Err(invalid!("{}: must be a single value", self.path(key)))
+            }
             value => Ok(value.map(plain_text)),
         }
     }
@@ -56,13 +62,17 @@ impl Section {
     }
 
     pub fn required(&mut self, key: &str) -> Result<String> {
-        self.text(key)?.ok_or_else(|| invalid!("{}: is required", self.path(key)))
+        self.text(key)?
+            .ok_or_else(|| invalid!("{}: is required", self.path(key)))
     }
 
     fn parsed<T: std::str::FromStr>(&mut self, key: &str, what: &str) -> Result<Option<T>> {
         let path = self.path(key);
         let parse = |text: String| {
-            text.trim().to_ascii_lowercase().parse().map_err(|_| invalid!("{path}: `{text}` is not {what}"))
+            text.trim()
+                .to_ascii_lowercase()
+                .parse()
+                .map_err(|_| invalid!("{path}: `{text}` is not {what}"))
         };
         self.text(key)?.map(parse).transpose()
     }
@@ -88,8 +98,15 @@ impl Section {
     }
 
     /// Reads a nested object, which is empty if it is absent.
-    pub fn within<T>(&mut self, key: &str, read: impl FnOnce(&mut Section) -> Result<T>) -> Result<T> {
-        let mut inner = Section::of(self.path(key), self.take(key).unwrap_or(Json::Object(Map::new())))?;
+    pub fn within<T>(
+        &mut self,
+        key: &str,
+        read: impl FnOnce(&mut Section) -> Result<T>,
+    ) -> Result<T> {
+        let mut inner = Section::of(
+            self.path(key),
+            self.take(key).unwrap_or(Json::Object(Map::new())),
+        )?;
         let result = read(&mut inner)?;
         self.left_within.append(&mut inner.left_within);
         // Put back, since another reader may take more from it.
@@ -98,9 +115,16 @@ impl Section {
     }
 
     /// Reads each object of a list.
-    pub fn each(&mut self, key: &str, mut read: impl FnMut(&mut Section) -> Result<()>) -> Result<()> {
+    pub fn each(
+        &mut self,
+        key: &str,
+        mut read: impl FnMut(&mut Section) -> Result<()>,
+    ) -> Result<()> {
         for (index, item) in self.list(key)?.into_iter().enumerate() {
-            let label = item.get("name").and_then(Json::as_str).map_or(index.to_string(), str::to_owned);
+            let label = item
+                .get("name")
+                .and_then(Json::as_str)
+                .map_or(index.to_string(), str::to_owned);
             let mut inner = Section::of(format!("{}[{label}]", self.path(key)), item)?;
             read(&mut inner)?;
             self.left_within.extend(inner.left_over());
@@ -110,7 +134,11 @@ impl Section {
 
     fn of(path: String, value: Json) -> Result<Section> {
         match value {
-            Json::Object(entries) => Ok(Section { path, entries, left_within: Vec::new() }),
+            Json::Object(entries) => Ok(Section {
+                path,
+                entries,
+                left_within: Vec::new(),
+            }),
             _ => Err(invalid!("{path}: must be an object")),
         }
     }
@@ -132,10 +160,18 @@ impl Section {
         for (key, value) in std::mem::take(&mut self.entries) {
             let path = self.path(&key);
             // For an index or a task, being there at all is the request.
-            let by_presence = self.path.ends_with(".indexes") || self.path.ends_with(".taskTypeConfigsMap");
+            let by_presence =
+                self.path.ends_with(".indexes") || self.path.ends_with(".taskTypeConfigsMap");
             match value {
                 Json::Object(entries) if GROUPS.contains(&key.as_str()) => {
-                    self.left_within.extend(Section { path, entries, left_within: Vec::new() }.left_over());
+                    self.left_within.extend(
+                        Section {
+                            path,
+                            entries,
+                            left_within: Vec::new(),
+                        }
+                        .left_over(),
+                    );
                 }
                 value if is_blank(&value) && !by_presence => {}
                 _ => self.left_within.push(path),
@@ -147,7 +183,11 @@ impl Section {
 }
 
 fn plain_text(value: Json) -> String {
-    if let Json::String(text) = value { text } else { value.to_string() }
+    if let Json::String(text) = value {
+        text
+    } else {
+        value.to_string()
+    }
 }
 
 fn is_blank(value: &Json) -> bool {

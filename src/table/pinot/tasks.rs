@@ -50,15 +50,25 @@ pub fn read(config: &mut Section) -> Result<Tasks> {
 }
 
 fn read_common(task: &mut Section) -> Result<RefreshSettings> {
-    let most_pods = task.number("tableMaxNumTasks")?.or(task.number("table.max.num.tasks")?);
-    Ok(RefreshSettings { schedule: task.text("schedule")?, most_pods })
+    let most_pods = task
+        .number("tableMaxNumTasks")?
+        .or(task.number("table.max.num.tasks")?);
+    Ok(RefreshSettings {
+        schedule: task.text("schedule")?,
+        most_pods,
+    })
 }
 
 fn read_purge(task: &mut Section) -> Result<PurgeSettings> {
-    let RefreshSettings { schedule, most_pods } = read_common(task)?;
+    let RefreshSettings {
+        schedule,
+        most_pods,
+    } = read_common(task)?;
     // The scheme of the URI already says which store it is.
     if let Some(class) = task.text("input.fs.className")?
-        && !["S3PinotFS", "LocalPinotFS"].iter().any(|known| class.ends_with(known))
+        && !["S3PinotFS", "LocalPinotFS"]
+            .iter()
+            .any(|known| class.ends_with(known))
     {
         task.put_back("input.fs.className", class);
     }
@@ -68,8 +78,12 @@ fn read_purge(task: &mut Section) -> Result<PurgeSettings> {
         input_dir: task.required("inputDirURI")?,
         input_format: task.text("inputFormat")?,
         delimiter: task.text("recordReader.prop.delimiter")?,
-        most_files: task.number::<std::num::NonZeroU32>("max.num.purge.input.files")?.map(u32::from),
-        most_bytes: task.number::<std::num::NonZeroU64>("max.total.purge.input.file.size")?.map(u64::from),
+        most_files: task
+            .number::<std::num::NonZeroU32>("max.num.purge.input.files")?
+            .map(u32::from),
+        most_bytes: task
+            .number::<std::num::NonZeroU64>("max.total.purge.input.file.size")?
+            .map(u64::from),
         store: InlineStore {
             access_key: task.text("input.fs.prop.accessKey")?,
             secret_key: task.text("input.fs.prop.secretKey")?,

@@ -87,7 +87,10 @@ impl<P> WorkerContext<P> {
 }
 
 /// Does the work, and leaves its outcome in the report. Gives an error only if trying again may help.
-pub async fn perform<W: Adapter>(resolved: Result<W::Resolved>, context: &WorkerContext<W::Progress>) -> Result<()> {
+pub async fn perform<W: Adapter>(
+    resolved: Result<W::Resolved>,
+    context: &WorkerContext<W::Progress>,
+) -> Result<()> {
     let done = match resolved {
         Ok(resolved) => W::work(resolved, context).await,
         Err(error) => Err(error),
@@ -95,16 +98,32 @@ pub async fn perform<W: Adapter>(resolved: Result<W::Resolved>, context: &Worker
     context.report.tell(|report| match &done {
         Ok(()) if report.outcome == Outcome::Working => report.set_outcome(Outcome::Done),
         Ok(()) => {}
-        Err(error) if error.is_transient() && context.host == Host::Pod => report.wait(Cause::of(error)),
+        Err(error) if error.is_transient() && context.host == Host::Pod => {
+            report.wait(Cause::of(error))
+        }
         Err(error) => report.fail(Cause::of(error)),
     });
-    done.or_else(|error| if error.is_transient() { Err(error) } else { Ok(()) })
+    done.or_else(|error| {
+        if error.is_transient() {
+            Err(error)
+        } else {
+            Ok(())
+        }
+    })
 }
 
 /// `tableMaxNumTasks`, where 0 or less means no limit.
 pub fn most_pods(setting: Option<i32>, default: u32) -> u32 {
     const PRACTICAL_LIMIT: u32 = 256;
-    setting.map_or(default, |most| if most > 0 { most.unsigned_abs() } else { u32::MAX }).min(PRACTICAL_LIMIT)
+    setting
+        .map_or(default, |most| {
+            if most > 0 {
+                most.unsigned_abs()
+            } else {
+                u32::MAX
+            }
+        })
+        .min(PRACTICAL_LIMIT)
 }
 
 pub fn snapshot(head: &Head) -> TableSnapshot {
@@ -115,7 +134,13 @@ pub fn snapshot(head: &Head) -> TableSnapshot {
         bytes: head.bytes,
         segments: head.segment_count(),
         stale_segments: head.stale_segments(),
-        schema_changed_time: head.definition.as_ref().map(|stored| time_of(stored.schema_changed_at)),
-        config_changed_time: head.definition.as_ref().map(|stored| time_of(stored.config_changed_at)),
+        schema_changed_time: head
+            .definition
+            .as_ref()
+            .map(|stored| time_of(stored.schema_changed_at)),
+        config_changed_time: head
+            .definition
+            .as_ref()
+            .map(|stored| time_of(stored.config_changed_at)),
     }
 }

@@ -36,15 +36,26 @@ impl Adapter for RefreshSegmentTask {
         let table = task.table.define().await?.table;
         let refresh = Refresh::new(table, &task.name, &run.id, context.stop.clone()).await?;
         let tell = |state: &RefreshState| {
-            context
-                .report
-                .tell(|report| (report.progress, report.tables) = (Some(progress(state)), vec![snapshot(&state.head)]));
+            context.report.tell(|report| {
+                (report.progress, report.tables) =
+                    (Some(progress(state)), vec![snapshot(&state.head)])
+            });
         };
         tell(&refresh.state());
         // Under a limit, the last pod may look further, in place of the segments that failed.
-        let planned = run.plan.filter(|_| run.stage == Stage::Work || task.most_segments.is_none());
-        let stale = refresh.stale(planned.map_or(u64::MAX, |plan| plan.segments_below), context.share).await?;
-        let most = task.most_segments.filter(|_| run.stage != Stage::Work).unwrap_or(u64::MAX);
+        let planned = run
+            .plan
+            .filter(|_| run.stage == Stage::Work || task.most_segments.is_none());
+        let stale = refresh
+            .stale(
+                planned.map_or(u64::MAX, |plan| plan.segments_below),
+                context.share,
+            )
+            .await?;
+        let most = task
+            .most_segments
+            .filter(|_| run.stage != Stage::Work)
+            .unwrap_or(u64::MAX);
         let taken = &stale[..(stale.len() as u64).min(most) as usize];
         let pods = if run.stage == Stage::Plan && context.host == Host::Pod {
             refresh.pods(taken, task.most_pods)?
@@ -52,7 +63,12 @@ impl Adapter for RefreshSegmentTask {
             1
         };
         if let Some(last) = taken.last().filter(|_| pods > 1) {
-            context.report.tell(|report| report.plan = Some(Plan { pods, segments_below: last.id + 1 }));
+            context.report.tell(|report| {
+                report.plan = Some(Plan {
+                    pods,
+                    segments_below: last.id + 1,
+                })
+            });
             return Ok(());
         }
         let worked = !stale.is_empty() || run.stage == Stage::Finish;
@@ -68,7 +84,14 @@ impl Adapter for RefreshSegmentTask {
     }
 }
 
-fn progress(RefreshState { head, tally, failed, .. }: &RefreshState) -> RefreshProgress {
+fn progress(
+    RefreshState {
+        head,
+        tally,
+        failed,
+        ..
+    }: &RefreshState,
+) -> RefreshProgress {
     let counts = RefreshCounts {
         segments_stale: tally.rewritten + tally.unchanged + head.stale_segments(),
         segments_refreshed: tally.rewritten,
@@ -78,5 +101,9 @@ fn progress(RefreshState { head, tally, failed, .. }: &RefreshState) -> RefreshP
         dropped_rows: tally.rows.dropped,
         sanitized_rows: tally.rows.sanitized,
     };
-    RefreshProgress { stale_segments: head.stale_segments(), last_run: LastRun::of(counts), next_run_time: None }
+    RefreshProgress {
+        stale_segments: head.stale_segments(),
+        last_run: LastRun::of(counts),
+        next_run_time: None,
+    }
 }

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use kube::ResourceExt;
 
 use super::adapter::{Adapter, Host, WorkerContext};
-use crate::api::{Cause, Finding, Outcome, Report, Restore, RestoreConfig, RestoreProgress, RestoreTopic, Size};
+use crate::api::{
+    Cause, Finding, Outcome, Report, Restore, RestoreConfig, RestoreProgress, RestoreTopic, Size,
+};
 use crate::archive::check_table_name;
 use crate::engine::restore::{self, OnPurge, RestoreState, Settings, TopicChoice};
 use crate::error::{At, Result, invalid};
@@ -22,12 +24,22 @@ impl Adapter for Restore {
     type Resolved = ResolvedRestore;
     fn resolve(&self, resolver: &Resolver) -> Result<Self::Resolved> {
         let (spec, config) = (&self.spec, &self.spec.config);
-        let topics = config.topics.iter().map(topic_choice).collect::<Result<Vec<_>>>().at("config.topics")?;
+        let topics = config
+            .topics
+            .iter()
+            .map(topic_choice)
+            .collect::<Result<Vec<_>>>()
+            .at("config.topics")?;
         let mut targets = BTreeSet::new();
         if let Some(again) = topics.iter().find(|topic| !targets.insert(&topic.target)) {
-            return Err(invalid!("config.topics: `{}` is the target twice", again.target));
+            return Err(invalid!(
+                "config.topics: `{}` is the target twice",
+                again.target
+            ));
         } else if config.legacy_offset_header.as_deref() == Some("") {
-            return Err(invalid!("config.legacyOffsetHeader: give the header a name, or leave the field out"));
+            return Err(invalid!(
+                "config.legacyOffsetHeader: give the header a name, or leave the field out"
+            ));
         }
 
         let rate = config.rate_limit.clone().unwrap_or_default();
@@ -45,10 +57,17 @@ impl Adapter for Restore {
             topics,
             consumer_groups: config.consumer_groups.clone(),
             allow_non_empty: config.allow_non_empty_target,
-            on_purge: if config.wait_for_purges { OnPurge::Wait } else { OnPurge::GoOn },
+            on_purge: if config.wait_for_purges {
+                OnPurge::Wait
+            } else {
+                OnPurge::GoOn
+            },
             offset_header: config.legacy_offset_header.clone(),
         };
-        Ok(ResolvedRestore { location: archive_location(&spec.source, resolver)?, settings })
+        Ok(ResolvedRestore {
+            location: archive_location(&spec.source, resolver)?,
+            settings,
+        })
     }
 
     async fn work(
@@ -59,9 +78,18 @@ impl Adapter for Restore {
             OnPurge::Wait if context.host == Host::Once => OnPurge::Stop,
             asked => asked,
         };
-        let settings = Settings { on_purge, ..settings };
+        let settings = Settings {
+            on_purge,
+            ..settings
+        };
         let tell = |state: &RestoreState| context.report.tell(|report| describe(state, report));
-        restore::run(&open_archive(&location).await?, &settings, &context.stop, &tell).await
+        restore::run(
+            &open_archive(&location).await?,
+            &settings,
+            &context.stop,
+            &tell,
+        )
+        .await
     }
 }
 
@@ -71,7 +99,8 @@ fn topic_choice(topic: &RestoreTopic) -> Result<TopicChoice> {
     let mut partitions = Vec::new();
     for partition in &topic.partitions {
         let number = i32::try_from(partition.number).unwrap_or(i32::MAX);
-        let offsets = partition.restore_from_offset.unwrap_or(0)..partition.restore_until_offset.unwrap_or(i64::MAX);
+        let offsets = partition.restore_from_offset.unwrap_or(0)
+            ..partition.restore_until_offset.unwrap_or(i64::MAX);
         if offsets.is_empty() || offsets.start < 0 {
             return Err(invalid!(
                 "partition {number}: restoreFromOffset must be 0 or more, and below restoreUntilOffset"
@@ -84,13 +113,19 @@ fn topic_choice(topic: &RestoreTopic) -> Result<TopicChoice> {
     Ok(TopicChoice {
         source: topic.source.clone(),
         target,
-        generation: topic.generation.map(|number| number.saturating_sub(1) as usize),
+        generation: topic
+            .generation
+            .map(|number| number.saturating_sub(1) as usize),
         partitions,
     })
 }
 
 fn window(config: &RestoreConfig) -> Result<Option<std::ops::Range<i64>>> {
-    let Some(window) = config.filters.as_ref().and_then(|filters| filters.time.as_ref()?.absolute.as_ref()) else {
+    let Some(window) = config
+        .filters
+        .as_ref()
+        .and_then(|filters| filters.time.as_ref()?.absolute.as_ref())
+    else {
         return Ok(None);
     };
     let millis = |field: &str, text: &Option<String>, open: i64| match text {
@@ -98,11 +133,19 @@ fn window(config: &RestoreConfig) -> Result<Option<std::ops::Range<i64>>> {
         Some(text) => text
             .parse()
             .map(jiff::Timestamp::as_millisecond)
-            .map_err(|_| invalid!("{field}: `{text}` is not a time with a zone, such as 2026-01-01T00:00:00Z")),
+            .map_err(|_| {
+                invalid!(
+                    "{field}: `{text}` is not a time with a zone, such as 2026-01-01T00:00:00Z"
+                )
+            }),
     };
     let times = millis("fromDateTime", &window.from_date_time, i64::MIN)?
         ..millis("toDateTime", &window.to_date_time, i64::MAX)?;
-    if times.is_empty() { Err(invalid!("fromDateTime must be before toDateTime")) } else { Ok(Some(times)) }
+    if times.is_empty() {
+        Err(invalid!("fromDateTime must be before toDateTime"))
+    } else {
+        Ok(Some(times))
+    }
 }
 
 fn describe(state: &RestoreState, report: &mut Report<RestoreProgress>) {
@@ -116,7 +159,10 @@ fn describe(state: &RestoreState, report: &mut Report<RestoreProgress>) {
         None => report.set_outcome(Outcome::Working),
     }
     let warning = |kind, lead: &str, items: &[String]| {
-        Finding::warning(kind, (!items.is_empty()).then(|| format!("{lead}: {}", list_some(items, 20, "; "))))
+        Finding::warning(
+            kind,
+            (!items.is_empty()).then(|| format!("{lead}: {}", list_some(items, 20, "; "))),
+        )
     };
     report.findings = vec![
         warning(
@@ -124,7 +170,11 @@ fn describe(state: &RestoreState, report: &mut Report<RestoreProgress>) {
             "Kafka will at once delete the oldest restored records, unless retention.ms is raised on",
             &state.short_retention,
         ),
-        warning("RangesRemoved", "the archive's retention removed these before they were restored", &state.removed),
+        warning(
+            "RangesRemoved",
+            "the archive's retention removed these before they were restored",
+            &state.removed,
+        ),
     ];
     report.progress = Some(RestoreProgress {
         records_restored: state.records,

@@ -29,7 +29,9 @@ impl Adapter for Table {
             schedule_of(task.timing.as_ref()).at("tableConfig.task")?;
         }
         if spec.retention.is_some() && spec.input.is_none() {
-            return Err(invalid!("retention: a topic's retention is set on its Backup"));
+            return Err(invalid!(
+                "retention: a topic's retention is set on its Backup"
+            ));
         }
         Ok(ResolvedLoad {
             input: spec
@@ -50,13 +52,23 @@ impl Adapter for Table {
     }
 
     async fn work(load: ResolvedLoad, context: &WorkerContext<TableProgress>) -> Result<()> {
-        context.report.tell(|report| report.findings = load.findings.clone());
+        context
+            .report
+            .tell(|report| report.findings = load.findings.clone());
         let table = load.table.define().await?.table;
-        let input = match load.input.as_ref().filter(|_| context.run.trigger != "retention") {
+        let input = match load
+            .input
+            .as_ref()
+            .filter(|_| context.run.trigger != "retention")
+        {
             Some(input) => Some(input.open().await.at("input")?),
             None => None,
         };
-        let tell = |state: &LoadState| context.report.tell(|report| report.progress = Some(progress(state)));
+        let tell = |state: &LoadState| {
+            context
+                .report
+                .tell(|report| report.progress = Some(progress(state)))
+        };
         let mut state = load::run(&table, input.as_ref(), &context.stop, &tell).await?;
         if let Some(age) = load.retention {
             retention::expire(&table, age).await?;
@@ -64,18 +76,31 @@ impl Adapter for Table {
         }
         tell(&state);
         if !state.failed.is_empty() {
-            let causes = list_some(state.failed.iter().map(|file| format!("{}: {}", file.uri, file.cause)), 3, "; ");
-            context.report.tell(|report| report.fail(Cause::new("InputFilesFailed", causes)));
+            let causes = list_some(
+                state
+                    .failed
+                    .iter()
+                    .map(|file| format!("{}: {}", file.uri, file.cause)),
+                3,
+                "; ",
+            );
+            context
+                .report
+                .tell(|report| report.fail(Cause::new("InputFilesFailed", causes)));
         }
         Ok(())
     }
 }
 
 fn progress(state: &LoadState) -> TableProgress {
-    let failed = state.failed.iter().map(|file| FailedFile { uri: file.uri.clone(), reason: file.cause.clone() });
+    let failed = state.failed.iter().map(|file| FailedFile {
+        uri: file.uri.clone(),
+        reason: file.cause.clone(),
+    });
     TableProgress {
         archive: snapshot(&state.head),
-        loaded_input_files: state.loaded[state.loaded.len().saturating_sub(api::LIST_LIMIT)..].to_vec(),
+        loaded_input_files: state.loaded[state.loaded.len().saturating_sub(api::LIST_LIMIT)..]
+            .to_vec(),
         total_loaded_input_files: state.loaded.len() as u64,
         failed_input_files: api::newest(failed.collect()),
         total_failed_input_files: state.failed.len() as u64,
@@ -87,7 +112,10 @@ fn progress(state: &LoadState) -> TableProgress {
 }
 
 fn findings(pinot: &PinotTable) -> Vec<Finding> {
-    let lists = [("not supported", &pinot.unsupported), ("no meaning here", &pinot.meaningless)];
+    let lists = [
+        ("not supported", &pinot.unsupported),
+        ("no meaning here", &pinot.meaningless),
+    ];
     let lists = lists
         .iter()
         .filter(|(_, names)| !names.is_empty())
@@ -98,12 +126,19 @@ fn findings(pinot: &PinotTable) -> Vec<Finding> {
         (true, false) => "SettingsWithoutMeaning",
         (true, true) => "AllApplied",
     };
-    let inline_keys = pinot.tasks.purge.as_ref().is_some_and(|purge| purge.store.secret_key.is_some());
+    let inline_keys = pinot
+        .tasks
+        .purge
+        .as_ref()
+        .is_some_and(|purge| purge.store.secret_key.is_some());
     let retention = "the table config's retention is not applied and deletes nothing; to delete by age, set spec.retention on the Backup or the OFFLINE Table";
     let credentials = "input.fs.prop.accessKey and secretKey can be read by anyone who can read this Table; prefer a Storage with a Secret";
     vec![
         Finding::new("FullySupported", named.is_empty(), reason, named),
-        Finding::warning("RetentionNotApplied", pinot.has_retention.then(|| retention.into())),
+        Finding::warning(
+            "RetentionNotApplied",
+            pinot.has_retention.then(|| retention.into()),
+        ),
         Finding::warning("InlineCredentials", inline_keys.then(|| credentials.into())),
     ]
 }

@@ -10,14 +10,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::results::{ResourceResult, Results};
 use crate::api::{
-    Backup, BackupProgress, Cause, Connection, EventHub, Phase, Progress, Report, Role, Run, State, Storage, Table,
-    TableProgress, Workload, for_workload, now, role_of, time_of,
+    Backup, BackupProgress, Cause, Connection, EventHub, Phase, Progress, Report, Role, Run, State,
+    Storage, Table, TableProgress, Workload, for_workload, now, role_of, time_of,
 };
 use crate::engine::Share;
 use crate::error::{ErrorKind, Result, invalid};
 use crate::support::text::suggest;
-use crate::worker::adapters::{Adapter, Host, Reporter, WAITING_FOR_BACKUP, WorkerContext, perform, snapshot};
-use crate::worker::resolve::{ConnectionKind, Manifests, Resolver, ResourceKey, Secrets, schedule_of};
+use crate::worker::adapters::{
+    Adapter, Host, Reporter, WAITING_FOR_BACKUP, WorkerContext, perform, snapshot,
+};
+use crate::worker::resolve::{
+    ConnectionKind, Manifests, Resolver, ResourceKey, Secrets, schedule_of,
+};
 
 /// A purge can need the backup twice: once for its tables, and again for those that the first time added.
 const CATCH_UPS: usize = 2;
@@ -39,17 +43,31 @@ impl<'a> LocalRun<'a> {
         stop: CancellationToken,
         observe: &'a (dyn Fn(&ResourceResult) + Sync),
     ) -> LocalRun<'a> {
-        LocalRun { manifests, secrets: manifests.secrets(), host, stop, results: Results::new(manifests, observe) }
+        LocalRun {
+            manifests,
+            secrets: manifests.secrets(),
+            host,
+            stop,
+            results: Results::new(manifests, observe),
+        }
     }
 
     /// A Table's own tasks run only if they are `named`, or on their schedules when following.
     pub async fn run(self, named: &[String]) -> Result<Vec<ResourceResult>> {
-        let (backups, tables) =
-            (self.of_role(|role| role == Role::Stream), self.of_role(|role| role == Role::Definition));
+        let (backups, tables) = (
+            self.of_role(|role| role == Role::Stream),
+            self.of_role(|role| role == Role::Definition),
+        );
         let tasks = self.of_role(Role::is_task);
         let task_names = || tasks.iter().map(|task| &task.name);
-        if let Some(unknown) = named.iter().find(|name| !task_names().any(|task| task == *name)) {
-            return Err(invalid!("--task: there is no task `{unknown}`{}", suggest(unknown, task_names())));
+        if let Some(unknown) = named
+            .iter()
+            .find(|name| !task_names().any(|task| task == *name))
+        {
+            return Err(invalid!(
+                "--task: there is no task `{unknown}`{}",
+                suggest(unknown, task_names())
+            ));
         }
         let runs_at_once = |task: &ResourceKey| !self.is_owned(task) || named.contains(&task.name);
 
@@ -68,9 +86,16 @@ impl<'a> LocalRun<'a> {
                 let loads = join_all(tables.iter().map(|table| self.follow_schedule(table)));
                 futures::join!(loads, join_all(tasks.iter().map(|task| follow_task(task))));
             };
-            futures::join!(join_all(backups.iter().map(|backup| self.once(backup, "run"))), all_but_backups);
+            futures::join!(
+                join_all(backups.iter().map(|backup| self.once(backup, "run"))),
+                all_but_backups
+            );
         } else {
-            for key in backups.iter().chain(&tables).chain(tasks.iter().filter(|task| runs_at_once(task))) {
+            for key in backups
+                .iter()
+                .chain(&tables)
+                .chain(tasks.iter().filter(|task| runs_at_once(task)))
+            {
                 self.once(key, "run").await;
             }
         }
@@ -80,11 +105,18 @@ impl<'a> LocalRun<'a> {
 
     /// In the order of the manifests.
     fn of_role(&self, wanted: impl Fn(Role) -> bool) -> Vec<&'a ResourceKey> {
-        self.manifests.order.iter().filter(|key| role_of(&key.kind).is_some_and(&wanted)).collect()
+        self.manifests
+            .order
+            .iter()
+            .filter(|key| role_of(&key.kind).is_some_and(&wanted))
+            .collect()
     }
 
     fn is_owned(&self, task: &ResourceKey) -> bool {
-        self.manifests.catalog.find(task).is_some_and(|object| !object.owner_references().is_empty())
+        self.manifests
+            .catalog
+            .find(task)
+            .is_some_and(|object| !object.owner_references().is_empty())
     }
 
     fn resolver(&self) -> Resolver<'_> {
@@ -92,17 +124,27 @@ impl<'a> LocalRun<'a> {
     }
 
     fn resolve<W: Adapter>(&self, key: &ResourceKey) -> Result<W::Resolved> {
-        self.manifests.catalog.get::<W>(&key.name)?.resolve(&self.resolver())
+        self.manifests
+            .catalog
+            .get::<W>(&key.name)?
+            .resolve(&self.resolver())
     }
 
     fn check_connections<C: ConnectionKind>(&self) {
         let catalog = &self.manifests.catalog;
         for name in catalog.objects::<C>().map(|object| object.name_any()) {
-            let checked = catalog.get::<C>(&name).and_then(|resource| resource.check(&self.resolver()));
-            self.results.update::<Connection>(&ResourceKey::of::<C>(&name), |status| {
-                status.progress.location = checked.clone().unwrap_or_default();
-                status.show(C::ROLE, checked.map_or_else(|error| State::Failed(Cause::of(&error)), |_| State::Done));
-            });
+            let checked = catalog
+                .get::<C>(&name)
+                .and_then(|resource| resource.check(&self.resolver()));
+            self.results
+                .update::<Connection>(&ResourceKey::of::<C>(&name), |status| {
+                    status.progress.location = checked.clone().unwrap_or_default();
+                    status.show(
+                        C::ROLE,
+                        checked
+                            .map_or_else(|error| State::Failed(Cause::of(&error)), |_| State::Done),
+                    );
+                });
         }
     }
 
@@ -117,8 +159,12 @@ impl<'a> LocalRun<'a> {
             {
                 continue;
             }
-            let Ok(load) = self.resolve::<Table>(key) else { continue };
-            let Ok(defined) = load.table.define().await else { continue };
+            let Ok(load) = self.resolve::<Table>(key) else {
+                continue;
+            };
+            let Ok(defined) = load.table.define().await else {
+                continue;
+            };
             self.results.update::<TableProgress>(key, |status| {
                 status.progress.archive = snapshot(&defined.head);
                 if status.phase == Phase::Ready {
@@ -138,11 +184,17 @@ impl<'a> LocalRun<'a> {
     async fn run_with_backups<W: Adapter>(&self, key: &ResourceKey, run: Run) {
         for left in (0..=CATCH_UPS).rev() {
             let state = self.attempt::<W>(key, run.clone()).await;
-            let waits = matches!(state, State::Waiting(cause) if cause.reason == WAITING_FOR_BACKUP);
+            let waits =
+                matches!(state, State::Waiting(cause) if cause.reason == WAITING_FOR_BACKUP);
             if !waits || left == 0 || self.host == Host::Following {
                 return;
             }
-            let Ok(awaited) = self.resolve::<W>(key).map(|resolved| W::awaited_backups(&resolved)) else { return };
+            let Ok(awaited) = self
+                .resolve::<W>(key)
+                .map(|resolved| W::awaited_backups(&resolved))
+            else {
+                return;
+            };
             for backup in self.of_role(|role| role == Role::Stream) {
                 let status = self.results.status::<BackupProgress>(backup);
                 let is_hopeless = status.phase == Phase::Failed && status.progress.records == 0;
@@ -156,14 +208,24 @@ impl<'a> LocalRun<'a> {
     async fn follow_schedule(&self, key: &ResourceKey) {
         let (kind, catalog) = (key.kind.as_str(), &self.manifests.catalog);
         let timing = for_workload!(kind, W => catalog.get::<W>(&key.name).ok().and_then(|task| task.timing().cloned()));
-        let Ok(Some(schedule)) = schedule_of(timing.flatten().filter(|timing| !timing.suspend).as_ref()) else {
+        let Ok(Some(schedule)) =
+            schedule_of(timing.flatten().filter(|timing| !timing.suspend).as_ref())
+        else {
             return;
         };
         let mut last = jiff::Timestamp::now();
         while let Some(next) = schedule.next_after(last) {
             for_workload!(kind, W => self.show_next_run::<W>(key, next));
-            let wait = jiff::Timestamp::now().duration_until(next).try_into().unwrap_or_default();
-            if self.stop.run_until_cancelled(tokio::time::sleep(wait)).await.is_none() {
+            let wait = jiff::Timestamp::now()
+                .duration_until(next)
+                .try_into()
+                .unwrap_or_default();
+            if self
+                .stop
+                .run_until_cancelled(tokio::time::sleep(wait))
+                .await
+                .is_none()
+            {
                 return;
             }
             // Times that pass during a run make up one run after it.
@@ -174,14 +236,24 @@ impl<'a> LocalRun<'a> {
 
     fn show_next_run<W: Adapter>(&self, key: &ResourceKey, next: jiff::Timestamp) {
         let next = time_of(next.as_millisecond());
-        self.results.update::<W::Progress>(key, |status| status.progress.stamp(None, Some(&next)));
+        self.results
+            .update::<W::Progress>(key, |status| status.progress.stamp(None, Some(&next)));
     }
 
     async fn attempt<W: Adapter>(&self, key: &ResourceKey, mut run: Run) -> State {
         let resolved = self.resolve::<W>(key);
-        if self.manifests.catalog.get::<W>(&key.name).is_ok_and(|resource| !resource.enabled()) {
-            let state = resolved.map_or_else(|error| State::Failed(Cause::of(&error)), |_| State::Disabled);
-            self.results.update::<W::Progress>(key, |status| status.show(W::ROLE, state.clone()));
+        if self
+            .manifests
+            .catalog
+            .get::<W>(&key.name)
+            .is_ok_and(|resource| !resource.enabled())
+        {
+            let state = resolved.map_or_else(
+                |error| State::Failed(Cause::of(&error)),
+                |_| State::Disabled,
+            );
+            self.results
+                .update::<W::Progress>(key, |status| status.show(W::ROLE, state.clone()));
             return state;
         }
         let context = WorkerContext {
@@ -198,7 +270,10 @@ impl<'a> LocalRun<'a> {
                 status.show(W::ROLE, state);
             });
         };
-        let (mut working, mut reports) = (std::pin::pin!(perform::<W>(resolved, &context)), context.report.subscribe());
+        let (mut working, mut reports) = (
+            std::pin::pin!(perform::<W>(resolved, &context)),
+            context.report.subscribe(),
+        );
         let interrupted = loop {
             let report = reports.borrow_and_update().clone();
             publish(&report, &run, State::of(&[&report]));

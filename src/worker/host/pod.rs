@@ -42,14 +42,17 @@ pub struct Assignment {
 
 /// An error means that Kubernetes should try again. Any other outcome is in the report.
 pub async fn run(stop: CancellationToken) -> Result<()> {
-    let assignment =
-        std::env::var(ASSIGNMENT_VARIABLE).ok().and_then(|json| serde_json::from_str::<Assignment>(&json).ok());
-    let assignment = assignment.ok_or_else(|| invalid!("only the operator starts workers; use `segmentry run`"))?;
+    let assignment = std::env::var(ASSIGNMENT_VARIABLE)
+        .ok()
+        .and_then(|json| serde_json::from_str::<Assignment>(&json).ok());
+    let assignment = assignment
+        .ok_or_else(|| invalid!("only the operator starts workers; use `segmentry run`"))?;
     let client = Client::try_default().await?;
     let mut catalog = Catalog::default();
     for ResourceKey { kind, name } in &assignment.inputs {
         let resource = api_resource(kind).ok_or_else(|| invalid!("there is no kind `{kind}`"))?;
-        let api: Api<DynamicObject> = Api::namespaced_with(client.clone(), &assignment.namespace, &resource);
+        let api: Api<DynamicObject> =
+            Api::namespaced_with(client.clone(), &assignment.namespace, &resource);
         // A Role that was made a moment ago may not be in force yet.
         catalog.insert(kind, retry(|| api.get(name)).await?.into());
     }
@@ -76,26 +79,48 @@ async fn work<W: Adapter>(
     catalog: &Catalog,
     stop: CancellationToken,
 ) -> Result<()> {
-    let index = assignment.index.or_else(|| std::env::var("JOB_COMPLETION_INDEX").ok()?.parse().ok()).unwrap_or(0);
+    let index = assignment
+        .index
+        .or_else(|| std::env::var("JOB_COMPLETION_INDEX").ok()?.parse().ok())
+        .unwrap_or(0);
     let context = WorkerContext {
         run: assignment.run.clone().unwrap_or_else(|| Run::start("spec")),
-        share: Share { index, of: assignment.workers },
+        share: Share {
+            index,
+            of: assignment.workers,
+        },
         host: Host::Pod,
         stop,
-        report: Reporter::new(Report { job: assignment.job.clone(), ..Report::default() }),
+        report: Reporter::new(Report {
+            job: assignment.job.clone(),
+            ..Report::default()
+        }),
     };
     serve_metrics(assignment, index, context.report.subscribe()).await;
     let resource = ApiResource::erase::<W>(&());
     let api = Api::namespaced_with(client, &assignment.namespace, &resource);
-    let entry = StatusEntry { api, resource, name: assignment.name.clone(), index };
+    let entry = StatusEntry {
+        api,
+        resource,
+        name: assignment.name.clone(),
+        index,
+    };
     let resolved = catalog
         .get::<W>(&assignment.name)
         .and_then(|resource| resource.resolve(&Resolver::new(catalog, &Secrets::Environment)));
 
     let finished = CancellationToken::new();
     // A task of its own, since the work may block its thread for a while.
-    let reporting = tokio::spawn(entry.clone().follow(context.report.subscribe(), finished.clone()));
-    tracing::info!("worker {index} of {} `{}` starts", assignment.kind, assignment.name);
+    let reporting = tokio::spawn(
+        entry
+            .clone()
+            .follow(context.report.subscribe(), finished.clone()),
+    );
+    tracing::info!(
+        "worker {index} of {} `{}` starts",
+        assignment.kind,
+        assignment.name
+    );
     let done = perform::<W>(resolved, &context).await;
     finished.cancel();
     reporting.await?;
@@ -103,7 +128,10 @@ async fn work<W: Adapter>(
     let report = context.report.latest();
     tracing::info!(outcome = ?report.outcome, "{}", report.message);
     // The entry now belongs to the pod that took over.
-    if !done.as_ref().is_err_and(|error| error.is(ErrorKind::Fenced)) {
+    if !done
+        .as_ref()
+        .is_err_and(|error| error.is(ErrorKind::Fenced))
+    {
         entry.write(&report).await?;
     }
     done
@@ -125,28 +153,59 @@ impl StatusEntry {
             json!({"apiVersion": self.resource.api_version, "kind": self.resource.kind, "status": status}),
         );
         let manager = PatchParams::apply(&format!("segmentry-worker-{}", self.index)).force();
-        retry(|| self.api.patch_status(&self.name, &manager, &patch)).await.map(drop)
+        retry(|| self.api.patch_status(&self.name, &manager, &patch))
+            .await
+            .map(drop)
     }
 
-    async fn follow<P: Progress>(self, mut reports: watch::Receiver<Report<P>>, finished: CancellationToken) {
+    async fn follow<P: Progress>(
+        self,
+        mut reports: watch::Receiver<Report<P>>,
+        finished: CancellationToken,
+    ) {
         while let Some(Ok(())) = finished.run_until_cancelled(reports.changed()).await {
             let report = reports.borrow_and_update().clone();
             if let Err(error) = self.write(&report).await {
                 tracing::warn!("cannot report progress: {error}");
                 reports.mark_changed();
             }
-            finished.run_until_cancelled(tokio::time::sleep(REPORT_INTERVAL)).await;
+            finished
+                .run_until_cancelled(tokio::time::sleep(REPORT_INTERVAL))
+                .await;
         }
     }
 }
 
-async fn serve_metrics<P: Progress>(assignment: &Assignment, index: u32, reports: watch::Receiver<Report<P>>) {
-    let Assignment { kind, namespace, name, .. } = assignment;
-    let [kind, namespace, name, worker] = [kind.clone(), namespace.clone(), name.clone(), index.to_string()];
+async fn serve_metrics<P: Progress>(
+    assignment: &Assignment,
+    index: u32,
+    reports: watch::Receiver<Report<P>>,
+) {
+    let Assignment {
+        kind,
+        namespace,
+        name,
+        ..
+    } = assignment;
+    let [kind, namespace, name, worker] = [
+        kind.clone(),
+        namespace.clone(),
+        name.clone(),
+        index.to_string(),
+    ];
     let scrape = move || {
         let mut samples = Samples::new("segmentry_worker");
-        samples.about(&[("kind", &kind), ("namespace", &namespace), ("name", &name), ("worker", &worker)]);
-        reports.borrow().progress.iter().for_each(|progress| progress.measure(&mut samples));
+        samples.about(&[
+            ("kind", &kind),
+            ("namespace", &namespace),
+            ("name", &name),
+            ("worker", &worker),
+        ]);
+        reports
+            .borrow()
+            .progress
+            .iter()
+            .for_each(|progress| progress.measure(&mut samples));
         std::future::ready(samples)
     };
     let routes = axum::Router::new().route("/metrics", axum::routing::get(scrape));

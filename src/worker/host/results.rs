@@ -22,7 +22,11 @@ pub struct ResourceResult {
 
 impl ResourceResult {
     pub fn label(&self) -> String {
-        format!("{}/{}", self.kind, self.metadata["name"].as_str().unwrap_or_default())
+        format!(
+            "{}/{}",
+            self.kind,
+            self.metadata["name"].as_str().unwrap_or_default()
+        )
     }
 
     pub fn phase(&self) -> Phase {
@@ -38,8 +42,15 @@ pub struct Results<'a> {
 }
 
 impl<'a> Results<'a> {
-    pub fn new(manifests: &'a Manifests, observe: &'a (dyn Fn(&ResourceResult) + Sync)) -> Results<'a> {
-        Results { manifests, statuses: Mutex::default(), observe }
+    pub fn new(
+        manifests: &'a Manifests,
+        observe: &'a (dyn Fn(&ResourceResult) + Sync),
+    ) -> Results<'a> {
+        Results {
+            manifests,
+            statuses: Mutex::default(),
+            observe,
+        }
     }
 
     fn statuses(&self) -> MutexGuard<'_, BTreeMap<ResourceKey, Json>> {
@@ -47,11 +58,17 @@ impl<'a> Results<'a> {
     }
 
     pub fn status<P: Progress>(&self, key: &ResourceKey) -> Status<P> {
-        self.statuses().get(key).and_then(|status| Status::deserialize(status).ok()).unwrap_or_default()
+        self.statuses()
+            .get(key)
+            .and_then(|status| Status::deserialize(status).ok())
+            .unwrap_or_default()
     }
 
     pub fn update<P: Progress>(&self, key: &ResourceKey, change: impl FnOnce(&mut Status<P>)) {
-        let mut status = Status { observed_generation: 1, ..self.status(key) };
+        let mut status = Status {
+            observed_generation: 1,
+            ..self.status(key)
+        };
         change(&mut status);
         let status = json!(status);
         (self.observe)(&self.result(key, &status));
@@ -61,14 +78,37 @@ impl<'a> Results<'a> {
     /// The resources that have a status, in the order of the manifests.
     pub fn all(&self) -> Vec<ResourceResult> {
         let statuses = self.statuses();
-        self.manifests.order.iter().filter_map(|key| Some(self.result(key, statuses.get(key)?))).collect()
+        self.manifests
+            .order
+            .iter()
+            .filter_map(|key| Some(self.result(key, statuses.get(key)?)))
+            .collect()
     }
 
     fn result(&self, key: &ResourceKey, status: &Json) -> ResourceResult {
         // Annotations can hold a copy of the spec, credentials included.
-        let given = self.manifests.catalog.find(key).map(|object| object.metadata.clone());
-        let ObjectMeta { name, namespace, labels, .. } = given.unwrap_or_default();
-        let metadata = json!(ObjectMeta { name, namespace, labels, ..ObjectMeta::default() });
-        ResourceResult { api_version: API_VERSION, kind: key.kind.clone(), metadata, status: status.clone() }
+        let given = self
+            .manifests
+            .catalog
+            .find(key)
+            .map(|object| object.metadata.clone());
+        let ObjectMeta {
+            name,
+            namespace,
+            labels,
+            ..
+        } = given.unwrap_or_default();
+        let metadata = json!(ObjectMeta {
+            name,
+            namespace,
+            labels,
+            ..ObjectMeta::default()
+        });
+        ResourceResult {
+            api_version: API_VERSION,
+            kind: key.kind.clone(),
+            metadata,
+            status: status.clone(),
+        }
     }
 }

@@ -19,8 +19,13 @@ pub fn secret_pair(
 ) -> Result<Option<Login>> {
     match (first, second) {
         (Some(first), Some(second)) => {
-            let (name, secret) = (resolver.secret(&first.secret_key_ref)?, resolver.secret(&second.secret_key_ref)?);
-            Ok(name.zip(secret).map(|(name, secret)| Login { name, secret }))
+            let (name, secret) = (
+                resolver.secret(&first.secret_key_ref)?,
+                resolver.secret(&second.secret_key_ref)?,
+            );
+            Ok(name
+                .zip(secret)
+                .map(|(name, secret)| Login { name, secret }))
         }
         (None, None) => Ok(None),
         _ => Err(invalid!("set both {names}, or neither")),
@@ -29,7 +34,12 @@ pub fn secret_pair(
 
 pub fn check_url(url: &str) -> Result<()> {
     match url.split_once("://") {
-        Some(("http" | "https", rest)) if rest.split('/').next().is_some_and(|host| host.contains('@')) => {
+        Some(("http" | "https", rest))
+            if rest
+                .split('/')
+                .next()
+                .is_some_and(|host| host.contains('@')) =>
+        {
             Err(invalid!("put the login in a Secret, not in the URL"))
         }
         Some(("http" | "https", rest)) if !rest.is_empty() => Ok(()),

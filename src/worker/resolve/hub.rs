@@ -20,34 +20,62 @@ impl ConnectionKind for EventHub {
 
 pub fn kafka(hub: &EventHub, resolver: &Resolver) -> Result<Arc<KafkaSettings>> {
     let (spec, place) = (&hub.spec.kafka, format!("EventHub `{}`", hub.name_any()));
-    let mut settings =
-        KafkaSettings { msk_region: spec.msk_iam.as_ref().map(|msk| msk.region.clone()), ..KafkaSettings::default() };
+    let mut settings = KafkaSettings {
+        msk_region: spec.msk_iam.as_ref().map(|msk| msk.region.clone()),
+        ..KafkaSettings::default()
+    };
     for (name, value) in &spec.properties {
         let value = match value {
             Json::String(text) => text.clone(),
             Json::Bool(_) | Json::Number(_) => value.to_string(),
-            _ => return Err(invalid!("{place}: kafka.properties: `{name}` must be text, a number, or true or false")),
+            _ => {
+                return Err(invalid!(
+                    "{place}: kafka.properties: `{name}` must be text, a number, or true or false"
+                ));
+            }
         };
         check_property(name, Some(&value)).at(format_args!("{place}: kafka.properties"))?;
         settings.properties.insert(name.clone(), value);
     }
     for property in &spec.properties_from {
         check_property(&property.name, None).at(format_args!("{place}: kafka.propertiesFrom"))?;
-        let value = resolver.secret(&property.secret_key_ref).at(&place)?.unwrap_or("(in a Secret)".into());
-        if settings.properties.insert(property.name.clone(), value).is_some() {
+        let value = resolver
+            .secret(&property.secret_key_ref)
+            .at(&place)?
+            .unwrap_or("(in a Secret)".into());
+        if settings
+            .properties
+            .insert(property.name.clone(), value)
+            .is_some()
+        {
             return Err(invalid!("{place}: `{}` is set twice", property.name));
         }
     }
     if settings.servers().trim().is_empty() {
-        return Err(invalid!("{place}: kafka.properties needs `bootstrap.servers`"));
+        return Err(invalid!(
+            "{place}: kafka.properties needs `bootstrap.servers`"
+        ));
     }
     Ok(Arc::new(settings))
 }
 
 pub fn registry(hub: &EventHub, resolver: &Resolver) -> Result<Option<Registry>> {
-    let Some(registry) = &hub.spec.schema_registry else { return Ok(None) };
+    let Some(registry) = &hub.spec.schema_registry else {
+        return Ok(None);
+    };
     let login = check_url(&registry.url).and_then(|()| {
-        secret_pair(resolver, "usernameFrom and passwordFrom", &registry.username_from, &registry.password_from)
+        secret_pair(
+            resolver,
+            "usernameFrom and passwordFrom",
+            &registry.username_from,
+            &registry.password_from,
+        )
     });
-    Ok(Some(Registry::new(&registry.url, login.at(format_args!("EventHub `{}`: schemaRegistry", hub.name_any()))?)))
+    Ok(Some(Registry::new(
+        &registry.url,
+        login.at(format_args!(
+            "EventHub `{}`: schemaRegistry",
+            hub.name_any()
+        ))?,
+    )))
 }

@@ -16,8 +16,16 @@ pub struct InputSettings {
 }
 
 impl InputSettings {
-    pub fn resolve(files: &InputFiles, archive: &Location, resolver: &Resolver) -> Result<InputSettings> {
-        let uri = files.input_dir_uri.as_deref().ok_or_else(|| invalid!("inputDirURI: is required"))?.trim();
+    pub fn resolve(
+        files: &InputFiles,
+        archive: &Location,
+        resolver: &Resolver,
+    ) -> Result<InputSettings> {
+        let uri = files
+            .input_dir_uri
+            .as_deref()
+            .ok_or_else(|| invalid!("inputDirURI: is required"))?
+            .trim();
         let own = files
             .input_storage
             .as_deref()
@@ -32,7 +40,9 @@ impl InputSettings {
         let location = match (Location::of_bucket(uri, Some(base)), path, base) {
             (Some(bucket), ..) => bucket,
             (_, Some(path), _) if !resolver.in_cluster() => Location::Directory(path.into()),
-            (_, Some(path), Location::Directory(mount)) if PathBuf::from(path).starts_with(mount) => {
+            (_, Some(path), Location::Directory(mount))
+                if PathBuf::from(path).starts_with(mount) =>
+            {
                 Location::Directory(path.into())
             }
             (_, Some(_), _) => {
@@ -56,8 +66,15 @@ impl InputSettings {
         if let Location::Directory(path) = &self.location
             && !path.is_dir()
         {
-            return Err(failure!(MissingReference, "inputDirURI: {} is not a directory", path.display()));
+            return Err(failure!(
+                MissingReference,
+                "inputDirURI: {} is not a directory",
+                path.display()
+            ));
         }
-        Ok(InputDirectory { store: self.location.open().await?, format: self.format })
+        Ok(InputDirectory {
+            store: self.location.open().await?,
+            format: self.format,
+        })
     }
 }

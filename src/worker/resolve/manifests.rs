@@ -27,7 +27,9 @@ pub struct Manifests {
 /// YAML documents, or JSON values one after another. A list stands for its items.
 pub fn documents(text: &str) -> Result<Vec<Json>> {
     let text = &text[bom_length(text.as_bytes())..];
-    let as_json = serde_json::Deserializer::from_str(text).into_iter().collect::<serde_json::Result<Vec<Json>>>();
+    let as_json = serde_json::Deserializer::from_str(text)
+        .into_iter()
+        .collect::<serde_json::Result<Vec<Json>>>();
     // Strict, so that a column named `y` or `no` stays a name. No snippet, since it could show a Secret.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
     let found = as_json
@@ -51,15 +53,24 @@ impl Manifests {
         documents(text)?
             .into_iter()
             .zip(1..)
-            .try_for_each(|(document, number)| self.add(document).at(format_args!("document {number}")))
+            .try_for_each(|(document, number)| {
+                self.add(document).at(format_args!("document {number}"))
+            })
     }
 
     pub fn add(&mut self, mut document: Json) -> Result<()> {
         let field = |pointer: &str| {
-            let text = document.pointer(pointer).and_then(Json::as_str).map(str::to_owned);
+            let text = document
+                .pointer(pointer)
+                .and_then(Json::as_str)
+                .map(str::to_owned);
             text.ok_or_else(|| invalid!("it needs `{}`, as text", pointer[1..].replace('/', ".")))
         };
-        let (kind, version, name) = (field("/kind")?, field("/apiVersion")?, field("/metadata/name")?);
+        let (kind, version, name) = (
+            field("/kind")?,
+            field("/apiVersion")?,
+            field("/metadata/name")?,
+        );
         if kind == "Secret" {
             return self.add_secret(name, &document);
         } else if role_of(&kind).is_none() && !version.starts_with(GROUP) {
@@ -71,8 +82,8 @@ impl Manifests {
         // As the API server does, so that `field:` with nothing after it means the default.
         drop_nulls(&mut document["spec"]);
         let checked = for_kind!(kind.as_str(), K => api::refuse_unknown_fields::<K>(&document));
-        if let Err(error) =
-            checked.ok_or_else(|| invalid!("kind: there is no `{kind}`{}", suggest(&kind, all_kinds())))?
+        if let Err(error) = checked
+            .ok_or_else(|| invalid!("kind: there is no `{kind}`{}", suggest(&kind, all_kinds())))?
         {
             document["refused"] = error.message.into();
         }
@@ -85,7 +96,8 @@ impl Manifests {
         self.order.push(ResourceKey { kind, name });
         // A Table that is not valid says so itself, when it is run.
         for task in tasks.and_then(Result::ok).into_iter().flatten() {
-            task.manifest.map_or(Ok(()), |manifest| self.add(manifest))?;
+            task.manifest
+                .map_or(Ok(()), |manifest| self.add(manifest))?;
         }
         Ok(())
     }
@@ -94,17 +106,22 @@ impl Manifests {
         let entries = |field: &str| secret[field].as_object().cloned().unwrap_or_default();
         let mut values = BTreeMap::new();
         for (key, value) in entries("data") {
-            let bytes = value
-                .as_str()
-                .and_then(|encoded| BASE64_STANDARD.decode(encoded.split_whitespace().collect::<String>()).ok());
-            let bytes = bytes
-                .ok_or_else(|| invalid!("Secret `{name}`: data.{key} is not base64; for plain text, use stringData"))?;
+            let bytes = value.as_str().and_then(|encoded| {
+                BASE64_STANDARD
+                    .decode(encoded.split_whitespace().collect::<String>())
+                    .ok()
+            });
+            let bytes = bytes.ok_or_else(|| {
+                invalid!(
+                    "Secret `{name}`: data.{key} is not base64; for plain text, use stringData"
+                )
+            })?;
             values.extend(String::from_utf8(bytes).ok().map(|text| (key, text)));
         }
         for (key, value) in entries("stringData") {
-            let text = value
-                .as_str()
-                .ok_or_else(|| invalid!("Secret `{name}`: stringData.{key} must be text; put it in quotes"))?;
+            let text = value.as_str().ok_or_else(|| {
+                invalid!("Secret `{name}`: stringData.{key} must be text; put it in quotes")
+            })?;
             values.insert(key, text.into());
         }
         self.secrets.insert(name, values);

@@ -5,8 +5,8 @@ use serde_json::{Value as Json, json};
 
 use super::catalog::ResourceKey;
 use crate::api::{
-    InputFiles, RefreshSegmentTask, RefreshSegmentTaskSpec, SegmentPurgeTask, SegmentPurgeTaskSpec, Size, Table, Task,
-    Timing,
+    InputFiles, RefreshSegmentTask, RefreshSegmentTaskSpec, SegmentPurgeTask, SegmentPurgeTaskSpec,
+    Size, Table, Task, Timing,
 };
 use crate::error::Result;
 use crate::table::pinot::{PurgeSettings, RefreshSettings};
@@ -23,8 +23,15 @@ pub struct OwnedTask {
 pub fn owned_tasks(table: &Table) -> Result<Vec<OwnedTask>> {
     let tasks = table.pinot()?.tasks;
     Ok(vec![
-        owned(table, "refresh", |name| Some(RefreshSegmentTask::new(name, refresh_spec(table, tasks.refresh?)))),
-        owned(table, "purge", |name| Some(SegmentPurgeTask::new(name, purge_spec(table, tasks.purge?)))),
+        owned(table, "refresh", |name| {
+            Some(RefreshSegmentTask::new(
+                name,
+                refresh_spec(table, tasks.refresh?),
+            ))
+        }),
+        owned(table, "purge", |name| {
+            Some(SegmentPurgeTask::new(name, purge_spec(table, tasks.purge?)))
+        }),
     ])
 }
 
@@ -35,7 +42,8 @@ fn owned<T: Task>(table: &Table, suffix: &str, build: impl FnOnce(&str) -> Optio
         let mut owner = table.clone();
         owner.metadata.uid.get_or_insert_default();
         task.meta_mut().namespace = table.namespace();
-        task.meta_mut().owner_references = Some(owner.controller_owner_ref(&()).into_iter().collect());
+        task.meta_mut().owner_references =
+            Some(owner.controller_owner_ref(&()).into_iter().collect());
     }
     OwnedTask {
         key: ResourceKey::of::<T>(&name),
@@ -47,7 +55,10 @@ fn owned<T: Task>(table: &Table, suffix: &str, build: impl FnOnce(&str) -> Optio
 fn refresh_spec(table: &Table, settings: RefreshSettings) -> RefreshSegmentTaskSpec {
     RefreshSegmentTaskSpec {
         table: table.name_any(),
-        timing: Timing { schedule: settings.schedule, ..Timing::default() },
+        timing: Timing {
+            schedule: settings.schedule,
+            ..Timing::default()
+        },
         table_max_num_tasks: settings.most_pods,
         pod: table.spec.pod.clone(),
         ..RefreshSegmentTaskSpec::default()
@@ -65,7 +76,10 @@ fn purge_spec(table: &Table, settings: PurgeSettings) -> SegmentPurgeTaskSpec {
         },
         max_input_files: settings.most_files,
         max_input_size: settings.most_bytes.map(Size::Bytes),
-        timing: Timing { schedule: settings.schedule, ..Timing::default() },
+        timing: Timing {
+            schedule: settings.schedule,
+            ..Timing::default()
+        },
         table_max_num_tasks: settings.most_pods,
         pod: table.spec.pod.clone(),
         ..SegmentPurgeTaskSpec::default()

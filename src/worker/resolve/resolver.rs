@@ -47,7 +47,11 @@ impl SecretKeyRef {
 
 impl<'a> Resolver<'a> {
     pub fn new(catalog: &'a Catalog, secrets: &'a Secrets) -> Resolver<'a> {
-        Resolver { catalog, secrets, dependencies: RefCell::default() }
+        Resolver {
+            catalog,
+            secrets,
+            dependencies: RefCell::default(),
+        }
     }
 
     pub fn into_dependencies(self) -> Dependencies {
@@ -66,16 +70,32 @@ impl<'a> Resolver<'a> {
     pub fn get<K: Kind>(&self, name: &str) -> Result<K> {
         let resource = self.catalog.get::<K>(name)?;
         let key = ResourceKey::of::<K>(name);
-        let spec = self.catalog.find(&key).map_or(&serde_json::Value::Null, |object| &object.data["spec"]);
+        let spec = self
+            .catalog
+            .find(&key)
+            .map_or(&serde_json::Value::Null, |object| &object.data["spec"]);
         // An edit of the schema or config is for a task's next run, and must not restart this one.
-        let digest = if K::ROLE == Role::Definition { fingerprint(&spec["topic"]) } else { fingerprint(spec) };
-        self.dependencies.borrow_mut().resources.insert(key, Dependency { plural: K::plural(&()).into(), digest });
+        let digest = if K::ROLE == Role::Definition {
+            fingerprint(&spec["topic"])
+        } else {
+            fingerprint(spec)
+        };
+        self.dependencies.borrow_mut().resources.insert(
+            key,
+            Dependency {
+                plural: K::plural(&()).into(),
+                digest,
+            },
+        );
         Ok(resource)
     }
 
     /// None in the operator. A final newline, as `echo` leaves one, is not part of the value.
     pub fn secret(&self, reference: &SecretKeyRef) -> Result<Option<String>> {
-        self.dependencies.borrow_mut().secrets.insert(reference.clone());
+        self.dependencies
+            .borrow_mut()
+            .secrets
+            .insert(reference.clone());
         let SecretKeyRef { name, key } = reference;
         let value = match self.secrets {
             Secrets::Unread => return Ok(None),
@@ -86,8 +106,12 @@ impl<'a> Resolver<'a> {
                 .get(key)
                 .cloned(),
         };
-        let value =
-            value.ok_or_else(|| failure!(MissingReference, "Secret `{name}` has no key `{key}` that holds text"))?;
+        let value = value.ok_or_else(|| {
+            failure!(
+                MissingReference,
+                "Secret `{name}` has no key `{key}` that holds text"
+            )
+        })?;
         Ok(Some(value.trim_end_matches(['\r', '\n']).to_owned()))
     }
 }

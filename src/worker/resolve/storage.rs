@@ -22,16 +22,30 @@ impl ConnectionKind for Storage {
 
 impl StorageSpec {
     fn address(&self) -> String {
-        let uri =
-            |scheme: &str, bucket: &str, prefix: &str| format!("{scheme}://{bucket}/{}", prefix.trim_matches('/'));
+        let uri = |scheme: &str, bucket: &str, prefix: &str| {
+            format!("{scheme}://{bucket}/{}", prefix.trim_matches('/'))
+        };
         match self {
             StorageSpec { s3: Some(s3), .. } => uri("s3", &s3.bucket, &s3.prefix),
             StorageSpec { gcs: Some(gcs), .. } => uri("gs", &gcs.bucket, &gcs.prefix),
-            StorageSpec { azure: Some(azure), .. } => uri("az", &azure.container, &azure.prefix),
-            StorageSpec { volume: Some(volume), .. } => format!("file://{VOLUMES}/{}", volume.claim_name),
+            StorageSpec {
+                azure: Some(azure), ..
+            } => uri("az", &azure.container, &azure.prefix),
+            StorageSpec {
+                volume: Some(volume),
+                ..
+            } => format!("file://{VOLUMES}/{}", volume.claim_name),
             StorageSpec { directory, .. } => {
-                let path = directory.as_ref().and_then(|directory| std::path::absolute(&directory.path).ok());
-                format!("file://{}", path.unwrap_or_default().components().collect::<PathBuf>().display())
+                let path = directory
+                    .as_ref()
+                    .and_then(|directory| std::path::absolute(&directory.path).ok());
+                format!(
+                    "file://{}",
+                    path.unwrap_or_default()
+                        .components()
+                        .collect::<PathBuf>()
+                        .display()
+                )
             }
         }
     }
@@ -53,14 +67,22 @@ impl StorageSpec {
 }
 
 fn secret(resolver: &Resolver, source: &Option<SecretSource>) -> Result<Option<String>> {
-    source.as_ref().map_or(Ok(None), |source| resolver.secret(&source.secret_key_ref))
+    source
+        .as_ref()
+        .map_or(Ok(None), |source| resolver.secret(&source.secret_key_ref))
 }
 
 fn check_place(field: &str, endpoint: &Option<String>, prefix: &str) -> Result<()> {
-    endpoint.as_deref().map(check_url).transpose().at(format_args!("{field}.endpoint"))?;
+    endpoint
+        .as_deref()
+        .map(check_url)
+        .transpose()
+        .at(format_args!("{field}.endpoint"))?;
     let prefix = prefix.trim_matches('/');
     if prefix.contains("//") || prefix.split('/').any(|part| matches!(part, "." | "..")) {
-        return Err(invalid!("{field}.prefix: a folder's name cannot be empty, `.` or `..`"));
+        return Err(invalid!(
+            "{field}.prefix: a folder's name cannot be empty, `.` or `..`"
+        ));
     }
     Ok(())
 }
@@ -68,7 +90,9 @@ fn check_place(field: &str, endpoint: &Option<String>, prefix: &str) -> Result<(
 fn s3_location(s3: &S3Storage, resolver: &Resolver) -> Result<Location> {
     check_place("s3", &s3.endpoint, &s3.prefix)?;
     if s3.bucket.is_empty() || s3.bucket.contains(['/', ':', ' ']) {
-        return Err(invalid!("s3.bucket: give only the bucket's name, and put any folder in s3.prefix"));
+        return Err(invalid!(
+            "s3.bucket: give only the bucket's name, and put any folder in s3.prefix"
+        ));
     }
     let names = "accessKeyIdFrom and secretAccessKeyFrom";
     Ok(Location::S3(S3Settings {
@@ -77,50 +101,111 @@ fn s3_location(s3: &S3Storage, resolver: &Resolver) -> Result<Location> {
         region: s3.region.clone().unwrap_or(DEFAULT_REGION.into()),
         endpoint: s3.endpoint.clone(),
         force_path_style: s3.force_path_style,
-        keys: secret_pair(resolver, names, &s3.access_key_id_from, &s3.secret_access_key_from)?,
+        keys: secret_pair(
+            resolver,
+            names,
+            &s3.access_key_id_from,
+            &s3.secret_access_key_from,
+        )?,
     }))
 }
 
 fn cloud_location(settings: CloudSettings) -> Result<Location> {
-    check_place(settings.provider.field(), &settings.endpoint, &settings.prefix)?;
+    check_place(
+        settings.provider.field(),
+        &settings.endpoint,
+        &settings.prefix,
+    )?;
     settings.check_names()?;
     Ok(Location::Cloud(settings))
 }
 
 fn gcs_location(gcs: &GcsStorage, resolver: &Resolver) -> Result<Location> {
-    let GcsStorage { bucket, prefix, endpoint, service_account_key_from, permanent_deletes } = gcs.clone();
-    let provider = Provider::Gcs { service_account_key: secret(resolver, &service_account_key_from)? };
-    cloud_location(CloudSettings { provider, bucket, prefix, endpoint, permanent_deletes })
+    let GcsStorage {
+        bucket,
+        prefix,
+        endpoint,
+        service_account_key_from,
+        permanent_deletes,
+    } = gcs.clone();
+    let provider = Provider::Gcs {
+        service_account_key: secret(resolver, &service_account_key_from)?,
+    };
+    cloud_location(CloudSettings {
+        provider,
+        bucket,
+        prefix,
+        endpoint,
+        permanent_deletes,
+    })
 }
 
 fn azure_location(azure: &AzureStorage, resolver: &Resolver) -> Result<Location> {
     if azure.access_key_from.is_some() && azure.sas_token_from.is_some() {
-        return Err(invalid!("azure: set only one of accessKeyFrom and sasTokenFrom"));
+        return Err(invalid!(
+            "azure: set only one of accessKeyFrom and sasTokenFrom"
+        ));
     }
-    let (access_key, sas_token) = (secret(resolver, &azure.access_key_from)?, secret(resolver, &azure.sas_token_from)?);
-    let AzureStorage { account, container: bucket, prefix, endpoint, permanent_deletes, .. } = azure.clone();
-    let provider = Provider::Azure { account: Some(account), access_key, sas_token };
-    cloud_location(CloudSettings { provider, bucket, prefix, endpoint, permanent_deletes })
+    let (access_key, sas_token) = (
+        secret(resolver, &azure.access_key_from)?,
+        secret(resolver, &azure.sas_token_from)?,
+    );
+    let AzureStorage {
+        account,
+        container: bucket,
+        prefix,
+        endpoint,
+        permanent_deletes,
+        ..
+    } = azure.clone();
+    let provider = Provider::Azure {
+        account: Some(account),
+        access_key,
+        sas_token,
+    };
+    cloud_location(CloudSettings {
+        provider,
+        bucket,
+        prefix,
+        endpoint,
+        permanent_deletes,
+    })
 }
 
 pub fn location(storage: &Storage, resolver: &Resolver) -> Result<Location> {
     let spec = &storage.spec;
-    let located = match (&spec.s3, &spec.gcs, &spec.azure, &spec.volume, &spec.directory) {
+    let located = match (
+        &spec.s3,
+        &spec.gcs,
+        &spec.azure,
+        &spec.volume,
+        &spec.directory,
+    ) {
         (Some(s3), None, None, None, None) => s3_location(s3, resolver),
         (None, Some(gcs), None, None, None) => gcs_location(gcs, resolver),
         (None, None, Some(azure), None, None) => azure_location(azure, resolver),
-        (None, None, None, Some(_), None) if !resolver.in_cluster() => {
-            Err(invalid!("`volume` needs a cluster; under `segmentry run`, use `directory`"))
-        }
+        (None, None, None, Some(_), None) if !resolver.in_cluster() => Err(invalid!(
+            "`volume` needs a cluster; under `segmentry run`, use `directory`"
+        )),
         (None, None, None, Some(volume), None) => {
-            resolver.dependencies.borrow_mut().claims.insert(volume.claim_name.clone());
-            Ok(Location::Directory(PathBuf::from(VOLUMES).join(&volume.claim_name)))
+            resolver
+                .dependencies
+                .borrow_mut()
+                .claims
+                .insert(volume.claim_name.clone());
+            Ok(Location::Directory(
+                PathBuf::from(VOLUMES).join(&volume.claim_name),
+            ))
         }
-        (None, None, None, None, Some(_)) if resolver.in_cluster() => {
-            Err(invalid!("`directory` is only for `segmentry run`; in a cluster, use `volume`"))
+        (None, None, None, None, Some(_)) if resolver.in_cluster() => Err(invalid!(
+            "`directory` is only for `segmentry run`; in a cluster, use `volume`"
+        )),
+        (None, None, None, None, Some(directory)) => {
+            Ok(Location::Directory(directory.path.clone().into()))
         }
-        (None, None, None, None, Some(directory)) => Ok(Location::Directory(directory.path.clone().into())),
-        _ => Err(invalid!("set exactly one of s3, gcs, azure, volume and directory")),
+        _ => Err(invalid!(
+            "set exactly one of s3, gcs, azure, volume and directory"
+        )),
     };
     located.at(format_args!("Storage `{}`", storage.name_any()))
 }

@@ -8,7 +8,9 @@ use kube::{Resource, ResourceExt};
 use super::resolver::Resolver;
 use super::storage::{archive_location, open_archive};
 use crate::api::Table;
-use crate::archive::{Archive, DefinitionProposal, FoundTable, Revision, TableType, check_table_name};
+use crate::archive::{
+    Archive, DefinitionProposal, FoundTable, Revision, TableType, check_table_name,
+};
 use crate::error::{At, Result, invalid};
 use crate::input::Format;
 use crate::store::Location;
@@ -31,7 +33,10 @@ impl ResolvedTable {
 
     pub async fn define_in(&self, archive: &Archive) -> Result<FoundTable> {
         let table = archive.table(&self.name)?;
-        Ok(FoundTable { head: table.define(&self.proposal).await?, table })
+        Ok(FoundTable {
+            head: table.define(&self.proposal).await?,
+            table,
+        })
     }
 }
 
@@ -40,14 +45,21 @@ impl Table {
         let source = match (&self.spec.topic, &self.spec.input) {
             (Some(_), None) => Source::Topic,
             (None, Some(input)) => {
-                match Format::parse(input.files.input_format.as_deref(), input.files.delimiter.as_deref())
-                    .at("input")?
+                match Format::parse(
+                    input.files.input_format.as_deref(),
+                    input.files.delimiter.as_deref(),
+                )
+                .at("input")?
                 {
                     Format::Csv(_) => Source::CsvFiles,
                     _ => Source::Files,
                 }
             }
-            _ => return Err(invalid!("set exactly one of topic (REALTIME) and input (OFFLINE)")),
+            _ => {
+                return Err(invalid!(
+                    "set exactly one of topic (REALTIME) and input (OFFLINE)"
+                ));
+            }
         };
         pinot::read(&self.spec.schema, &self.spec.table_config, source)
     }
@@ -56,18 +68,33 @@ impl Table {
         let definition = self.pinot()?.projection.definition;
         let name = self.spec.topic.clone().unwrap_or_else(|| self.name_any());
         check_table_name(&name)?;
-        let created_at = self.creation_timestamp().map_or(0, |created| created.0.as_millisecond());
+        let created_at = self
+            .creation_timestamp()
+            .map_or(0, |created| created.0.as_millisecond());
         let revision = match resolver.in_cluster() {
-            true => Revision::Cluster { created_at, spec_version: self.meta().generation.unwrap_or(0) },
-            false => Revision::Process { read_at: *FIRST_READ },
+            true => Revision::Cluster {
+                created_at,
+                spec_version: self.meta().generation.unwrap_or(0),
+            },
+            false => Revision::Process {
+                read_at: *FIRST_READ,
+            },
         };
         let proposal = DefinitionProposal {
             resource: self.name_any(),
             take_over_from: self.spec.take_over_from.clone(),
             revision,
-            table_type: if self.spec.input.is_some() { TableType::Offline } else { TableType::Realtime },
+            table_type: if self.spec.input.is_some() {
+                TableType::Offline
+            } else {
+                TableType::Realtime
+            },
             definition,
         };
-        Ok(ResolvedTable { location: archive_location(&self.spec.storage, resolver)?, name, proposal })
+        Ok(ResolvedTable {
+            location: archive_location(&self.spec.storage, resolver)?,
+            name,
+            proposal,
+        })
     }
 }

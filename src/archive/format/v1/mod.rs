@@ -17,8 +17,16 @@ struct ChangedList {
 }
 
 const CHANGED_LISTS: [ChangedList; 2] = [
-    ChangedList { field_in_head: "ledger", page_label: "ledger-leaf", migrate_item: migrate_request },
-    ChangedList { field_in_head: "schemas", page_label: "schemas-leaf", migrate_item: migrate_schema },
+    ChangedList {
+        field_in_head: "ledger",
+        page_label: "ledger-leaf",
+        migrate_item: migrate_request,
+    },
+    ChangedList {
+        field_in_head: "schemas",
+        page_label: "schemas-leaf",
+        migrate_item: migrate_schema,
+    },
 ];
 
 pub fn read_head<T: DeserializeOwned>(json: &str) -> Result<T> {
@@ -35,13 +43,17 @@ pub fn read_head<T: DeserializeOwned>(json: &str) -> Result<T> {
         *revision = json!({"readAt": revision});
     }
     for list in CHANGED_LISTS {
-        objects_at(&mut head, &format!("/{}/recent", list.field_in_head)).for_each(list.migrate_item);
+        objects_at(&mut head, &format!("/{}/recent", list.field_in_head))
+            .for_each(list.migrate_item);
     }
     serde_json::from_value(head)
 }
 
 pub fn read_page<T: DeserializeOwned>(name: &str, json: &[u8]) -> Result<T> {
-    let Some(list) = CHANGED_LISTS.iter().find(|list| name.starts_with(list.page_label)) else {
+    let Some(list) = CHANGED_LISTS
+        .iter()
+        .find(|list| name.starts_with(list.page_label))
+    else {
         return serde_json::from_slice(json);
     };
     let mut leaf: Json = serde_json::from_slice(json)?;
@@ -85,6 +97,9 @@ fn members_at<'a>(json: &'a mut Json, pointer: &str) -> std::vec::IntoIter<&'a m
     members.into_iter()
 }
 
-fn objects_at<'a>(json: &'a mut Json, pointer: &str) -> impl Iterator<Item = &'a mut Json> + use<'a> {
+fn objects_at<'a>(
+    json: &'a mut Json,
+    pointer: &str,
+) -> impl Iterator<Item = &'a mut Json> + use<'a> {
     members_at(json, pointer).filter(|member| member.is_object())
 }

@@ -12,7 +12,10 @@ fn head(stored: &Json) -> Json {
 fn a_generation_has_a_topic_only_if_its_id_was_known() {
     let stored = json!({"generations": [{"clusterId": "c", "topicId": "t"}, {"clusterId": "", "topicId": ""}]});
     let generations = &head(&stored)["generations"];
-    assert_eq!(generations[0]["topic"], json!({"clusterId": "c", "topicId": "t"}));
+    assert_eq!(
+        generations[0]["topic"],
+        json!({"clusterId": "c", "topicId": "t"})
+    );
     assert_eq!(generations[1]["topic"], Json::Null);
 }
 
@@ -20,14 +23,25 @@ fn a_generation_has_a_topic_only_if_its_id_was_known() {
 fn builds_keep_the_ids_that_segments_name() {
     let stored = json!({"builds": {"1f": [{"version": 3, "indexes": [["userId", "range"]]}, 12]}});
     let build = json!({"version": 3, "indexes": [{"column": "userId", "type": "range"}]});
-    assert_eq!(head(&stored)["builds"], json!({"1f": {"build": build, "segments": 12}}));
+    assert_eq!(
+        head(&stored)["builds"],
+        json!({"1f": {"build": build, "segments": 12}})
+    );
 }
 
 #[test]
 fn both_kinds_of_revision_keep_their_numbers() {
-    let revision = |stored| head(&json!({"definition": {"revision": stored}}))["definition"]["revision"].take();
-    assert_eq!(revision(json!({"cluster": [5, 2]})), json!({"cluster": {"createdAt": 5, "specVersion": 2}}));
-    assert_eq!(revision(json!({"process": 9})), json!({"process": {"readAt": 9}}));
+    let revision = |stored| {
+        head(&json!({"definition": {"revision": stored}}))["definition"]["revision"].take()
+    };
+    assert_eq!(
+        revision(json!({"cluster": [5, 2]})),
+        json!({"cluster": {"createdAt": 5, "specVersion": 2}})
+    );
+    assert_eq!(
+        revision(json!({"process": 9})),
+        json!({"process": {"readAt": 9}})
+    );
 }
 
 #[test]
@@ -37,14 +51,24 @@ fn an_item_reads_the_same_from_head_and_from_a_page() {
     let schemas = json!({"0": {"id": 3, "references": [["common.proto", "syntax"]]}});
     let named = json!({"0": {"id": 3, "references": [{"name": "common.proto", "text": "syntax"}]}});
     for (list, stored, expected) in [("ledger", requests, migrated), ("schemas", schemas, named)] {
-        let page: Json = read_page(&format!("{list}-leaf.s0.0.zst"), stored.to_string().as_bytes()).unwrap();
+        let page: Json = read_page(
+            &format!("{list}-leaf.s0.0.zst"),
+            stored.to_string().as_bytes(),
+        )
+        .unwrap();
         assert_eq!(page, expected);
-        assert_eq!(head(&json!({list: {"recent": stored}}))[list]["recent"], expected);
+        assert_eq!(
+            head(&json!({list: {"recent": stored}}))[list]["recent"],
+            expected
+        );
     }
 }
 
 #[test]
 fn a_branch_of_a_changed_list_is_left_alone() {
     let branch = json!({"0": {"name": "ledger-leaf.s0.0.zst", "crc": 1}});
-    assert_eq!(read_page::<Json>("ledger-branch.s0.0.zst", branch.to_string().as_bytes()).unwrap(), branch);
+    assert_eq!(
+        read_page::<Json>("ledger-branch.s0.0.zst", branch.to_string().as_bytes()).unwrap(),
+        branch
+    );
 }

@@ -23,19 +23,34 @@ pub struct OpenSegment<'a> {
 }
 
 fn total(open: &[OpenSegment], measure: Measure) -> u64 {
-    open.iter().map(|OpenSegment { partition, .. }| measure(&partition.cutter)).sum()
+    open.iter()
+        .map(|OpenSegment { partition, .. }| measure(&partition.cutter))
+        .sum()
 }
 
 /// Closes or spills the largest segments. Gives whether there is room for more records within the spool's `limit`.
-pub fn enforce(mut open: Vec<OpenSegment>, spool: &Spool, limit: u64, backlog: &Backlog) -> Result<bool> {
-    open.iter_mut().try_for_each(|OpenSegment { partition, .. }| partition.cutter.collect_finished())?;
+pub fn enforce(
+    mut open: Vec<OpenSegment>,
+    spool: &Spool,
+    limit: u64,
+    backlog: &Backlog,
+) -> Result<bool> {
+    open.iter_mut()
+        .try_for_each(|OpenSegment { partition, .. }| partition.cutter.collect_finished())?;
 
     // Open segments get most of the spool, and the rest is for closed ones on their way to the store.
-    let budgets: [(Measure, u64); 2] = [(Cutter::footprint, limit / 4 * 3), (Cutter::footer_memory, MEMORY_BUDGET)];
+    let budgets: [(Measure, u64); 2] = [
+        (Cutter::footprint, limit / 4 * 3),
+        (Cutter::footer_memory, MEMORY_BUDGET),
+    ];
     for (measure, budget) in budgets {
         while total(&open, measure) > budget {
-            let Some(OpenSegment { partition: largest, context }) =
-                open.iter_mut().max_by_key(|OpenSegment { partition, .. }| measure(&partition.cutter))
+            let Some(OpenSegment {
+                partition: largest,
+                context,
+            }) = open
+                .iter_mut()
+                .max_by_key(|OpenSegment { partition, .. }| measure(&partition.cutter))
             else {
                 break;
             };
@@ -53,5 +68,7 @@ pub fn enforce(mut open: Vec<OpenSegment>, spool: &Spool, limit: u64, backlog: &
         }
     }
     let closed = backlog.len();
-    Ok(closed == 0 || (closed < MOST_CLOSED_SEGMENTS && spool.used() + total(&open, Cutter::unspilled) < limit / 8 * 7))
+    Ok(closed == 0
+        || (closed < MOST_CLOSED_SEGMENTS
+            && spool.used() + total(&open, Cutter::unspilled) < limit / 8 * 7))
 }

@@ -53,7 +53,11 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(shared: Arc<BackupContext>, inbox: Receiver<Command>, abandon: CancellationToken) -> Result<Reader> {
+    pub fn new(
+        shared: Arc<BackupContext>,
+        inbox: Receiver<Command>,
+        abandon: CancellationToken,
+    ) -> Result<Reader> {
         Ok(Reader {
             source: shared.settings.kafka.source()?,
             spool: Spool::new()?,
@@ -100,7 +104,14 @@ impl Reader {
 
     fn obey(&mut self, command: Command) -> Result<()> {
         match command {
-            Command::Read { topic: name, id, partitions, recipe, decoder, events } => {
+            Command::Read {
+                topic: name,
+                id,
+                partitions,
+                recipe,
+                decoder,
+                events,
+            } => {
                 let topic = self.topics.entry(name.clone()).or_insert(Topic {
                     id,
                     recipe,
@@ -109,34 +120,51 @@ impl Reader {
                     partitions: BTreeMap::new(),
                 });
                 for ReadOrder { claim, until } in partitions {
-                    let mut reader =
-                        PartitionReader::new(claim, until, Cutter::new(&self.spool, self.shared.settings.segment_size));
+                    let mut reader = PartitionReader::new(
+                        claim,
+                        until,
+                        Cutter::new(&self.spool, self.shared.settings.segment_size),
+                    );
                     if let Err(error) = self.source.start(&name, claim.partition, claim.next) {
                         reader.intake = Intake::Failed(error);
                     }
                     topic.partitions.insert(claim.partition, reader);
                 }
             }
-            Command::Define { topic, recipe, decoder } => {
+            Command::Define {
+                topic,
+                recipe,
+                decoder,
+            } => {
                 if let Some(topic) = self.topics.get_mut(&topic) {
                     topic.recipe = recipe;
                     topic.decoder.merge(decoder);
                 }
             }
             Command::FlushAt { topic, offsets } => {
-                for (number, partition) in
-                    self.topics.get_mut(&topic).into_iter().flat_map(|topic| &mut topic.partitions)
+                for (number, partition) in self
+                    .topics
+                    .get_mut(&topic)
+                    .into_iter()
+                    .flat_map(|topic| &mut topic.partitions)
                 {
                     partition.flush_at = offsets.get(number).copied();
                 }
             }
             Command::IdsChecked { at, ids } => {
                 for (name, id) in ids {
-                    self.topics.get_mut(&name).map_or(Ok(()), |topic| topic.id_checked(at, id))?;
+                    self.topics
+                        .get_mut(&name)
+                        .map_or(Ok(()), |topic| topic.id_checked(at, id))?;
                 }
             }
             Command::Abandon { topic } => {
-                for number in self.topics.remove(&topic).into_iter().flat_map(|topic| topic.partitions.into_keys()) {
+                for number in self
+                    .topics
+                    .remove(&topic)
+                    .into_iter()
+                    .flat_map(|topic| topic.partitions.into_keys())
+                {
                     self.source.stop(&topic, number);
                 }
             }
@@ -146,13 +174,28 @@ impl Reader {
 
     /// Gives whether Kafka had any news.
     fn read_batch(&mut self) -> Result<bool> {
-        let batch = self.source.poll(POLL, (self.shared.settings.spool_limit / 16).min(4 * MIB) as usize);
+        let batch = self.source.poll(
+            POLL,
+            (self.shared.settings.spool_limit / 16).min(4 * MIB) as usize,
+        );
         let read_at = Instant::now();
         let (mut records, mut bytes, mut news) = (0, 0, false);
         for (name, number, fetched) in batch.messages() {
             news = true;
-            let Some(Topic { recipe, decoder, events, partitions, .. }) = self.topics.get_mut(name) else { continue };
-            let Some(partition) = partitions.get_mut(&number).filter(|partition| partition.is_reading()) else {
+            let Some(Topic {
+                recipe,
+                decoder,
+                events,
+                partitions,
+                ..
+            }) = self.topics.get_mut(name)
+            else {
+                continue;
+            };
+            let Some(partition) = partitions
+                .get_mut(&number)
+                .filter(|partition| partition.is_reading())
+            else {
                 continue;
             };
             match fetched {
@@ -162,7 +205,12 @@ impl Reader {
                     partition.take(
                         &record,
                         read_at,
-                        &CutContext { recipe, decoder, monitor: &self.shared.monitor, backlog: &self.backlog },
+                        &CutContext {
+                            recipe,
+                            decoder,
+                            monitor: &self.shared.monitor,
+                            backlog: &self.backlog,
+                        },
                     )?;
                 }
                 Polled::End(offset) => partition.pass_to(offset, read_at),
@@ -184,39 +232,69 @@ impl Reader {
         };
         let monitor = &self.shared.monitor;
         for (name, topic) in &mut self.topics {
-            let context =
-                CutContext { recipe: &topic.recipe, decoder: &topic.decoder, monitor, backlog: &self.backlog };
+            let context = CutContext {
+                recipe: &topic.recipe,
+                decoder: &topic.decoder,
+                monitor,
+                backlog: &self.backlog,
+            };
             let mut ended = Vec::new();
             for (number, partition) in &mut topic.partitions {
                 ended.extend(partition.tend(&round, &context)?.then_some(*number));
-                partition.release().for_each(|event| drop(topic.events.send(event)));
+                partition
+                    .release()
+                    .for_each(|event| drop(topic.events.send(event)));
             }
             if round.is_tick || !ended.is_empty() {
-                let positions = topic.partitions.iter().map(|(number, partition)| (*number, partition.position));
+                let positions = topic
+                    .partitions
+                    .iter()
+                    .map(|(number, partition)| (*number, partition.position));
                 monitor.tell_of(name, TopicNews::Positions(positions.collect()));
             }
             for number in ended {
                 self.source.stop(name, number);
-                let error = topic.partitions.remove(&number).and_then(PartitionReader::into_error);
-                topic.events.send(Event::Stopped { partition: number, error }).ok();
+                let error = topic
+                    .partitions
+                    .remove(&number)
+                    .and_then(PartitionReader::into_error);
+                topic
+                    .events
+                    .send(Event::Stopped {
+                        partition: number,
+                        error,
+                    })
+                    .ok();
             }
         }
         self.topics.retain(|_, topic| !topic.partitions.is_empty());
         self.ask_for_confirmation();
         if round.is_tick {
             self.ticked_at = self.tended_at;
-            self.source.serve().unwrap_or_else(|error| tracing::warn!("{error}"));
+            self.source
+                .serve()
+                .unwrap_or_else(|error| tracing::warn!("{error}"));
         }
         Ok(())
     }
 
     fn ask_for_confirmation(&self) {
         let control = &self.shared.control;
-        let unconfirmed =
-            self.topics.iter().filter(|(_, topic)| !topic.partitions.values().all(PartitionReader::is_confirmed));
-        control.unconfirmed.send_replace(unconfirmed.map(|(name, _)| name.clone()).collect());
-        let mut left = self.topics.values().flat_map(|topic| topic.partitions.values()).peekable();
-        if left.peek().is_some() && left.all(|partition| partition.until == Some(partition.position)) {
+        let unconfirmed = self
+            .topics
+            .iter()
+            .filter(|(_, topic)| !topic.partitions.values().all(PartitionReader::is_confirmed));
+        control
+            .unconfirmed
+            .send_replace(unconfirmed.map(|(name, _)| name.clone()).collect());
+        let mut left = self
+            .topics
+            .values()
+            .flat_map(|topic| topic.partitions.values())
+            .peekable();
+        if left.peek().is_some()
+            && left.all(|partition| partition.until == Some(partition.position))
+        {
             // Only the last check of the topics' ids is wanting, so it need not wait for its turn.
             control.rescan.notify_one();
         }
@@ -226,15 +304,26 @@ impl Reader {
     fn make_room(&mut self) -> Result<bool> {
         let (monitor, backlog) = (&self.shared.monitor, &self.backlog);
         let mut open = Vec::new();
-        for Topic { recipe, decoder, partitions, .. } in self.topics.values_mut() {
+        for Topic {
+            recipe,
+            decoder,
+            partitions,
+            ..
+        } in self.topics.values_mut()
+        {
             let (recipe, decoder) = (&*recipe, &*decoder);
-            let filling = partitions.values_mut().filter(|partition| !partition.cutter.is_empty());
-            open.extend(
-                filling.map(|partition| OpenSegment {
-                    partition,
-                    context: CutContext { recipe, decoder, monitor, backlog },
-                }),
-            );
+            let filling = partitions
+                .values_mut()
+                .filter(|partition| !partition.cutter.is_empty());
+            open.extend(filling.map(|partition| OpenSegment {
+                partition,
+                context: CutContext {
+                    recipe,
+                    decoder,
+                    monitor,
+                    backlog,
+                },
+            }));
         }
         budgets::enforce(open, &self.spool, self.shared.settings.spool_limit, backlog)
     }
@@ -248,7 +337,9 @@ impl Topic {
                 // A topic that is gone had no successor for these records to come from.
                 _ => partition.confirm(at),
             }
-            partition.release().for_each(|event| drop(self.events.send(event)));
+            partition
+                .release()
+                .for_each(|event| drop(self.events.send(event)));
             if id.as_ref() != Some(&self.id) {
                 partition.stop();
             }

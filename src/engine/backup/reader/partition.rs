@@ -92,8 +92,15 @@ impl PartitionReader {
     pub fn pass_to(&mut self, offset: i64, read_at: Instant) {
         let offset = offset.min(self.until.unwrap_or(i64::MAX));
         if offset > self.position {
-            if self.unconfirmed.back().is_none_or(|read| read.at != read_at) {
-                self.unconfirmed.push_back(UnconfirmedRead { at: read_at, position_before: self.position });
+            if self
+                .unconfirmed
+                .back()
+                .is_none_or(|read| read.at != read_at)
+            {
+                self.unconfirmed.push_back(UnconfirmedRead {
+                    at: read_at,
+                    position_before: self.position,
+                });
             }
             self.position = offset;
         }
@@ -102,7 +109,12 @@ impl PartitionReader {
         }
     }
 
-    pub fn take(&mut self, record: &RecordRef, read_at: Instant, context: &CutContext) -> Result<()> {
+    pub fn take(
+        &mut self,
+        record: &RecordRef,
+        read_at: Instant,
+        context: &CutContext,
+    ) -> Result<()> {
         let wanted = (self.position..self.until.unwrap_or(i64::MAX)).contains(&record.offset);
         self.pass_to(record.offset + 1, read_at);
         if wanted {
@@ -115,20 +127,42 @@ impl PartitionReader {
 
     fn note_opening(&mut self, context: &CutContext) {
         if self.opened.is_none() && !self.cutter.is_empty() {
-            self.opened = Some(Opened { at: Instant::now(), uncommitted: context.monitor.segment_opened() });
+            self.opened = Some(Opened {
+                at: Instant::now(),
+                uncommitted: context.monitor.segment_opened(),
+            });
         }
     }
 
     /// `cause` is for a segment that closes before it is full.
-    pub fn advance(&mut self, trigger: CutTrigger, cause: Rollover, context: &CutContext) -> Result<()> {
-        while let Some(cut) = self.cutter.advance(trigger, context.recipe, context.decoder)? {
+    pub fn advance(
+        &mut self,
+        trigger: CutTrigger,
+        cause: Rollover,
+        context: &CutContext,
+    ) -> Result<()> {
+        while let Some(cut) = self
+            .cutter
+            .advance(trigger, context.recipe, context.decoder)?
+        {
             let cause = if cut.full { Rollover::Size } else { cause };
-            context.monitor.tell(News::Closed { cause, rows: cut.counts });
-            let next = if self.cutter.is_empty() { self.position } else { cut.built.summary.last_offset + 1 };
+            context.monitor.tell(News::Closed {
+                cause,
+                rows: cut.counts,
+            });
+            let next = if self.cutter.is_empty() {
+                self.position
+            } else {
+                cut.built.summary.last_offset + 1
+            };
             let build = Arc::new(BuildInfo::new(&cut.recipe, cut.counts, context.decoder));
             let _uncommitted = self.opened.take().map(|opened| opened.uncommitted);
             let append = Append::of_segment(self.claim, next, cut, build);
-            self.hold(PendingAppend { append, _in_backlog: Some(context.backlog.clone()), _uncommitted });
+            self.hold(PendingAppend {
+                append,
+                _in_backlog: Some(context.backlog.clone()),
+                _uncommitted,
+            });
             self.note_opening(context);
         }
         Ok(())
@@ -138,7 +172,11 @@ impl PartitionReader {
     fn pass_markers(&mut self) {
         if self.cutter.is_empty() && self.position > self.claim.next {
             let append = Append::empty(self.claim, self.position);
-            self.hold(PendingAppend { append, _in_backlog: None, _uncommitted: None });
+            self.hold(PendingAppend {
+                append,
+                _in_backlog: None,
+                _uncommitted: None,
+            });
         }
     }
 
@@ -167,13 +205,23 @@ impl PartitionReader {
 
     /// Closes the open segment if its time has come. Gives whether the partition has ended.
     pub fn tend(&mut self, round: &Round, context: &CutContext) -> Result<bool> {
-        if round.stopping_for.is_some_and(|waited| waited > LAST_CONFIRMATION) {
+        if round
+            .stopping_for
+            .is_some_and(|waited| waited > LAST_CONFIRMATION)
+        {
             self.drop_unconfirmed()?;
         }
         let ends = (round.stopping_for.is_some() || !self.is_reading()) && self.is_confirmed();
-        let flushes = self.flush_at.take_if(|offset| self.position >= *offset).is_some() || ends;
+        let flushes = self
+            .flush_at
+            .take_if(|offset| self.position >= *offset)
+            .is_some()
+            || ends;
         let age = self.opened.as_ref().map(|opened| opened.at.elapsed());
-        if age.zip(round.segment_timeout).is_some_and(|(age, timeout)| age >= timeout) {
+        if age
+            .zip(round.segment_timeout)
+            .is_some_and(|(age, timeout)| age >= timeout)
+        {
             self.advance(CutTrigger::Close, Rollover::Timeout, context)?;
         } else if flushes {
             self.advance(CutTrigger::Close, Rollover::Flush, context)?;
@@ -197,8 +245,10 @@ impl PartitionReader {
 
     /// Forgets all that no check has confirmed. Appends that were confirmed must have been [released](Self::release).
     pub fn drop_unconfirmed(&mut self) -> Result<()> {
-        let Some(UnconfirmedRead { position_before: confirmed, .. }) =
-            std::mem::take(&mut self.unconfirmed).pop_front()
+        let Some(UnconfirmedRead {
+            position_before: confirmed,
+            ..
+        }) = std::mem::take(&mut self.unconfirmed).pop_front()
         else {
             return Ok(());
         };
@@ -214,9 +264,14 @@ impl PartitionReader {
 
     /// The appends that are confirmed, in order.
     pub fn release(&mut self) -> impl Iterator<Item = Event> {
-        let confirmed = self.unconfirmed.front().map_or(i64::MAX, |read| read.position_before);
+        let confirmed = self
+            .unconfirmed
+            .front()
+            .map_or(i64::MAX, |read| read.position_before);
         std::iter::from_fn(move || {
-            self.held.pop_front_if(|held| held.append.next <= confirmed).map(|held| Event::Append(held.into()))
+            self.held
+                .pop_front_if(|held| held.append.next <= confirmed)
+                .map(|held| Event::Append(held.into()))
         })
     }
 }

@@ -27,20 +27,44 @@ pub struct SchemaFetcher {
 
 impl SchemaFetcher {
     pub fn new(registry: Option<Registry>) -> SchemaFetcher {
-        SchemaFetcher { registry, unknown: HashMap::new(), failed_at: None }
+        SchemaFetcher {
+            registry,
+            unknown: HashMap::new(),
+            failed_at: None,
+        }
     }
 
-    pub fn look_at(&mut self, topic: &str, record: &RecordRef, decoder: &mut Decoder, events: &UnboundedSender<Event>) {
-        for (id, body) in [record.key, record.value].into_iter().flatten().filter_map(framed) {
+    pub fn look_at(
+        &mut self,
+        topic: &str,
+        record: &RecordRef,
+        decoder: &mut Decoder,
+        events: &UnboundedSender<Event>,
+    ) {
+        for (id, body) in [record.key, record.value]
+            .into_iter()
+            .flatten()
+            .filter_map(framed)
+        {
             // A number that Kafka's Long serializer wrote starts with a zero too, and must not end up in metadata.
             let doubtful = body.len() == 3 || id > LARGEST_LIKELY_ID;
-            let given_up =
-                || self.unknown.get(topic).is_some_and(|ids| ids.contains(&id) || ids.len() >= MOST_UNKNOWN_IDS);
+            let given_up = || {
+                self.unknown
+                    .get(topic)
+                    .is_some_and(|ids| ids.contains(&id) || ids.len() >= MOST_UNKNOWN_IDS)
+            };
             if id == 0 || decoder.knows(id) || given_up() {
                 continue;
             }
-            let resting = self.failed_at.is_some_and(|at| at.elapsed() < REST_AFTER_FAILURE);
-            match self.registry.as_ref().filter(|_| !resting).map(|registry| registry.schema(id)) {
+            let resting = self
+                .failed_at
+                .is_some_and(|at| at.elapsed() < REST_AFTER_FAILURE);
+            match self
+                .registry
+                .as_ref()
+                .filter(|_| !resting)
+                .map(|registry| registry.schema(id))
+            {
                 Some(Ok(Some(schema))) => {
                     decoder.learn(&schema);
                     events.send(Event::Schema(schema)).ok();
@@ -49,7 +73,11 @@ impl SchemaFetcher {
                 Some(Ok(None)) => {}
                 None if doubtful && self.registry.is_none() => continue,
                 unanswered => {
-                    self.failed_at = if unanswered.is_some() { Some(Instant::now()) } else { self.failed_at };
+                    self.failed_at = if unanswered.is_some() {
+                        Some(Instant::now())
+                    } else {
+                        self.failed_at
+                    };
                     events.send(Event::SchemaWanted(id)).ok();
                 }
             }

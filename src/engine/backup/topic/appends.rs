@@ -22,9 +22,18 @@ impl TopicTask {
             let _slot = shared.control.upload_slots.acquire().await;
             table.upload_for(&mut pending.append).await
         });
-        join_all(uploads.collect::<Vec<_>>()).await.into_iter().collect::<Result<()>>()?;
-        let batch: Vec<&Append> = self.appends[..count].iter().map(|pending| &pending.append).collect();
-        let Landed { output: committed, head } = table.append(&shared.settings.identity, &batch).await?;
+        join_all(uploads.collect::<Vec<_>>())
+            .await
+            .into_iter()
+            .collect::<Result<()>>()?;
+        let batch: Vec<&Append> = self.appends[..count]
+            .iter()
+            .map(|pending| &pending.append)
+            .collect();
+        let Landed {
+            output: committed,
+            head,
+        } = table.append(&shared.settings.identity, &batch).await?;
         self.adopt(head).await?;
         let mut committed = committed.into_iter();
         self.appends.retain(|_| committed.next() != Some(true));
@@ -34,11 +43,15 @@ impl TopicTask {
 
     fn batch_length(&self) -> usize {
         let mut bytes = 0;
-        let fitting = self.appends.iter().take(MOST_APPENDS_PER_COMMIT).take_while(|pending| {
-            let fits = bytes < ENOUGH_BYTES_PER_COMMIT;
-            bytes += pending.append.bytes();
-            fits
-        });
+        let fitting = self
+            .appends
+            .iter()
+            .take(MOST_APPENDS_PER_COMMIT)
+            .take_while(|pending| {
+                let fits = bytes < ENOUGH_BYTES_PER_COMMIT;
+                bytes += pending.append.bytes();
+                fits
+            });
         fitting.count()
     }
 }

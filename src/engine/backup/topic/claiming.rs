@@ -16,30 +16,46 @@ impl TopicTask {
     /// Claims the partitions that should be read and are not. Gives whether there are none, nor any to come.
     pub(super) async fn follow_scan(&mut self, scan: &TopicScan) -> Result<bool> {
         let (shared, head) = (self.shared.clone(), self.head.clone());
-        let (Some(info), Some(topic)) = (&scan.info, scan.identity()) else { return Ok(true) };
+        let (Some(info), Some(topic)) = (&scan.info, scan.identity()) else {
+            return Ok(true);
+        };
         if !shared.settings.follows() {
             // A backup that ends must read as far as its ticket asks.
-            if self.ticket.as_ref().is_some_and(|ticket| scan.at < ticket.seen_at) {
+            if self
+                .ticket
+                .as_ref()
+                .is_some_and(|ticket| scan.at < ticket.seen_at)
+            {
                 return Ok(false);
             }
             for (number, offsets) in &scan.offsets {
                 self.ends.entry(*number).or_insert(offsets.last_stable);
             }
         }
-        let archived = head.generations.last().filter(|latest| latest.topic.as_ref() == Some(&topic));
+        let archived = head
+            .generations
+            .last()
+            .filter(|latest| latest.topic.as_ref() == Some(&topic));
         let unread = self.unread_partitions(info, archived);
-        let is_registered = archived.is_some_and(|archived| archived.partitions.len() >= info.partitions)
+        let is_registered = archived
+            .is_some_and(|archived| archived.partitions.len() >= info.partitions)
             && head.owner == Some(shared.settings.identity.as_owner());
         if unread.is_empty() && is_registered {
             return Ok(true);
         }
         self.check_read_failures(unread.len())?;
         // What the reader still holds of a partition, or of the topic before this one, is committed first.
-        let unsettled = self.appends.iter().any(|pending| unread.contains(&pending.append.claim.partition))
+        let unsettled = self
+            .appends
+            .iter()
+            .any(|pending| unread.contains(&pending.append.claim.partition))
             || (archived.is_none() && !self.is_idle());
         let mut offered = scan.offsets.clone();
         offered.retain(|number, _| unread.contains(number));
-        if unsettled || self.stopped_at.is_some_and(|at| scan.at < at) || (offered.is_empty() && is_registered) {
+        if unsettled
+            || self.stopped_at.is_some_and(|at| scan.at < at)
+            || (offered.is_empty() && is_registered)
+        {
             return Ok(false);
         }
         self.set_aside_rewound(&mut offered, archived).await?;
@@ -55,7 +71,9 @@ impl TopicTask {
                 .zip(self.ends.get(&number))
                 .is_some_and(|(partition, end)| partition.epoch > 0 && partition.next >= *end)
         };
-        let is_unread = |number: &i32| self.is_mine(*number) && !self.reading.contains_key(number) && !is_done(*number);
+        let is_unread = |number: &i32| {
+            self.is_mine(*number) && !self.reading.contains_key(number) && !is_done(*number)
+        };
         (0..info.partitions as i32).filter(is_unread).collect()
     }
 
@@ -66,7 +84,9 @@ impl TopicTask {
         }
         let cause = self.read_error.take();
         self.set_read_error(None);
-        Err(cause.map_or_else(Error::interrupted, |error| Error::new(ErrorKind::BrokerRefused, error.message)))
+        Err(cause.map_or_else(Error::interrupted, |error| {
+            Error::new(ErrorKind::BrokerRefused, error.message)
+        }))
     }
 
     /// Takes out the partitions that now end below what is archived, and records their loss.
@@ -76,19 +96,36 @@ impl TopicTask {
         archived: Option<&Generation>,
     ) -> Result<()> {
         // Without a stop, the head may be ahead of the scan simply because another pod was still reading.
-        let Some(archived) = archived.filter(|_| self.stopped_at.is_some()) else { return Ok(()) };
+        let Some(archived) = archived.filter(|_| self.stopped_at.is_some()) else {
+            return Ok(());
+        };
         let rewound = offered.extract_if(.., |number, offsets| {
-            archived.partitions.get(*number as usize).is_some_and(|partition| partition.next > offsets.high_watermark)
+            archived
+                .partitions
+                .get(*number as usize)
+                .is_some_and(|partition| partition.next > offsets.high_watermark)
         });
-        let ends: BTreeMap<i32, i64> = rewound.map(|(number, offsets)| (number, offsets.high_watermark)).collect();
+        let ends: BTreeMap<i32, i64> = rewound
+            .map(|(number, offsets)| (number, offsets.high_watermark))
+            .collect();
         if !ends.is_empty() {
-            self.adopt(self.table.record_rewinds(&self.shared.settings.identity, &ends).await?).await?;
+            self.adopt(
+                self.table
+                    .record_rewinds(&self.shared.settings.identity, &ends)
+                    .await?,
+            )
+            .await?;
             self.stopped_at = Some(Instant::now());
         }
         Ok(())
     }
 
-    async fn claim(&mut self, topic: TopicIdentity, info: &TopicInfo, offered: &BTreeMap<i32, Offsets>) -> Result<()> {
+    async fn claim(
+        &mut self,
+        topic: TopicIdentity,
+        info: &TopicInfo,
+        offered: &BTreeMap<i32, Offsets>,
+    ) -> Result<()> {
         let settings = &self.shared.settings;
         let request = ClaimRequest {
             topic,
@@ -96,18 +133,36 @@ impl TopicTask {
             replication_factor: info.replication_factor,
             on_recreated: settings.on_recreated,
             tenure: settings.tenure,
-            earliest: offered.iter().map(|(number, offsets)| (*number, offsets.earliest)).collect(),
+            earliest: offered
+                .iter()
+                .map(|(number, offsets)| (*number, offsets.earliest))
+                .collect(),
             is_mine: &|partition| self.is_mine(partition),
         };
-        let Landed { output: claims, head } = self.table.claim(&settings.identity, &request).await?;
+        let Landed {
+            output: claims,
+            head,
+        } = self.table.claim(&settings.identity, &request).await?;
         self.adopt(head).await?;
 
-        let orders =
-            claims.into_iter().map(|claim| ReadOrder { claim, until: self.ends.get(&claim.partition).copied() });
-        let partitions: Vec<_> = orders.filter(|order| order.until.is_none_or(|end| order.claim.next < end)).collect();
-        self.reading.extend(partitions.iter().map(|order| (order.claim.partition, order.claim)));
+        let orders = claims.into_iter().map(|claim| ReadOrder {
+            claim,
+            until: self.ends.get(&claim.partition).copied(),
+        });
+        let partitions: Vec<_> = orders
+            .filter(|order| order.until.is_none_or(|end| order.claim.next < end))
+            .collect();
+        self.reading.extend(
+            partitions
+                .iter()
+                .map(|order| (order.claim.partition, order.claim)),
+        );
         if let Some(recipe) = self.recipe.clone() {
-            let (topic, decoder, events) = (self.table.name.clone(), self.decoder.clone(), self.event_sender.clone());
+            let (topic, decoder, events) = (
+                self.table.name.clone(),
+                self.decoder.clone(),
+                self.event_sender.clone(),
+            );
             self.shared.control.command(Command::Read {
                 topic,
                 id: info.id.clone(),
@@ -123,12 +178,25 @@ impl TopicTask {
 
     /// Tells purges that nothing is waiting in this pod any more.
     pub(super) async fn leave(&mut self) -> Result<()> {
-        let Some(known) = self.head.generations.last().filter(|_| self.head.is_streaming()) else { return Ok(()) };
-        let head =
-            self.table.release(&self.shared.settings.identity, known, &|partition| self.is_mine(partition)).await?;
+        let Some(known) = self
+            .head
+            .generations
+            .last()
+            .filter(|_| self.head.is_streaming())
+        else {
+            return Ok(());
+        };
+        let head = self
+            .table
+            .release(&self.shared.settings.identity, known, &|partition| {
+                self.is_mine(partition)
+            })
+            .await?;
         self.adopt(head).await?;
         let scan = self.scans.borrow().clone();
-        self.upkeep.save_topic_settings(&self.head, &scan, Occasion::Last).await;
+        self.upkeep
+            .save_topic_settings(&self.head, &scan, Occasion::Last)
+            .await;
         Ok(())
     }
 }

@@ -28,8 +28,12 @@ impl Groups {
         let mut cached = self.0.lock().await;
         cached.take_if(|answer| answer.at.elapsed() >= freshness);
         let ask = || {
-            let offsets = blocking(|| admin.group_offsets(&|group| !group.starts_with(OWN_GROUP_PREFIX)));
-            Answer { offsets: offsets.map(Arc::new), at: Instant::now() }
+            let offsets =
+                blocking(|| admin.group_offsets(&|group| !group.starts_with(OWN_GROUP_PREFIX)));
+            Answer {
+                offsets: offsets.map(Arc::new),
+                at: Instant::now(),
+            }
         };
         cached.get_or_insert_with(ask).offsets.clone()
     }

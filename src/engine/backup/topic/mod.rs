@@ -44,20 +44,37 @@ impl TopicTask {
             };
             let (since, backoff) = outage.get_or_insert_with(|| {
                 tracing::warn!("{error}");
-                (began, Backoff::new(Duration::from_millis(200), Duration::from_secs(5)))
+                (
+                    began,
+                    Backoff::new(Duration::from_millis(200), Duration::from_secs(5)),
+                )
             });
             match error.kind {
-                ErrorKind::Conflict | ErrorKind::TopicRecreated | ErrorKind::Damaged | ErrorKind::BrokerRefused => {
-                    shared.control.command(Command::Abandon { topic: name.clone() });
+                ErrorKind::Conflict
+                | ErrorKind::TopicRecreated
+                | ErrorKind::Damaged
+                | ErrorKind::BrokerRefused => {
+                    shared.control.command(Command::Abandon {
+                        topic: name.clone(),
+                    });
                     self.report(TopicNews::Failed(error));
                     // What it met may be mended meanwhile, and the other topics keep the pod from restarting.
                     let rest = tokio::time::sleep(RETRY_AFTER_FAILURE);
-                    if !shared.settings.follows() || shared.control.stop.run_until_cancelled(rest).await.is_none() {
+                    if !shared.settings.follows()
+                        || shared
+                            .control
+                            .stop
+                            .run_until_cancelled(rest)
+                            .await
+                            .is_none()
+                    {
                         return Ok(());
                     }
                     self = TopicTask::new(shared.clone(), &name, self.scans, self.upkeep.groups)?;
                 }
-                ErrorKind::StorageUnavailable | ErrorKind::BrokerUnavailable | ErrorKind::Environment
+                ErrorKind::StorageUnavailable
+                | ErrorKind::BrokerUnavailable
+                | ErrorKind::Environment
                     if shared.settings.follows() || since.elapsed() < PATIENCE =>
                 {
                     self.report(TopicNews::Outage(error));
@@ -105,7 +122,10 @@ impl TopicTask {
         while let Ok(event) = self.events.try_recv() {
             self.note(event);
         }
-        let (stopping, follow) = (self.shared.control.stop.is_cancelled(), self.shared.settings.follows());
+        let (stopping, follow) = (
+            self.shared.control.stop.is_cancelled(),
+            self.shared.settings.follows(),
+        );
         self.read_head_if_due().await?;
         // A segment must never be in the archive without the schemas that it needs.
         if let Some(head) = self.upkeep.save_schemas(&self.head, &self.decoder).await? {
@@ -115,12 +135,26 @@ impl TopicTask {
         let scan = self.scans.borrow_and_update().clone();
         let idle = self.is_idle();
         if stopping {
-            return if idle { self.leave().await.map(|()| true) } else { Ok(false) };
+            return if idle {
+                self.leave().await.map(|()| true)
+            } else {
+                Ok(false)
+            };
         }
         let caught_up = self.follow_scan(&scan).await?;
         self.answer_ticket_if_due(&scan).await?;
-        let done = !follow && caught_up && idle && self.ticket.as_ref().is_none_or(|ticket| ticket.offsets.is_some());
-        let occasion = if done { Occasion::Last } else { Occasion::Routine };
+        let done = !follow
+            && caught_up
+            && idle
+            && self
+                .ticket
+                .as_ref()
+                .is_none_or(|ticket| ticket.offsets.is_some());
+        let occasion = if done {
+            Occasion::Last
+        } else {
+            Occasion::Routine
+        };
         if let Some(head) = self.upkeep.tend(&self.head, &scan, occasion).await {
             self.adopt(head).await?;
         }

@@ -106,31 +106,49 @@ impl TopicTask {
 
     /// Reads `HEAD` at the start and then, while following, at intervals.
     pub(super) async fn read_head_if_due(&mut self) -> Result<()> {
-        let BackupContext { settings, control, .. } = &*self.shared;
-        let interval = HEAD_INTERVAL.max(HEAD_INTERVAL_PER_TABLE * control.topic_count.load(Ordering::Relaxed) as u32);
+        let BackupContext {
+            settings, control, ..
+        } = &*self.shared;
+        let interval = HEAD_INTERVAL
+            .max(HEAD_INTERVAL_PER_TABLE * control.topic_count.load(Ordering::Relaxed) as u32);
         let polls = settings.follows() && !control.stop.is_cancelled();
-        if self.head_read_at.is_none_or(|at| polls && at.elapsed() >= interval) {
-            self.adopt(self.table.head().await?.unwrap_or_default()).await?;
+        if self
+            .head_read_at
+            .is_none_or(|at| polls && at.elapsed() >= interval)
+        {
+            self.adopt(self.table.head().await?.unwrap_or_default())
+                .await?;
         }
         Ok(())
     }
 
     /// Takes in a head that was just read or written.
     pub(super) async fn adopt(&mut self, head: Arc<Head>) -> Result<()> {
-        self.table.check_owner(&self.shared.settings.identity, &head)?;
+        self.table
+            .check_owner(&self.shared.settings.identity, &head)?;
         if !self.reading.values().all(|claim| head.honours(claim)) {
-            return Err(failure!(Fenced, "another pod has taken over `{}`", self.table.name));
+            return Err(failure!(
+                Fenced,
+                "another pod has taken over `{}`",
+                self.table.name
+            ));
         }
         self.follow_definition(&head).await?;
         if head.gaps != self.head.gaps {
             let newest = head.gaps.next_id().saturating_sub(GAPS_SHOWN)..u64::MAX;
             let gaps = self.table.items(&head, |head| &head.gaps, newest).await?;
-            self.report(TopicNews::Gaps(gaps.into_iter().map(|gap| gap.item).collect()));
+            self.report(TopicNews::Gaps(
+                gaps.into_iter().map(|gap| gap.item).collect(),
+            ));
         }
         // A backup that ends answers only the ticket that it found at its start.
         let takes_tickets = self.shared.settings.follows() || self.head_read_at.is_none();
         if self.ticket.is_none() && takes_tickets && self.owes_answer(&head) {
-            self.ticket = Some(Ticket { number: head.ticket, seen_at: Instant::now(), offsets: None });
+            self.ticket = Some(Ticket {
+                number: head.ticket,
+                seen_at: Instant::now(),
+                offsets: None,
+            });
             self.shared.control.rescan.notify_one();
         }
         self.report(TopicNews::Head(head.owner.is_some().then(|| head.clone())));
@@ -139,23 +157,34 @@ impl TopicTask {
     }
 
     async fn follow_definition(&mut self, head: &Arc<Head>) -> Result<()> {
-        let same_recipe = self.recipe.as_ref().is_some_and(|recipe| recipe.version == head.version());
+        let same_recipe = self
+            .recipe
+            .as_ref()
+            .is_some_and(|recipe| recipe.version == head.version());
         if same_recipe && head.schemas == self.head.schemas {
             return Ok(());
         }
-        let recipe = Arc::new(Recipe::for_ingestion(head.projection()?, head.version(), self.shared.settings.codec)?);
+        let recipe = Arc::new(Recipe::for_ingestion(
+            head.projection()?,
+            head.version(),
+            self.shared.settings.codec,
+        )?);
         self.decoder = self.table.decoder(head).await?;
         self.recipe = Some(recipe.clone());
         let (topic, decoder) = (self.table.name.clone(), self.decoder.clone());
-        self.shared.control.command(Command::Define { topic, recipe, decoder });
+        self.shared.control.command(Command::Define {
+            topic,
+            recipe,
+            decoder,
+        });
         Ok(())
     }
 
     fn owes_answer(&self, head: &Head) -> bool {
         match head.generations.last() {
-            Some(latest) => {
-                latest.numbered().any(|(number, partition)| self.is_mine(number) && partition.answered < head.ticket)
-            }
+            Some(latest) => latest.numbered().any(|(number, partition)| {
+                self.is_mine(number) && partition.answered < head.ticket
+            }),
             None => head.answered_without_topic < head.ticket,
         }
     }

@@ -10,8 +10,15 @@ use crate::error::Result;
 
 impl TopicTask {
     pub(super) fn request_flush(&self) {
-        if let Some(offsets) = self.ticket.as_ref().and_then(|ticket| ticket.offsets.clone()) {
-            self.shared.control.command(Command::FlushAt { topic: self.table.name.clone(), offsets });
+        if let Some(offsets) = self
+            .ticket
+            .as_ref()
+            .and_then(|ticket| ticket.offsets.clone())
+        {
+            self.shared.control.command(Command::FlushAt {
+                topic: self.table.name.clone(),
+                offsets,
+            });
         }
     }
 
@@ -20,13 +27,28 @@ impl TopicTask {
             return Ok(());
         }
         self.pin_ticket(scan);
-        let Some(Ticket { number, offsets: Some(offsets), .. }) = &self.ticket else { return Ok(()) };
+        let Some(Ticket {
+            number,
+            offsets: Some(offsets),
+            ..
+        }) = &self.ticket
+        else {
+            return Ok(());
+        };
         // Of a topic that is gone, the reader may still hold records.
         if !self.has_committed(offsets) || (scan.info.is_none() && !self.is_idle()) {
             return Ok(());
         }
-        let (backup, generation) = (&self.shared.settings.identity, self.head.generations.len().checked_sub(1));
-        let head = self.table.answer_ticket(backup, *number, generation, &|partition| self.is_mine(partition)).await?;
+        let (backup, generation) = (
+            &self.shared.settings.identity,
+            self.head.generations.len().checked_sub(1),
+        );
+        let head = self
+            .table
+            .answer_ticket(backup, *number, generation, &|partition| {
+                self.is_mine(partition)
+            })
+            .await?;
         self.adopt(head).await?;
         self.ticket = None;
         Ok(())
@@ -34,29 +56,52 @@ impl TopicTask {
 
     /// Whether the scan is newer than the ticket, and the table has every partition that the scan shows.
     fn can_pin_ticket(&self, scan: &TopicScan) -> bool {
-        let latest = self.head.generations.last().filter(|latest| scan.shows(latest));
-        let registered = scan
-            .info
-            .as_ref()
-            .is_none_or(|info| latest.is_some_and(|latest| latest.partitions.len() >= info.partitions));
-        registered && self.ticket.as_ref().is_some_and(|ticket| scan.at > ticket.seen_at)
+        let latest = self
+            .head
+            .generations
+            .last()
+            .filter(|latest| scan.shows(latest));
+        let registered = scan.info.as_ref().is_none_or(|info| {
+            latest.is_some_and(|latest| latest.partitions.len() >= info.partitions)
+        });
+        registered
+            && self
+                .ticket
+                .as_ref()
+                .is_some_and(|ticket| scan.at > ticket.seen_at)
     }
 
     /// Fixes the offsets that the answer must reach, once the scan has those of all of this worker's partitions.
     fn pin_ticket(&mut self, scan: &TopicScan) {
         let count = scan.info.as_ref().map_or(0, |info| info.partitions as i32);
-        let has_all = (0..count).all(|number| !self.is_mine(number) || scan.offsets.contains_key(&number));
-        let Some(ticket) = &mut self.ticket else { return };
+        let has_all =
+            (0..count).all(|number| !self.is_mine(number) || scan.offsets.contains_key(&number));
+        let Some(ticket) = &mut self.ticket else {
+            return;
+        };
         if scan.info.is_none() || (ticket.offsets.is_none() && has_all) {
-            ticket.offsets =
-                Some(scan.offsets.iter().map(|(number, offsets)| (*number, offsets.high_watermark)).collect());
+            ticket.offsets = Some(
+                scan.offsets
+                    .iter()
+                    .map(|(number, offsets)| (*number, offsets.high_watermark))
+                    .collect(),
+            );
             self.request_flush();
         }
     }
 
     /// A partition with no offset here was made after the ticket, or went with its topic.
     fn has_committed(&self, offsets: &BTreeMap<i32, i64>) -> bool {
-        let mut partitions = self.head.generations.last().into_iter().flat_map(Generation::numbered);
-        partitions.all(|(number, partition)| offsets.get(&number).is_none_or(|offset| partition.next >= *offset))
+        let mut partitions = self
+            .head
+            .generations
+            .last()
+            .into_iter()
+            .flat_map(Generation::numbered);
+        partitions.all(|(number, partition)| {
+            offsets
+                .get(&number)
+                .is_none_or(|offset| partition.next >= *offset)
+        })
     }
 }

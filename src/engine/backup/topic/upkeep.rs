@@ -72,18 +72,31 @@ impl Upkeep {
     }
 
     /// Gives the new head, if it committed.
-    pub async fn save_schemas(&mut self, head: &Head, saved: &Decoder) -> Result<Option<Arc<Head>>> {
+    pub async fn save_schemas(
+        &mut self,
+        head: &Head,
+        saved: &Decoder,
+    ) -> Result<Option<Arc<Head>>> {
         let registry = self.shared.settings.registry.as_ref();
         if let Some(registry) = registry.filter(|_| due(&mut self.next_schemas, SCHEMA_INTERVAL)) {
             let wanted = &head.wanted_schemas;
-            let answers = blocking(|| wanted.iter().map(|id| registry.schema(*id)).collect::<Result<Vec<_>>>());
-            self.shared.monitor.tell(News::SchemasUnsaved(answers.as_ref().err().cloned()));
+            let answers = blocking(|| {
+                wanted
+                    .iter()
+                    .map(|id| registry.schema(*id))
+                    .collect::<Result<Vec<_>>>()
+            });
+            self.shared
+                .monitor
+                .tell(News::SchemasUnsaved(answers.as_ref().err().cloned()));
             if let Ok(answers) = answers {
                 self.schemas.answered.extend(wanted);
                 self.schemas.fetched.extend(answers.into_iter().flatten());
             }
         }
-        self.schemas.fetched.retain(|schema| !saved.knows(schema.id));
+        self.schemas
+            .fetched
+            .retain(|schema| !saved.knows(schema.id));
         if self.schemas.is_empty() {
             return Ok(None);
         }
@@ -93,19 +106,28 @@ impl Upkeep {
     }
 
     /// Does the chores, none of which holds the records up by failing. Gives a newer head, if it may have changed.
-    pub async fn tend(&mut self, head: &Arc<Head>, scan: &TopicScan, occasion: Occasion) -> Option<Arc<Head>> {
+    pub async fn tend(
+        &mut self,
+        head: &Arc<Head>,
+        scan: &TopicScan,
+        occasion: Occasion,
+    ) -> Option<Arc<Head>> {
         let (settings, table) = (&self.shared.clone().settings, self.table.clone());
         if head.generations.is_empty() || !settings.is_mine(&table.name, 0) {
             return None;
         }
-        let is_due =
-            |next: &mut Instant, interval| occasion == Occasion::Last || (settings.follows() && due(next, interval));
+        let is_due = |next: &mut Instant, interval| {
+            occasion == Occasion::Last || (settings.follows() && due(next, interval))
+        };
         if is_due(&mut self.next_save, SAVE_INTERVAL) {
             self.save_topic_settings(head, scan, occasion).await;
         }
         let mut expired = 0;
         if let Some(age) = settings.retention
-            && is_due(&mut self.next_retention, (age / 10).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL))
+            && is_due(
+                &mut self.next_retention,
+                (age / 10).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL),
+            )
         {
             match retention::expire(&table, age).await {
                 Ok(count) => expired = count,
@@ -116,42 +138,78 @@ impl Upkeep {
             self.sweeper.finish(&table).await;
         } else if is_due(&mut self.next_sweep, self.sweep_interval) {
             self.sweep_interval = (self.sweep_interval * 2).min(LONGEST_INTERVAL);
-            self.sweeper.pass(&table).await.unwrap_or_else(|error| tracing::warn!("sweep: {error}"));
+            self.sweeper
+                .pass(&table)
+                .await
+                .unwrap_or_else(|error| tracing::warn!("sweep: {error}"));
         }
-        if expired > 0 { table.head().await.ok().flatten() } else { None }
+        if expired > 0 {
+            table.head().await.ok().flatten()
+        } else {
+            None
+        }
     }
 
     /// Saves the topic's configs and its groups' offsets, where they have changed.
-    pub async fn save_topic_settings(&self, head: &Arc<Head>, scan: &TopicScan, occasion: Occasion) {
+    pub async fn save_topic_settings(
+        &self,
+        head: &Arc<Head>,
+        scan: &TopicScan,
+        occasion: Occasion,
+    ) {
         let (shared, name) = (&self.shared, &self.table.name);
-        let Some(generation) = head.generations.iter().rposition(|generation| scan.shows(generation)) else { return };
+        let Some(generation) = head
+            .generations
+            .iter()
+            .rposition(|generation| scan.shows(generation))
+        else {
+            return;
+        };
         if shared.control.in_outage.load(Ordering::Relaxed) || !shared.settings.is_mine(name, 0) {
             return;
         }
-        let freshness = if occasion == Occasion::Last { Duration::from_secs(2) } else { SAVE_INTERVAL / 2 };
+        let freshness = if occasion == Occasion::Last {
+            Duration::from_secs(2)
+        } else {
+            SAVE_INTERVAL / 2
+        };
         let error = self.fetch_and_save(head, generation, freshness).await.err();
-        shared
-            .monitor
-            .tell_of(name, TopicNews::Unsaved(error.filter(|error| !error.is(ErrorKind::StorageUnavailable))));
+        shared.monitor.tell_of(
+            name,
+            TopicNews::Unsaved(error.filter(|error| !error.is(ErrorKind::StorageUnavailable))),
+        );
     }
 
     /// Saves either part even if Kafka refuses the other.
-    async fn fetch_and_save(&self, head: &Arc<Head>, generation: usize, freshness: Duration) -> Result<()> {
+    async fn fetch_and_save(
+        &self,
+        head: &Arc<Head>,
+        generation: usize,
+        freshness: Duration,
+    ) -> Result<()> {
         let (admin, name) = (&*self.shared.admin, &self.table.name);
         let configs = blocking(|| admin.configs(name));
         let groups = self.groups.offsets(admin, freshness).await;
         let saved_offsets = self.table.group_offsets(head, generation).await?;
         // Both were asked for by name. A deleted topic has lost its offsets, and that must not be saved over them.
-        let now = blocking(|| admin.describe(std::slice::from_ref(name)))?.remove(name).transpose()?.flatten();
+        let now = blocking(|| admin.describe(std::slice::from_ref(name)))?
+            .remove(name)
+            .transpose()?
+            .flatten();
         if !now.is_some_and(|info| head.generations[generation].has_topic_id(&info.id)) {
             return Ok(());
         }
-        let offsets = groups.as_ref().ok().map(|by_topic| by_topic.get(name).cloned().unwrap_or_default());
+        let offsets = groups
+            .as_ref()
+            .ok()
+            .map(|by_topic| by_topic.get(name).cloned().unwrap_or_default());
         let settings = TopicSettings {
             configs: configs.as_ref().ok().map(|configs| configs.own.clone()),
             group_offsets: offsets.filter(|offsets| *offsets != saved_offsets),
         };
-        self.table.save_topic_settings(generation, &settings).await?;
+        self.table
+            .save_topic_settings(generation, &settings)
+            .await?;
         configs.and(groups).map(drop)
     }
 }

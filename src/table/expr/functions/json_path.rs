@@ -6,29 +6,49 @@ use crate::table::decode::parse_json;
 use crate::table::expr::function::{Function, LiteralCheck, Outcome, function, text};
 use crate::table::value::{Fault, Value};
 
-const PATH: &[LiteralCheck] = &[(1, |path| steps(path).is_ok(), "a JSONPath without filters, such as '$.a[0].b'")];
+const PATH: &[LiteralCheck] = &[(
+    1,
+    |path| steps(path).is_ok(),
+    "a JSONPath without filters, such as '$.a[0].b'",
+)];
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("jsonformat tojsonmapstr", 1..=1, |a| Ok(Value::Text(a[0].to_json()))),
+    function("jsonformat tojsonmapstr", 1..=1, |a| {
+        Ok(Value::Text(a[0].to_json()))
+    }),
     function("jsonpath", 2..=2, select).checking(PATH),
-    function("jsonpathexists", 2..=2, |a| Ok(Value::Bool(select(a).is_ok_and(|found| !found.is_null()))))
-        .test()
-        .checking(PATH),
-    function("jsonpathstring", 2..=3, |a| or_default(a, None, |found| Ok(Value::Text(found.into_text()))))
-        .taking_null()
-        .checking(PATH),
-    function("jsonpathlong", 2..=3, |a| {
-        or_default(a, Some(Value::Int(i64::MIN)), |found| found.integer().map(Value::Int))
+    function("jsonpathexists", 2..=2, |a| {
+        Ok(Value::Bool(select(a).is_ok_and(|found| !found.is_null())))
+    })
+    .test()
+    .checking(PATH),
+    function("jsonpathstring", 2..=3, |a| {
+        or_default(a, None, |found| Ok(Value::Text(found.into_text())))
     })
     .taking_null()
     .checking(PATH),
-    function("jsonpathdouble", 2..=3, |a| or_default(a, None, |found| found.float().map(Value::Float)))
+    function("jsonpathlong", 2..=3, |a| {
+        or_default(a, Some(Value::Int(i64::MIN)), |found| {
+            found.integer().map(Value::Int)
+        })
+    })
+    .taking_null()
+    .checking(PATH),
+    function("jsonpathdouble", 2..=3, |a| {
+        or_default(a, None, |found| found.float().map(Value::Float))
+    })
+    .taking_null()
+    .checking(PATH),
+    function("jsonpatharray jsonpatharraydefaultempty", 2..=2, |a| {
+        Ok(Value::List(select(a)?.elements().to_vec()))
+    })
+    .checking(PATH),
+    function("jsonextractscalar", 3..=4, extract_scalar)
         .taking_null()
         .checking(PATH),
-    function("jsonpatharray jsonpatharraydefaultempty", 2..=2, |a| Ok(Value::List(select(a)?.elements().to_vec())))
-        .checking(PATH),
-    function("jsonextractscalar", 3..=4, extract_scalar).taking_null().checking(PATH),
-    function("jsonstringtoarray jsonstringtomap", 1..=1, |a| parse_json(text(&a[0]).as_bytes())),
+    function("jsonstringtoarray jsonstringtomap", 1..=1, |a| {
+        parse_json(text(&a[0]).as_bytes())
+    }),
 ];
 
 enum Step<'a> {
@@ -46,9 +66,15 @@ fn steps(path: &str) -> Result<Vec<Step<'_>>, Fault> {
             steps.push(Step::Descend);
         }
         rest = rest.trim_start_matches('.');
-        let bracket = rest.strip_prefix('[').map(|inner| inner.split_once(']').ok_or(Fault)).transpose()?;
-        let (name, after) = bracket.unwrap_or_else(|| rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())));
-        let quoted = name.strip_prefix(['\'', '"']).and_then(|name| name.strip_suffix(['\'', '"']));
+        let bracket = rest
+            .strip_prefix('[')
+            .map(|inner| inner.split_once(']').ok_or(Fault))
+            .transpose()?;
+        let (name, after) =
+            bracket.unwrap_or_else(|| rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())));
+        let quoted = name
+            .strip_prefix(['\'', '"'])
+            .and_then(|name| name.strip_suffix(['\'', '"']));
         steps.push(match (name, quoted) {
             ("*", _) => Step::Every,
             (_, Some(key)) => Step::Key(key),
@@ -69,15 +95,26 @@ fn children(value: &Value) -> Vec<&Value> {
 }
 
 fn with_descendants(value: &Value) -> Vec<&Value> {
-    [value].into_iter().chain(children(value).into_iter().flat_map(with_descendants)).collect()
+    [value]
+        .into_iter()
+        .chain(children(value).into_iter().flat_map(with_descendants))
+        .collect()
 }
 
 fn follow<'a>(step: &Step, value: &'a Value) -> Vec<&'a Value> {
     match (step, value) {
         (Step::Key(key), _) => value.get(key).into_iter().collect(),
         (Step::Index(index), Value::List(items)) => {
-            let index = if *index < 0 { index + items.len() as i64 } else { *index };
-            usize::try_from(index).ok().and_then(|index| items.get(index)).into_iter().collect()
+            let index = if *index < 0 {
+                index + items.len() as i64
+            } else {
+                *index
+            };
+            usize::try_from(index)
+                .ok()
+                .and_then(|index| items.get(index))
+                .into_iter()
+                .collect()
         }
         (Step::Index(_), _) => Vec::new(),
         (Step::Every, _) => children(value),
@@ -86,21 +123,44 @@ fn follow<'a>(step: &Step, value: &'a Value) -> Vec<&'a Value> {
 }
 
 fn select(arguments: &[Value]) -> Outcome {
-    let root = if let Value::Text(json) = &arguments[0] { &parse_json(json.as_bytes())? } else { &arguments[0] };
+    let root = if let Value::Text(json) = &arguments[0] {
+        &parse_json(json.as_bytes())?
+    } else {
+        &arguments[0]
+    };
     let path = text(&arguments[1]);
     let steps = steps(&path)?;
     let mut found = vec![root];
     for step in &steps {
-        found = found.into_iter().flat_map(|value| follow(step, value)).collect();
+        found = found
+            .into_iter()
+            .flat_map(|value| follow(step, value))
+            .collect();
     }
-    let several = steps.iter().any(|step| matches!(step, Step::Every | Step::Descend));
+    let several = steps
+        .iter()
+        .any(|step| matches!(step, Step::Every | Step::Descend));
     let mut found = found.into_iter().cloned();
-    Ok(if several { Value::List(found.collect()) } else { found.next().unwrap_or_default() })
+    Ok(if several {
+        Value::List(found.collect())
+    } else {
+        found.next().unwrap_or_default()
+    })
 }
 
 /// A default that is given also stands in for a value that cannot be read.
-fn or_default(arguments: &[Value], built_in: Option<Value>, convert: impl Fn(Value) -> Outcome) -> Outcome {
-    let found = select(arguments).and_then(|found| if found.is_null() { Ok(found) } else { convert(found) });
+fn or_default(
+    arguments: &[Value],
+    built_in: Option<Value>,
+    convert: impl Fn(Value) -> Outcome,
+) -> Outcome {
+    let found = select(arguments).and_then(|found| {
+        if found.is_null() {
+            Ok(found)
+        } else {
+            convert(found)
+        }
+    });
     match (found, arguments.get(2)) {
         (Ok(Value::Null) | Err(Fault), Some(default)) => Ok(default.clone()),
         (Ok(Value::Null), None) if !arguments[0].is_null() => Ok(built_in.unwrap_or_default()),
@@ -112,7 +172,11 @@ fn or_default(arguments: &[Value], built_in: Option<Value>, convert: impl Fn(Val
 fn extract_scalar(arguments: &[Value]) -> Outcome {
     let name = text(&arguments[2]).to_ascii_uppercase();
     let data_type = DataType::named(name.trim_end_matches("_ARRAY")).ok_or(Fault)?;
-    let rest: Vec<Value> = arguments[..2].iter().chain(arguments.get(3)).cloned().collect();
+    let rest: Vec<Value> = arguments[..2]
+        .iter()
+        .chain(arguments.get(3))
+        .cloned()
+        .collect();
     or_default(&rest, None, |found| match name.ends_with("_ARRAY") {
         true => found
             .elements()

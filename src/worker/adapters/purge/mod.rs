@@ -11,8 +11,8 @@ use kube::ResourceExt;
 use self::progress::describe;
 use super::adapter::{Adapter, Host, WAITING_FOR_BACKUP, WorkerContext, most_pods};
 use crate::api::{
-    Backup, Cause, OnUndecodable, Outcome, Plan, PurgeProgress, SegmentPurgeTask, SegmentPurgeTaskSpec, Size, Stage,
-    Storage, Table, Workload,
+    Backup, Cause, OnUndecodable, Outcome, Plan, PurgeProgress, SegmentPurgeTask,
+    SegmentPurgeTaskSpec, Size, Stage, Storage, Table, Workload,
 };
 use crate::engine::Selection;
 use crate::engine::purge::{Mapping, Purge, PurgeState, Requests, RunInfo, Scope, Settings, Step};
@@ -21,7 +21,9 @@ use crate::store::Location;
 use crate::support::clock::Backoff;
 use crate::support::http::Login;
 use crate::support::text::list_some;
-use crate::worker::resolve::{InputSettings, ResolvedTable, Resolver, archive_location, open_archive, selection};
+use crate::worker::resolve::{
+    InputSettings, ResolvedTable, Resolver, archive_location, open_archive, selection,
+};
 
 /// How long one cycle waits for a running backup before the file is shown as waiting.
 const BACKUP_PATIENCE: Duration = Duration::from_secs(6);
@@ -45,7 +47,9 @@ impl Adapter for SegmentPurgeTask {
         let (location, table, scope, backups) = match (&spec.table, &spec.backup) {
             (Some(name), None) => {
                 let table: Table = resolver.get(name)?;
-                let resolved = table.resolve_table(resolver).at(format_args!("Table `{name}`"))?;
+                let resolved = table
+                    .resolve_table(resolver)
+                    .at(format_args!("Table `{name}`"))?;
                 (
                     resolved.location.clone(),
                     Some(resolved.clone()),
@@ -57,25 +61,50 @@ impl Adapter for SegmentPurgeTask {
                 let backup = resolver.get::<Backup>(name)?.spec;
                 let narrowed = || spec.topic_selectors.as_ref().map(selection).transpose();
                 let selection = backup.selection().at(format_args!("Backup `{name}`"))?;
-                let names = [name.clone()].into_iter().chain(backup.take_over_from).collect();
-                let scope = Scope::Backup { names, selection: selection.clone(), narrowed: narrowed()?.map(Box::new) };
-                (archive_location(&backup.sink, resolver)?, None, scope, [(name.clone(), selection)].into())
+                let names = [name.clone()]
+                    .into_iter()
+                    .chain(backup.take_over_from)
+                    .collect();
+                let scope = Scope::Backup {
+                    names,
+                    selection: selection.clone(),
+                    narrowed: narrowed()?.map(Box::new),
+                };
+                (
+                    archive_location(&backup.sink, resolver)?,
+                    None,
+                    scope,
+                    [(name.clone(), selection)].into(),
+                )
             }
             _ => return Err(invalid!("set exactly one of table and backup")),
         };
-        if let Some(stray) = spec.field_mappings.iter().find(|mapping| !scope.may_cover(&mapping.topic)) {
+        if let Some(stray) = spec
+            .field_mappings
+            .iter()
+            .find(|mapping| !scope.may_cover(&mapping.topic))
+        {
             return Err(invalid!(
                 "fieldMappings: `{}` is not among the topics that this task erases from",
                 stray.topic
             ));
         }
-        let mut input =
-            spec.predicate.is_none().then(|| InputSettings::resolve(&spec.input, &location, resolver)).transpose()?;
-        if let (Some(Location::S3(s3)), Some(table)) =
-            (input.as_mut().map(|input| &mut input.location), spec.table.as_ref().filter(|_| self.is_owned()))
-        {
-            let inline =
-                resolver.get::<Table>(table)?.pinot()?.tasks.purge.map(|purge| purge.store).unwrap_or_default();
+        let mut input = spec
+            .predicate
+            .is_none()
+            .then(|| InputSettings::resolve(&spec.input, &location, resolver))
+            .transpose()?;
+        if let (Some(Location::S3(s3)), Some(table)) = (
+            input.as_mut().map(|input| &mut input.location),
+            spec.table.as_ref().filter(|_| self.is_owned()),
+        ) {
+            let inline = resolver
+                .get::<Table>(table)?
+                .pinot()?
+                .tasks
+                .purge
+                .map(|purge| purge.store)
+                .unwrap_or_default();
             s3.keys = inline
                 .access_key
                 .zip(inline.secret_key)
@@ -84,7 +113,15 @@ impl Adapter for SegmentPurgeTask {
             s3.endpoint = inline.endpoint.or(s3.endpoint.take());
             s3.region = inline.region.unwrap_or(s3.region.clone());
         }
-        Ok(ResolvedPurge { task: self.name_any(), spec: spec.clone(), location, table, scope, input, backups })
+        Ok(ResolvedPurge {
+            task: self.name_any(),
+            spec: spec.clone(),
+            location,
+            table,
+            scope,
+            input,
+            backups,
+        })
     }
 
     fn awaited_backups(task: &ResolvedPurge) -> Vec<String> {
@@ -94,26 +131,44 @@ impl Adapter for SegmentPurgeTask {
     async fn work(task: ResolvedPurge, context: &WorkerContext<PurgeProgress>) -> Result<()> {
         let (spec, stage) = (task.spec.clone(), context.run.stage);
         let purge = task.start(context).await?;
-        let patience = if context.host == Host::Once { Duration::ZERO } else { BACKUP_PATIENCE };
+        let patience = if context.host == Host::Once {
+            Duration::ZERO
+        } else {
+            BACKUP_PATIENCE
+        };
         let mut step = match stage {
             _ if spec.dry_run => Step::DryRun,
-            Stage::Plan if context.host == Host::Pod => {
-                Step::Plan { most_pods: most_pods(spec.table_max_num_tasks, 10), patience }
-            }
+            Stage::Plan if context.host == Host::Pod => Step::Plan {
+                most_pods: most_pods(spec.table_max_num_tasks, 10),
+                patience,
+            },
             Stage::Work => Step::Scan(context.share),
             _ => Step::Complete { patience },
         };
         let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(15));
         loop {
             if let Some(pods) = purge.cycle(step).await? {
-                context.report.tell(|report| report.plan = Some(Plan { pods, segments_below: 0 }));
+                context.report.tell(|report| {
+                    report.plan = Some(Plan {
+                        pods,
+                        segments_below: 0,
+                    })
+                });
                 return Ok(());
             }
-            let PurgeState { waiting, failed, .. } = purge.state();
+            let PurgeState {
+                waiting, failed, ..
+            } = purge.state();
             if stage == Stage::Work {
                 return Ok(());
             } else if waiting.is_empty() {
-                let causes = list_some(failed.iter().map(|(file, cause)| format!("{}: {cause}", file.uri)), 3, "; ");
+                let causes = list_some(
+                    failed
+                        .iter()
+                        .map(|(file, cause)| format!("{}: {cause}", file.uri)),
+                    3,
+                    "; ",
+                );
                 context.report.tell(|report| {
                     if failed.is_empty() {
                         report.set_outcome(Outcome::Done)
@@ -124,18 +179,30 @@ impl Adapter for SegmentPurgeTask {
                 return Ok(());
             }
             let topics = list_some(
-                waiting.iter().map(|name| if name.is_empty() { "any topic".into() } else { format!("`{name}`") }),
+                waiting.iter().map(|name| {
+                    if name.is_empty() {
+                        "any topic".into()
+                    } else {
+                        format!("`{name}`")
+                    }
+                }),
                 5,
                 ", ",
             );
             let message = format!(
                 "what is archived is erased, but the backup has yet to commit what Kafka held of {topics}; is it paused or failing?"
             );
-            context.report.tell(|report| report.wait(Cause::new(WAITING_FOR_BACKUP, message)));
+            context
+                .report
+                .tell(|report| report.wait(Cause::new(WAITING_FOR_BACKUP, message)));
             if context.host == Host::Once {
                 return Ok(());
             }
-            context.stop.run_until_cancelled(backoff.wait()).await.ok_or_else(Error::interrupted)?;
+            context
+                .stop
+                .run_until_cancelled(backoff.wait())
+                .await
+                .ok_or_else(Error::interrupted)?;
             step = Step::Complete { patience };
         }
     }
@@ -146,11 +213,22 @@ fn backups_of(table: &Table, resolver: &Resolver) -> Result<BTreeMap<String, Sel
     let storage = resolver.get::<Storage>(&table.spec.storage)?.spec;
     let mut found = BTreeMap::new();
     for backup in resolver.catalog().all::<Backup>() {
-        let same_place =
-            resolver.catalog().get::<Storage>(&backup.spec.sink).is_ok_and(|sink| sink.spec.same_place(&storage));
+        let same_place = resolver
+            .catalog()
+            .get::<Storage>(&backup.spec.sink)
+            .is_ok_and(|sink| sink.spec.same_place(&storage));
         // One whose selectors are broken is failing, and may well be this topic's.
-        let selection = backup.spec.selection().unwrap_or(Selection { everything: true, ..Selection::default() });
-        if same_place && table.spec.topic.as_ref().is_some_and(|topic| selection.chooses(topic)) {
+        let selection = backup.spec.selection().unwrap_or(Selection {
+            everything: true,
+            ..Selection::default()
+        });
+        if same_place
+            && table
+                .spec
+                .topic
+                .as_ref()
+                .is_some_and(|topic| selection.chooses(topic))
+        {
             resolver.get::<Backup>(&backup.name_any())?;
             resolver.get::<Storage>(&backup.spec.sink)?;
             found.insert(backup.name_any(), selection);
@@ -177,7 +255,11 @@ impl ResolvedPurge {
             mappings: spec
                 .field_mappings
                 .iter()
-                .map(|m| Mapping { topic: m.topic.clone(), field: m.field.clone(), path: m.path.clone() })
+                .map(|m| Mapping {
+                    topic: m.topic.clone(),
+                    field: m.field.clone(),
+                    path: m.path.clone(),
+                })
                 .collect(),
             report_undecodable: spec.on_undecodable == OnUndecodable::Report,
             persistent: spec.persistent || spec.predicate.is_some(),
@@ -186,7 +268,12 @@ impl ResolvedPurge {
             most_bytes: spec.max_input_size.as_ref().map(Size::bytes).transpose()?,
         };
         let started_at = context.run.started_at();
-        let run = RunInfo { task: task.clone(), id: context.run.id.clone(), started_at, stop: context.stop.clone() };
+        let run = RunInfo {
+            task: task.clone(),
+            id: context.run.id.clone(),
+            started_at,
+            stop: context.stop.clone(),
+        };
         let (reporter, list_limit) = (context.report.clone(), context.list_limit());
         Purge::new(
             archive,

@@ -10,7 +10,10 @@ pub fn describe(state: &PurgeState, shown: usize, report: &mut Report<PurgeProgr
         .failed
         .iter()
         .take(shown)
-        .map(|(file, reason)| FailedFile { uri: file.uri.clone(), reason: reason.clone() });
+        .map(|(file, reason)| FailedFile {
+            uri: file.uri.clone(),
+            reason: reason.clone(),
+        });
     let counts = PurgeCounts {
         records_purged: state.tallies.values().map(|tally| tally.purged).sum(),
         segments_rewritten: state.tallies.values().map(|tally| tally.rewritten).sum(),
@@ -21,7 +24,8 @@ pub fn describe(state: &PurgeState, shown: usize, report: &mut Report<PurgeProgr
     };
     report.progress = Some(PurgeProgress {
         watermark_start_time_ms: state.watermark,
-        processed_input_files: state.processed[state.processed.len().saturating_sub(shown)..].to_vec(),
+        processed_input_files: state.processed[state.processed.len().saturating_sub(shown)..]
+            .to_vec(),
         total_processed_input_files: state.processed.len() as u64,
         processing_input_files: state.processing.iter().take(shown).cloned().collect(),
         total_processing_input_files: state.processing.len() as u64,
@@ -50,6 +54,11 @@ pub fn describe(state: &PurgeState, shown: usize, report: &mut Report<PurgeProgr
         });
         report.findings = vec![Finding::warning("RowsSkipped", skipped)];
     }
-    report.tables =
-        state.heads.iter().filter(|head| head.definition.is_some()).take(shown).map(|head| snapshot(head)).collect();
+    report.tables = state
+        .heads
+        .iter()
+        .filter(|head| head.definition.is_some())
+        .take(shown)
+        .map(|head| snapshot(head))
+        .collect();
 }

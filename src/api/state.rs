@@ -238,11 +238,9 @@ mod tests {
                 .into(),
             ..Report::default()
         };
-        let (done, working, failed) = (
-            report(Outcome::Done, true),
-            report(Outcome::Working, false),
-            report(Outcome::Failed, true),
-        );
+        let done = report(Outcome::Done, true);
+        let working = report(Outcome::Working, false);
+        let failed = report(Outcome::Failed, true);
         assert_eq!(State::of::<NoProgress>(&[]), State::Working);
         assert_eq!(State::of(&[&done, &done]), State::Done);
         assert_eq!(State::of(&[&done, &working]), State::Working);

@@ -87,10 +87,8 @@ impl ArchiveTable {
     /// For a table that has no head: fails if that is because it was lost. A new head would make every segment an
     /// orphan for the next sweep, and a purge or a restore that passed the table by would leave its records out.
     pub(super) async fn check_absent(&self) -> Result<()> {
-        let (segments, pages) = (
-            self.store().list(&self.key(SEGMENTS, "")).await?,
-            self.store().list(&self.pages.folder).await?,
-        );
+        let segments = self.store().list(&self.key(SEGMENTS, "")).await?;
+        let pages = self.store().list(&self.pages.folder).await?;
         // A purge may have erased every segment, and left only its receipt.
         let was_swept = pages
             .iter()

@@ -57,10 +57,8 @@ impl ArchiveTable {
         for _ in 0..TRIES {
             let sweep_number = self.sweep_number.load(Ordering::Relaxed);
             let object = names::fresh(&label, sweep_number, "parquet");
-            let (key, marker) = (
-                self.key(SEGMENTS, &object),
-                self.key(UPLOADS, &format!("{object}.marker")),
-            );
+            let key = self.key(SEGMENTS, &object);
+            let marker = self.key(UPLOADS, &format!("{object}.marker"));
             let upload = self.store().begin_upload(&key).await?;
             let sent = async {
                 self.store().put(&marker, upload.clone().into()).await?;

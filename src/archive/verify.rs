@@ -136,10 +136,8 @@ impl ArchiveTable {
 
     async fn check_object(&self, live: &LiveSegment) -> Result<()> {
         const PIECE: u64 = 8 * MIB;
-        let (key, summary) = (
-            self.key(SEGMENTS, &live.segment.object),
-            &live.segment.summary,
-        );
+        let key = self.key(SEGMENTS, &live.segment.object);
+        let summary = &live.segment.summary;
         let (mut crc, mut length) = (crc32fast::Hasher::new(), 0);
         for start in (0..summary.bytes).step_by(PIECE as usize) {
             // The last piece asks for one byte more, to notice an object that has grown.

@@ -26,13 +26,11 @@ pub async fn find(archive: &Archive, name: Option<&str>) -> Result<Vec<FoundTabl
         return Ok(vec![FoundTable { table, head }]);
     }
     let mut tables = archive.tables(|_| true).await?;
-    let (uri, names) = (
-        archive.store().uri(""),
-        tables
-            .iter()
-            .map(|FoundTable { table, .. }| table.name.clone())
-            .collect::<Vec<_>>(),
-    );
+    let uri = archive.store().uri("");
+    let names = tables
+        .iter()
+        .map(|FoundTable { table, .. }| table.name.clone())
+        .collect::<Vec<_>>();
     let Some(name) = name.filter(|_| !tables.is_empty()) else {
         return if tables.is_empty() {
             Err(failure!(MissingReference, "there is no archive at {uri}"))

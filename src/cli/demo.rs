@@ -20,6 +20,13 @@ const TOPIC: &str = "events";
 const EVENTS: u32 = 12_000;
 const PARTITIONS: u32 = 2;
 const USERS: u32 = 3000;
+/// The last one is added later.
+const COLUMNS: [(&str, &str); 4] = [
+    ("userId", "LONG"),
+    ("email", "STRING"),
+    ("action", "STRING"),
+    ("country", "STRING"),
+];
 /// Holds the demo's own files. Only a directory that has it is ever emptied.
 const OWN_FOLDER: &str = "~demo";
 
@@ -90,92 +97,11 @@ impl Demo {
         let (broker, address) = EmbeddedBroker::start(TOPIC, PARTITIONS as i32)?;
         broker.produce(TOPIC, events())?;
 
-        let archive = self.dir.display().to_string();
-        let inspect = || Inspect {
-            archive: archive.clone(),
-            table: None,
-            output: Output::Text,
-        };
-        let query = |predicate: &str| QueryCommand {
-            archive: archive.clone(),
-            table: TOPIC.into(),
-            predicate: Some(predicate.into()),
-            ..QueryCommand::default()
-        };
-        let storage = resource(
-            "Storage",
-            "archive",
-            json!({"directory": {"path": archive}}),
-        );
-        let columns = [
-            ("userId", "LONG"),
-            ("email", "STRING"),
-            ("action", "STRING"),
-            ("country", "STRING"),
-        ];
-        let first_table = table(&columns[..3], &[]);
-
-        print(format_args!(
-            "1. Back up {EVENTS} events. A segment closes at a size of 64 KiB, or after a timeout of 2 s.\n"
-        ))?;
-        back_up(&storage, &first_table, &address).await?;
-        inspect().segments().await?;
-
-        print("\n2. User 7 asks to be forgotten. These are their events:\n")?;
-        query("userId = 7").execute().await?;
-        print("\nA purge reads the request from a CSV file, erases them, and writes a receipt.\n")?;
-        std::fs::write(requests.join("request.csv"), "userId\n7\n")?;
-        let purge = resource(
-            "SegmentPurgeTask",
-            "gdpr",
-            json!({"table": TOPIC, "inputDirURI": format!("file://{}/", requests.display())}),
-        );
-        apply(&[&storage, &first_table, &purge]).await?;
-        print("")?;
-        Receipts {
-            inspect: inspect(),
-            file: None,
-        }
-        .execute()
-        .await?;
-        print("Events of user 7 that are left:")?;
-        QueryCommand {
-            count: true,
-            ..query("userId = 7")
-        }
-        .execute()
-        .await?;
-
-        print(
-            "\n3. Add the column `country` and an index on `userId`. A refresh fills both in from history.\n",
-        )?;
-        apply(&[
-            &storage,
-            &table(&columns, &["userId"]),
-            &resource("RefreshSegmentTask", "refresh", json!({"table": TOPIC})),
-        ])
-        .await?;
-        print("")?;
-        query("userId = 8").execute().await?;
-        print("")?;
-        QueryCommand {
-            explain: true,
-            ..query("userId = 8")
-        }
-        .execute()
-        .await?;
-
-        print("\n4. Verify every byte.\n")?;
-        if inspect().verify().await? == Exit::Failure {
-            return Err(failure!(Damaged, "the demo's archive is damaged"));
-        }
-        let program = std::env::args().next().unwrap_or_default();
-        print(format_args!(
-            "\nThe archive is plain Parquet, in {archive}/{TOPIC}/segments/. Look at it with:"
-        ))?;
-        print(format_args!(
-            "  {program} query {archive} {TOPIC} --where \"country = 'FR'\" --limit 5"
-        ))
+        let story = Story::new(self.dir.display().to_string());
+        story.back_up(&address).await?;
+        story.erase(&requests).await?;
+        story.refresh().await?;
+        story.verify().await
     }
 
     /// Gives the directory for purge requests.
@@ -191,6 +117,119 @@ impl Demo {
         }
         std::fs::create_dir_all(&own)?;
         Ok(std::path::absolute(own)?)
+    }
+}
+
+/// The demo's steps, on one archive.
+struct Story {
+    archive: String,
+    storage: Json,
+}
+
+impl Story {
+    fn new(archive: String) -> Story {
+        Story {
+            storage: resource(
+                "Storage",
+                "archive",
+                json!({"directory": {"path": archive}}),
+            ),
+            archive,
+        }
+    }
+
+    fn inspect(&self) -> Inspect {
+        Inspect {
+            archive: self.archive.clone(),
+            table: None,
+            output: Output::Text,
+        }
+    }
+
+    fn query(&self, predicate: &str) -> QueryCommand {
+        QueryCommand {
+            archive: self.archive.clone(),
+            table: TOPIC.into(),
+            predicate: Some(predicate.into()),
+            ..QueryCommand::default()
+        }
+    }
+
+    async fn back_up(&self, address: &str) -> Result<()> {
+        print(format_args!(
+            "1. Back up {EVENTS} events. A segment closes at a size of 64 KiB, or after a timeout of 2 s.\n"
+        ))?;
+        back_up(&self.storage, &table(&COLUMNS[..3], &[]), address).await?;
+        self.inspect().segments().await?;
+
+        Ok(())
+    }
+
+    async fn erase(&self, requests: &Path) -> Result<()> {
+        print("\n2. User 7 asks to be forgotten. These are their events:\n")?;
+        self.query("userId = 7").execute().await?;
+        print("\nA purge reads the request from a CSV file, erases them, and writes a receipt.\n")?;
+        std::fs::write(requests.join("request.csv"), "userId\n7\n")?;
+        let purge = resource(
+            "SegmentPurgeTask",
+            "gdpr",
+            json!({"table": TOPIC, "inputDirURI": format!("file://{}/", requests.display())}),
+        );
+        apply(&[&self.storage, &table(&COLUMNS[..3], &[]), &purge]).await?;
+        print("")?;
+        Receipts {
+            inspect: self.inspect(),
+            file: None,
+        }
+        .execute()
+        .await?;
+        print("Events of user 7 that are left:")?;
+        QueryCommand {
+            count: true,
+            ..self.query("userId = 7")
+        }
+        .execute()
+        .await?;
+
+        Ok(())
+    }
+
+    async fn refresh(&self) -> Result<()> {
+        print(
+            "\n3. Add the column `country` and an index on `userId`. A refresh fills both in from history.\n",
+        )?;
+        apply(&[
+            &self.storage,
+            &table(&COLUMNS, &["userId"]),
+            &resource("RefreshSegmentTask", "refresh", json!({"table": TOPIC})),
+        ])
+        .await?;
+        print("")?;
+        self.query("userId = 8").execute().await?;
+        print("")?;
+        QueryCommand {
+            explain: true,
+            ..self.query("userId = 8")
+        }
+        .execute()
+        .await?;
+
+        Ok(())
+    }
+
+    async fn verify(&self) -> Result<()> {
+        let archive = &self.archive;
+        print("\n4. Verify every byte.\n")?;
+        if self.inspect().verify().await? == Exit::Failure {
+            return Err(failure!(Damaged, "the demo's archive is damaged"));
+        }
+        let program = std::env::args().next().unwrap_or_default();
+        print(format_args!(
+            "\nThe archive is plain Parquet, in {archive}/{TOPIC}/segments/. Look at it with:"
+        ))?;
+        print(format_args!(
+            "  {program} query {archive} {TOPIC} --where \"country = 'FR'\" --limit 5"
+        ))
     }
 }
 
@@ -226,10 +265,8 @@ async fn back_up(storage: &Json, table: &Json, servers: &str) -> Result<()> {
         "backup",
         json!({"source": "broker", "sink": "archive", "streams": [{"topic": TOPIC}], "segmentRolloverTriggers": triggers}),
     );
-    let (manifests, stop) = (
-        manifests(&[&hub, storage, table, &backup])?,
-        CancellationToken::new(),
-    );
+    let manifests = manifests(&[&hub, storage, table, &backup])?;
+    let stop = CancellationToken::new();
     let observe = |result: &ResourceResult| {
         if result.status["records"] == EVENTS || result.phase() == Phase::Failed {
             stop.cancel();

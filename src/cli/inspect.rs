@@ -102,10 +102,8 @@ impl Inspect {
     }
 
     pub async fn verify(&self) -> Result<Exit> {
-        let (archive, bar) = (
-            open(&self.archive).await?,
-            progress("{spinner} {elapsed} {msg}: {bytes} checked"),
-        );
+        let archive = open(&self.archive).await?;
+        let bar = progress("{spinner} {elapsed} {msg}: {bytes} checked");
         // By folder, since a table whose HEAD is lost or damaged must be reported too.
         let mut names = archive.folders().await?;
         if let Some(name) = &self.table {
@@ -137,10 +135,8 @@ impl Inspect {
             print_json(&reports)?;
         }
         for report in reports.iter().filter(|_| self.output == Output::Text) {
-            let (verdict, size) = (
-                if report.ok { "ok" } else { "DAMAGED" },
-                format_size(report.bytes),
-            );
+            let verdict = if report.ok { "ok" } else { "DAMAGED" };
+            let size = format_size(report.bytes);
             print(format_args!(
                 "{}: {verdict}, {} segments, {} rows, {size}",
                 report.table, report.segments, report.rows

@@ -44,11 +44,9 @@ impl Receipts {
                 receipt.records_purged, receipt.rows_skipped
             ))?;
             for table in &receipt.tables {
-                let (records, segments, undecodable) = (
-                    table.records_purged,
-                    table.segments_rewritten,
-                    table.undecodable_records,
-                );
+                let records = table.records_purged;
+                let segments = table.segments_rewritten;
+                let undecodable = table.undecodable_records;
                 print(format_args!(
                     "  table {}: {records} records from {segments} segments, {undecodable} undecodable",
                     table.table

@@ -89,11 +89,9 @@ impl StatusCommand {
         let mut table = vec![row(["NAMESPACE", "RESOURCE", "PHASE", "MESSAGE"])];
         let mut problems = Vec::new();
         for seen in all {
-            let (namespace, label, status) = (
-                seen.namespace(),
-                format!("{}/{}", seen.kind, seen.name()),
-                &seen.status,
-            );
+            let namespace = seen.namespace();
+            let label = format!("{}/{}", seen.kind, seen.name());
+            let status = &seen.status;
             table.push(row([
                 &namespace,
                 &label,

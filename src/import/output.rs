@@ -63,10 +63,8 @@ impl Output {
         } else {
             API_VERSION
         };
-        let (name, namespace) = (
-            &target.name,
-            self.namespace.as_ref().or(target.namespace.as_ref()),
-        );
+        let name = &target.name;
+        let namespace = self.namespace.as_ref().or(target.namespace.as_ref());
         let metadata = json!({"name": name, "namespace": namespace, "labels": target.labels});
         let mut manifest = json!({"apiVersion": version, "kind": kind, "metadata": metadata});
         for (key, value) in body.as_object().into_iter().flatten() {
@@ -119,10 +117,8 @@ impl Output {
                     "Storage `{storage}` is not in the output, because a Pinot table config names no place for an archive; create it, or name yours with --storage"
                 ));
                 // A stand-in, so that the checks go on past it.
-                let (metadata, spec) = (
-                    json!({"name": storage}),
-                    json!({"s3": {"bucket": "archive"}}),
-                );
+                let metadata = json!({"name": storage});
+                let spec = json!({"s3": {"bucket": "archive"}});
                 all.add(json!({"apiVersion": API_VERSION, "kind": "Storage", "metadata": metadata, "spec": spec}))?;
             }
             let (catalog, secrets) = (&all.catalog, Secrets::Unread);

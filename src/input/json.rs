@@ -21,13 +21,11 @@ struct Splitter {
 }
 
 pub fn read(mut source: BufReader<File>, visit: &mut Visit) -> Result<()> {
-    let (mut splitter, mut members) = (
-        Splitter {
-            line: 1,
-            ..Splitter::default()
-        },
-        Members::default(),
-    );
+    let mut splitter = Splitter {
+        line: 1,
+        ..Splitter::default()
+    };
+    let mut members = Members::default();
     loop {
         let bytes = source.fill_buf()?;
         if bytes.is_empty() {

@@ -59,10 +59,8 @@ impl ChunkReader for Bounded {
                 format_size(LARGEST_PAGE)
             )));
         }
-        let (bytes, is_footer) = (
-            self.0.get_bytes(start, length)?,
-            start + length as u64 + 8 == self.len(),
-        );
+        let bytes = self.0.get_bytes(start, length)?;
+        let is_footer = start + length as u64 + 8 == self.len();
         match second_number(&bytes, &[0x19, 0xfc]) {
             Some(count) if is_footer && count > MOST_FIELDS => Err(ParquetError::General(format!(
                 "it has over {MOST_FIELDS} fields"

@@ -127,10 +127,8 @@ impl Topics for AdminClient {
     }
 
     fn configs(&self, topic: &str) -> Result<Configs> {
-        let (action, mut resource) = (
-            format!("read the configs of `{topic}`"),
-            config_resource(topic)?,
-        );
+        let action = format!("read the configs of `{topic}`");
+        let mut resource = config_resource(topic)?;
         // SAFETY: the request copies the resource, and the entries are read while the reply lives.
         unsafe {
             let send = |client, options: *mut _, queue| {
@@ -161,10 +159,8 @@ impl Topics for AdminClient {
     }
 
     fn alter_configs(&self, topic: &str, changes: &[(&str, Option<&str>)]) -> Result<()> {
-        let (action, mut resource) = (
-            format!("set the configs of `{topic}`"),
-            config_resource(topic)?,
-        );
+        let action = format!("set the configs of `{topic}`");
+        let mut resource = config_resource(topic)?;
         // SAFETY: the resource and the request copy their arguments, and the results are read while the reply lives.
         unsafe {
             for (name, value) in changes {

@@ -53,12 +53,11 @@ pub fn is_lost(job: &Job, stopping_since: &Time) -> bool {
 
 /// `pods` are the newest first.
 pub fn state_of(job: &Job, pods: &[Pod]) -> JobState {
-    let (name, age) = (
-        job.name_any(),
-        job.creation_timestamp()
-            .map(|created| since(&created))
-            .unwrap_or_default(),
-    );
+    let name = job.name_any();
+    let age = job
+        .creation_timestamp()
+        .map(|created| since(&created))
+        .unwrap_or_default();
     let given_up = condition(job, &["FailureTarget"]).filter(|failing| {
         failing
             .last_transition_time

@@ -21,10 +21,8 @@ pub struct Jobs {
 impl Jobs {
     pub async fn of(client: &Client, owner: &impl ResourceExt) -> Result<Jobs> {
         let namespace = owner.namespace().unwrap_or_default();
-        let (api, pods) = (
-            Api::namespaced(client.clone(), &namespace),
-            Api::namespaced(client.clone(), &namespace),
-        );
+        let api = Api::namespaced(client.clone(), &namespace);
+        let pods = Api::namespaced(client.clone(), &namespace);
         let existing = api
             .list(&ListParams::default().labels(&format!(
                 "{OWNER_LABEL}={}",

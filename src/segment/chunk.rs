@@ -33,7 +33,7 @@ impl Chunk {
         }
     }
 
-    pub fn encode(layout: &Layout, position: usize, leaf: &Leaf, lossless: bool) -> Result<Chunk> {
+    pub fn encode(layout: &Layout, position: usize, leaf: &Leaf) -> Result<Chunk> {
         let (info, pages) = match leaf.values {
             Values::Bytes(_) => BinaryLeaf {
                 layout,
@@ -43,13 +43,13 @@ impl Chunk {
             .encode()?,
             _ => numbers::encode(layout, position, leaf)?,
         };
-        Chunk::seal(
-            layout,
-            position,
-            leaf,
-            ChunkInfo { lossless, ..info },
-            pages,
-        )
+        Chunk::seal(layout, position, leaf, info, pages)
+    }
+
+    /// For a chunk that holds the values of `source`, or some of them.
+    pub fn inheriting_from(mut self, source: &Chunk) -> Chunk {
+        self.info.lossless = source.info.lossless;
+        self
     }
 
     /// Adds the bloom filter and the CRCs.
@@ -90,7 +90,7 @@ impl Chunk {
             self.decode_where(layout, position, keep.len(), &|rows| typed || loses(rows))?;
         leaf.retain_rows(keep);
         let Some(pages) = self.pages.get().filter(|pages| pages.spans().len() > 1) else {
-            return Chunk::encode(layout, position, &leaf, self.info.lossless);
+            return Ok(Chunk::encode(layout, position, &leaf)?.inheriting_from(self));
         };
         let mut pieces = Vec::new();
         for (number, rows) in pages.spans().enumerate() {
@@ -110,16 +110,7 @@ impl Chunk {
             leaf: &leaf,
         }
         .encode_pieces(pieces)?;
-        Chunk::seal(
-            layout,
-            position,
-            &leaf,
-            ChunkInfo {
-                lossless: self.info.lossless,
-                ..info
-            },
-            bytes,
-        )
+        Ok(Chunk::seal(layout, position, &leaf, info, bytes)?.inheriting_from(self))
     }
 
     /// Rows that are not `wanted` may read as null.

@@ -270,10 +270,8 @@ impl Cutter {
     }
 
     fn take_waiting(&mut self) -> Result<Bytes> {
-        let (spilled, waiting) = (
-            std::mem::replace(&mut self.spilled, self.spool.blob()),
-            std::mem::take(&mut self.waiting),
-        );
+        let spilled = std::mem::replace(&mut self.spilled, self.spool.blob());
+        let waiting = std::mem::take(&mut self.waiting);
         Ok(if spilled.is_empty() {
             waiting
         } else {

@@ -142,10 +142,8 @@ pub fn read(bytes: &[u8]) -> Result<Footer> {
             .iter()
             .map(ChunkInfo::from_metadata)
             .map(|info| {
-                let (lossless, pages_crc) = (
-                    checks.try_get_u8().ok()? == 1,
-                    checks.try_get_u32_le().ok()?,
-                );
+                let lossless = checks.try_get_u8().ok()? == 1;
+                let pages_crc = checks.try_get_u32_le().ok()?;
                 let bloom_crc = if info.bloom_len > 0 {
                     checks.try_get_u32_le().ok()?
                 } else {

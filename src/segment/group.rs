@@ -77,39 +77,36 @@ impl Group {
             (HEADER_KEY, header_keys),
             (HEADER_VALUE, header_values),
         ] {
-            group.encode(position, &leaf, false)?;
+            group
+                .chunks
+                .insert(position, Chunk::encode(layout, position, &leaf)?);
         }
         Ok((group, zero_timestamps))
     }
 
-    fn encode(&mut self, position: usize, leaf: &Leaf, lossless: bool) -> Result<()> {
-        self.chunks.insert(
-            position,
-            Chunk::encode(&self.layout, position, leaf, lossless)?,
-        );
-        Ok(())
-    }
-
     pub fn set_column(&mut self, position: usize, column: &Derived) -> Result<()> {
-        self.encode(position, &column.leaf, column.lossless)
+        let mut chunk = Chunk::encode(&self.layout, position, &column.leaf)?;
+        chunk.info.lossless = column.lossless;
+        self.chunks.insert(position, chunk);
+        Ok(())
     }
 
     /// Takes a column with the same values from another layout: its bytes, unless it is to be encoded differently.
     pub fn carry_over(&mut self, position: usize, from: &Group, old_position: usize) -> Result<()> {
         let chunk = from.chunk(old_position)?;
-        match self
+        let columns = self
             .layout
             .column(position)
-            .zip(from.layout.column(old_position))
-        {
+            .zip(from.layout.column(old_position));
+        let carried = match columns {
             Some((new, old)) if !new.same_chunks(old) => {
-                self.encode(position, &from.decode(old_position)?, chunk.info.lossless)
+                Chunk::encode(&self.layout, position, &from.decode(old_position)?)?
+                    .inheriting_from(chunk)
             }
-            _ => {
-                self.chunks.insert(position, chunk.clone());
-                Ok(())
-            }
-        }
+            _ => chunk.clone(),
+        };
+        self.chunks.insert(position, carried);
+        Ok(())
     }
 
     /// The same group without some rows. Its dictionaries, statistics and bloom filters are built afresh.

@@ -203,10 +203,8 @@ impl<'a> Leaf<'a> {
 
     /// One value for each row.
     pub fn rows(&self, data_type: DataType) -> Vec<Value> {
-        let (mut rows, multi) = (
-            Vec::with_capacity(self.definitions.len()),
-            !self.repetitions.is_empty(),
-        );
+        let mut rows = Vec::with_capacity(self.definitions.len());
+        let multi = !self.repetitions.is_empty();
         for (row, _, at) in self.slots() {
             let value = at.map_or(Value::Null, |at| self.value(at, data_type));
             match rows.get_mut(row) {

@@ -32,3 +32,5 @@ pub use recipe::Recipe;
 pub use summarize::summarize;
 pub use summary::SegmentSummary;
 pub use writer::{BuiltSegment, SegmentWriter};
+
+pub use layout::Layout;

@@ -68,10 +68,8 @@ pub fn decode(
     codec: Codec,
     rows: usize,
 ) -> Result<Leaf<'static>> {
-    let (descriptor, plain_len) = (
-        metadata.column_descr_ptr(),
-        metadata.uncompressed_size().unsigned_abs() as usize,
-    );
+    let descriptor = metadata.column_descr_ptr();
+    let plain_len = metadata.uncompressed_size().unsigned_abs() as usize;
     let pages = Decompressing {
         pages: stored_pages(bytes, metadata)?,
         codec,

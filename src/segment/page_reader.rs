@@ -55,10 +55,8 @@ pub fn stored_pages(
 
 impl Pages {
     pub fn new(bytes: &Bytes, metadata: ColumnChunkMetaData, codec: Codec) -> Result<Pages> {
-        let (descriptor, plain_len) = (
-            metadata.column_descr_ptr(),
-            metadata.uncompressed_size().unsigned_abs(),
-        );
+        let descriptor = metadata.column_descr_ptr();
+        let plain_len = metadata.uncompressed_size().unsigned_abs();
         let stored = stored_pages(bytes, metadata)?.map(|page| {
             Ok(StoredPage {
                 compressed: page?,

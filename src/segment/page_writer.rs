@@ -58,10 +58,8 @@ impl BinaryLeaf<'_> {
 
         let mut plain = Vec::new();
         write_plain(&distinct, &mut plain);
-        let (buf, num_values) = (
-            codec::compress(self.codec(), &plain)?.into(),
-            distinct.len() as u32,
-        );
+        let buf = codec::compress(self.codec(), &plain)?.into();
+        let num_values = distinct.len() as u32;
         let dictionary = Page::DictionaryPage {
             buf,
             num_values,
@@ -137,10 +135,8 @@ impl BinaryLeaf<'_> {
             let Some(levels) = levels.get(slots.clone()) else {
                 continue;
             };
-            let (numbers, mut packed) = (
-                Vec::from_iter(levels.iter().map(|level| *level as u32)),
-                Vec::new(),
-            );
+            let numbers = Vec::from_iter(levels.iter().map(|level| *level as u32));
+            let mut packed = Vec::new();
             hybrid::encode(&numbers, hybrid::width(most as u32), &mut packed);
             write_plain(&[packed], plain);
         }

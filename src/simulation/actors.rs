@@ -71,13 +71,11 @@ impl World {
     {
         loop {
             let (pod, world) = (Pod::new(name), self.clone());
-            let (crashed, work) = (
-                pod.crashed.clone(),
-                work(Actor {
-                    world: self.clone(),
-                    pod: Some(pod.clone()),
-                }),
-            );
+            let crashed = pod.crashed.clone();
+            let work = work(Actor {
+                world: self.clone(),
+                pod: Some(pod.clone()),
+            });
             let running = tokio::spawn(async move {
                 let outcome = world
                     .end

@@ -82,11 +82,9 @@ pub struct Pod {
 
 impl Pod {
     pub fn new(name: &'static str) -> Arc<Pod> {
-        let (crashed, given_up, now) = (
-            CancellationToken::new(),
-            CancellationToken::new(),
-            Instant::now(),
-        );
+        let crashed = CancellationToken::new();
+        let given_up = CancellationToken::new();
+        let now = Instant::now();
         Arc::new(Pod {
             name,
             crashed,

@@ -44,10 +44,8 @@ fn parse(head: &[u8]) -> Json {
 fn edited(head: &[u8], edit: impl FnOnce(&mut Json)) -> Bytes {
     let mut parsed = parse(head);
     edit(&mut parsed);
-    let (version, json) = (
-        str::from_utf8(head).unwrap().split(' ').nth(1).unwrap(),
-        parsed.to_string(),
-    );
+    let version = str::from_utf8(head).unwrap().split(' ').nth(1).unwrap();
+    let json = parsed.to_string();
     format!(
         "segmentry {version} {:08x}\n{json}",
         crc32fast::hash(json.as_bytes())

@@ -49,16 +49,12 @@ pub async fn play() -> Vec<String> {
 }
 
 async fn weather_the_storm(world: &World, expires: bool) -> Result<()> {
-    let (began, storm) = (
-        Instant::now(),
-        Duration::from_millis(fastrand::u64(STORM_MILLIS)),
-    );
+    let began = Instant::now();
+    let storm = Duration::from_millis(fastrand::u64(STORM_MILLIS));
     set_severity([0.3, 1.0, 1.0, 2.5][fastrand::usize(..4)]);
     let (mut essential, mut background) = (JoinSet::new(), JoinSet::new());
-    let (workers, timeout) = (
-        fastrand::u32(1..=2),
-        (fastrand::u8(..4) > 0).then(|| Duration::from_millis(fastrand::u64(500..2000))),
-    );
+    let workers = fastrand::u32(1..=2);
+    let timeout = (fastrand::u8(..4) > 0).then(|| Duration::from_millis(fastrand::u64(500..2000)));
     for index in 0..workers {
         let backup =
             move |actor: super::actors::Actor| actor.backup(Share { index, of: workers }, timeout);
@@ -163,10 +159,8 @@ async fn drop_request(world: World, storm: Duration, task: usize, name: String) 
 
 /// Sees each receipt in the instant that it is committed.
 async fn audit_receipts(world: World) -> Result<()> {
-    let (table, changed) = (
-        world.observer().archive().table(TOPIC)?,
-        world.bucket.lock().head_changed.clone(),
-    );
+    let table = world.observer().archive().table(TOPIC)?;
+    let changed = world.bucket.lock().head_changed.clone();
     let mut seen = Default::default();
     loop {
         changed.notified().await;
@@ -189,16 +183,14 @@ async fn audit_receipts(world: World) -> Result<()> {
 
 async fn restore_during_the_storm(world: World, storm: Duration) -> Result<()> {
     sleep(storm / 4 + up_to(storm / 2)).await;
-    let (head, waits) = (
-        world
-            .observer()
-            .archive()
-            .table(TOPIC)?
-            .head()
-            .await?
-            .unwrap_or_default(),
-        fastrand::bool(),
-    );
+    let head = world
+        .observer()
+        .archive()
+        .table(TOPIC)?
+        .head()
+        .await?
+        .unwrap_or_default();
+    let waits = fastrand::bool();
     let on_purge = if waits { OnPurge::Wait } else { OnPurge::GoOn };
     world.model().restore_begins("early", &head);
     world

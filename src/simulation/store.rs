@@ -58,10 +58,8 @@ impl Connection {
         }
         let is_write = !matches!(name, "get" | "list");
         if is_write && strikes(Fault::LateWrite, 0.005) {
-            let (bucket, delay) = (
-                self.bucket.clone(),
-                tokio::time::sleep(up_to(Duration::from_secs(2))),
-            );
+            let bucket = self.bucket.clone();
+            let delay = tokio::time::sleep(up_to(Duration::from_secs(2)));
             tokio::spawn(async move {
                 delay.await;
                 apply(&mut bucket.lock()).ok();
@@ -83,12 +81,10 @@ impl Connection {
     async fn listing(&self, prefix: &str) -> Result<Vec<(Entry, Vec<Version>)>> {
         let mut listed: Vec<(Entry, _)> = Vec::new();
         loop {
-            let (within, start) = (
-                prefix.to_owned(),
-                listed
-                    .last()
-                    .map_or(prefix.into(), |(last, _)| format!("{}\0", last.key)),
-            );
+            let within = prefix.to_owned();
+            let start = listed
+                .last()
+                .map_or(prefix.into(), |(last, _)| format!("{}\0", last.key));
             let page = self
                 .request("list", prefix, move |bucket| {
                     Ok(bucket.page(&within, &start, KEYS_PER_PAGE))
@@ -169,11 +165,9 @@ impl Store for Connection {
         bytes: Bytes,
         expected: Option<&str>,
     ) -> Result<Option<String>> {
-        let (owned, expected, faulty) = (
-            key.to_owned(),
-            expected.map(String::from),
-            self.pod.is_some(),
-        );
+        let owned = key.to_owned();
+        let expected = expected.map(String::from);
+        let faulty = self.pod.is_some();
         if faulty && strikes(Fault::Conflict, 0.03) {
             return Ok(None);
         }

@@ -36,10 +36,8 @@ fn mutate(bytes: &mut Vec<u8>, other: &[u8], random: &mut fastrand::Rng) {
     } else {
         random.usize(..4)
     };
-    let (place, from) = (
-        start..bytes.len().min(start + length),
-        random.usize(..=other.len()),
-    );
+    let place = start..bytes.len().min(start + length);
+    let from = random.usize(..=other.len());
     let new = match random.u8(..5) {
         0 => vec![random.u8(..)],
         1 => other[from..other.len().min(from + random.usize(..24))].to_vec(),

@@ -225,10 +225,8 @@ async fn cost_of_commits(existing: u64) -> (u64, u64) {
 #[tokio::test]
 async fn commits_cost_the_same_however_many_segments_there_are() {
     // Both end at the same place within a page, and the larger needs a second branch.
-    let (few, many) = (
-        cost_of_commits(100).await,
-        cost_of_commits(100 + 128 * 300).await,
-    );
+    let few = cost_of_commits(100).await;
+    let many = cost_of_commits(100 + 128 * 300).await;
     assert_eq!(few.0, many.0);
     assert!(many.1 < few.1 * 11 / 10, "{few:?} against {many:?}");
 }

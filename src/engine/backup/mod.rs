@@ -40,10 +40,8 @@ pub async fn run(
 ) -> Result<()> {
     let (commands, inbox) = std::sync::mpsc::channel();
     let (monitor, view) = Monitor::with_view();
-    let (admin, control) = (
-        blocking(|| settings.kafka.admin())?,
-        Control::new(commands, stop.child_token()),
-    );
+    let admin = blocking(|| settings.kafka.admin())?;
+    let control = Control::new(commands, stop.child_token());
     let shared = Arc::new(BackupContext {
         settings,
         archive,

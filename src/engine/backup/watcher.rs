@@ -285,11 +285,9 @@ impl Watcher {
         }
         let offsets = |position| blocking(|| self.shared.admin.offsets(&partitions, position));
         // In this order, the last stable offset is below the high watermark only if a transaction is open.
-        let (earliest, high, stable) = (
-            offsets(Position::Earliest)?,
-            offsets(Position::HighWatermark)?,
-            offsets(Position::LastStable)?,
-        );
+        let earliest = offsets(Position::Earliest)?;
+        let high = offsets(Position::HighWatermark)?;
+        let stable = offsets(Position::LastStable)?;
         let mut found = BTreeMap::<_, BTreeMap<_, _>>::new();
         for (key, earliest) in earliest {
             if let (Some(&high_watermark), Some(&last_stable)) = (high.get(&key), stable.get(&key))

@@ -87,10 +87,8 @@ pub async fn run(
         state,
         report,
     };
-    let (mut next_offset, mut ready) = (
-        head.partition(0, 0).map_or(0, |partition| partition.next),
-        None,
-    );
+    let mut next_offset = head.partition(0, 0).map_or(0, |partition| partition.next);
+    let mut ready = None;
     for file in input.list().await? {
         let loaded = earlier.get(&file.version.uri).map(|loaded| &loaded.item);
         if loaded.is_some_and(|loaded| loaded.file == file.version) {

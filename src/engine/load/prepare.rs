@@ -33,11 +33,9 @@ impl Preparer {
         first_offset: i64,
     ) -> Result<FileLoad> {
         let content = self.input.store.open(&file.entry).await?;
-        let (preparer, version, known) = (
-            self.clone(),
-            file.version.clone(),
-            earlier.map(|old| old.sha256.clone()),
-        );
+        let preparer = self.clone();
+        let version = file.version.clone();
+        let known = earlier.map(|old| old.sha256.clone());
         let read = move || {
             let copy = content.try_clone()?;
             let hashing = cores::spawn(move || input::sha256(&copy));

@@ -252,16 +252,14 @@ impl<'a> Batch<'a> {
                     .map(|partition| partition.next)
                     .collect()
             };
-            let (end_offsets, now) = (
-                Arc::new(
-                    work.head
-                        .generations
-                        .iter()
-                        .map(offsets)
-                        .collect::<Vec<_>>(),
-                ),
-                now_millis(),
+            let end_offsets = Arc::new(
+                work.head
+                    .generations
+                    .iter()
+                    .map(offsets)
+                    .collect::<Vec<_>>(),
             );
+            let now = now_millis();
             let covered = work.head.segments.next_id();
             let settle =
                 |request: &Request, entry: &mut crate::archive::LedgerEntry| match entry.state {

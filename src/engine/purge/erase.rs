@@ -48,11 +48,9 @@ impl Scan {
         segments: Vec<LiveSegment>,
         committed: &(dyn Fn(&Head) + Sync),
     ) -> Result<Scanned> {
-        let (scan, mut scanned, mut undecided) = (
-            Arc::new(self),
-            Scanned::default(),
-            BTreeMap::<usize, u64>::new(),
-        );
+        let scan = Arc::new(self);
+        let mut scanned = Scanned::default();
+        let mut undecided = BTreeMap::<usize, u64>::new();
         let work = |live: LiveSegment| {
             let scan = scan.clone();
             async move { (live.id, scan.erase_latest(live).await) }
@@ -117,17 +115,14 @@ impl Scan {
         let target = &self.target;
         target.check_running()?;
         let reader = target.table.open(live).await?;
-        let (suspects, mut found) = (
-            self.matcher
-                .suspects(live, &reader, &target.decoder)
-                .await?,
-            Findings::default(),
-        );
+        let suspects = self
+            .matcher
+            .suspects(live, &reader, &target.decoder)
+            .await?;
+        let mut found = Findings::default();
         // After the first match the whole segment is read anyway, so the other groups are judged on that pass.
-        let (mut unjudged, mut groups) = (
-            suspects.groups.clone(),
-            reader.read(&suspects.groups, &suspects.leaves),
-        );
+        let mut unjudged = suspects.groups.clone();
+        let mut groups = reader.read(&suspects.groups, &suspects.leaves);
         while (self.entries.is_none() || found.keep.is_empty())
             && let Some((number, group)) = groups.try_next().await?
         {
@@ -140,10 +135,8 @@ impl Scan {
             return Ok(Some(found));
         };
 
-        let (mut writer, leaves) = (
-            SegmentWriter::new(reader.layout(), &target.spool),
-            reader.all_leaves(),
-        );
+        let mut writer = SegmentWriter::new(reader.layout(), &target.spool);
+        let leaves = reader.all_leaves();
         let mut groups = reader.read(&reader.all_groups(), &leaves);
         while let Some((number, group)) = groups.try_next().await? {
             target.check_running()?;

@@ -141,10 +141,8 @@ impl Matcher {
                 .chain(&test.predicate)
         });
         let names: Vec<&str> = sources.flat_map(Expr::fields).collect();
-        let (wanted, leaves) = (
-            WantedFields::paths(names.iter().copied()),
-            envelope_leaves(names.iter().copied()),
-        );
+        let wanted = WantedFields::paths(names.iter().copied());
+        let leaves = envelope_leaves(names.iter().copied());
         Ok(Matcher {
             projection: projection.clone(),
             wanted,

@@ -100,10 +100,8 @@ fn receipt(by_table: BTreeMap<&str, Vec<LedgerEntry>>) -> Option<(i64, Receipt)>
         });
         latest.push(entry);
     }
-    let (first, processed_at) = (
-        latest.iter().min_by_key(|entry| entry.first_seen_at)?,
-        latest.iter().filter_map(|entry| entry.processed_at).max()?,
-    );
+    let first = latest.iter().min_by_key(|entry| entry.first_seen_at)?;
+    let processed_at = latest.iter().filter_map(|entry| entry.processed_at).max()?;
     let tasks: BTreeSet<&str> = latest.iter().map(|entry| entry.task.as_str()).collect();
     let receipt = Receipt {
         file: first.file.uri.clone(),

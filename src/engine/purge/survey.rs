@@ -195,11 +195,9 @@ impl Purge {
             table,
         };
         let digest = target.mappings_digest();
-        let (mut paths, mut abandoned, mut past) = (
-            BTreeSet::new(),
-            Vec::new(),
-            HashMap::<FileVersion, Option<i64>>::new(),
-        );
+        let mut paths = BTreeSet::new();
+        let mut abandoned = Vec::new();
+        let mut past = HashMap::<FileVersion, Option<i64>>::new();
         let mut best = HashMap::<usize, (u8, u64, RequestState, u64, i64)>::new();
         let visit = |_: &Head, id, entry: LedgerEntry| {
             paths.extend(
@@ -216,12 +214,10 @@ impl Purge {
                 survey.records_purged += entry.records_purged;
                 survey.watermark = survey.watermark.max(entry.taken_at);
             }
-            let (own_open, processed_at) = (
-                rank(&entry, task) == 3,
-                entry
-                    .processed_at
-                    .filter(|_| entry.state == RequestState::Processed),
-            );
+            let own_open = rank(&entry, task) == 3;
+            let processed_at = entry
+                .processed_at
+                .filter(|_| entry.state == RequestState::Processed);
             let seen = (
                 rank(&entry, task),
                 id,

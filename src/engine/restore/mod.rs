@@ -177,10 +177,8 @@ impl Restore<'_> {
         writer: &Mutex<Writer<'_>>,
     ) -> Result<ControlFlow<()>> {
         let key = topic.target_partition(listed.segment.partition);
-        let (mut failures, mut backoff) = (
-            0,
-            Backoff::new(Duration::from_millis(500), Duration::from_secs(4)),
-        );
+        let mut failures = 0;
+        let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(4));
         loop {
             let Some(head) = self
                 .head_without_purges(topic, &mut || blocking(|| lock(writer).pause()))
@@ -199,10 +197,8 @@ impl Restore<'_> {
             };
             let before = lock(writer).remaining(&key);
             let copied = async {
-                let (reader, leaves) = (
-                    topic.table.open(&live).await?,
-                    (0..ENVELOPE_LEAVES).collect(),
-                );
+                let reader = topic.table.open(&live).await?;
+                let leaves = (0..ENVELOPE_LEAVES).collect();
                 let mut groups = reader.read(&reader.groups_within(&before), &leaves);
                 while let Some((_, group)) = groups.try_next().await? {
                     blocking(|| lock(writer).write(&key, group.records()?))?;

@@ -150,12 +150,7 @@ pub async fn pin(
     blocking(|| {
         // Nothing is created until every target has passed.
         fresh.iter().try_for_each(|(topic, _)| {
-            targets::check(
-                &*writer.admin,
-                topic,
-                &topic.keys()?,
-                settings.allow_non_empty,
-            )
+            targets::check(&*writer.admin, topic, &topic.keys()?, settings)
         })?;
         for (topic, cursors) in fresh {
             targets::create(&*writer.admin, topic, &topic.keys()?, brokers)?;
@@ -185,10 +180,8 @@ async fn new_cursors(
                 })
             })
             .collect();
-        let (next, end) = (
-            offsets.start.max(partition.expired_below),
-            offsets.end.min(partition.next),
-        );
+        let next = offsets.start.max(partition.expired_below);
+        let end = offsets.end.min(partition.next);
         (
             topic.target_partition(number),
             Cursor {

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::settings::Settings;
 use super::topic::Topic;
 use crate::error::{Result, failure, invalid};
 use crate::kafka::{Admin, Position, TopicPartition};
@@ -23,7 +24,7 @@ pub fn check(
     admin: &dyn Admin,
     topic: &Topic,
     keys: &[TopicPartition],
-    allow_non_empty: bool,
+    settings: &Settings,
 ) -> Result<()> {
     let (Some(existing), name) = (&topic.existing, &topic.choice.target) else {
         return Ok(());
@@ -53,7 +54,7 @@ pub fn check(
         .map(|number| TopicPartition::new(name, number))
         .collect();
     await_leaders(admin, &all)?;
-    if !allow_non_empty
+    if !settings.allow_non_empty
         && admin.offsets(&all, Position::Earliest)?
             != admin.offsets(&all, Position::HighWatermark)?
     {

@@ -275,10 +275,8 @@ impl<'a> Writer<'a> {
     }
 
     pub fn check_retention(&mut self, topic: &Topic, segments: &[&LiveSegment]) -> Result<()> {
-        let (name, window) = (
-            &topic.choice.target,
-            self.settings.timestamps.clone().unwrap_or(0..i64::MAX),
-        );
+        let name = &topic.choice.target;
+        let window = self.settings.timestamps.clone().unwrap_or(0..i64::MAX);
         let configs = self.admin.configs(name)?.in_force;
         let deletes = configs
             .get("cleanup.policy")

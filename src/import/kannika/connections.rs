@@ -155,10 +155,8 @@ pub fn storage(
                 .take("forcePathStyle")
                 .as_bool()
                 .or(endpoint.as_ref().map(|_| false));
-            let (id, key) = (
-                login("aws", "accessKeyIdFrom"),
-                login("aws", "secretAccessKeyFrom"),
-            );
+            let id = login("aws", "accessKeyIdFrom");
+            let key = login("aws", "secretAccessKeyFrom");
             json!({"s3": {
                 "bucket": bucket, "prefix": prefix, "region": region, "endpoint": endpoint,
                 "forcePathStyle": path_style, "accessKeyIdFrom": id, "secretAccessKeyFrom": key,
@@ -170,10 +168,8 @@ pub fn storage(
             json!({"gcs": {"bucket": bucket, "prefix": prefix, "serviceAccountKeyFrom": key}})
         }
         "azureContainer" => {
-            let (container, prefix) = (
-                store.required("container")?,
-                folder(&mut store, "directory"),
-            );
+            let container = store.required("container")?;
+            let prefix = folder(&mut store, "directory");
             let (account, endpoint) = azure_account(&mut store)?;
             let token = login("azureContainerToken", "sasTokenFrom");
             json!({"azure": {

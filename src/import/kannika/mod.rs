@@ -74,26 +74,10 @@ impl Resources {
         let (mut labels, mut annotations) = (metadata.part("labels"), metadata.part("annotations"));
         annotations.take("kubectl.kubernetes.io/last-applied-configuration");
 
-        let mut policies = json!({});
-        if kind == "Backup" {
-            if labels
-                .text(POLICY)
-                .is_some_and(|policy| policy.eq_ignore_ascii_case("Delete"))
-            {
-                let age = labels.required(DELETE_AFTER)?;
-                labels.note(
-                    POLICY,
-                    format_args!("became `retention`, which deletes segments after {age}"),
-                );
-                policies["retention"] = json!({"deleteAfter": age});
-            }
-            if annotations
-                .text("io.kannika/experimental-snapshots")
-                .is_some_and(|on| on == "true")
-            {
-                policies["onTopicRecreated"] = "NewGeneration".into();
-            }
-        }
+        let policies = match kind.as_str() {
+            "Backup" => backup_policies(&mut labels, &mut annotations)?,
+            _ => json!({}),
+        };
         let keys = labels.keys();
         let plain: Vec<&str> = keys
             .iter()
@@ -282,4 +266,26 @@ impl Resources {
         found.uses.push((usage, name.clone()));
         Ok(name)
     }
+}
+
+fn backup_policies(labels: &mut Part, annotations: &mut Part) -> Result<Json> {
+    let mut policies = json!({});
+    if labels
+        .text(POLICY)
+        .is_some_and(|policy| policy.eq_ignore_ascii_case("Delete"))
+    {
+        let age = labels.required(DELETE_AFTER)?;
+        labels.note(
+            POLICY,
+            format_args!("became `retention`, which deletes segments after {age}"),
+        );
+        policies["retention"] = json!({"deleteAfter": age});
+    }
+    if annotations
+        .text("io.kannika/experimental-snapshots")
+        .is_some_and(|on| on == "true")
+    {
+        policies["onTopicRecreated"] = "NewGeneration".into();
+    }
+    Ok(policies)
 }

@@ -25,6 +25,54 @@ pub struct Tables {
     taken: BTreeSet<String>,
 }
 
+struct NewTable {
+    target: Target,
+    topic: Option<String>,
+    input: Json,
+}
+
+/// Where a table config says that its rows come from.
+struct Ingestion {
+    streams: Vec<Part>,
+    batches: Vec<Part>,
+}
+
+impl Ingestion {
+    fn take(config: &mut Part) -> Ingestion {
+        let mut streams =
+            vec![config.within("tableIndexConfig", |index| index.part("streamConfigs"))];
+        let batches = config.within("ingestionConfig", |ingestion| {
+            streams.extend(
+                ingestion
+                    .part("streamIngestionConfig")
+                    .parts("streamConfigMaps"),
+            );
+            ingestion
+                .part("batchIngestionConfig")
+                .parts("batchConfigMaps")
+        });
+        streams.retain(|stream| !stream.fields.is_empty());
+        Ingestion { streams, batches }
+    }
+}
+
+fn source_of(config: &Part, streams: &[Part]) -> Result<Source> {
+    let table_type = config
+        .peek("tableType")
+        .as_str()
+        .map(str::to_ascii_uppercase);
+    match table_type.as_deref() {
+        Some("REALTIME") => Ok(Source::Topic),
+        Some("OFFLINE") => Ok(Source::Files),
+        None if streams.is_empty() => Ok(Source::Files),
+        None => Ok(Source::Topic),
+        Some(_) => Err(invalid!(
+            "{}: must be OFFLINE or REALTIME",
+            config.at("tableType")
+        )),
+    }
+}
+
 impl Tables {
     pub fn add(&mut self, mut document: Part) -> Result<()> {
         let wrappers = ["schema", "OFFLINE", "REALTIME", "offline", "realtime"];
@@ -65,10 +113,8 @@ impl Tables {
     }
 
     pub fn convert(mut self, options: &Options, output: &mut Output) -> Result<()> {
-        let (mut schemas, configs) = (
-            std::mem::take(&mut self.schemas),
-            std::mem::take(&mut self.configs),
-        );
+        let mut schemas = std::mem::take(&mut self.schemas);
+        let configs = std::mem::take(&mut self.configs);
         let mut used = BTreeSet::<usize>::new();
         let alone = schemas.len() == 1 && configs.len() == 1;
         for config in configs {
@@ -113,44 +159,19 @@ impl Tables {
             .unwrap_or_default()
             .to_owned();
         let name = base_name(&full_name);
-        let mut streams =
-            vec![config.within("tableIndexConfig", |index| index.part("streamConfigs"))];
-        let mut batches = Vec::new();
-        config.within("ingestionConfig", |ingestion| {
-            streams.extend(
-                ingestion
-                    .part("streamIngestionConfig")
-                    .parts("streamConfigMaps"),
-            );
-            batches = ingestion
-                .part("batchIngestionConfig")
-                .parts("batchConfigMaps");
-        });
-        streams.retain(|stream| !stream.fields.is_empty());
+        let Ingestion {
+            streams,
+            mut batches,
+        } = Ingestion::take(&mut config);
         config.within("segmentsConfig", |segments| {
             segments.take("retentionTimeUnit");
             let advice = "nothing is deleted by age, unless you set `retention` on the Backup or the OFFLINE Table";
             segments.refuse("retentionTimeValue", advice);
         });
-        let realtime = match config
-            .peek("tableType")
-            .as_str()
-            .map(str::to_ascii_uppercase)
-            .as_deref()
-        {
-            Some("REALTIME") => true,
-            Some("OFFLINE") => false,
-            None => !streams.is_empty(),
-            Some(_) => {
-                return Err(invalid!(
-                    "{}: must be OFFLINE or REALTIME",
-                    config.at("tableType")
-                ));
-            }
-        };
+        let source = source_of(&config, &streams)?;
         let purge = config.within("task", |task| {
             task.within("taskTypeConfigsMap", |tasks| {
-                if !realtime {
+                if source == Source::Files {
                     batches.push(tasks.part("SegmentGenerationAndPushTask"));
                 }
                 take_tasks(tasks)
@@ -161,38 +182,20 @@ impl Tables {
             name: resource_name(name),
             ..Target::default()
         };
-        let mut tables = Vec::new();
-        if realtime {
-            let several = streams.len() > 1;
-            for mut settings in streams {
-                settings.take("streamType");
-                let Some(topic) = settings.text("stream.kafka.topic.name") else {
-                    settings.fields.clear();
-                    settings.note("", "not carried over: it has no stream.kafka.topic.name, and only Kafka is read");
-                    continue;
-                };
-                if !self.taken.insert(topic.clone()) {
-                    let advice = "a Storage has one Table for a topic, so import this one with another --storage";
-                    return Err(invalid!(
-                        "{}: another table reads `{topic}` too; {advice}",
-                        config.at("")
-                    ));
-                }
-                let target = if several {
-                    target.with_suffix(&resource_name(&topic))
-                } else {
-                    target.clone()
-                };
-                stream::convert(settings, &topic, &target, options.storage(), output)?;
-                tables.push((target, Some(topic), Json::Null));
+        let tables = match source {
+            Source::Topic => self.topic_tables(streams, &target, &config, options, output)?,
+            Source::Files | Source::CsvFiles => {
+                let target = target.with_suffix("offline");
+                let input = self
+                    .input(name, batches, &target, options, output)
+                    .at(config.at(""))?;
+                vec![NewTable {
+                    target,
+                    topic: None,
+                    input,
+                }]
             }
-        } else {
-            let target = target.with_suffix("offline");
-            let input = self
-                .input(name, batches, &target, options, output)
-                .at(config.at(""))?;
-            tables.push((target, None, input));
-        }
+        };
         if tables.is_empty() {
             config.fields.clear();
             config.note(
@@ -204,17 +207,13 @@ impl Tables {
 
         let mut fields = config.take_all();
         remove_secrets(&mut fields, "", &config);
-        report(
-            &fields,
-            &config,
-            schema,
-            if realtime {
-                Source::Topic
-            } else {
-                Source::Files
-            },
-        )?;
-        for (target, topic, input) in tables {
+        report(&fields, &config, schema, source)?;
+        for NewTable {
+            target,
+            topic,
+            input,
+        } in tables
+        {
             let (storage, schema) = (options.storage(), &schema.fields);
             let spec = json!({"storage": storage, "topic": topic, "input": input, "schema": schema, "tableConfig": fields});
             output.add("Table", &target, spec)?;
@@ -227,6 +226,49 @@ impl Tables {
             purge.fields.clear();
         }
         Ok(())
+    }
+
+    /// One Table for each Kafka stream.
+    fn topic_tables(
+        &mut self,
+        streams: Vec<Part>,
+        target: &Target,
+        config: &Part,
+        options: &Options,
+        output: &mut Output,
+    ) -> Result<Vec<NewTable>> {
+        let several = streams.len() > 1;
+        let mut tables = Vec::new();
+        for mut settings in streams {
+            settings.take("streamType");
+            let Some(topic) = settings.text("stream.kafka.topic.name") else {
+                settings.fields.clear();
+                settings.note(
+                    "",
+                    "not carried over: it has no stream.kafka.topic.name, and only Kafka is read",
+                );
+                continue;
+            };
+            if !self.taken.insert(topic.clone()) {
+                let advice = "a Storage has one Table for a topic, so import this one with another --storage";
+                return Err(invalid!(
+                    "{}: another table reads `{topic}` too; {advice}",
+                    config.at("")
+                ));
+            }
+            let target = if several {
+                target.with_suffix(&resource_name(&topic))
+            } else {
+                target.clone()
+            };
+            stream::convert(settings, &topic, &target, options.storage(), output)?;
+            tables.push(NewTable {
+                target,
+                topic: Some(topic),
+                input: Json::Null,
+            });
+        }
+        Ok(tables)
     }
 
     fn input(

@@ -151,10 +151,8 @@ fn decoder(stream: &mut Part, client: &mut Client) {
     client.registry = json!({"url": url});
     if let Some(login) = login {
         let (user, password) = login.split_once(':').unwrap_or((login.as_str(), ""));
-        let (user, password) = (
-            client.hide("registry.username", user),
-            client.hide("registry.password", password),
-        );
+        let user = client.hide("registry.username", user);
+        let password = client.hide("registry.password", password);
         client.registry = json!({"url": url, "usernameFrom": user, "passwordFrom": password});
     }
 }
@@ -241,10 +239,8 @@ fn jaas(text: &str, stream: &Part, key: &str, client: &mut Client) -> Result<()>
     let (escape, mut extensions, mut others) = (pattern(r"\\(.)")?, Vec::new(), 0);
     for found in option.captures_iter(text) {
         let mut groups = found.iter().skip(1).flatten().map(|group| group.as_str());
-        let (name, value) = (
-            groups.next().unwrap_or_default(),
-            groups.next().unwrap_or_default(),
-        );
+        let name = groups.next().unwrap_or_default();
+        let value = groups.next().unwrap_or_default();
         let value = escape.replace_all(value, "$1");
         match (name, name.strip_prefix("extension_")) {
             ("username" | "password", _) => {

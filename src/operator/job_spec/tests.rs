@@ -110,10 +110,8 @@ fn an_edit_of_what_a_backup_refers_to_replaces_its_job() {
 #[test]
 fn an_edit_of_the_schedule_or_the_schema_leaves_a_running_job_alone() {
     let (mut namespace, run) = (Namespace::samples(), Run::start("spec"));
-    let (task, before) = (
-        namespace.catalog.all::<RefreshSegmentTask>().remove(0),
-        namespace.refresh_job(&run, 1),
-    );
+    let task = namespace.catalog.all::<RefreshSegmentTask>().remove(0);
+    let before = namespace.refresh_job(&run, 1);
     namespace.edit::<RefreshSegmentTask>(
         task.metadata.name.as_ref().unwrap(),
         "schedule",
@@ -136,10 +134,8 @@ fn an_edit_of_the_schedule_or_the_schema_leaves_a_running_job_alone() {
 #[test]
 fn only_a_stage_of_several_pods_is_indexed() {
     let (namespace, run) = (Namespace::samples(), Run::start("spec"));
-    let (one, four) = (
-        namespace.refresh_job(&run, 1),
-        namespace.refresh_job(&run, 4),
-    );
+    let one = namespace.refresh_job(&run, 1);
+    let four = namespace.refresh_job(&run, 4);
     assert_eq!(one["spec"]["completionMode"], Json::Null);
     assert_eq!(four["spec"]["completionMode"], "Indexed");
     assert_eq!(

@@ -101,10 +101,8 @@ async fn advance<W: Adapter>(
 
     let (run, pods) = (run.clone(), stage::pod_count(run));
     let job = builder.job(&JobKind::Stage { run: &run, pods })?;
-    let (name, jobs) = (
-        job.name_any(),
-        Jobs::of(&current.operator.client, builder.resource).await?,
-    );
+    let name = job.name_any();
+    let jobs = Jobs::of(&current.operator.client, builder.resource).await?;
     let others_gone = jobs.keep_only(std::slice::from_ref(&name)).await?;
     let job_state = jobs.state(&name).await?;
     status

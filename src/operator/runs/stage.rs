@@ -165,10 +165,8 @@ mod tests {
 
     #[test]
     fn only_the_last_stage_decides_how_a_run_ended() {
-        let (mut status, failed) = (
-            Status::<NoProgress>::default(),
-            State::Failed(Cause::new("Damaged", "")),
-        );
+        let mut status = Status::<NoProgress>::default();
+        let failed = State::Failed(Cause::new("Damaged", ""));
         let mut run = Run::start("spec");
         for (outcome, plan, next) in [
             (State::Done, PLAN, Stage::Work),

@@ -204,13 +204,11 @@ mod tests {
 
     #[test]
     fn each_edit_starts_one_run() {
-        let (policy, mut status) = (
-            RunPolicy {
-                on_edit: true,
-                ..RunPolicy::default()
-            },
-            Status::default(),
-        );
+        let policy = RunPolicy {
+            on_edit: true,
+            ..RunPolicy::default()
+        };
+        let mut status = Status::default();
         let runs =
             ["1", "1", "2"].map(|settings| started(&policy, &mut status, "00:00", settings, None));
         assert_eq!(runs, [Some("spec".into()), None, Some("spec".into())]);

@@ -102,7 +102,10 @@ pub fn read(
     })?;
     let times = schema::read(
         &mut schema,
-        nulls.unwrap_or(false),
+        match nulls {
+            Some(true) => schema::NullHandling::Enabled,
+            _ => schema::NullHandling::Disabled,
+        },
         &mut definition,
         &mut unsupported,
     )?;

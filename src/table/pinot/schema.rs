@@ -49,9 +49,23 @@ impl TimeFormats {
     }
 }
 
+/// `tableIndexConfig.nullHandlingEnabled`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NullHandling {
+    Enabled,
+    Disabled,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum FieldKind {
+    Dimension,
+    Metric,
+    DateTime,
+}
+
 pub fn read(
     schema: &mut Section,
-    table_nulls: bool,
+    index_config: NullHandling,
     definition: &mut Definition,
     unsupported: &mut Vec<String>,
 ) -> Result<TimeFormats> {
@@ -60,10 +74,10 @@ pub fn read(
         .flag("enableColumnBasedNullHandling")?
         .unwrap_or(false);
     let mut formats = BTreeMap::new();
-    for list in [
-        "dimensionFieldSpecs",
-        "metricFieldSpecs",
-        "dateTimeFieldSpecs",
+    for (list, kind) in [
+        ("dimensionFieldSpecs", FieldKind::Dimension),
+        ("metricFieldSpecs", FieldKind::Metric),
+        ("dateTimeFieldSpecs", FieldKind::DateTime),
     ] {
         schema.each(list, |field| {
             let type_name = field.required("dataType")?;
@@ -75,10 +89,14 @@ pub fn read(
                 field.keys().iter().for_each(|key| field.discard(&[key]));
                 return Ok(());
             }
-            let mut column = read_field(field, &type_name, list == "metricFieldSpecs")?;
+            let mut column = read_field(field, &type_name, kind)?;
             let not_null = field.flag("notNull")?.unwrap_or(false);
-            column.nullable = if column_nulls { !not_null } else { table_nulls };
-            if list == "dateTimeFieldSpecs" {
+            column.nullable = if column_nulls {
+                !not_null
+            } else {
+                index_config == NullHandling::Enabled
+            };
+            if kind == FieldKind::DateTime {
                 field.discard(&["granularity", "sampleValue"]);
                 let format = match column.data_type {
                     DataType::Timestamp => field.text("format").map(|_| TimeFormat::Timestamp)?,
@@ -124,7 +142,8 @@ fn add(definition: &mut Definition, column: Column) -> Result<()> {
     Ok(())
 }
 
-fn read_field(field: &mut Section, type_name: &str, metric: bool) -> Result<Column> {
+fn read_field(field: &mut Section, type_name: &str, kind: FieldKind) -> Result<Column> {
+    let metric = kind == FieldKind::Metric;
     field.discard(&["fieldType", "description", "tags", "fieldId", "metadata"]);
     let data_type = DataType::named(type_name).ok_or_else(|| {
         let types =
@@ -159,7 +178,7 @@ fn read_field(field: &mut Section, type_name: &str, metric: bool) -> Result<Colu
         multi,
         default: field
             .json_text("defaultNullValue")
-            .unwrap_or_else(|| built_in_default(data_type, metric)),
+            .unwrap_or_else(|| built_in_default(data_type, kind)),
         nullable: false,
         max_length: field.number("maxLength")?.unwrap_or(DEFAULT_MAX_LENGTH),
         too_long,
@@ -168,7 +187,8 @@ fn read_field(field: &mut Section, type_name: &str, metric: bool) -> Result<Colu
     })
 }
 
-fn built_in_default(data_type: DataType, metric: bool) -> String {
+fn built_in_default(data_type: DataType, kind: FieldKind) -> String {
+    let metric = kind == FieldKind::Metric;
     match data_type {
         DataType::Int if !metric => i32::MIN.to_string(),
         DataType::Long if !metric => i64::MIN.to_string(),

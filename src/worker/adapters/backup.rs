@@ -75,10 +75,8 @@ impl Adapter for Backup {
             .at("retention.deleteAfter")?;
         let (selection, codec, spool_limit) =
             (spec.selection()?, spec.codec()?, spec.spool_limit()?);
-        let (location, hub) = (
-            archive_location(&spec.sink, resolver)?,
-            resolver.get(&spec.source)?,
-        );
+        let location = archive_location(&spec.sink, resolver)?;
+        let hub = resolver.get(&spec.source)?;
         let settings = Settings {
             identity: BackupIdentity {
                 name: self.name_any(),

@@ -54,10 +54,8 @@ impl<'a> LocalRun<'a> {
 
     /// A Table's own tasks run only if they are `named`, or on their schedules when following.
     pub async fn run(self, named: &[String]) -> Result<Vec<ResourceResult>> {
-        let (backups, tables) = (
-            self.of_role(|role| role == Role::Stream),
-            self.of_role(|role| role == Role::Definition),
-        );
+        let backups = self.of_role(|role| role == Role::Stream);
+        let tables = self.of_role(|role| role == Role::Definition);
         let tasks = self.of_role(Role::is_task);
         let task_names = || tasks.iter().map(|task| &task.name);
         if let Some(unknown) = named
@@ -270,10 +268,8 @@ impl<'a> LocalRun<'a> {
                 status.show(W::ROLE, state);
             });
         };
-        let (mut working, mut reports) = (
-            std::pin::pin!(perform::<W>(resolved, &context)),
-            context.report.subscribe(),
-        );
+        let mut working = std::pin::pin!(perform::<W>(resolved, &context));
+        let mut reports = context.report.subscribe();
         let interrupted = loop {
             let report = reports.borrow_and_update().clone();
             publish(&report, &run, State::of(&[&report]));

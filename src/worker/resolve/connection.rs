@@ -19,10 +19,8 @@ pub fn secret_pair(
 ) -> Result<Option<Login>> {
     match (first, second) {
         (Some(first), Some(second)) => {
-            let (name, secret) = (
-                resolver.secret(&first.secret_key_ref)?,
-                resolver.secret(&second.secret_key_ref)?,
-            );
+            let name = resolver.secret(&first.secret_key_ref)?;
+            let secret = resolver.secret(&second.secret_key_ref)?;
             Ok(name
                 .zip(secret)
                 .map(|(name, secret)| Login { name, secret }))

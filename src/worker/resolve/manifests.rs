@@ -66,11 +66,9 @@ impl Manifests {
                 .map(str::to_owned);
             text.ok_or_else(|| invalid!("it needs `{}`, as text", pointer[1..].replace('/', ".")))
         };
-        let (kind, version, name) = (
-            field("/kind")?,
-            field("/apiVersion")?,
-            field("/metadata/name")?,
-        );
+        let kind = field("/kind")?;
+        let version = field("/apiVersion")?;
+        let name = field("/metadata/name")?;
         if kind == "Secret" {
             return self.add_secret(name, &document);
         } else if role_of(&kind).is_none() && !version.starts_with(GROUP) {

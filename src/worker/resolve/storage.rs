@@ -146,10 +146,8 @@ fn azure_location(azure: &AzureStorage, resolver: &Resolver) -> Result<Location>
             "azure: set only one of accessKeyFrom and sasTokenFrom"
         ));
     }
-    let (access_key, sas_token) = (
-        secret(resolver, &azure.access_key_from)?,
-        secret(resolver, &azure.sas_token_from)?,
-    );
+    let access_key = secret(resolver, &azure.access_key_from)?;
+    let sas_token = secret(resolver, &azure.sas_token_from)?;
     let AzureStorage {
         account,
         container: bucket,

@@ -158,11 +158,9 @@ impl TopicTask {
                 .map(|order| (order.claim.partition, order.claim)),
         );
         if let Some(recipe) = self.recipe.clone() {
-            let (topic, decoder, events) = (
-                self.table.name.clone(),
-                self.decoder.clone(),
-                self.event_sender.clone(),
-            );
+            let topic = self.table.name.clone();
+            let decoder = self.decoder.clone();
+            let events = self.event_sender.clone();
             self.shared.control.command(Command::Read {
                 topic,
                 id: info.id.clone(),

@@ -122,10 +122,8 @@ impl TopicTask {
         while let Ok(event) = self.events.try_recv() {
             self.note(event);
         }
-        let (stopping, follow) = (
-            self.shared.control.stop.is_cancelled(),
-            self.shared.settings.follows(),
-        );
+        let stopping = self.shared.control.stop.is_cancelled();
+        let follow = self.shared.settings.follows();
         self.read_head_if_due().await?;
         // A segment must never be in the archive without the schemas that it needs.
         if let Some(head) = self.upkeep.save_schemas(&self.head, &self.decoder).await? {

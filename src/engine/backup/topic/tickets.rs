@@ -39,10 +39,8 @@ impl TopicTask {
         if !self.has_committed(offsets) || (scan.info.is_none() && !self.is_idle()) {
             return Ok(());
         }
-        let (backup, generation) = (
-            &self.shared.settings.identity,
-            self.head.generations.len().checked_sub(1),
-        );
+        let backup = &self.shared.settings.identity;
+        let generation = self.head.generations.len().checked_sub(1);
         let head = self
             .table
             .answer_ticket(backup, *number, generation, &|partition| {

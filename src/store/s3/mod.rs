@@ -1,5 +1,8 @@
 //! Amazon S3 and compatible stores.
 
+mod errors;
+mod settings;
+
 use std::fs::File;
 use std::io::{Seek, Write};
 use std::ops::Range;
@@ -7,7 +10,6 @@ use std::ops::Range;
 use async_trait::async_trait;
 use aws_sdk_s3::Client;
 use aws_sdk_s3::config::http::HttpResponse;
-use aws_sdk_s3::config::{Credentials, RequestChecksumCalculation, ResponseChecksumValidation};
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::operation::put_object::builders::PutObjectFluentBuilder;
 use aws_sdk_s3::primitives::{ByteStream, DateTime};
@@ -18,28 +20,17 @@ use futures::{StreamExt, TryStreamExt, stream};
 use md5::{Digest, Md5};
 use tokio::sync::Semaphore;
 
-use super::aws;
+use self::errors::{kind_of, status};
+pub use self::settings::S3Settings;
 use super::interface::{Entry, Store, TaggedObject, Version, allow_missing, as_folder};
 use super::spool::Blob;
-use crate::error::{Error, ErrorKind, Result, causes, failure};
-use crate::support::http::Login;
+use crate::error::{Error, Result, causes, failure};
 use crate::support::units::{KIB, MIB};
 
 const PART_SIZE: u64 = 8 * MIB;
 const MOST_PARTS: u64 = 10_000;
 /// What the parts in flight may hold in memory, over all uploads.
 const UPLOAD_MEMORY: u64 = 48 * MIB;
-
-#[derive(Clone, Default)]
-pub struct S3Settings {
-    pub bucket: String,
-    pub prefix: String,
-    pub region: String,
-    pub endpoint: Option<String>,
-    pub force_path_style: Option<bool>,
-    /// Without them, the AWS default chain applies.
-    pub keys: Option<Login>,
-}
 
 pub struct S3 {
     client: Client,
@@ -51,30 +42,8 @@ pub struct S3 {
 
 impl S3 {
     pub async fn connect(settings: &S3Settings) -> S3 {
-        let mut loader = aws::config(&settings.region);
-        if let Some(Login { name: id, secret }) = &settings.keys {
-            loader = loader.credentials_provider(Credentials::new(
-                id.trim(),
-                secret.trim(),
-                None,
-                None,
-                "Storage",
-            ));
-        }
-        let shared = loader.load().await;
-        let custom = settings.endpoint.is_some()
-            || shared.endpoint_url().is_some()
-            || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
-        // Checksum trailers break several compatible stores. Content-MD5 works on all, and satisfies Object Lock.
-        let mut config = aws_sdk_s3::config::Builder::from(&shared)
-            .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
-            .response_checksum_validation(ResponseChecksumValidation::WhenRequired)
-            .force_path_style(settings.force_path_style.unwrap_or(custom));
-        if let Some(endpoint) = &settings.endpoint {
-            config = config.endpoint_url(endpoint);
-        }
         S3 {
-            client: Client::from_conf(config.build()),
+            client: settings.client().await,
             bucket: settings.bucket.clone(),
             prefix: as_folder(&settings.prefix),
             upload_memory: Semaphore::new((UPLOAD_MEMORY / KIB) as usize),
@@ -162,27 +131,6 @@ impl S3 {
             .set_e_tag(etag)
             .build())
     }
-}
-
-/// A failed condition is NotFound, as in the other stores.
-fn kind_of(status: Option<u16>, code: Option<&str>) -> ErrorKind {
-    match (status, code) {
-        (_, Some("NoSuchBucket")) => ErrorKind::StorageRefused,
-        (_, Some("RequestTimeout" | "ExpiredToken" | "BadDigest" | "IncompleteBody")) => {
-            ErrorKind::StorageUnavailable
-        }
-        (Some(404 | 412), _) => ErrorKind::NotFound,
-        (Some(416), _) => ErrorKind::Damaged,
-        (Some(408 | 409 | 429), _) => ErrorKind::StorageUnavailable,
-        (Some(300..=499 | 501), _) => ErrorKind::StorageRefused,
-        _ => ErrorKind::StorageUnavailable,
-    }
-}
-
-fn status<E>(error: &SdkError<E, HttpResponse>) -> Option<u16> {
-    error
-        .raw_response()
-        .map(|response| response.status().as_u16())
 }
 
 fn md5(bytes: &[u8]) -> String {
@@ -489,27 +437,5 @@ impl Store for S3 {
         let sent = request.upload_id(upload).send().await;
         allow_missing(sent.map_err(|error| self.failed("cancel the upload of", key, error)))
             .map(drop)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_answer_is_an_outage_a_refusal_or_a_missing_object() {
-        use ErrorKind::*;
-        let cases = [
-            (Some(404), Some("NoSuchKey"), NotFound),
-            (Some(404), Some("NoSuchBucket"), StorageRefused),
-            (Some(412), None, NotFound),
-            (Some(403), Some("AccessDenied"), StorageRefused),
-            (Some(400), Some("ExpiredToken"), StorageUnavailable),
-            (Some(503), Some("SlowDown"), StorageUnavailable),
-            (None, None, StorageUnavailable),
-        ];
-        for (status, code, kind) in cases {
-            assert_eq!(kind_of(status, code), kind, "{status:?} {code:?}");
-        }
     }
 }

@@ -1,26 +1,25 @@
 //! Rebuilds stale segments under the current definition. The envelope is only ever copied, so no record can change.
 
-use std::collections::BTreeMap;
+mod rebuild;
+
 use std::sync::Arc;
 
 use futures::TryStreamExt;
 use tokio_util::sync::CancellationToken;
 
+use self::rebuild::{Rebuilder, Regressions};
 use super::share::{Share, in_parallel, pods_for};
 use crate::archive::{
     ArchiveTable, BuildInfo, Head, Landed, LiveSegment, Rewrite, RunTally, Sweeper, TaskRun,
 };
 use crate::error::{Error, ErrorKind, Result};
-use crate::segment::{Derived, ENVELOPE_LEAVES, Group, Recipe, RowCounts, SegmentWriter};
+use crate::segment::{Recipe, RowCounts, SegmentWriter};
 use crate::store::Spool;
 use crate::support::text::list_some;
 use crate::table::decode::Decoder;
-use crate::table::{Codec, Derivation, Projection};
+use crate::table::{Codec, Projection};
 
 const STAMPS_PER_COMMIT: usize = 1000;
-
-/// Values that used to convert and no longer do, by column.
-type Regressions = BTreeMap<String, u64>;
 
 #[derive(Clone, Default)]
 pub struct RefreshState {
@@ -244,89 +243,33 @@ impl Refresh {
 
     async fn rebuild(&self, live: &LiveSegment) -> Result<Rebuilt> {
         let reader = self.table.open(live).await?;
-        let old_layout = reader.layout();
         let recipe = Recipe::for_refresh(
             self.projection.clone(),
             self.head.version(),
-            old_layout.codec,
+            reader.layout().codec,
         )?;
-        let old_leaf = |derivation: &Derivation| old_layout.leaf_of(&derivation.column.name);
-        let columns = self.projection.columns.iter().zip(ENVELOPE_LEAVES..);
-        let (kept, mut derived): (Vec<_>, Vec<_>) =
-            columns.partition(|(derivation, _)| live.build.stores(derivation, &self.decoder));
-        // The filter is cheap, and says which rows the counters are about.
-        if let Some(filter) = kept.last().filter(|(last, _)| {
-            !derived.is_empty()
-                && self
-                    .projection
-                    .filter()
-                    .is_some_and(|f| std::ptr::eq(f, *last))
-        }) {
-            derived.push(*filter);
-        }
-        let derivations: Vec<&Derivation> =
-            derived.iter().map(|(derivation, _)| *derivation).collect();
-        let copies: Vec<(usize, usize)> = (0..ENVELOPE_LEAVES)
-            .map(|leaf| (leaf, leaf))
-            .chain(
-                kept.iter()
-                    .filter_map(|(d, leaf)| Some((*leaf, old_leaf(d)?))),
-            )
-            .collect();
-
-        let (mut writer, mut counts, mut regressions) = (
-            SegmentWriter::new(&recipe.layout, &self.spool),
-            RowCounts::default(),
-            Regressions::new(),
-        );
+        let mut rebuilder = Rebuilder::new(&recipe, &live.build, reader.layout(), &self.decoder);
+        let mut writer = SegmentWriter::new(&recipe.layout, &self.spool);
         let leaves = reader.all_leaves();
         let mut groups = reader.read(&reader.all_groups(), &leaves);
         while let Some((_, old)) = groups.try_next().await? {
             if self.stop.is_cancelled() {
                 return Err(Error::interrupted());
             }
-            let mut new = Group::empty(&recipe.layout, old.rows);
-            copies
-                .iter()
-                .try_for_each(|(leaf, old_leaf)| new.carry_over(*leaf, &old, *old_leaf))?;
-            let records = if derivations.is_empty() {
-                Vec::new()
-            } else {
-                old.records()?
-            };
-            let (columns, group_counts) = Derived::columns(&derivations, &records, &self.decoder);
-            counts += group_counts;
-            for (column, (derivation, leaf)) in columns.into_iter().zip(&derived) {
-                if let Some(old_leaf) = old_leaf(derivation).filter(|_| {
-                    !column.failed_rows.is_empty() && !self.projection.definition.continue_on_error
-                }) {
-                    let before = old.values(old_leaf)?;
-                    for _ in column
-                        .failed_rows
-                        .iter()
-                        .filter(|row| !before[**row].is_null())
-                    {
-                        *regressions
-                            .entry(derivation.column.name.clone())
-                            .or_default() += 1;
-                    }
-                }
-                new.set_column(*leaf, &column)?;
-            }
-            writer.push(&new)?;
+            writer.push(&rebuilder.rebuild(&old)?)?;
         }
-        if !regressions.is_empty() {
-            return Ok(Rebuilt::Regressed(regressions));
+        if !rebuilder.regressions.is_empty() {
+            return Ok(Rebuilt::Regressed(rebuilder.regressions));
         }
 
         let built = writer.finish(self.projection.definition.time.as_ref())?;
-        let mut build = BuildInfo::new(&recipe, counts, &self.decoder);
-        if derivations.is_empty() && !kept.is_empty() {
+        let mut build = BuildInfo::new(&recipe, rebuilder.counts, &self.decoder);
+        if rebuilder.only_copies_columns() {
             build.short_of_schemas = live.build.short_of_schemas;
         }
         let rewrite = Rewrite::Refresh {
             build: build.into(),
-            rows: counts,
+            rows: rebuilder.counts,
         };
         Ok(self
             .table

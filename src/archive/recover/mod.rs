@@ -2,12 +2,14 @@
 //!
 //! It cannot bring an erased record back, since a receipt is written only once no object holds one.
 
+mod cover;
+
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
+use self::cover::{Place, Span, unexplained_holes, widest_cover};
 use super::entry::BuildInfo;
 use super::format;
 use super::head::{Head, LoadedFile, Owner};
@@ -24,9 +26,6 @@ use crate::store::Entry;
 use crate::support::clock::now_millis;
 use crate::table::decode::WriterSchema;
 
-/// A topic's generation and a partition.
-type Place = (usize, i32);
-
 pub struct Recovery {
     pub head: Arc<Head>,
     /// URIs of segments that others supersede. A later sweep deletes them.
@@ -38,20 +37,7 @@ pub struct Recovery {
 impl ArchiveTable {
     /// `backup` names the owner of a topic's table. Nothing may be writing to the table meanwhile.
     pub async fn recover(&self, backup: Option<&str>) -> Result<Recovery> {
-        let damaged = self.store().get(&self.key("", HEAD)).await?;
-        match damaged
-            .as_ref()
-            .map(|object| format::decode_head::<Head>(&object.bytes))
-        {
-            Some(Ok(_)) => {
-                return Err(invalid!(
-                    "{}/{HEAD} is sound; to rebuild it anyway, move it away first",
-                    self.uri()
-                ));
-            }
-            Some(Err(error)) if !error.is(ErrorKind::Damaged) => return Err(error.at(self.uri())),
-            _ => {}
-        }
+        let damaged_tag = self.damaged_head_tag().await?;
         let objects = self.store().list(&self.key("", "")).await?;
         let newest_sweep = objects
             .iter()
@@ -60,22 +46,7 @@ impl ArchiveTable {
         let newest_sweep = newest_sweep
             .ok_or_else(|| failure!(MissingReference, "there is no table at {}", self.uri()))?;
         let files = newest_files(self.salvage(&objects, names::FILE_LIST).await?);
-        let owner = match (backup, files.is_empty()) {
-            (Some(name), true) => Owner::Backup(name.into()),
-            (None, false) => Owner::OfflineTable(self.name.clone()),
-            (None, true) => {
-                return Err(invalid!(
-                    "{} holds a topic; name its Backup with --backup",
-                    self.uri()
-                ));
-            }
-            (Some(_), false) => {
-                return Err(invalid!(
-                    "{} is an OFFLINE table; leave --backup out",
-                    self.uri()
-                ));
-            }
-        };
+        let owner = self.owner_of(backup, &files)?;
         let mut transaction = Transaction::on(Head {
             id: format!("{:016x}", fastrand::u64(..)),
             commit: 1,
@@ -84,62 +55,36 @@ impl ArchiveTable {
             owner: Some(owner),
             ..Head::default()
         });
-        let (mut left_out, mut spans) = (Vec::new(), Vec::new());
-        let build = Arc::new(BuildInfo {
-            complete: true,
-            ..BuildInfo::default()
-        });
-        for (place, mut candidates) in self.candidates(&objects).await? {
-            let mut unused: BTreeSet<String> = candidates
-                .iter()
-                .map(|found| found.object.clone())
-                .collect();
-            candidates.retain(|found| {
-                files.is_empty()
-                    || files
-                        .iter()
-                        .any(|file| file.offsets.contains(&found.summary.first_offset))
-            });
-            for found in widest_cover(candidates) {
-                unused.remove(&found.object);
-                let id = transaction.add_segment(place.0, place.1, &found, &build);
-                spans.push((
-                    place,
-                    id,
-                    found.summary.first_offset..found.summary.last_offset + 1,
-                ));
-            }
-            left_out.extend(unused);
-        }
+        let candidates = self.candidates(&objects).await?;
+        let Adopted { spans, left_out } = adopt(candidates, &files, &mut transaction);
         let head = &mut transaction.head;
         for file in files {
             let within = spans
                 .iter()
-                .filter(|(_, _, span)| file.offsets.contains(&span.start));
-            extend_to(head, (0, 0), file.offsets.end);
+                .filter(|span| file.offsets.contains(&span.offsets.start));
+            extend_to(head, 0, 0, file.offsets.end);
             head.loaded_files.push(LoadedFile {
-                segments: within.map(|(_, id, _)| *id).collect(),
+                segments: within.map(|span| span.id).collect(),
                 ..file
             });
         }
         self.restore_receipts(&objects, head).await?;
         let gaps = self.restore_gaps_and_schemas(&objects, head).await?;
         let holes = unexplained_holes(head, &spans, &gaps);
-        spans
-            .iter()
-            .for_each(|(place, _, span)| extend_to(head, *place, span.end));
+        for Span { place, offsets, .. } in &spans {
+            extend_to(head, place.generation, place.partition, offsets.end);
+        }
         for gap in &gaps {
-            extend_to(head, (gap.generation, gap.partition), gap.last_offset + 1);
+            extend_to(head, gap.generation, gap.partition, gap.last_offset + 1);
         }
 
         self.write_pages(&mut transaction).await?;
-        let (key, tag) = (self.key("", HEAD), damaged.map(|object| object.tag));
-        if self
+        let bytes = format::encode_head(&transaction.head);
+        let written = self
             .store()
-            .swap(&key, format::encode_head(&transaction.head), tag.as_deref())
-            .await?
-            .is_none()
-        {
+            .swap(&self.key("", HEAD), bytes, damaged_tag.as_deref())
+            .await?;
+        if written.is_none() {
             return Err(failure!(
                 Conflict,
                 "{} changed meanwhile; stop what writes to it, and try again",
@@ -155,6 +100,36 @@ impl ArchiveTable {
             left_out,
             holes,
         })
+    }
+
+    /// None if there is no head. A sound one is refused.
+    async fn damaged_head_tag(&self) -> Result<Option<String>> {
+        let Some(object) = self.store().get(&self.key("", HEAD)).await? else {
+            return Ok(None);
+        };
+        match format::decode_head::<Head>(&object.bytes) {
+            Ok(_) => Err(invalid!(
+                "{}/{HEAD} is sound; to rebuild it anyway, move it away first",
+                self.uri()
+            )),
+            Err(error) if error.is(ErrorKind::Damaged) => Ok(Some(object.tag)),
+            Err(error) => Err(error.at(self.uri())),
+        }
+    }
+
+    fn owner_of(&self, backup: Option<&str>, files: &[LoadedFile]) -> Result<Owner> {
+        match (backup, files) {
+            (Some(name), []) => Ok(Owner::Backup(name.into())),
+            (None, []) => Err(invalid!(
+                "{} holds a topic; name its Backup with --backup",
+                self.uri()
+            )),
+            (None, _) => Ok(Owner::OfflineTable(self.name.clone())),
+            (Some(_), _) => Err(invalid!(
+                "{} is an OFFLINE table; leave --backup out",
+                self.uri()
+            )),
+        }
     }
 
     /// Every segment that is there: the live ones, and any that a sweep had yet to delete.
@@ -176,12 +151,19 @@ impl ArchiveTable {
             ))
         };
         let placed: Vec<_> = segments
-            .filter_map(|entry| Some((names::segment_place(file_name(entry))?, entry.clone())))
+            .filter_map(|entry| {
+                let (generation, partition) = names::segment_place(file_name(entry))?;
+                Some((
+                    Place {
+                        generation,
+                        partition,
+                    },
+                    entry.clone(),
+                ))
+            })
             .collect();
-        let (mut summaries, mut found) = (
-            stream::iter(placed).map(read).buffered(4),
-            BTreeMap::<_, Vec<_>>::new(),
-        );
+        let mut summaries = stream::iter(placed).map(read).buffered(4);
+        let mut found = BTreeMap::<_, Vec<_>>::new();
         while let Some((place, candidate)) = summaries.try_next().await? {
             found.entry(place).or_default().push(candidate);
         }
@@ -226,7 +208,7 @@ impl ArchiveTable {
             for (generation, ends) in entry.end_offsets.iter().enumerate() {
                 ends.iter()
                     .zip(0..)
-                    .for_each(|(end, partition)| extend_to(head, (generation, partition), *end));
+                    .for_each(|(end, partition)| extend_to(head, generation, partition, *end));
             }
             head.ledger.push(LedgerEntry {
                 state: RequestState::Processed,
@@ -261,6 +243,48 @@ impl ArchiveTable {
     }
 }
 
+#[derive(Default)]
+struct Adopted {
+    spans: Vec<Span>,
+    /// The names of the objects that others supersede.
+    left_out: Vec<String>,
+}
+
+/// Makes the best of the candidates live. In an OFFLINE table, only those of one of the `files` count.
+fn adopt(
+    candidates: BTreeMap<Place, Vec<UploadedSegment>>,
+    files: &[LoadedFile],
+    transaction: &mut Transaction,
+) -> Adopted {
+    let build = Arc::new(BuildInfo {
+        complete: true,
+        ..BuildInfo::default()
+    });
+    let has_file = |found: &UploadedSegment| {
+        files
+            .iter()
+            .any(|file| file.offsets.contains(&found.summary.first_offset))
+    };
+    let mut adopted = Adopted::default();
+    for (place, mut candidates) in candidates {
+        let mut unused: BTreeSet<String> = candidates
+            .iter()
+            .map(|found| found.object.clone())
+            .collect();
+        candidates.retain(|found| files.is_empty() || has_file(found));
+        for found in widest_cover(candidates) {
+            unused.remove(&found.object);
+            adopted.spans.push(Span {
+                place,
+                id: transaction.add_segment(place.generation, place.partition, &found, &build),
+                offsets: found.summary.first_offset..found.summary.last_offset + 1,
+            });
+        }
+        adopted.left_out.extend(unused);
+    }
+    adopted
+}
+
 fn file_name(entry: &Entry) -> &str {
     entry.key.rsplit('/').next().unwrap_or_default()
 }
@@ -286,7 +310,7 @@ fn newest_files(mut files: Vec<LoadedFile>) -> Vec<LoadedFile> {
     files
 }
 
-fn extend_to(head: &mut Head, (generation, partition): Place, next: i64) {
+fn extend_to(head: &mut Head, generation: usize, partition: i32, next: i64) {
     let (generations, number) = (&mut head.generations, partition as usize);
     generations.resize(generations.len().max(generation + 1), Default::default());
     let partitions = &mut generations[generation].partitions;
@@ -296,52 +320,4 @@ fn extend_to(head: &mut Head, (generation, partition): Place, next: i64) {
         // Beyond any epoch that a pod from before can hold.
         partitions[number].epoch = now_millis().unsigned_abs();
     }
-}
-
-/// Of segments that may overlap, those that span the most offsets without overlapping, and then hold the most rows.
-fn widest_cover(mut candidates: Vec<UploadedSegment>) -> Vec<UploadedSegment> {
-    candidates.sort_by_key(|found| found.summary.last_offset);
-    let before = |found: &UploadedSegment| {
-        candidates.partition_point(|other| other.summary.last_offset < found.summary.first_offset)
-    };
-    // For each count of candidates, the best that those alone can do.
-    let mut best = vec![(0, 0)];
-    for (count, found) in candidates.iter().enumerate() {
-        let ((span, rows), summary) = (best[before(found)], &found.summary);
-        best.push(best[count].max((
-            span + summary.last_offset - summary.first_offset + 1,
-            rows + summary.rows,
-        )));
-    }
-    let (mut count, mut chosen) = (candidates.len(), Vec::new());
-    while let Some(found) = candidates[..count].last() {
-        let is_needed = best[count] != best[count - 1];
-        chosen.extend(is_needed.then(|| found.clone()));
-        count = if is_needed { before(found) } else { count - 1 };
-    }
-    chosen.reverse();
-    chosen
-}
-
-/// `head` must have its partitions' ends from the receipts alone.
-fn unexplained_holes(head: &Head, spans: &[(Place, u64, Range<i64>)], gaps: &[Gap]) -> Vec<Gap> {
-    let hole = |pair: &[(Place, u64, Range<i64>)]| {
-        let [((generation, partition), _, earlier), (place, _, later)] = pair else {
-            return None;
-        };
-        let erased_below = head
-            .partition(*generation, *partition)
-            .map_or(0, |partition| partition.next);
-        let hole = Gap {
-            generation: *generation,
-            partition: *partition,
-            first_offset: earlier.end.max(erased_below),
-            last_offset: later.start - 1,
-        };
-        (*place == (*generation, *partition)
-            && hole.first_offset <= hole.last_offset
-            && !gaps.contains(&hole))
-        .then_some(hole)
-    };
-    spans.windows(2).filter_map(hole).collect()
 }

@@ -1,0 +1,46 @@
+//! Where a bucket is, and the client that reaches it.
+
+use aws_sdk_s3::Client;
+use aws_sdk_s3::config::{Credentials, RequestChecksumCalculation, ResponseChecksumValidation};
+
+use crate::store::aws;
+use crate::support::http::Login;
+
+#[derive(Clone, Default)]
+pub struct S3Settings {
+    pub bucket: String,
+    pub prefix: String,
+    pub region: String,
+    pub endpoint: Option<String>,
+    pub force_path_style: Option<bool>,
+    /// Without them, the AWS default chain applies.
+    pub keys: Option<Login>,
+}
+
+impl S3Settings {
+    pub(super) async fn client(&self) -> Client {
+        let mut loader = aws::config(&self.region);
+        if let Some(Login { name: id, secret }) = &self.keys {
+            loader = loader.credentials_provider(Credentials::new(
+                id.trim(),
+                secret.trim(),
+                None,
+                None,
+                "Storage",
+            ));
+        }
+        let shared = loader.load().await;
+        let custom = self.endpoint.is_some()
+            || shared.endpoint_url().is_some()
+            || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
+        // Checksum trailers break several compatible stores. Content-MD5 works on all, and satisfies Object Lock.
+        let mut config = aws_sdk_s3::config::Builder::from(&shared)
+            .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
+            .response_checksum_validation(ResponseChecksumValidation::WhenRequired)
+            .force_path_style(self.force_path_style.unwrap_or(custom));
+        if let Some(endpoint) = &self.endpoint {
+            config = config.endpoint_url(endpoint);
+        }
+        Client::from_conf(config.build())
+    }
+}

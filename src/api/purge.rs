@@ -58,7 +58,8 @@ pub struct SegmentPurgeTaskSpec {
     /// A SQL predicate, in place of files. Each run applies it to the segments that it has not seen yet.
     #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
     pub predicate: Option<String>,
-    /// Where a field of the request files is in topics that name it differently.
+    /// Where a field of the request files is in topics that name it differently. Several for one topic and field are
+    /// alternatives.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub field_mappings: Vec<FieldMapping>,
     /// What a record that cannot be decoded means. `Fail`: the rest is erased, but the file is not processed.
@@ -126,6 +127,10 @@ pub struct PurgeProgress {
     pub failed_input_files: Vec<FailedFile>,
     /// How many files failed in all.
     pub total_failed_input_files: u64,
+    /// The newest files that were removed or overwritten before they were processed. They have no receipt.
+    pub withdrawn_input_files: Vec<String>,
+    /// How many files were withdrawn in all.
+    pub total_withdrawn_input_files: u64,
     /// When the oldest file that is not yet processed was written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub oldest_unprocessed_time: Option<Time>,
@@ -204,6 +209,7 @@ impl Progress for PurgeProgress {
             ("processed", self.total_processed_input_files),
             ("processing", self.total_processing_input_files),
             ("failed", self.total_failed_input_files),
+            ("withdrawn", self.total_withdrawn_input_files),
         ];
         for (state, count) in files {
             samples

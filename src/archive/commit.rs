@@ -7,7 +7,6 @@ use futures::{StreamExt, stream};
 
 use super::format;
 use super::head::Head;
-use super::ledger::RequestState;
 use super::names::{self, HEAD, SEGMENTS};
 use super::table::ArchiveTable;
 use super::transaction::{Prefetch, Transaction};
@@ -167,10 +166,7 @@ impl ArchiveTable {
                 .await?,
         );
         // So must a receipt. A request in progress changes with every segment, and would make each commit slow.
-        let in_progress = head
-            .ledger
-            .unpaged()
-            .all(|entry| entry.state == RequestState::Processing);
+        let in_progress = head.ledger.unpaged().all(|entry| entry.state.is_open());
         replaced.extend(
             head.ledger
                 .flush(

@@ -69,6 +69,9 @@ pub struct BuildInfo {
     pub indexes: Vec<ColumnIndex>,
     /// If some rows lacked their writer schema: how many schemas there were.
     pub short_of_schemas: Option<u64>,
+    /// How many other names the schemas gave to fields.
+    #[serde(default)]
+    pub renames: u64,
 }
 
 impl BuildInfo {
@@ -94,18 +97,21 @@ impl BuildInfo {
                     })
                 })
                 .collect(),
-            short_of_schemas: (counts.awaiting_schema > 0).then(|| decoder.schema_count()),
+            short_of_schemas: (counts.awaiting_schema > 0).then_some(decoder.schema_count),
+            renames: decoder.rename_count,
         }
     }
 
-    pub fn misses_schemas(&self, available: u64) -> bool {
-        self.short_of_schemas.is_some_and(|then| then < available)
+    /// Whether schemas that were saved since could give its columns other values.
+    pub fn misses_schemas(&self, schemas: u64, renames: u64) -> bool {
+        self.short_of_schemas.is_some_and(|then| then < schemas)
+            || (self.renames < renames && !self.derivations.is_empty())
     }
 
     /// Whether the stored column holds what deriving it now would give.
     pub fn stores(&self, derivation: &Derivation, decoder: &Decoder) -> bool {
         self.derivations.get(&derivation.column.name) == Some(&derivation.digest)
-            && !self.misses_schemas(decoder.schema_count())
+            && !self.misses_schemas(decoder.schema_count, decoder.rename_count)
     }
 }
 

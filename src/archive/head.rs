@@ -1,5 +1,6 @@
 //! `HEAD`: the one object of a table that changes. Only the verbs in `changes/` and a recovery write it.
 
+use super::saved_schema::{SavedSchema, SchemaOrigins};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,7 +15,6 @@ use super::topic::{Gap, Generation, Partition};
 use crate::error::{Result, failure};
 use crate::segment::RowCounts;
 use crate::table::Projection;
-use crate::table::decode::WriterSchema;
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -42,10 +42,12 @@ pub struct Head {
     pub gaps: Paged<Gap>,
     pub ledger: Paged<LedgerEntry>,
     pub loaded_files: Paged<LoadedFile>,
-    pub schemas: Paged<WriterSchema>,
-    pub schema_ids: BTreeSet<u32>,
-    /// Schema ids that records use, and that the registry has not given yet.
-    pub wanted_schemas: BTreeSet<u32>,
+    pub schemas: Paged<SavedSchema>,
+    /// Of the saved schemas with their generations, so that two workers do not save one twice.
+    pub(super) schema_digests: BTreeSet<String>,
+    pub(super) schema_origins: SchemaOrigins,
+    /// How many other names the schemas give to fields.
+    pub renames: u64,
     /// The latest ticket that a purge raised, to ask the backup for everything now in Kafka.
     pub ticket: u64,
     /// The latest ticket that was answered while the topic had never existed.
@@ -128,7 +130,7 @@ impl Head {
     pub fn is_stale(&self, build: &BuildInfo) -> bool {
         build.version != self.version()
             || !build.complete
-            || build.misses_schemas(self.schemas.next_id())
+            || build.misses_schemas(self.schemas.next_id(), self.renames)
     }
 
     pub fn stale_segments(&self) -> u64 {

@@ -14,6 +14,8 @@ mod paged;
 mod pages;
 mod recover;
 mod root;
+mod saved_schema;
+mod schemas;
 mod sweep;
 mod table;
 #[cfg(test)]
@@ -27,17 +29,21 @@ mod verify;
 
 pub use changes::{
     Append, BackupIdentity, Claim, ClaimRequest, DefinitionProposal, FileContent, FileLoad,
-    OnRecreated, Rescan, Rewrite, SchemaNews, TableType, Tenure, TopicSettings, WantedRequest,
+    OnRecreated, RequestChange, RequestRef, Rewrite, SchemaNews, TableType, Tenure, TopicSettings,
 };
 pub use commit::Landed;
 pub use definition::Revision;
 pub use entry::{BuildInfo, LiveSegment};
 pub use head::{Head, LoadedFile, Owner, RunTally, TaskRun};
-pub use ledger::{FileVersion, LedgerEntry, Pass, RequestState};
+pub use ledger::{
+    Doubts, EndOffsets, Erased, FieldState, FileVersion, LedgerEntry, MATCHER, NearMiss, Obstacle,
+    Pass, Place, RequestState, Rescan, Transition,
+};
 pub use names::check_table_name;
 pub use paged::Numbered;
 pub use recover::Recovery;
 pub use root::{Archive, FoundTable};
+pub use schemas::Schemas;
 pub use sweep::Sweeper;
 pub use table::ArchiveTable;
 pub use topic::{Gap, Generation, GroupOffsets, TopicIdentity};

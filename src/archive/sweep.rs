@@ -3,6 +3,7 @@
 //! An object's name carries the sweep number under which its upload began, and a commit refuses a new object of a
 //! lower one. So an unnamed object with a lower number can never become live, and may go.
 
+use super::changes::RequestChange;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -59,9 +60,13 @@ impl Sweeper {
 
 impl ArchiveTable {
     /// Once this succeeds, no object, version or upload that was begun before it exists, unless it is live.
-    pub async fn sweep_for_erasure(&self) -> Result<()> {
-        self.sweep(&self.raise_sweep_number().await?, Purpose::Erase)
-            .await?;
+    /// The commit with which it begins also makes the `changes`.
+    pub async fn sweep_for_erasure(&self, changes: &[RequestChange]) -> Result<()> {
+        self.sweep(
+            &self.begin_erasure_sweep(changes).await?.head,
+            Purpose::Erase,
+        )
+        .await?;
         self.store().check_erasure().await
     }
 

@@ -17,7 +17,6 @@ use super::topic::GroupOffsets;
 use crate::error::{Error, ErrorKind, Result, failure};
 use crate::segment::SegmentReader;
 use crate::store::{Probe, Store};
-use crate::table::decode::Decoder;
 
 pub struct ArchiveTable {
     pub name: String,
@@ -247,19 +246,6 @@ impl ArchiveTable {
             &live.segment.summary,
         )
         .await
-    }
-
-    /// A decoder with the writer schemas that the table has saved.
-    pub async fn decoder(&self, head: &Arc<Head>) -> Result<Decoder> {
-        let mut decoder = Decoder::default();
-        self.walk(
-            head,
-            |head| &head.schemas,
-            0..u64::MAX,
-            |_, _, schema| decoder.learn(&schema),
-        )
-        .await?;
-        Ok(decoder)
     }
 
     pub async fn group_offsets(&self, head: &Arc<Head>, generation: usize) -> Result<GroupOffsets> {

@@ -1,6 +1,8 @@
 //! What `HEAD` knows of a topic: its generations, their partitions, and the offsets that were lost.
 
+use crate::table::decode::SchemaId;
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +26,8 @@ pub struct Generation {
     /// Those set on the topic itself.
     pub configs: BTreeMap<String, String>,
     pub partitions: Vec<Partition>,
+    /// Schema ids that its records use, and that the registry has not given yet.
+    pub wanted_schemas: BTreeSet<SchemaId>,
     /// A page of [`GroupOffsets`].
     pub group_offsets: Option<PageRef>,
 }

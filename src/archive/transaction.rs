@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::entry::{BuildInfo, LiveSegment, Segment};
 use super::head::{BuildUse, Head, RunTally, TaskRun};
-use super::ledger::{LedgerEntry, RequestState};
+use super::ledger::LedgerEntry;
 use super::topic::GroupOffsets;
 use super::upload::UploadedSegment;
 use crate::error::{Result, failure};
@@ -111,7 +111,7 @@ impl Transaction {
     }
 
     pub fn add_request(&mut self, entry: LedgerEntry) -> u64 {
-        self.head.open_requests += u64::from(entry.state == RequestState::Processing);
+        self.head.open_requests += u64::from(entry.state.is_open());
         let id = self.head.ledger.push(entry.clone());
         self.ledger.insert(id, entry);
         id
@@ -130,8 +130,8 @@ impl Transaction {
         let before = entry.clone();
         change(entry);
         if *entry != before {
-            self.head.open_requests += u64::from(entry.state == RequestState::Processing);
-            self.head.open_requests -= u64::from(before.state == RequestState::Processing);
+            self.head.open_requests += u64::from(entry.state.is_open());
+            self.head.open_requests -= u64::from(before.state.is_open());
             self.head.ledger.set(id, Some(entry.clone()));
         }
         Ok(entry.clone())

@@ -105,7 +105,8 @@ impl ArchiveTable {
             .await?;
         self.walk(head, |head| &head.loaded_files, 0..u64::MAX, |_, _, _| ())
             .await?;
-        self.decoder(head).await?;
+        self.walk(head, |head| &head.schemas, 0..u64::MAX, |_, _, _| ())
+            .await?;
         for generation in 0..head.generations.len() {
             self.group_offsets(head, generation).await?;
         }
@@ -159,7 +160,7 @@ impl ArchiveTable {
             ));
         }
         let reader = self.open(live).await?;
-        let leaves = crate::segment::envelope_leaves([]);
+        let leaves = crate::segment::envelope_leaves([], &Default::default());
         let (mut rows, mut last) = (0, summary.first_offset - 1);
         let mut groups = reader.read(&reader.all_groups(), &leaves);
         while let Some((_, group)) = groups.try_next().await? {

@@ -180,6 +180,7 @@ impl Story {
         Receipts {
             inspect: self.inspect(),
             file: None,
+            all: false,
         }
         .execute()
         .await?;

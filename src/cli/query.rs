@@ -35,7 +35,7 @@ pub struct QueryCommand {
     /// Only the rows for which this holds
     #[arg(long = "where", value_name = "SQL", allow_hyphen_values = true)]
     pub predicate: Option<String>,
-    /// The columns to print [default: the Table's, or the envelope where there is no Table]
+    /// Columns and payload paths to print [default: `*`, the Table's columns, or the envelope where there is no Table]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub columns: Option<Vec<String>>,
     /// Stop after this many rows
@@ -84,36 +84,38 @@ impl QueryCommand {
             drop(bar);
             return print(count);
         }
-        let floats: Vec<bool> = query
+        let types: Vec<Option<DataType>> = query
             .columns
             .iter()
-            .map(|name| query.data_type(name) == Some(DataType::Float))
+            .map(|name| query.data_type(name))
             .collect();
         let mut printer = Printer::new(self.output, &query.columns)?;
-        query
-            .run(&mut |row| {
-                printer.row(
-                    row.into_iter()
-                        .zip(&floats)
-                        .map(|(value, float)| presented(value, *float))
-                        .collect(),
-                )
-            })
-            .await?;
-        printer.flush()
+        let mut print_row = |row: Vec<Value>| {
+            printer.row(
+                row.into_iter()
+                    .zip(&types)
+                    .map(|(value, data_type)| presented(value, *data_type))
+                    .collect(),
+            )
+        };
+        let searched = query.run(&mut print_row).await;
+        printer.flush().and(searched.map(drop))
     }
 }
 
 /// A FLOAT is shown with its own digits, not a double's, and a BIG_DECIMAL as text, which no reader rounds.
-fn presented(value: Value, float: bool) -> Value {
+fn presented(value: Value, data_type: Option<DataType>) -> Value {
     match value {
         Value::List(items) => Value::List(
             items
                 .into_iter()
-                .map(|item| presented(item, float))
+                .map(|item| presented(item, data_type))
                 .collect(),
         ),
-        Value::Float(number) if float => (number as f32).into(),
+        Value::Float(number) if data_type == Some(DataType::Float) => {
+            Value::from(number as f32).into_plain()
+        }
+        Value::Logical(logical) => presented(logical.plain, data_type),
         Value::Decimal(text) => Value::Text(text),
         other => other,
     }

@@ -3,7 +3,8 @@
 use super::archive::{find, open};
 use super::inspect::Inspect;
 use super::output::{Output, print, print_json};
-use crate::engine::purge::receipts;
+use crate::archive::{MATCHER, RequestState};
+use crate::engine::purge::receipts::{self, Receipt, TableReceipt};
 use crate::error::Result;
 
 #[derive(clap::Args)]
@@ -13,6 +14,9 @@ pub struct Receipts {
     /// Only the receipts of this request file
     #[arg(long, value_name = "URI")]
     pub file: Option<String>,
+    /// Also the requests that have no receipt: those in progress, failed or withdrawn
+    #[arg(long)]
+    pub all: bool,
 }
 
 impl Receipts {
@@ -22,48 +26,73 @@ impl Receipts {
             self.inspect.table.as_deref(),
         )
         .await?;
-        let receipts = receipts::read(&tables, self.file.as_deref()).await?;
-        if self.inspect.output == Output::Json {
+        let mut receipts = receipts::read(&tables, self.file.as_deref()).await?;
+        let is_json = self.inspect.output == Output::Json;
+        // A program takes each item of the JSON for a receipt. A person should see what will never get one.
+        receipts.retain(|receipt| {
+            self.all
+                || receipt.state == RequestState::Processed
+                || (receipt.state == RequestState::Withdrawn && !is_json)
+        });
+        if is_json {
             return print_json(&receipts);
         } else if receipts.is_empty() {
             return print("No file has been processed.");
         }
-        for receipt in &receipts {
-            print(format_args!(
-                "{}\n  sha256     {}\n  task       {}",
-                receipt.file.escape_debug(),
-                receipt.sha256,
-                receipt.task
-            ))?;
-            print(format_args!(
-                "  first seen {}\n  processed  {}",
-                receipt.first_seen_at, receipt.processed_at
-            ))?;
-            print(format_args!(
-                "  erased     {} records; {} rows of the file skipped",
-                receipt.records_purged, receipt.rows_skipped
-            ))?;
-            for table in &receipt.tables {
-                let records = table.records_purged;
-                let segments = table.segments_rewritten;
-                let undecodable = table.undecodable_records;
-                print(format_args!(
-                    "  table {}: {records} records from {segments} segments, {undecodable} undecodable",
-                    table.table
-                ))?;
-                table
-                    .missing_fields
-                    .iter()
-                    .try_for_each(|field| print(format_args!("    has no field `{field}`")))?;
-                for covered in &table.offsets {
-                    print(format_args!(
-                        "    generation {}, partition {}: offsets below {}",
-                        covered.generation, covered.partition, covered.end_offset
-                    ))?;
-                }
-            }
-            print(format_args!("  {}\n", receipt.not_erased))?;
-        }
-        Ok(())
+        receipts.iter().try_for_each(show)
     }
+}
+
+fn show(receipt: &Receipt) -> Result<()> {
+    print(format_args!(
+        "{}\n  sha256     {}\n  task       {}\n  first seen {}",
+        receipt.file.escape_debug(),
+        receipt.sha256,
+        receipt.task,
+        receipt.first_seen_at
+    ))?;
+    let (Some(first), Some(last)) = (&receipt.processed_at, &receipt.last_processed_at) else {
+        return print(format_args!(
+            "  state      {:?}: no receipt; {} records were erased\n",
+            receipt.state, receipt.records_purged
+        ));
+    };
+    print(format_args!("  processed  {first}"))?;
+    if last != first {
+        print(format_args!("  last again {last}"))?;
+    }
+    if receipt.matcher < MATCHER {
+        print(
+            "  matcher    the old one, which could miss records; its task checks it again while the file is there",
+        )?;
+    }
+    print(format_args!(
+        "  erased     {} records; {} rows of the file skipped",
+        receipt.records_purged, receipt.rows_skipped
+    ))?;
+    receipt.tables.iter().try_for_each(show_table)?;
+    print(format_args!("  {}\n", receipt.not_erased))
+}
+
+fn show_table(table: &TableReceipt) -> Result<()> {
+    let TableReceipt {
+        table: name,
+        records_purged,
+        segments_rewritten,
+        undecodable_records,
+        ..
+    } = table;
+    print(format_args!(
+        "  table {name}: {records_purged} records from {segments_rewritten} segments, {undecodable_records} undecodable"
+    ))?;
+    for field in &table.missing_fields {
+        print(format_args!("    has no field `{field}`"))?;
+    }
+    for covered in &table.offsets {
+        print(format_args!(
+            "    generation {}, partition {}: offsets below {}",
+            covered.generation, covered.partition, covered.end_offset
+        ))?;
+    }
+    Ok(())
 }

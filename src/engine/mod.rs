@@ -1,6 +1,7 @@
 //! The work itself. Nothing here knows of Kubernetes.
 
 pub mod backup;
+mod census;
 pub mod load;
 pub mod purge;
 pub mod query;

@@ -74,6 +74,37 @@ pub struct InputFile {
     pub entry: Entry,
 }
 
+/// A value that a folder's name gives every row below it, as in `tenant=a/`.
+pub struct FolderField {
+    pub name: String,
+    pub value: Option<String>,
+}
+
+impl InputFile {
+    /// From the folders between the input directory and the file, as Hive and Spark name them.
+    pub fn folder_fields(&self) -> Vec<FolderField> {
+        let decoded = |text: &str| {
+            percent_encoding::percent_decode_str(text)
+                .decode_utf8_lossy()
+                .into_owned()
+        };
+        let folders = self
+            .entry
+            .key
+            .rsplit_once('/')
+            .map_or("", |(folders, _)| folders);
+        let pairs = folders
+            .split('/')
+            .filter_map(|folder| folder.split_once('='))
+            .filter(|(name, _)| !name.is_empty());
+        let field = |(name, value): (&str, &str)| FolderField {
+            name: decoded(name),
+            value: (value != "__HIVE_DEFAULT_PARTITION__").then(|| decoded(value)),
+        };
+        pairs.map(field).collect()
+    }
+}
+
 impl InputDirectory {
     /// In URI order, without folder markers, and without what tools hide behind `.` and `_`.
     pub async fn list(&self) -> Result<Vec<InputFile>> {

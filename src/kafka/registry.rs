@@ -1,5 +1,6 @@
 //! A client for Confluent's schema registry API.
 
+use crate::table::decode::SchemaId;
 use percent_encoding::utf8_percent_encode;
 use reqwest::StatusCode;
 use serde::Deserialize;
@@ -40,14 +41,18 @@ impl Registry {
     }
 
     /// None if the registry has no such schema.
-    pub fn schema(&self, id: u32) -> Result<Option<WriterSchema>> {
-        let Some(root) = self.get(&format!("schemas/ids/{id}"))? else {
+    pub fn schema(&self, id: &SchemaId) -> Result<Option<WriterSchema>> {
+        let path = match id {
+            SchemaId::Number(number) => format!("schemas/ids/{number}"),
+            SchemaId::Guid(guid) => format!("schemas/guids/{guid}"),
+        };
+        let Some(root) = self.get(&path)? else {
             return Ok(None);
         };
         let mut references = Vec::new();
         self.follow(&root, &mut references, &mut Vec::new())?;
         Ok(Some(WriterSchema {
-            id,
+            id: id.clone(),
             format: root.schema_type.unwrap_or("AVRO".into()),
             text: root.schema,
             references,

@@ -1,5 +1,6 @@
 //! Which columns a segment has, and how each is encoded.
 
+use crate::table::decode::Decoder;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -25,13 +26,18 @@ pub(super) const HEADER_VALUE: usize = 6;
 pub const ENVELOPE_LEAVES: usize = 7;
 
 /// The leaves that it takes to read these fields of a record.
-pub fn envelope_leaves<'a>(fields: impl IntoIterator<Item = &'a str>) -> BTreeSet<usize> {
+pub fn envelope_leaves<'a>(
+    fields: impl IntoIterator<Item = &'a str>,
+    decoder: &Decoder,
+) -> BTreeSet<usize> {
     let leaves = |name: &str| match name {
         "_offset" => &[][..],
         "_timestamp" => &[TIMESTAMP],
         "_timestamp_type" => &[TIMESTAMP_TYPE],
+        // A header may name the schema.
+        _ if !envelope_only(name) && decoder.schema_count > 0 => &[VALUE, HEADER_KEY, HEADER_VALUE],
         _ if !envelope_only(name) => &[VALUE],
-        _ if name.trim_start_matches('_').starts_with("key") => &[KEY],
+        _ if name.trim_start_matches('_').starts_with("key") => &[KEY, HEADER_KEY, HEADER_VALUE],
         _ => &[HEADER_KEY, HEADER_VALUE],
     };
     fields

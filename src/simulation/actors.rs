@@ -173,6 +173,7 @@ impl Actor {
             }),
             backups: vec![selection()],
             mappings: Vec::new(),
+            dry_run: false,
             report_undecodable: false,
             persistent: false,
             delete_processed: false,

@@ -80,6 +80,7 @@ impl Model {
         let end = |partition: usize| {
             entry
                 .end_offsets
+                .0
                 .first()
                 .and_then(|ends| ends.get(partition))
                 .copied()
@@ -92,7 +93,7 @@ impl Model {
         {
             self.violations.push(format!(
                 "erased means gone: a receipt ends at {:?}, and Kafka held {watermarks:?}",
-                entry.end_offsets
+                entry.end_offsets.0
             ));
         }
         let covered = self

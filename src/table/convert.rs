@@ -1,5 +1,6 @@
 //! Pinot's data types, and the conversion of a value to each.
 
+use super::value::Meaning;
 use serde::{Deserialize, Serialize};
 
 use super::decode::parse_json;
@@ -7,7 +8,7 @@ use super::time::parse_timestamp;
 use super::value::{Fault, Value};
 use crate::error::Result;
 
-#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum DataType {
     Int,
@@ -42,6 +43,7 @@ impl DataType {
     pub fn convert(self, value: Value) -> Result<Value, Fault> {
         Ok(match (self, value) {
             (_, Value::Null) => Value::Null,
+            (_, Value::Logical(logical)) => self.convert_logical(Value::Logical(logical))?,
             (DataType::Json, Value::Text(text)) => Value::Text(
                 parse_json(text.as_bytes())
                     .unwrap_or(Value::Text(text))
@@ -74,11 +76,29 @@ impl DataType {
             (DataType::Timestamp, value) => Value::Int(value.integer()?),
             (DataType::String, value) => Value::Text(value.into_text()),
             (DataType::Bytes, Value::Bytes(bytes)) => Value::Bytes(bytes),
-            (DataType::Bytes, Value::Text(text)) => {
-                Value::Bytes(hex::decode(text.trim()).map_err(|_| Fault)?)
-            }
+            (DataType::Bytes, Value::Text(text)) => Value::Bytes(
+                hex::decode(
+                    text.trim()
+                        .trim_start_matches("\\x")
+                        .trim_start_matches("0x"),
+                )
+                .map_err(|_| Fault)?,
+            ),
             (DataType::Bytes, _) => return Err(Fault),
         })
+    }
+
+    fn convert_logical(self, value: Value) -> Result<Value, Fault> {
+        match (self, value.nanos()) {
+            (DataType::Timestamp, Some(nanos)) => Ok(Value::instant(nanos).into_plain()),
+            (DataType::String, _) => Ok(Value::Text(value.into_text())),
+            _ => match value.meaning() {
+                Some(Meaning::Symbol(number)) if self.is_numeric() => {
+                    self.convert(Value::Int(*number))
+                }
+                _ => self.convert(value.into_plain()),
+            },
+        }
     }
 
     /// Converts a value that is about to be compared with a column of this type, but only where that loses nothing:
@@ -88,6 +108,8 @@ impl DataType {
             (_, Value::List(items)) => {
                 return Value::List(items.iter().map(|v| self.comparable(v.clone())).collect());
             }
+            (DataType::Timestamp, Value::Logical(_)) => self.convert(value.clone()).ok(),
+            (_, Value::Logical(_)) => None,
             (DataType::Int | DataType::Long | DataType::BigDecimal, Value::Text(_)) => value
                 .decimal()
                 .map(|number| Value::number(&number.to_plain_string())),
@@ -128,6 +150,7 @@ mod tests {
         let cases = [
             (Int, "7.9", "7"),
             (Int, r#"" 7 ""#, "7"),
+            (Long, r#""1001.0""#, "1001"),
             (Int, "[7]", "7"),
             (Int, "[]", "null"),
             (Long, "9007199254740993", "9007199254740993"),
@@ -165,7 +188,8 @@ mod tests {
         let cases = [
             (Int, "2147483648"),
             (Long, "1e19"),
-            (Long, r#""1.0""#),
+            (Long, r#""1.5""#),
+            (Long, r#""9007199254740992.0""#),
             (Int, "[1,2]"),
             (Float, "1e39"),
         ];

@@ -1,6 +1,7 @@
 //! Derives a row's typed columns from its envelope.
 
-use std::collections::BTreeMap;
+use super::source::ColumnSource;
+use super::value::Meaning;
 use std::ops::Range;
 
 use super::convert::DataType;
@@ -17,8 +18,6 @@ use crate::support::text::fingerprint;
 pub const FILTERED_COLUMN: &str = "_filtered";
 /// 1971 to 2071, the times that Pinot takes as valid.
 const VALID_MILLIS: Range<i64> = 31_536_000_000..3_187_296_000_000;
-/// Transforms that use each other twice double in size at each step.
-const MOST_EXPANSIONS: usize = 200;
 
 /// A definition, ready to apply to records.
 #[derive(Debug, Default)]
@@ -31,6 +30,7 @@ pub struct Projection {
 #[derive(Debug)]
 pub struct Derivation {
     pub column: Column,
+    pub origin: ColumnSource,
     /// Gives the value before conversion, from the record alone: transforms that it depends on are written out.
     pub source: Expr,
     /// Changes whenever the same record could give another value.
@@ -47,7 +47,7 @@ pub struct Cell {
     pub failed: bool,
     /// It was cut or replaced.
     pub sanitized: bool,
-    /// Every purge key that matches the original matches the stored value too.
+    /// Every cell of a request that is like the original is like the stored value too.
     pub lossless: bool,
 }
 
@@ -55,13 +55,8 @@ impl Projection {
     pub fn new(definition: Definition) -> Result<Projection> {
         let mut columns = Vec::new();
         for column in &definition.columns {
-            let mut expander = Expander::new(&definition);
-            let source = expander.field(&column.name)?;
-            let source = if column.multi && definition.split_text {
-                Expr::Split(source.into())
-            } else {
-                source
-            };
+            let origin = ColumnSource::of(column, &definition)?;
+            let source = origin.expr(&column.name)?;
             let time = definition
                 .time
                 .as_ref()
@@ -69,15 +64,19 @@ impl Projection {
             let derivation = Derivation::new(
                 column.clone(),
                 source,
-                &expander,
+                origin,
                 time.map(|time| time.format.clone()),
             );
             columns.push(derivation.at(format_args!("column `{}`", column.name))?);
         }
         if let Some(filter) = &definition.filter {
-            let mut expander = Expander::new(&definition);
-            let source = expander.expression(FILTERED_COLUMN, filter)?;
-            columns.push(Derivation::new(filter_column(), source, &expander, None)?);
+            let origin = ColumnSource::computed(&filter_column(), filter, &definition)?;
+            // No payload can answer for the filter.
+            let source = match origin.expr(FILTERED_COLUMN)? {
+                Expr::Fill(_, filter) => *filter,
+                other => other,
+            };
+            columns.push(Derivation::new(filter_column(), source, origin, None)?);
         }
         Ok(Projection {
             definition,
@@ -115,70 +114,11 @@ fn filter_column() -> Column {
     }
 }
 
-/// Writes transforms out where they are used, which also puts them in dependency order.
-struct Expander<'a> {
-    definition: &'a Definition,
-    used: BTreeMap<&'a str, &'a str>,
-    within: Vec<&'a str>,
-    expansions: usize,
-}
-
-impl<'a> Expander<'a> {
-    fn new(definition: &'a Definition) -> Expander<'a> {
-        Expander {
-            definition,
-            used: BTreeMap::new(),
-            within: Vec::new(),
-            expansions: 0,
-        }
-    }
-
-    fn field(&mut self, name: &str) -> Result<Expr> {
-        let plain = Expr::Field(name.into());
-        // As in Pinot, a transform fills only what the payload lacks.
-        Ok(
-            match (
-                self.definition.transforms.get_key_value(name),
-                &self.definition.path_delimiter,
-            ) {
-                (Some((name, text)), _) => {
-                    Expr::Coalesce(vec![plain, self.expression(name, text)?])
-                }
-                (None, Some(delimiter)) if name.contains(delimiter) => {
-                    Expr::Coalesce(vec![plain, Expr::Field(name.replace(delimiter, "."))])
-                }
-                _ => plain,
-            },
-        )
-    }
-
-    fn expression(&mut self, name: &'a str, text: &'a str) -> Result<Expr> {
-        if self.within.contains(&name) {
-            let cycle = self.within.join("` uses `");
-            return Err(invalid!(
-                "transformConfigs: `{cycle}` uses `{name}`, which is a cycle; give the result a new name"
-            ));
-        }
-        self.expansions += 1;
-        if self.expansions > MOST_EXPANSIONS {
-            return Err(invalid!(
-                "transformConfigs: one column uses other transforms more than {MOST_EXPANSIONS} times"
-            ));
-        }
-        self.used.insert(name, text);
-        self.within.push(name);
-        let parsed = Expr::parse(text).at(format_args!("the transform of `{name}`"))?;
-        let expanded = parsed.expr.replace_fields(&mut |field| self.field(field));
-        self.within.pop();
-        expanded
-    }
-}
-
 impl Derivation {
     fn new(
         column: Column,
         source: Expr,
-        expander: &Expander,
+        origin: ColumnSource,
         checked_time: Option<TimeFormat>,
     ) -> Result<Derivation> {
         let default = column
@@ -196,16 +136,17 @@ impl Derivation {
             encoding: Encoding::default(),
             ..column.clone()
         };
-        let split = column.multi && expander.definition.split_text;
+
         let digest = fingerprint(&(
             meaning,
-            &expander.used,
+            &origin.transforms,
             source.fields(),
-            split,
+            origin.split,
             &checked_time,
         ));
         Ok(Derivation {
             column,
+            origin,
             source,
             digest,
             default,
@@ -264,6 +205,11 @@ impl Derivation {
             lossless: original.elements().iter().all(|value| self.keeps(value)),
             ..Cell::default()
         };
+        let original = if original.is_opaque() {
+            original.into_plain()
+        } else {
+            original
+        };
         let converted = match original {
             Value::List(items) if self.column.multi => self.list(items, &mut cell.sanitized),
             single if self.column.multi => self.list(vec![single], &mut cell.sanitized),
@@ -286,6 +232,12 @@ impl Derivation {
     }
 
     fn keeps(&self, original: &Value) -> bool {
+        let is_default = matches!(original, Value::Logical(logical) if logical.meaning == Meaning::Unset && logical.plain.meaning().is_none());
+        let original = if is_default {
+            original.plain()
+        } else {
+            original
+        };
         matches!(
             self.column.data_type,
             DataType::Int | DataType::Long | DataType::String

@@ -2,11 +2,12 @@
 
 use bytes::Bytes;
 
-use super::decode::{Decoder, Payload, WantedFields};
+use super::decode::{Decoder, Payload, WantedFields, plain_value};
+use super::envelope::envelope_only;
 use super::expr::Fields;
+use super::path::{Located, gather};
 use super::record::Record;
-use super::value::{Fault, Value};
-use crate::error::Result;
+use super::value::{Fault, Meaning, Value};
 
 pub struct Row<'a> {
     pub record: &'a Record,
@@ -17,9 +18,10 @@ pub struct Row<'a> {
 impl<'a> Row<'a> {
     /// Decodes the fields that are `wanted`.
     pub fn new(record: &'a Record, decoder: &'a Decoder, wanted: &WantedFields) -> Row<'a> {
-        let payload = match &record.value {
-            Some(value) if !wanted.is_empty() => decoder.decode(value, wanted),
-            _ => Payload::Empty,
+        let payload = if wanted.is_empty() {
+            Payload::Empty
+        } else {
+            decoder.payload(record, wanted)
         };
         Row {
             record,
@@ -28,50 +30,73 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// None if the record has no such field. A fault if that cannot be told, because the payload is unreadable.
-    pub fn find(&self, name: &str) -> Result<Option<Value>, Fault> {
+    /// Each value that a name leads to: none if the record has no such field. A fault if that cannot be told.
+    pub fn locate(&self, name: &str) -> Result<Vec<Located>, Fault> {
+        if name == "_value" || envelope_only(name) {
+            return self.locate_in_envelope(name);
+        }
+        match &self.payload {
+            Payload::Fields(fields) => fields.locate(name, 0),
+            Payload::Empty => Ok(Vec::new()),
+            Payload::Undecodable | Payload::UnknownSchema => Err(Fault),
+        }
+    }
+
+    fn locate_in_envelope(&self, name: &str) -> Result<Vec<Located>, Fault> {
         let record = self.record;
-        Ok(match name {
-            "_offset" => Some(Value::Int(record.offset)),
-            "_timestamp" => Some(Value::Int(record.timestamp)),
-            "_timestamp_type" => Some(Value::Int(record.timestamp_type.into())),
-            "_key" | "__key" => Some(
-                record
-                    .key
-                    .as_ref()
-                    .map_or(Value::Null, |key| self.decoder.decode_key(key)),
-            ),
-            "_value" => Some(text_or_bytes(&record.value)),
-            "_headers" => Some(Value::List(
+        let value = match name {
+            "_offset" => Value::Int(record.offset),
+            "_timestamp" => Value::Int(record.timestamp),
+            "_timestamp_type" => Value::Int(record.timestamp_type.into()),
+            "_key" | "__key" => self.key(),
+            "_value" => match text_or_bytes(&record.value) {
+                binary @ Value::Bytes(_) => Meaning::Opaque.of(binary),
+                text => text,
+            },
+            "_headers" => Value::List(
                 record
                     .headers
                     .iter()
-                    .map(|h| header_pair(&h.key, &h.value))
+                    .map(|header| header_pair(&header.key, &header.value))
                     .collect(),
-            )),
-            _ => {
-                if let Some(header) = name
-                    .strip_prefix("_headers.")
-                    .or(name.strip_prefix("__header$"))
-                {
-                    let named = record
-                        .headers
-                        .iter()
-                        .filter(|candidate| candidate.key == header);
-                    let values: Vec<Value> =
-                        named.map(|header| text_or_bytes(&header.value)).collect();
-                    return Ok((!values.is_empty()).then_some(Value::List(values)));
-                }
-                if let Some(path) = name.strip_prefix("_key.") {
-                    return Ok(self.structured_key().find(path));
-                }
-                match &self.payload {
-                    Payload::Fields(fields) => fields.find(name),
-                    Payload::Empty => None,
-                    Payload::Undecodable | Payload::UnknownSchema => return Err(Fault),
-                }
-            }
-        })
+            ),
+            _ if name.starts_with("_key.") => return self.key().locate(name, "_key.".len()),
+            _ => return self.locate_header(name),
+        };
+        Ok(vec![Located::outside_lists(value)])
+    }
+
+    /// All the headers of a name, or a path into them.
+    fn locate_header(&self, name: &str) -> Result<Vec<Located>, Fault> {
+        let Some(path) = name
+            .strip_prefix("_headers.")
+            .or(name.strip_prefix("__header$"))
+        else {
+            return Ok(Vec::new());
+        };
+        let named = |key: &str| -> Vec<Value> {
+            let headers = self
+                .record
+                .headers
+                .iter()
+                .filter(|header| header.key == key);
+            headers.map(|header| text_or_bytes(&header.value)).collect()
+        };
+        let values = named(path);
+        if !values.is_empty() {
+            return Ok(vec![Located::outside_lists(Value::List(values))]);
+        }
+        let mut found = Vec::new();
+        for (dot, _) in path.match_indices('.') {
+            found.extend(
+                Value::List(named(&path[..dot])).locate(name, name.len() - path.len() + dot + 1)?,
+            );
+        }
+        Ok(found)
+    }
+
+    pub fn key(&self) -> Value {
+        self.decoder.key(self.record)
     }
 
     pub fn is_tombstone(&self) -> bool {
@@ -81,36 +106,35 @@ impl<'a> Row<'a> {
     pub fn is_undecodable(&self) -> bool {
         matches!(self.payload, Payload::Undecodable | Payload::UnknownSchema)
     }
-
-    /// The key's fields, if it is a JSON object or has a schema.
-    pub fn structured_key(&self) -> Value {
-        match self
-            .record
-            .key
-            .as_ref()
-            .map(|key| self.decoder.decode(key, &WantedFields::All))
-        {
-            Some(Payload::Fields(fields)) => fields,
-            _ => Value::Null,
-        }
-    }
 }
 
 impl Fields for Row<'_> {
     fn field(&self, name: &str) -> Result<Value, Fault> {
-        self.find(name).map(Option::unwrap_or_default)
+        match &self.payload {
+            Payload::Fields(fields) if !name.starts_with('_') => fields.field(name),
+            _ => Ok(gather(self.locate(name)?).unwrap_or_default()),
+        }
+    }
+
+    fn has_no_fields(&self) -> bool {
+        let is_json = |bytes: &[u8]| bytes.trim_ascii_start().starts_with(b"{");
+        let is_text = |bytes: &[u8]| !bytes.contains(&0);
+        matches!(self.payload, Payload::Undecodable)
+            && self
+                .record
+                .value
+                .as_deref()
+                .is_some_and(|bytes| is_text(bytes) && !is_json(bytes))
     }
 }
 
 fn header_pair(key: &Bytes, value: &Option<Bytes>) -> Value {
     Value::Map(vec![
-        ("key".into(), super::decode::plain_value(key)),
+        ("key".into(), plain_value(key)),
         ("value".into(), text_or_bytes(value)),
     ])
 }
 
 fn text_or_bytes(bytes: &Option<Bytes>) -> Value {
-    bytes
-        .as_deref()
-        .map_or(Value::Null, super::decode::plain_value)
+    bytes.as_deref().map_or(Value::Null, plain_value)
 }

@@ -1,5 +1,6 @@
 //! Pinot's time formats.
 
+use super::moment::{MILLISECOND, Moment};
 use jiff::tz::Offset;
 use jiff::{Timestamp, civil};
 use serde::{Deserialize, Serialize};
@@ -127,7 +128,12 @@ pub fn parse_timestamp(text: &str) -> Result<i64, Fault> {
             .or_else(civil)
             .map(Timestamp::as_millisecond)
     };
-    text.parse().ok().or_else(written).ok_or(Fault)
+    let spelled_out = || i64::try_from(Moment::only(text)?.div_euclid(MILLISECOND)).ok();
+    text.parse()
+        .ok()
+        .or_else(written)
+        .or_else(spelled_out)
+        .ok_or(Fault)
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ mod metadata;
 mod owner;
 mod replace;
 mod requests;
+mod schemas;
 mod sweep;
 mod tickets;
 
@@ -18,7 +19,8 @@ pub use append::Append;
 pub use claim::{Claim, ClaimRequest, OnRecreated, Tenure};
 pub use define::{DefinitionProposal, TableType};
 pub use load::{FileContent, FileLoad};
-pub use metadata::{SchemaNews, TopicSettings};
+pub use metadata::TopicSettings;
 pub use owner::BackupIdentity;
 pub use replace::Rewrite;
-pub use requests::{Rescan, WantedRequest};
+pub use requests::{RequestChange, RequestRef};
+pub use schemas::SchemaNews;

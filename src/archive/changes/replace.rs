@@ -1,5 +1,6 @@
 //! Rewriting, restamping and expiring live segments.
 
+use crate::archive::ledger::Erased;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -17,8 +18,8 @@ const UPLOAD_TRIES: u32 = 8;
 
 /// Why a segment was rewritten. It is counted in the same commit, so a killed pod loses no count and repeats none.
 pub enum Rewrite {
-    /// With how many records each request erased, by its id in the ledger.
-    Purge { erased: BTreeMap<u64, u64> },
+    /// With what each request erased, by its id in the ledger.
+    Purge { erased: BTreeMap<u64, Erased> },
     Refresh {
         build: Arc<BuildInfo>,
         rows: RowCounts,
@@ -174,11 +175,12 @@ impl Rewrite {
         match self {
             Rewrite::Refresh { rows, .. } => transaction.tally(run).rows += *rows,
             Rewrite::Purge { erased } => {
-                for (request, records) in erased {
+                for (request, Erased { records, explains }) in erased {
                     transaction.tally(run).purged += records;
                     transaction.update_request(*request, |entry| {
                         entry.records_purged += records;
-                        entry.segments_rewritten += 1;
+                        entry.segments_rewritten += u64::from(*records > 0);
+                        entry.doubts.explain(explains);
                     })?;
                 }
             }

@@ -1,87 +1,81 @@
-//! Taking purge requests on, which raises a ticket, and recording their progress in the ledger.
+//! Recording the progress of purge requests in the ledger. Taking one on is what raises a ticket.
 
 use crate::archive::commit::Landed;
-use crate::archive::ledger::{LedgerEntry, RequestState};
+use crate::archive::ledger::{LedgerEntry, Transition};
 use crate::archive::paged::Numbered;
 use crate::archive::table::ArchiveTable;
 use crate::archive::transaction::{Prefetch, Transaction};
 use crate::error::Result;
 
-/// A request that a run is about to work on.
-pub struct WantedRequest {
-    /// Its id in the ledger, if it has one.
-    pub id: Option<u64>,
-    /// What to add if it has none.
-    pub new_entry: LedgerEntry,
-    pub field_count: usize,
+pub enum RequestRef {
+    /// Its id in the ledger.
+    Stored(u64),
+    New(Box<LedgerEntry>),
 }
 
-/// What to scan for a request that was processed before.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Rescan {
-    NewSegments,
-    Everything,
+pub struct RequestChange {
+    pub request: RequestRef,
+    /// With none, the entry is only read.
+    pub transition: Option<Transition>,
 }
 
 impl ArchiveTable {
-    /// Marks requests as being processed, and raises one ticket for those that have no receipt. Leaves one that is being
-    /// processed as it is.
-    pub async fn take_requests(
+    /// Makes the transitions in one commit, and gives the entries. Each has its precondition in `ledger/machine.rs`.
+    pub async fn advance_requests(
         &self,
-        requests: &[WantedRequest],
-        rescan: Rescan,
-        taken_at: i64,
+        changes: &[RequestChange],
     ) -> Result<Landed<Vec<Numbered<LedgerEntry>>>> {
-        let prefetch = Prefetch {
-            ledger: requests.iter().filter_map(|request| request.id).collect(),
-            ..Prefetch::default()
-        };
-        let take_all = |transaction: &mut Transaction| {
-            let ticket = transaction.head.ticket + 1;
-            let mut taken = Vec::new();
-            for request in requests {
-                let id = request
-                    .id
-                    .unwrap_or_else(|| transaction.add_request(request.new_entry.clone()));
-                let item = transaction.update_request(id, |entry| {
-                    if entry.state == RequestState::Processing {
-                        return;
-                    }
-                    if entry.state == RequestState::Failed || rescan == Rescan::Everything {
-                        (entry.scanned_below, entry.undecodable_records) = (0, 0);
-                        (entry.paths, entry.ambiguous_field) =
-                            (vec![None; request.field_count], None);
-                    }
-                    // Applying a processed request to later data does not make the backup close its segments each time.
-                    entry.ticket = (entry.state == RequestState::Failed).then_some(ticket);
-                    (entry.state, entry.pass, entry.taken_at) =
-                        (RequestState::Processing, None, taken_at);
-                })?;
-                transaction.head.ticket = transaction.head.ticket.max(item.ticket.unwrap_or(0));
-                taken.push(Numbered { id, item });
-            }
-            Ok(taken)
-        };
-        self.commit(&prefetch, take_all).await
+        self.commit(&prefetch_of(changes), |transaction| {
+            advance(transaction, changes)
+        })
+        .await
     }
 
-    /// Changes ledger entries and nothing else, and gives them. `change` is given a position in `ids`, and the entry as it
-    /// is at the commit, on which it must check its own precondition.
-    pub async fn change_requests(
+    /// Also raises the sweep number, like [`ArchiveTable::raise_sweep_number`].
+    pub(in crate::archive) async fn begin_erasure_sweep(
         &self,
-        ids: &[u64],
-        change: impl Fn(usize, &mut LedgerEntry) + Sync,
-    ) -> Result<Vec<LedgerEntry>> {
-        let prefetch = Prefetch {
-            ledger: ids.iter().copied().collect(),
-            ..Prefetch::default()
+        changes: &[RequestChange],
+    ) -> Result<Landed<Vec<Numbered<LedgerEntry>>>> {
+        let begin = |transaction: &mut Transaction| {
+            transaction.head.sweep_number += 1;
+            advance(transaction, changes)
         };
-        let change_all = |transaction: &mut Transaction| {
-            let one = |(position, id): (usize, &u64)| {
-                transaction.update_request(*id, |entry| change(position, entry))
-            };
-            ids.iter().enumerate().map(one).collect()
-        };
-        Ok(self.commit(&prefetch, change_all).await?.output)
+        self.commit(&prefetch_of(changes), begin).await
     }
+}
+
+fn prefetch_of(changes: &[RequestChange]) -> Prefetch {
+    let stored = changes.iter().filter_map(|change| match change.request {
+        RequestRef::Stored(id) => Some(id),
+        RequestRef::New(_) => None,
+    });
+    Prefetch {
+        ledger: stored.collect(),
+        ..Prefetch::default()
+    }
+}
+
+fn advance(
+    transaction: &mut Transaction,
+    changes: &[RequestChange],
+) -> Result<Vec<Numbered<LedgerEntry>>> {
+    let (next_ticket, mut entries) = (transaction.head.ticket + 1, Vec::new());
+    for RequestChange {
+        request,
+        transition,
+    } in changes
+    {
+        let id = match request {
+            RequestRef::Stored(id) => *id,
+            RequestRef::New(entry) => transaction.add_request((**entry).clone()),
+        };
+        let item = transaction.update_request(id, |entry| {
+            transition
+                .iter()
+                .for_each(|transition| entry.apply(transition, next_ticket))
+        })?;
+        transaction.head.ticket = transaction.head.ticket.max(item.ticket.unwrap_or(0));
+        entries.push(Numbered { id, item });
+    }
+    Ok(entries)
 }

@@ -4,6 +4,8 @@
 
 mod cover;
 
+use crate::archive::saved_schema::{SavedSchema, SchemaOrigins};
+use crate::support::text::fingerprint;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -24,7 +26,6 @@ use crate::error::{Error, ErrorKind, Result, failure, invalid};
 use crate::segment::summarize;
 use crate::store::Entry;
 use crate::support::clock::now_millis;
-use crate::table::decode::WriterSchema;
 
 pub struct Recovery {
     pub head: Arc<Head>,
@@ -77,6 +78,8 @@ impl ArchiveTable {
         for gap in &gaps {
             extend_to(head, gap.generation, gap.partition, gap.last_offset + 1);
         }
+
+        head.schema_origins = SchemaOrigins::Among(head.generations.len());
 
         self.write_pages(&mut transaction).await?;
         let bytes = format::encode_head(&transaction.head);
@@ -198,6 +201,7 @@ impl ArchiveTable {
                         entry.file.clone(),
                         entry.task.clone(),
                         entry.mappings.clone(),
+                        entry.matcher,
                     ),
                     entry,
                 )
@@ -205,7 +209,7 @@ impl ArchiveTable {
             .collect();
         for entry in latest.into_values() {
             // The backup must not read these offsets again, even where nothing is left of them.
-            for (generation, ends) in entry.end_offsets.iter().enumerate() {
+            for (generation, ends) in entry.end_offsets.0.iter().enumerate() {
                 ends.iter()
                     .zip(0..)
                     .for_each(|(end, partition)| extend_to(head, generation, partition, *end));
@@ -226,12 +230,15 @@ impl ArchiveTable {
         objects: &[Entry],
         head: &mut Head,
     ) -> Result<Vec<Gap>> {
-        for schema in self
-            .salvage::<WriterSchema>(objects, names::SCHEMA_LIST)
+        for saved in self
+            .salvage::<SavedSchema>(objects, names::SCHEMA_LIST)
             .await?
         {
-            if head.schema_ids.insert(schema.id) {
-                head.schemas.push(schema);
+            if head
+                .schema_digests
+                .insert(fingerprint(&(saved.generation, &saved.schema)))
+            {
+                head.schemas.push(saved);
             }
         }
         let mut gaps: Vec<Gap> = self.salvage(objects, names::GAP_LIST).await?;

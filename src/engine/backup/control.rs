@@ -1,5 +1,6 @@
 //! How the watcher, the reader and the topics' tasks steer each other. What they only report goes to the `monitor`.
 
+use crate::table::decode::SchemaId;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, mpsc};
@@ -95,8 +96,14 @@ pub enum Event {
         partition: i32,
         error: Option<Error>,
     },
-    Schema(WriterSchema),
-    SchemaWanted(u32),
+    Schema {
+        generation: usize,
+        schema: WriterSchema,
+    },
+    SchemaWanted {
+        generation: usize,
+        id: SchemaId,
+    },
 }
 
 /// An append on its way to a commit. Dropping it tells the reader that there is room, and the monitor that it is safe.

@@ -1,5 +1,9 @@
 //! Turns one input file into segments in the spool.
 
+use crate::input::FolderField;
+use crate::table::Record;
+use crate::table::decode::{WantedFields, parse_json, to_tagged_json};
+use std::borrow::Cow;
 use std::fs::File;
 use std::sync::Arc;
 
@@ -33,13 +37,13 @@ impl Preparer {
         first_offset: i64,
     ) -> Result<FileLoad> {
         let content = self.input.store.open(&file.entry).await?;
-        let preparer = self.clone();
+        let (preparer, folders) = (self.clone(), file.folder_fields());
         let version = file.version.clone();
         let known = earlier.map(|old| old.sha256.clone());
         let read = move || {
             let copy = content.try_clone()?;
             let hashing = cores::spawn(move || input::sha256(&copy));
-            let cut = || preparer.cut(content, first_offset);
+            let cut = || preparer.cut(content, &folders, first_offset);
             let (cuts, sha256) = match known {
                 None => (Some(cut()?), hashing.wait()?),
                 Some(known) => {
@@ -58,7 +62,12 @@ impl Preparer {
         tokio::task::spawn_blocking(read).await?
     }
 
-    fn cut(&self, content: File, first_offset: i64) -> Result<Vec<ClosedSegment>> {
+    fn cut(
+        &self,
+        content: File,
+        folders: &[FolderField],
+        first_offset: i64,
+    ) -> Result<Vec<ClosedSegment>> {
         let (recipe, decoder) = (&self.recipe, Decoder::default());
         let wanted = Derivation::wanted(&recipe.projection.columns);
         let known = wanted.names();
@@ -71,7 +80,7 @@ impl Preparer {
             }
             let payload = match row {
                 Content::Json(text) => text,
-                Content::Fields(fields) => &fields.to_json(),
+                Content::Fields(fields) => &to_tagged_json(fields),
                 Content::Header(names) => {
                     header = spell_like(names, &known);
                     return Ok(());
@@ -81,8 +90,8 @@ impl Preparer {
                 }
                 Content::Cells(cells) => &csv_payload(&header, cells),
             };
-            recognised = recognised
-                || matches!(decoder.decode(payload.as_bytes(), &wanted), Payload::Fields(fields) if !fields.entries().is_empty());
+            recognised = recognised || has_any_field(payload, &wanted);
+            let payload = with_folder_fields(payload, folders);
             cutter.push(
                 &RecordRef {
                     offset,
@@ -138,4 +147,44 @@ fn csv_payload(names: &[String], cells: &[&str]) -> String {
         }
     };
     Value::Map(names.iter().cloned().zip(cells.iter().map(value)).collect()).to_json()
+}
+
+fn has_any_field(payload: &str, wanted: &WantedFields) -> bool {
+    let record = Record {
+        value: Some(payload.to_owned().into()),
+        ..Record::default()
+    };
+    let Payload::Fields(fields) = Decoder::default().payload(&record, wanted) else {
+        return false;
+    };
+    wanted.names().iter().any(|name| fields.get(name).is_some())
+}
+
+/// Adds those that the row does not have itself.
+fn with_folder_fields<'a>(payload: &'a str, folders: &[FolderField]) -> Cow<'a, str> {
+    if folders.is_empty() {
+        return payload.into();
+    }
+    let row = parse_json(payload.as_bytes()).unwrap_or_default();
+    let missing = folders
+        .iter()
+        .filter(|folder| row.get(&folder.name).is_none());
+    let added: Vec<_> = missing
+        .map(|folder| {
+            (
+                folder.name.clone(),
+                folder.value.clone().map_or(Value::Null, Value::Text),
+            )
+        })
+        .collect();
+    if added.is_empty() {
+        return payload.into();
+    }
+    let separator = if row.entries().next().is_some() {
+        ","
+    } else {
+        ""
+    };
+    let own = payload.trim_end().strip_suffix('}').unwrap_or(payload);
+    format!("{own}{separator}{}", &Value::Map(added).to_json()[1..]).into()
 }

@@ -1,22 +1,20 @@
 //! Takes a batch of requests through every table: erase, wait for the backup, erase the rest, sweep, and judge.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::erase::Scan;
-use super::fields::ObservedFields;
-use super::matcher::Matcher;
+use super::advice;
+use super::objections::Case;
 use super::request::Request;
-use super::steps::OpenRequest;
+use super::steps::{OpenRequest, TableWork};
 use super::survey::{Survey, SurveyedTable};
 use super::task::Purge;
-use super::verdict::{Evidence, Judge};
-use crate::archive::{FileVersion, Head, Landed, RequestState, Rescan};
+use crate::archive::{EndOffsets, Head, LedgerEntry, Rescan, Transition};
 use crate::engine::share::Share;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::support::clock::now_millis;
 
 /// How long to wait for a pod that is following a table although no Backup of it is known. It is usually one that
@@ -24,149 +22,110 @@ use crate::support::clock::now_millis;
 const UNKNOWN_BACKUP_PATIENCE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(250);
 
-/// The requests of one batch, by their position in the survey.
 pub struct Batch<'a> {
-    pub purge: &'a Purge,
-    pub survey: &'a Survey,
-    pub requests: &'a BTreeMap<usize, Request>,
-    pub observed: ObservedFields,
-}
-
-pub struct TableWork<'a> {
-    table: &'a SurveyedTable,
-    open: Vec<OpenRequest<'a>>,
-    head: Arc<Head>,
-    /// Why nothing can be called erased here.
-    failure: Option<Error>,
+    purge: &'a Purge,
+    survey: &'a Survey,
+    /// By their position in the survey.
+    requests: &'a BTreeMap<usize, Arc<Request>>,
+    pub tables: Vec<TableWork>,
 }
 
 impl<'a> Batch<'a> {
-    fn judge(&self) -> Judge<'_> {
-        Judge {
-            purge: self.purge,
-            survey: self.survey,
-            requests: self.requests,
-            observed: &self.observed,
-        }
-    }
-
-    fn requests_for(&self, table: &SurveyedTable) -> Vec<(&'a Request, Option<u64>)> {
-        self.requests
-            .iter()
-            .filter_map(|(at, request)| Some((request, *table.todo.get(at)?)))
-            .collect()
-    }
-
     /// Every ticket is raised before any scan, so that the backups work meanwhile.
-    pub async fn open(&self) -> Result<Vec<TableWork<'a>>> {
-        let mut all = Vec::new();
-        for table in &self.survey.tables {
-            let requests = self.requests_for(table);
-            if !requests.is_empty() {
-                let rescan = if self.purge.reads_clock() {
-                    Rescan::Everything
-                } else {
-                    Rescan::NewSegments
-                };
-                let Landed { output: open, head } = table.target.open(&requests, rescan).await?;
-                all.push(TableWork {
-                    table,
-                    open,
-                    head,
-                    failure: None,
-                });
-            }
+    pub async fn open(
+        purge: &'a Purge,
+        survey: &'a Survey,
+        requests: &'a BTreeMap<usize, Arc<Request>>,
+    ) -> Result<Batch<'a>> {
+        let rescan = if purge.reads_clock() {
+            Rescan::Everything
+        } else {
+            Rescan::NewSegments
+        };
+        let mut tables: Vec<TableWork> = survey
+            .tables
+            .iter()
+            .map(|table| work_in(table, requests))
+            .collect();
+        tables.retain(|work| !work.open.is_empty());
+        for work in &mut tables {
+            work.take(rescan).await?;
         }
-        Ok(all)
+        Ok(Batch {
+            purge,
+            survey,
+            requests,
+            tables,
+        })
     }
 
-    pub async fn plan(&mut self, all: &mut [TableWork<'_>], shares: u32) -> Result<()> {
-        for work in all.iter_mut().filter(|work| work.failure.is_none()) {
-            let target = work.table.target.with_schemas_of(&work.head).await?;
-            target
-                .plan(&mut work.open, &work.head, shares, &mut self.observed)
+    pub async fn plan(&mut self, shares: u32) -> Result<()> {
+        for work in self.tables.iter_mut().filter(|work| work.failure.is_none()) {
+            work.plan(shares).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn erase(&mut self, only: Option<Share>) -> Result<()> {
+        for work in self.tables.iter_mut().filter(|work| work.failure.is_none()) {
+            let (purge, target) = (self.purge, work.target.clone());
+            work.erase(only, &|head| purge.note_tally(&target, head))
                 .await?;
         }
         Ok(())
     }
 
-    pub async fn erase(&self, all: &mut [TableWork<'_>], only: Option<Share>) -> Result<()> {
-        for work in all.iter_mut().filter(|work| work.failure.is_none()) {
-            let target = &work.table.target;
-            work.failure = target
-                .erase(&mut work.open, only, &|head| {
-                    self.purge.note_tally(target, head)
-                })
-                .await?;
-        }
-        Ok(())
+    /// Up to each table's `head`.
+    async fn catch_up(&mut self) -> Result<()> {
+        self.plan(1).await?;
+        self.erase(None).await
+    }
+
+    /// A dry run waits for no backup, and has nothing to sweep.
+    pub async fn rehearse(&mut self) -> Result<()> {
+        self.catch_up().await?;
+        self.settle().await
     }
 
     /// Gives the tables whose backups have not answered. The requests are settled only if there are none.
-    pub async fn complete(
-        &mut self,
-        all: &mut [TableWork<'_>],
-        patience: Duration,
-    ) -> Result<Vec<String>> {
-        self.plan(all, 1).await?;
-        self.erase(all, None).await?;
-        let mut waiting = self.await_backups(all, patience).await?;
+    pub async fn complete(&mut self, patience: Duration) -> Result<Vec<String>> {
+        self.catch_up().await?;
+        let mut waiting = self.await_backups(patience).await?;
         // Asked after the answers: a backup makes its new topics' tables before it answers for any.
-        let known: BTreeSet<&String> = self
+        let known: BTreeSet<&str> = self
             .survey
             .tables
             .iter()
-            .map(|table| &table.target.table.name)
+            .map(|table| table.target.name())
             .collect();
+        let names = self
+            .purge
+            .tables()
+            .await?
+            .into_iter()
+            .map(|found| found.table.name.clone());
+        waiting.extend(names.filter(|name| !known.contains(&name[..])));
+        self.catch_up().await?;
         waiting.extend(
-            self.purge
-                .tables()
-                .await?
-                .into_iter()
-                .map(|found| found.table.name.clone())
-                .filter(|name| !known.contains(name)),
-        );
-        self.plan(all, 1).await?;
-        self.erase(all, None).await?;
-        let behind = |work: &&TableWork| {
-            work.failure.is_none()
-                && work.open.iter().any(|open| {
-                    open.entry.state == RequestState::Processing
-                        && open.entry.scanned_below < work.head.segments.next_id()
-                })
-        };
-        waiting.extend(
-            all.iter()
-                .filter(behind)
-                .map(|work| work.table.target.table.name.clone()),
+            self.tables
+                .iter()
+                .filter(|work| work.is_behind())
+                .map(|work| work.target.name().to_owned()),
         );
         if waiting.is_empty() {
-            for work in all.iter_mut() {
-                match work.table.target.table.sweep_for_erasure().await {
-                    Err(error)
-                        if matches!(error.kind, ErrorKind::StorageRefused | ErrorKind::Damaged) =>
-                    {
-                        work.failure =
-                            Some(error.at("replaced objects are still there (is deleting denied, or Object Lock on?)"));
-                    }
-                    swept => swept?,
-                }
+            for work in &mut self.tables {
+                work.sweep().await?;
             }
-            self.look_again(all).await?;
-            self.settle(all).await?;
+            self.settle().await?;
         }
         Ok(waiting)
     }
 
     /// Leaves each table's `head` at one that has the answer, if it came.
-    async fn await_backups(
-        &self,
-        all: &mut [TableWork<'_>],
-        patience: Duration,
-    ) -> Result<Vec<String>> {
+    async fn await_backups(&mut self, patience: Duration) -> Result<Vec<String>> {
         let (began, mut waiting) = (Instant::now(), Vec::new());
-        for work in all {
-            let target = &work.table.target;
+        for work in &mut self.tables {
+            let target = &work.target;
             let ticket = work.open.iter().filter_map(|open| open.entry.ticket).max();
             loop {
                 work.head = target.table.existing_head().await?;
@@ -175,7 +134,7 @@ impl<'a> Batch<'a> {
                 if !expected || ticket.is_none_or(|ticket| work.head.has_answered(ticket)) {
                     break;
                 } else if target.has_backup && began.elapsed() >= patience {
-                    waiting.push(target.table.name.clone());
+                    waiting.push(target.name().into());
                     break;
                 }
                 target.check_running()?;
@@ -185,189 +144,88 @@ impl<'a> Batch<'a> {
         Ok(waiting)
     }
 
-    /// The search that missed a field may have been another pod's. What to say of the field depends on what it saw.
-    async fn look_again(&mut self, all: &[TableWork<'_>]) -> Result<()> {
-        let placed = |open: &OpenRequest| -> Vec<String> {
-            open.request
-                .fields
-                .iter()
-                .zip(&open.entry.paths)
-                .filter(|(_, path)| path.is_some())
-                .map(|(field, _)| field.clone())
-                .collect()
-        };
-        let somewhere: BTreeSet<String> = all
+    /// Fails the requests that anything speaks against, and gives the others their receipts.
+    async fn settle(&mut self) -> Result<()> {
+        let cases = Case::of_each(self.requests, self.survey, &self.tables);
+        let undecodable = cases.values().map(Case::undecodable).max().unwrap_or(0);
+        let objections = cases
             .iter()
-            .flat_map(|work| &work.open)
-            .flat_map(placed)
+            .filter_map(|(file, case)| Some((*file, case, case.objection(&self.purge.settings)?)));
+        let reasons = advice::explain(objections.collect(), self.purge.effect()).await?;
+        let seen: BTreeMap<usize, BTreeSet<usize>> = cases
+            .iter()
+            .map(|(file, case)| (*file, case.seen_fields()))
             .collect();
-        for work in all {
-            let (target, mut names) = (&work.table.target, BTreeSet::new());
-            for OpenRequest { request, entry, .. } in &work.open {
-                let unplaced = request
-                    .fields
-                    .iter()
-                    .zip(&entry.paths)
-                    .filter(|(_, path)| path.is_none())
-                    .map(|(field, _)| field);
-                let fails = |field: &&String| {
-                    !somewhere.contains(*field)
-                        || target.mapped(field) != *field
-                        || entry.ambiguous_field.is_some()
-                };
-                names.extend(
-                    unplaced
-                        .filter(fails)
-                        .map(|field| target.mapped(field).clone()),
-                );
-            }
-            names.retain(|name| !self.observed.searched_whole(&target.table.name, name));
-            target
-                .search(names, &work.head, 0..u64::MAX, &mut self.observed)
-                .await?;
+        for (file, reason) in &reasons {
+            self.purge
+                .fail(&self.requests[file].version, reason.clone());
         }
-        Ok(())
-    }
-
-    async fn settle(&self, all: &mut [TableWork<'_>]) -> Result<()> {
-        let mut evidence = BTreeMap::<&FileVersion, Vec<Evidence>>::new();
-        for work in all.iter() {
-            for OpenRequest { request, entry, .. } in &work.open {
-                let seen = Evidence {
-                    table: work.table,
-                    paths: &entry.paths,
-                    ambiguous_field: entry.ambiguous_field,
-                    undecodable: entry.undecodable_records,
-                    failure: work.failure.as_ref(),
-                };
-                evidence.entry(&request.version).or_default().push(seen);
-            }
-        }
-        let failed = self.judge().judge_all(&evidence);
-        for work in all {
-            let offsets = |generation: &crate::archive::Generation| {
-                generation
-                    .partitions
-                    .iter()
-                    .map(|partition| partition.next)
-                    .collect()
-            };
-            let end_offsets = Arc::new(
-                work.head
-                    .generations
-                    .iter()
-                    .map(offsets)
-                    .collect::<Vec<_>>(),
+        self.purge
+            .change(|state| state.undecodable = state.undecodable.max(undecodable));
+        for work in &mut self.tables {
+            let (covered, end_offsets, at) = (
+                work.head.segments.next_id(),
+                end_offsets(&work.head),
+                now_millis(),
             );
-            let now = now_millis();
-            let covered = work.head.segments.next_id();
-            let settle =
-                |request: &Request, entry: &mut crate::archive::LedgerEntry| match entry.state {
-                    RequestState::Processing if failed.contains(&request.version) => {
-                        entry.state = RequestState::Failed
-                    }
-                    RequestState::Processing if entry.scanned_below >= covered => {
-                        (entry.state, entry.processed_at, entry.end_offsets) =
-                            (RequestState::Processed, Some(now), end_offsets.clone());
-                        let missing = request
-                            .fields
-                            .iter()
-                            .zip(&entry.paths)
-                            .filter(|(_, path)| path.is_none());
-                        entry.missing_fields = missing.map(|(field, _)| field.clone()).collect();
-                    }
-                    _ => {}
-                };
-            work.table.target.update(&mut work.open, settle).await?;
-        }
-        Ok(())
-    }
-
-    /// Adds the table, segment id and offset of each record that would be erased.
-    pub async fn dry_run(&mut self, matched: &mut HashSet<(usize, u64, i64)>) -> Result<()> {
-        let mut seen = Vec::new();
-        for (number, table) in self.survey.tables.iter().enumerate() {
-            let (target, requests) = (&table.target, self.requests_for(table));
-            let names = requests
-                .iter()
-                .flat_map(|(request, _)| &request.fields)
-                .map(|field| target.mapped(field).clone());
-            let search = target
-                .search(
-                    names.collect(),
-                    &table.head,
-                    0..u64::MAX,
-                    &mut self.observed,
-                )
-                .await?;
-            let place = |request: &Request| {
-                request
-                    .fields
-                    .iter()
-                    .map(|field| search.found.get(target.mapped(field)).cloned())
-                    .collect::<Vec<_>>()
-            };
-            let paths: Vec<_> = requests.iter().map(|(request, _)| place(request)).collect();
-            let placed: Vec<_> = requests
-                .iter()
-                .zip(&paths)
-                .map(|((request, _), paths)| (*request, &paths[..]))
-                .collect();
-            let scan = Scan {
-                target: Arc::new(target.clone()),
-                matcher: Matcher::new(&target.projection, &placed)?,
-                entries: None,
-            };
-            let scanned = scan
-                .run(
-                    target
-                        .table
-                        .segments(&table.head, table.scan_from..u64::MAX, |_| true)
-                        .await?,
-                    &|_| (),
-                )
-                .await?;
-            matched.extend(
-                scanned
-                    .matched
-                    .iter()
-                    .map(|(segment, offset)| (number, *segment, *offset)),
-            );
-            for (at, ((request, _), paths)) in requests.iter().zip(paths).enumerate() {
-                let unplaced = paths.contains(&None).then_some(search.undecodable);
-                let ambiguous = request
-                    .fields
-                    .iter()
-                    .position(|field| search.ambiguous.contains(target.mapped(field)));
-                seen.push((
-                    *request,
-                    table,
-                    paths,
-                    ambiguous,
-                    scanned
-                        .undecodable
-                        .get(&at)
-                        .copied()
-                        .or(unplaced)
-                        .unwrap_or(0),
-                    scanned.damage.clone(),
-                ));
-            }
-        }
-        let mut evidence = BTreeMap::<&FileVersion, Vec<Evidence>>::new();
-        for (request, table, paths, ambiguous, undecodable, damage) in &seen {
-            evidence
-                .entry(&request.version)
-                .or_default()
-                .push(Evidence {
-                    table,
-                    paths,
-                    ambiguous_field: *ambiguous,
-                    undecodable: *undecodable,
-                    failure: damage.as_ref(),
+            let settle = |_, open: &OpenRequest| {
+                if reasons.contains_key(&open.file) {
+                    return Some(Transition::Fail);
+                }
+                // A name that no table has shown may be a key, from a file with no header.
+                let missing = seen[&open.file].iter().filter(|field| {
+                    open.entry
+                        .fields
+                        .get(**field)
+                        .is_some_and(|state| !state.is_found())
                 });
+                let missing_fields = missing
+                    .map(|field| open.request.fields[*field].clone())
+                    .collect();
+                Some(Transition::Process {
+                    covered,
+                    at,
+                    end_offsets: end_offsets.clone(),
+                    missing_fields,
+                })
+            };
+            work.advance(settle).await?;
         }
-        self.judge().judge_all(&evidence);
         Ok(())
     }
+}
+
+fn work_in(table: &SurveyedTable, requests: &BTreeMap<usize, Arc<Request>>) -> TableWork {
+    let open = |(file, request): (&usize, &Arc<Request>)| {
+        let todo = table.todo.get(file)?;
+        let mut entry = LedgerEntry::clone(&todo.entry);
+        if todo.id.is_none() {
+            (entry.sha256, entry.rows_skipped, entry.first_seen_at) =
+                (request.sha256.clone(), request.rows_skipped, now_millis());
+        }
+        Some(OpenRequest {
+            file: *file,
+            request: request.clone(),
+            id: todo.id,
+            entry,
+        })
+    };
+    TableWork {
+        target: table.target.clone(),
+        open: requests.iter().filter_map(open).collect(),
+        head: table.head.clone(),
+        failure: None,
+        matched: BTreeMap::new(),
+    }
+}
+
+fn end_offsets(head: &Head) -> EndOffsets {
+    let ends = head.generations.iter().map(|generation| {
+        generation
+            .partitions
+            .iter()
+            .map(|partition| partition.next)
+            .collect()
+    });
+    EndOffsets(Arc::new(ends.collect()))
 }

@@ -1,6 +1,10 @@
 //! One cycle of a purge: list the requests, and take each batch as far as the step allows.
 
-use std::collections::{BTreeSet, HashSet};
+use super::state::Waiting;
+use super::survey::Todo;
+use crate::archive::RequestState;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -13,46 +17,81 @@ use crate::archive::FileVersion;
 use crate::engine::share::pods_for;
 use crate::error::{At, Result};
 
+/// What the batches of one cycle came to.
+#[derive(Default)]
+struct Outcome {
+    worked: bool,
+    waiting: BTreeSet<Waiting>,
+    /// For a dry run: offsets, by table and segment. Two files may name one record.
+    matched: BTreeMap<(String, u64), BTreeSet<i64>>,
+}
+
 impl Purge {
-    /// Gives how many pods should scan next, if it planned for more than one. If the state then has tables `waiting`,
-    /// call it again later.
+    /// Gives how many pods should scan next, if it planned for more than one. If the state is then `waiting`, call it
+    /// again later.
     pub async fn cycle(&self, step: Step) -> Result<Option<u32>> {
         let listing = self.list().await?;
-        let survey = self.survey(&listing).await?;
-        self.publish(&survey, true);
-        if matches!(step, Step::Plan { .. } | Step::Complete { .. }) {
-            for uri in survey.close_abandoned().await? {
+        let mut survey = self.survey(&listing).await?;
+        self.publish(&survey, BTreeSet::new());
+        let keeps_books = !self.settings.dry_run && !matches!(step, Step::Scan(_));
+        if keeps_books {
+            for uri in survey.withdraw_abandoned().await? {
+                let version = FileVersion {
+                    uri,
+                    ..FileVersion::default()
+                };
                 self.fail(
-                    &FileVersion {
-                        uri,
-                        ..FileVersion::default()
-                    },
+                    &version,
                     "it was removed before it was processed; put it back".into(),
                 );
             }
         }
-        let pods = if let Step::Plan { most_pods, .. } = step {
-            self.pods(&survey, most_pods)
-        } else {
-            1
+        let pods = match step {
+            Step::Plan { most_pods, .. } if keeps_books => self.pods(&survey, most_pods),
+            _ => 1,
         };
-        let mut queue = self.queue(&survey, step).into_iter().peekable();
-        let (mut waiting, mut matched, mut limits, mut worked) =
-            (BTreeSet::new(), HashSet::new(), RunLimits::default(), false);
+        let outcome = self.work_through(&survey, step, pods).await?;
+        if keeps_books {
+            survey.close_failed(&self.state().failed).await?;
+        }
+        if outcome.worked {
+            survey = self.survey(&listing).await?;
+        }
+        self.change(|state| {
+            state.records_matched = outcome
+                .matched
+                .values()
+                .map(|offsets| offsets.len() as u64)
+                .sum();
+            state.segments_matched = outcome.matched.len() as u64;
+        });
+        self.publish(&survey, outcome.waiting);
+        if keeps_books {
+            self.delete_processed(&survey).await?;
+        }
+        Ok((pods > 1 && outcome.worked).then_some(pods))
+    }
+
+    async fn work_through(&self, survey: &Survey, step: Step, pods: u32) -> Result<Outcome> {
+        let mut queue = self.queue(survey, step).into_iter().peekable();
+        let (mut outcome, mut limits) = (Outcome::default(), RunLimits::default());
         while queue.peek().is_some() {
-            let requests = self.load_batch(&survey, &mut queue, &mut limits).await?;
-            let mut batch = Batch {
-                purge: self,
-                survey: &survey,
-                requests: &requests,
-                observed: Default::default(),
-            };
-            if let Step::DryRun = step {
-                batch.dry_run(&mut matched).await?;
+            let requests = self.load_batch(survey, &mut queue, &mut limits).await?;
+            let mut batch = Batch::open(self, survey, &requests).await?;
+            if self.settings.dry_run {
+                batch.rehearse().await?;
+                for work in batch.tables {
+                    for (segment, offsets) in work.matched {
+                        outcome
+                            .matched
+                            .entry((work.target.name().into(), segment))
+                            .or_default()
+                            .extend(offsets);
+                    }
+                }
                 continue;
             }
-            let mut tables = batch.open().await?;
-            worked |= !requests.is_empty();
+            outcome.worked |= !requests.is_empty();
             self.change(|state| {
                 state
                     .processing
@@ -60,45 +99,38 @@ impl Purge {
             });
             match step {
                 _ if requests.is_empty() => {}
-                _ if tables.is_empty() => waiting.extend([String::new()]),
-                Step::Plan { .. } if pods > 1 => batch.plan(&mut tables, pods).await?,
-                Step::Scan(share) => batch.erase(&mut tables, Some(share)).await?,
+                _ if batch.tables.is_empty() => outcome.waiting.extend([Waiting::AnyTopic]),
+                Step::Plan { .. } if pods > 1 => batch.plan(pods).await?,
+                Step::Scan(share) => batch.erase(Some(share)).await?,
                 Step::Plan { patience, .. } | Step::Complete { patience } => {
-                    waiting.extend(batch.complete(&mut tables, patience).await?)
+                    outcome.waiting.extend(
+                        batch
+                            .complete(patience)
+                            .await?
+                            .into_iter()
+                            .map(Waiting::Topic),
+                    )
                 }
-                Step::DryRun => {}
             }
         }
-        if matches!(step, Step::Plan { .. } | Step::Complete { .. }) {
-            survey.close_failed(&self.state().failed).await?;
-        }
-        let survey = if worked {
-            self.survey(&listing).await?
-        } else {
-            survey
-        };
-        let segments = matched
-            .iter()
-            .map(|(table, segment, _)| (table, segment))
-            .collect::<HashSet<_>>()
-            .len();
-        self.publish(&survey, waiting.is_empty());
-        self.change(|state| {
-            (state.waiting, state.matched) = (
-                waiting.into_iter().collect(),
-                (matched.len() as u64, segments as u64),
-            )
-        });
-        if matches!(step, Step::Plan { .. } | Step::Complete { .. }) {
-            self.delete_processed(&survey).await?;
-        }
-        Ok((pods > 1 && worked).then_some(pods))
+        Ok(outcome)
     }
 
     fn pods(&self, survey: &Survey, most: u32) -> u32 {
+        let scan_from = |todo: &Todo| {
+            let goes_on = todo.entry.state.is_open() || todo.entry.state == RequestState::Processed;
+            if goes_on && !self.reads_clock() {
+                todo.entry.scanned_below
+            } else {
+                0
+            }
+        };
         let (mut segments, mut bytes) = (0.0, 0.0);
-        for table in survey.tables.iter().filter(|table| !table.todo.is_empty()) {
-            let share = 1.0 - table.scan_from as f64 / table.head.segments.next_id().max(1) as f64;
+        for table in &survey.tables {
+            let Some(from) = table.todo.values().map(scan_from).min() else {
+                continue;
+            };
+            let share = 1.0 - from as f64 / table.head.segments.next_id().max(1) as f64;
             segments += share * table.head.segment_count() as f64;
             bytes += share * table.head.bytes as f64;
         }

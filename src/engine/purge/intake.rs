@@ -1,6 +1,7 @@
 //! Chooses the files that a run takes, and reads them in batches.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
@@ -48,7 +49,7 @@ impl Purge {
         survey: &Survey,
         queue: &mut std::iter::Peekable<std::vec::IntoIter<usize>>,
         limits: &mut RunLimits,
-    ) -> Result<BTreeMap<usize, Request>> {
+    ) -> Result<BTreeMap<usize, Arc<Request>>> {
         let size = |at: usize| {
             survey.files[at]
                 .file
@@ -63,21 +64,7 @@ impl Purge {
             bytes += size(at);
             chosen.push(at);
         }
-        let known: BTreeSet<String> = survey
-            .tables
-            .iter()
-            .flat_map(|table| table.target.known_names())
-            .collect();
-        let known: Vec<String> = known
-            .into_iter()
-            .chain(
-                self.settings
-                    .mappings
-                    .iter()
-                    .map(|mapping| mapping.field.clone()),
-            )
-            .collect();
-        let known = &known;
+        let known = &self.known_names(survey);
         let mut loads = stream::iter(chosen)
             .map(|at| async move { (at, self.load(survey, &survey.files[at], known).await) })
             .buffered(16);
@@ -86,7 +73,7 @@ impl Purge {
             let file = &survey.files[at];
             match loaded {
                 Ok(request) if !file.outstanding || limits.admit(&self.settings, size(at)) => {
-                    requests.extend([(at, request)])
+                    requests.extend([(at, Arc::new(request))])
                 }
                 Ok(_) => queue.for_each(drop),
                 Err(error) if error.is(ErrorKind::NotFound) => self.fail(
@@ -111,6 +98,24 @@ impl Purge {
             state.took_files |= requests.keys().any(|at| survey.files[*at].outstanding);
         });
         Ok(requests)
+    }
+
+    /// Names that help to find a CSV file's header.
+    fn known_names(&self, survey: &Survey) -> Vec<String> {
+        let of_tables = survey
+            .tables
+            .iter()
+            .flat_map(|table| table.target.known_names());
+        let mapped = self
+            .settings
+            .mappings
+            .iter()
+            .map(|mapping| mapping.field.clone());
+        of_tables
+            .chain(mapped)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     async fn load(
@@ -147,7 +152,7 @@ impl Purge {
             ));
         }
         let request = Request::read(
-            listed.version.clone(),
+            file,
             directory.store.open(&file.entry).await?,
             directory.format,
             known,
@@ -156,19 +161,9 @@ impl Purge {
             let types: Vec<DataType> = survey
                 .tables
                 .iter()
-                .filter_map(|table| table.target.data_type(field))
+                .flat_map(|table| table.target.data_types(field))
                 .collect();
-            if !types
-                .iter()
-                .any(|data_type| matches!(data_type, DataType::Float | DataType::Double))
-            {
-                request.check_intact(
-                    position,
-                    types
-                        .iter()
-                        .any(|data_type| matches!(data_type, DataType::Int | DataType::Long)),
-                )?;
-            }
+            request.check_intact(position, &types)?;
         }
         Ok(request)
     }

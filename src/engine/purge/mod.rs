@@ -1,12 +1,14 @@
 //! Erases records from an archive. See `docs/purge.md` for what "processed" promises.
 
+mod advice;
 mod batch;
 mod cycle;
 mod erase;
-mod fields;
+mod history;
 mod intake;
-mod keys;
-mod matcher;
+mod matching;
+mod objections;
+mod placing;
 mod publish;
 pub mod receipts;
 mod request;
@@ -16,8 +18,7 @@ mod steps;
 mod survey;
 mod target;
 mod task;
-mod verdict;
 
 pub use settings::{Mapping, Requests, RunInfo, Scope, Settings};
-pub use state::PurgeState;
+pub use state::{PurgeState, Waiting};
 pub use task::{Purge, Step};

@@ -1,13 +1,16 @@
 //! Makes what a purge shows of itself mirror the ledgers.
 
+use super::state::Waiting;
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use super::survey::{ListedRequest, Survey, SurveyedTable};
 use super::task::Purge;
 use crate::archive::FileVersion;
 
 impl Purge {
-    pub(super) fn publish(&self, survey: &Survey, forget_taken: bool) {
+    /// Files that this run has taken stay in the list of those being processed while it is `waiting` for a backup.
+    pub(super) fn publish(&self, survey: &Survey, waiting: BTreeSet<Waiting>) {
         self.change(|state| {
             let outstanding = || survey.files.iter().filter(|file| file.outstanding);
             // A failure is forgotten once another version has taken the file's place.
@@ -20,13 +23,14 @@ impl Purge {
                 .failed
                 .retain(|version, _| listed.get(&version.uri).is_none_or(|now| *now == version));
             let taken = |file: &&ListedRequest| {
-                file.processing || (!forget_taken && state.processing.contains(&file.version.uri))
+                file.processing
+                    || (!waiting.is_empty() && state.processing.contains(&file.version.uri))
             };
             let processing = outstanding()
                 .filter(taken)
                 .filter(|file| !state.failed.contains_key(&file.version));
             state.processing = processing.map(|file| file.version.uri.clone()).collect();
-            state.processed = survey.processed();
+            (state.processed, state.withdrawn) = (survey.processed(), survey.withdrawn());
             state.oldest_unprocessed = outstanding()
                 .filter(|file| file.file.is_some())
                 .map(|file| file.version.modified_at)
@@ -44,6 +48,7 @@ impl Purge {
                 .iter()
                 .map(|table| table.head.clone())
                 .collect();
+            state.waiting = waiting;
         });
     }
 }

@@ -1,5 +1,6 @@
 //! Receipts: the ledgers' processed entries, put together by file for an auditor.
 
+use crate::archive::RequestState;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
@@ -20,7 +21,14 @@ pub struct Receipt {
     pub sha256: String,
     pub task: String,
     pub first_seen_at: String,
-    pub processed_at: String,
+    pub state: RequestState,
+    /// The first time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub processed_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_processed_at: Option<String>,
+    /// The version of the matching rules, in the table where it is lowest.
+    pub matcher: u32,
     pub records_purged: u64,
     pub rows_skipped: u64,
     pub undecodable_records: u64,
@@ -48,9 +56,12 @@ pub struct Covered {
     pub end_offset: i64,
 }
 
-/// A file has a receipt once each of these tables that took it on has processed it. Oldest first.
+/// A file's entries, by table and oldest first.
+type Entries<'a> = BTreeMap<&'a str, Vec<LedgerEntry>>;
+
+/// Every request, oldest first. One is a receipt once each table that took it on has processed it.
 pub async fn read(tables: &[FoundTable], uri: Option<&str>) -> Result<Vec<Receipt>> {
-    let mut by_file = BTreeMap::<FileVersion, BTreeMap<&str, Vec<LedgerEntry>>>::new();
+    let mut by_file = BTreeMap::<FileVersion, Entries>::new();
     for FoundTable { table, head } in tables {
         let keep = |_: &Head, _, entry: LedgerEntry| {
             if uri.is_none_or(|uri| uri == entry.file.uri) {
@@ -66,56 +77,111 @@ pub async fn read(tables: &[FoundTable], uri: Option<&str>) -> Result<Vec<Receip
             .walk(head, |head| &head.ledger, 0..u64::MAX, keep)
             .await?;
     }
-    let mut receipts: Vec<(i64, Receipt)> = by_file.into_values().filter_map(receipt).collect();
-    receipts.sort_by_key(|(processed_at, _)| *processed_at);
-    Ok(receipts.into_iter().map(|(_, receipt)| receipt).collect())
+    let mut receipts: Vec<Receipt> = by_file
+        .into_values()
+        .flat_map(split_by_task)
+        .filter_map(|entries| receipt(&entries))
+        .collect();
+    receipts.sort_by_cached_key(|receipt| {
+        receipt
+            .processed_at
+            .as_ref()
+            .unwrap_or(&receipt.first_seen_at)
+            .parse::<jiff::Timestamp>()
+            .ok()
+    });
+    Ok(receipts)
 }
 
-fn receipt(by_table: BTreeMap<&str, Vec<LedgerEntry>>) -> Option<(i64, Receipt)> {
-    let (mut tables, mut latest) = (Vec::new(), Vec::new());
-    for (table, entries) in &by_table {
-        // One that is being applied to later data, or fails there, keeps the receipt that it has.
-        let processed = entries.iter().filter(|entry| entry.processed_at.is_some());
-        let entry = processed.max_by_key(|entry| entry.processed_at)?;
-        let partitions = |(generation, ends): (usize, &Vec<i64>)| {
-            let covered = ends.iter().enumerate().map(|(partition, end)| Covered {
-                generation: generation + 1,
-                partition,
-                end_offset: *end,
-            });
-            covered.collect::<Vec<_>>()
-        };
-        tables.push(TableReceipt {
-            table: (*table).into(),
-            records_purged: entries.iter().map(|entry| entry.records_purged).sum(),
-            segments_rewritten: entries.iter().map(|entry| entry.segments_rewritten).sum(),
-            undecodable_records: entry.undecodable_records,
-            missing_fields: entry.missing_fields.clone(),
-            offsets: entry
-                .end_offsets
-                .iter()
-                .enumerate()
-                .flat_map(partitions)
-                .collect(),
-        });
-        latest.push(entry);
+/// Two tasks that have each taken the file on in one table mean different things by it.
+fn split_by_task(entries: Entries) -> Vec<Entries> {
+    if entries
+        .values()
+        .all(|of_table| of_table.iter().all(|entry| entry.task == of_table[0].task))
+    {
+        return vec![entries];
     }
-    let first = latest.iter().min_by_key(|entry| entry.first_seen_at)?;
-    let processed_at = latest.iter().filter_map(|entry| entry.processed_at).max()?;
+    let mut by_task = BTreeMap::<String, Entries>::new();
+    for (table, of_table) in entries {
+        for entry in of_table {
+            by_task
+                .entry(entry.task.clone())
+                .or_default()
+                .entry(table)
+                .or_default()
+                .push(entry);
+        }
+    }
+    by_task.into_values().collect()
+}
+
+/// The entry that speaks for a table. One that is being applied to later data, or fails there, keeps its receipt.
+fn speaking(entries: &[LedgerEntry]) -> Option<&LedgerEntry> {
+    entries.iter().max_by_key(|entry| entry.last_processed_at)
+}
+
+fn receipt(by_table: &Entries) -> Option<Receipt> {
+    let latest: Vec<&LedgerEntry> = by_table
+        .values()
+        .filter_map(|entries| speaking(entries))
+        .collect();
+    let tables: Vec<TableReceipt> = by_table
+        .iter()
+        .zip(&latest)
+        .map(|((table, entries), entry)| table_receipt(table, entries, entry))
+        .collect();
+    let first = by_table
+        .values()
+        .flatten()
+        .min_by_key(|entry| entry.first_seen_at)?;
+    let unfinished = latest
+        .iter()
+        .filter(|entry| entry.processed_at.is_none())
+        .map(|entry| entry.state)
+        .max_by_key(|state| !state.is_open());
+    let first_time =
+        |entries: &Vec<LedgerEntry>| entries.iter().filter_map(|entry| entry.processed_at).min();
+    let time = |millis: Option<i64>| millis.filter(|_| unfinished.is_none()).map(format_millis);
     let tasks: BTreeSet<&str> = latest.iter().map(|entry| entry.task.as_str()).collect();
-    let receipt = Receipt {
+    Some(Receipt {
         file: first.file.uri.clone(),
         etag: first.file.etag.trim_matches('"').into(),
         modified_at: format_millis(first.file.modified_at),
         sha256: first.sha256.clone(),
         task: Vec::from_iter(tasks).join(", "),
         first_seen_at: format_millis(first.first_seen_at),
-        processed_at: format_millis(processed_at),
+        state: unfinished.unwrap_or(RequestState::Processed),
+        processed_at: time(by_table.values().filter_map(first_time).max()),
+        last_processed_at: time(
+            latest
+                .iter()
+                .filter_map(|entry| entry.last_processed_at)
+                .max(),
+        ),
+        matcher: latest.iter().map(|entry| entry.matcher).min()?,
         records_purged: tables.iter().map(|table| table.records_purged).sum(),
         rows_skipped: first.rows_skipped,
         undecodable_records: tables.iter().map(|table| table.undecodable_records).sum(),
         not_erased: NOT_ERASED,
         tables,
-    };
-    Some((processed_at, receipt))
+    })
+}
+
+fn table_receipt(table: &str, entries: &[LedgerEntry], latest: &LedgerEntry) -> TableReceipt {
+    let mut offsets = Vec::new();
+    for (ends, generation) in latest.end_offsets.0.iter().zip(1..) {
+        offsets.extend(ends.iter().enumerate().map(|(partition, end)| Covered {
+            generation,
+            partition,
+            end_offset: *end,
+        }));
+    }
+    TableReceipt {
+        table: table.into(),
+        records_purged: entries.iter().map(|entry| entry.records_purged).sum(),
+        segments_rewritten: entries.iter().map(|entry| entry.segments_rewritten).sum(),
+        undecodable_records: latest.doubts.records(),
+        missing_fields: latest.missing_fields.clone(),
+        offsets,
+    }
 }

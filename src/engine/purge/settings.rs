@@ -1,6 +1,8 @@
 //! What a purge is asked to do.
 
+use crate::table::expr::Operand;
 use sha2::{Digest, Sha256};
+use std::collections::{BTreeMap, BTreeSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::archive::FileVersion;
@@ -53,6 +55,7 @@ impl Requests {
                 "it must test a field, such as `userId = 7`; as it is, it could erase every record"
             ));
         }
+        parsed.expr.clone().bind(&|_| Operand::Original(None))?;
         let version = FileVersion {
             uri: format!("where:{task}"),
             etag: hex::encode(Sha256::digest(text)),
@@ -74,11 +77,30 @@ pub struct Settings {
     /// What each Backup that writes to this archive selects.
     pub backups: Vec<Selection>,
     pub mappings: Vec<Mapping>,
+    pub dry_run: bool,
     pub report_undecodable: bool,
     pub persistent: bool,
     pub delete_processed: bool,
     pub most_files: Option<u64>,
     pub most_bytes: Option<u64>,
+}
+
+impl Settings {
+    /// Alternative paths, by field name in lower case.
+    pub(super) fn mappings_of(&self, topic: &str) -> BTreeMap<String, BTreeSet<String>> {
+        let mut paths = BTreeMap::<String, BTreeSet<String>>::new();
+        for mapping in self
+            .mappings
+            .iter()
+            .filter(|mapping| mapping.topic == topic)
+        {
+            paths
+                .entry(mapping.field.to_lowercase())
+                .or_default()
+                .insert(mapping.path.clone());
+        }
+        paths
+    }
 }
 
 pub struct RunInfo {

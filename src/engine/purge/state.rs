@@ -10,6 +10,7 @@ pub struct PurgeState {
     /// URIs, oldest first.
     pub processed: Vec<String>,
     pub processing: BTreeSet<String>,
+    pub withdrawn: Vec<String>,
     /// With their causes.
     pub failed: BTreeMap<FileVersion, String>,
     /// When the oldest file that is not processed was written.
@@ -23,9 +24,17 @@ pub struct PurgeState {
     pub skipped: BTreeMap<String, (u64, Vec<u64>)>,
     pub took_files: bool,
     pub undecodable: u64,
-    /// What a dry run would erase: records, and segments.
-    pub matched: (u64, u64),
-    /// The tables whose backups have yet to answer. A name is empty if there is no table yet.
-    pub waiting: Vec<String>,
+    /// What a dry run would erase.
+    pub records_matched: u64,
+    pub segments_matched: u64,
+    /// Whose backups have yet to answer.
+    pub waiting: BTreeSet<Waiting>,
     pub heads: Vec<Arc<Head>>,
+}
+
+#[derive(Clone, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Waiting {
+    /// There is no table yet.
+    AnyTopic,
+    Topic(String),
 }

@@ -1,250 +1,275 @@
-//! The steps that a request goes through in one table.
+//! The steps that a batch of requests goes through in one table.
 //!
-//! Each step is recorded in the table's ledger, so any pod can go on from where another was killed.
+//! Each ends in a transition that the ledger records, so any pod can go on from where another was killed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::erase::Scan;
-use super::fields::{ObservedFields, Search};
-use super::matcher::Matcher;
+use super::matching::{Matcher, PlacedRequest};
+use super::placing::Search;
 use super::request::Request;
-use super::target::Target;
+use super::target::{Effect, Target};
 use crate::archive::{
-    Head, Landed, LedgerEntry, Numbered, Pass, RequestState, Rescan, WantedRequest,
+    FieldState, Head, LedgerEntry, Numbered, Pass, RequestChange, RequestRef, Rescan, Transition,
 };
 use crate::engine::share::Share;
-use crate::error::{Error, Result};
-use crate::support::clock::now_millis;
+use crate::error::{Error, ErrorKind, Result};
 
 /// A request, and its ledger entry in one table as last seen.
-pub struct OpenRequest<'a> {
-    pub request: &'a Request,
-    pub id: u64,
+pub struct OpenRequest {
+    /// Its position in the survey.
+    pub file: usize,
+    pub request: Arc<Request>,
+    /// None until the entry is stored, which in a dry run is never.
+    pub id: Option<u64>,
     pub entry: LedgerEntry,
 }
 
-impl Target {
-    /// Finds the fields that are not placed yet, and sets each request a pass over the segments up to `head`.
-    pub async fn plan(
-        &self,
-        open: &mut [OpenRequest<'_>],
-        head: &Arc<Head>,
-        shares: u32,
-        observed: &mut ObservedFields,
-    ) -> Result<()> {
-        let below = head.segments.next_id();
-        let unplaced = |open: &OpenRequest| -> Vec<String> {
-            let fields = open.request.fields.iter().zip(&open.entry.paths);
-            fields
-                .filter(|(_, path)| path.is_none())
-                .map(|(field, _)| self.mapped(field).clone())
-                .collect()
+pub struct TableWork {
+    pub target: Arc<Target>,
+    pub open: Vec<OpenRequest>,
+    pub head: Arc<Head>,
+    /// Why nothing can be called erased here.
+    pub failure: Option<Error>,
+    /// For a dry run: the offsets that would go, by segment id.
+    pub matched: BTreeMap<u64, Vec<i64>>,
+}
+
+impl OpenRequest {
+    fn unplaced(&self) -> impl Iterator<Item = &str> {
+        let fields = self.request.fields.iter().zip(&self.entry.fields);
+        fields
+            .filter(|(_, state)| !state.is_found())
+            .map(|(name, _)| name.as_str())
+    }
+
+    fn change(&self, transition: Option<Transition>) -> RequestChange {
+        let request = self.id.map_or_else(
+            || RequestRef::New(self.entry.clone().into()),
+            RequestRef::Stored,
+        );
+        RequestChange {
+            request,
+            transition,
+        }
+    }
+
+    /// What to do about the segments that `search` looked at.
+    fn plan(&self, search: &Search, pass: Pass) -> Transition {
+        let place = |(name, state): (&String, &FieldState)| match state {
+            FieldState::Unseen => search.state_of(name),
+            known => known.clone(),
         };
-        let mut names = BTreeMap::<u64, BTreeSet<String>>::new();
-        for open in open.iter().filter(|open| open.entry.pass.is_none()) {
+        let fields: Vec<FieldState> = self
+            .request
+            .fields
+            .iter()
+            .zip(&self.entry.fields)
+            .map(place)
+            .collect();
+        let from = self.entry.scanned_below;
+        let can_match = fields.iter().all(FieldState::is_found)
+            || (self.request.predicate.is_some() && fields.iter().any(FieldState::is_found));
+        if can_match {
+            return Transition::Erase { from, fields, pass };
+        }
+        let missing = self
+            .request
+            .fields
+            .iter()
+            .zip(&fields)
+            .filter(|(_, state)| !state.is_found());
+        let doubts = search.unreadable(missing.map(|(name, _)| name.as_str()));
+        Transition::PassOver {
+            from,
+            below: pass.below,
+            fields,
+            doubts,
+        }
+    }
+}
+
+impl TableWork {
+    /// Makes the transitions in one commit, and refreshes the copies. Gives the head that has them.
+    pub async fn advance(
+        &mut self,
+        transition: impl Fn(usize, &OpenRequest) -> Option<Transition>,
+    ) -> Result<Arc<Head>> {
+        let changes: Vec<RequestChange> = self
+            .open
+            .iter()
+            .enumerate()
+            .map(|(at, open)| open.change(transition(at, open)))
+            .collect();
+        if self.target.effect == Effect::Count {
+            for (open, change) in self.open.iter_mut().zip(changes) {
+                change
+                    .transition
+                    .iter()
+                    .for_each(|transition| open.entry.apply(transition, 0));
+            }
+            return Ok(self.head.clone());
+        }
+        let landed = self.target.table.advance_requests(&changes).await?;
+        for (open, Numbered { id, item }) in self.open.iter_mut().zip(landed.output) {
+            (open.id, open.entry) = (Some(id), item);
+        }
+        Ok(landed.head)
+    }
+
+    /// Raises one ticket for the requests that need it.
+    pub async fn take(&mut self, rescan: Rescan) -> Result<()> {
+        let at = self.target.run.started_at;
+        self.head = self
+            .advance(|_, open| {
+                Some(Transition::Take {
+                    field_count: open.request.fields.len(),
+                    rescan,
+                    at,
+                })
+            })
+            .await?;
+        Ok(())
+    }
+
+    /// Finds the fields that are not placed yet, and sets each request a pass over the segments up to `head`.
+    pub async fn plan(&mut self, shares: u32) -> Result<()> {
+        let (target, below) = (self.target.clone(), self.head.segments.next_id());
+        let needs_plan =
+            |open: &OpenRequest| open.entry.pass.is_none() && open.entry.scanned_below <= below;
+        let mut names = BTreeMap::<u64, BTreeSet<&str>>::new();
+        for open in self.open.iter().filter(|open| needs_plan(open)) {
             names
                 .entry(open.entry.scanned_below)
                 .or_default()
-                .extend(unplaced(open));
+                .extend(open.unplaced());
         }
         let mut searches = BTreeMap::new();
         for (from, names) in names {
-            searches.insert(from, self.search(names, head, from..below, observed).await?);
+            searches.insert(from, target.search(&names, &self.head, from..below).await?);
         }
-        self.update(open, |request, entry| {
-            let unplanned = entry.state == RequestState::Processing && entry.pass.is_none();
-            if let Some(search) = searches.get(&entry.scanned_below).filter(|_| unplanned) {
-                self.place(
-                    request,
-                    entry,
-                    search,
-                    Pass {
-                        below,
-                        shares,
-                        done: BTreeSet::new(),
-                    },
-                );
-            }
-        })
-        .await
+        let pass = Pass {
+            below,
+            shares,
+            done: BTreeSet::new(),
+        };
+        let plan = |_, open: &OpenRequest| {
+            Some(
+                open.plan(
+                    searches
+                        .get(&open.entry.scanned_below)
+                        .filter(|_| needs_plan(open))?,
+                    pass.clone(),
+                ),
+            )
+        };
+        self.advance(plan).await.map(drop)
     }
 
-    fn place(&self, request: &Request, entry: &mut LedgerEntry, search: &Search, pass: Pass) {
-        let before = entry.paths.clone();
-        for (field, path) in request.fields.iter().zip(&mut entry.paths) {
-            *path = path
-                .take()
-                .or_else(|| search.found.get(self.mapped(field)).cloned());
-        }
-        let ambiguous = request
-            .fields
-            .iter()
-            .position(|field| search.ambiguous.contains(self.mapped(field)));
-        entry.ambiguous_field = entry.ambiguous_field.or(ambiguous);
-        let placed = entry.paths.iter().filter(|path| path.is_some()).count();
-        if request.predicate.is_some() && entry.paths != before {
-            // `IS NULL` also holds for the records from before a field first appeared.
-            (entry.scanned_below, entry.undecodable_records) = (0, 0);
-        }
-        if entry.scanned_below >= pass.below {
-            return;
-        }
-        if placed == entry.paths.len() || (request.predicate.is_some() && placed > 0) {
-            entry.pass = Some(pass);
-        } else {
-            // The search has read these segments whole, and no record that it could read has the fields.
-            entry.undecodable_records += search.undecodable;
-            entry.scanned_below = pass.below;
-        }
-    }
-
-    /// Does the shares of each pass that are not done: only `only`, or all of them. Gives the damage that it met.
+    /// Does the shares of each pass that are not done: only `only`, or all of them.
     pub async fn erase(
-        &self,
-        open: &mut [OpenRequest<'_>],
+        &mut self,
         only: Option<Share>,
         committed: &(dyn Fn(&Head) + Sync),
-    ) -> Result<Option<Error>> {
+    ) -> Result<()> {
         let mut passes = BTreeMap::<(u64, Pass), Vec<usize>>::new();
-        for (position, OpenRequest { entry, .. }) in open.iter().enumerate() {
-            entry.pass.iter().for_each(|pass| {
+        for (position, OpenRequest { entry, .. }) in self.open.iter().enumerate() {
+            if let Some(pass) = &entry.pass {
                 passes
                     .entry((entry.scanned_below, pass.clone()))
                     .or_default()
-                    .push(position)
-            });
+                    .push(position);
+            }
         }
-        let mut damage = None;
         for ((from, pass), members) in passes {
-            let mine = |index: &u32| {
+            let is_mine = |index: &u32| {
                 !pass.done.contains(index)
                     && only.is_none_or(|share| share.contains((*index).into()))
             };
-            let shares: BTreeSet<u32> = (0..pass.shares).filter(mine).collect();
-            let head = self.table.existing_head().await?;
+            let shares: BTreeSet<u32> = (0..pass.shares).filter(is_mine).collect();
+            let head = self.target.table.existing_head().await?;
             let in_share = |id: u64| shares.contains(&((id % u64::from(pass.shares)) as u32));
             let segments = self
+                .target
                 .table
                 .segments(&head, from..pass.below, |live| in_share(live.id))
                 .await?;
-            let requests: Vec<_> = members
-                .iter()
-                .map(|at| (open[*at].request, &open[*at].entry.paths[..]))
-                .collect();
-            let scan = Scan {
-                target: self.with_schemas_of(&head).await?,
-                matcher: Matcher::new(&self.projection, &requests)?,
-                entries: Some(members.iter().map(|at| open[*at].id).collect()),
-            };
-            let scanned = scan.run(segments, committed).await?;
+            let scanned = self
+                .scan_for(&members, &head)
+                .await?
+                .run(segments, committed)
+                .await?;
+            scanned.matched.into_iter().for_each(|(segment, offsets)| {
+                self.matched.entry(segment).or_default().extend(offsets)
+            });
             if scanned.damage.is_some() {
-                damage = scanned.damage;
+                self.failure = scanned.damage;
                 continue;
             }
-            let counts: BTreeMap<_, _> = members
-                .iter()
-                .enumerate()
-                .map(|(n, at)| {
-                    (
-                        &open[*at].request.version,
-                        scanned.undecodable.get(&n).copied(),
-                    )
+            let done = |at: usize, _: &OpenRequest| {
+                let doubts = scanned
+                    .doubts
+                    .get(&members.binary_search(&at).ok()?)
+                    .cloned()
+                    .unwrap_or_default();
+                Some(Transition::Scanned {
+                    from,
+                    pass: pass.clone(),
+                    shares: shares.clone(),
+                    doubts,
                 })
-                .collect();
-            self.update(open, |request, entry| {
-                let same_pass = entry.pass.as_mut().filter(|now| {
-                    (entry.scanned_below, now.below, now.shares) == (from, pass.below, pass.shares)
-                });
-                let Some((now, undecodable)) = same_pass.zip(counts.get(&request.version)) else {
-                    return;
-                };
-                // Another pod may have done the same shares meanwhile.
-                entry.undecodable_records += undecodable
-                    .filter(|_| !shares.is_subset(&now.done))
-                    .unwrap_or(0);
-                now.done.extend(&shares);
-                if now.done.len() == now.shares as usize {
-                    (entry.scanned_below, entry.pass) = (pass.below, None);
-                }
-            })
-            .await?;
+            };
+            self.advance(done).await?;
         }
-        Ok(damage)
+        Ok(())
     }
 
-    /// Takes the requests on, each with its ledger id if it has one.
-    pub async fn open<'a>(
-        &self,
-        requests: &[(&'a Request, Option<u64>)],
-        rescan: Rescan,
-    ) -> Result<Landed<Vec<OpenRequest<'a>>>> {
-        let wanted = |(request, id): &(&Request, Option<u64>)| WantedRequest {
-            id: *id,
-            new_entry: self.new_entry(request),
-            field_count: request.fields.len(),
-        };
-        let wanted: Vec<_> = requests.iter().map(wanted).collect();
-        let Landed { output, head } = self
-            .table
-            .take_requests(&wanted, rescan, self.run.started_at)
-            .await?;
-        let open = requests
+    async fn scan_for(&self, members: &[usize], head: &Arc<Head>) -> Result<Scan> {
+        let members: Vec<&OpenRequest> = members.iter().map(|at| &self.open[*at]).collect();
+        let placed: Vec<_> = members
             .iter()
-            .zip(output)
-            .map(|((request, _), Numbered { id, item })| OpenRequest {
-                request,
-                id,
-                entry: item,
-            });
-        Ok(Landed {
-            output: open.collect(),
-            head,
+            .map(|open| PlacedRequest {
+                request: &open.request,
+                fields: &open.entry.fields,
+                limit: open.entry.limit.as_ref(),
+            })
+            .collect();
+        let (matcher, entries) = (
+            Matcher::new(&placed)?,
+            members.iter().filter_map(|open| open.id).collect(),
+        );
+        Ok(Scan {
+            target: self.target.clone(),
+            schemas: self.target.schemas(head).await?,
+            matcher,
+            entries,
         })
     }
 
-    fn new_entry(&self, request: &Request) -> LedgerEntry {
-        LedgerEntry {
-            file: request.version.clone(),
-            sha256: request.sha256.clone(),
-            task: self.run.task.clone(),
-            // Like a failed one, it is yet to be scanned from the start.
-            state: RequestState::Failed,
-            first_seen_at: now_millis(),
-            mappings: self.mappings_digest(),
-            rows_skipped: request.rows_skipped,
-            ..LedgerEntry::default()
-        }
-    }
-
-    /// Fails those of these entries that are being processed.
-    pub async fn close(&self, ids: Vec<u64>) -> Result<()> {
-        let close = |_, entry: &mut LedgerEntry| {
-            if entry.state == RequestState::Processing {
-                entry.state = RequestState::Failed;
-            }
+    /// Whether some request has yet to be scanned for in a segment of `head`.
+    pub fn is_behind(&self) -> bool {
+        let is_behind = |open: &OpenRequest| {
+            open.entry.state.is_open() && open.entry.scanned_below < self.head.segments.next_id()
         };
-        if ids.is_empty() {
-            Ok(())
-        } else {
-            self.table.change_requests(&ids, close).await.map(drop)
-        }
+        self.failure.is_none() && self.open.iter().any(is_behind)
     }
 
-    /// Changes the entries in one commit, and refreshes the copies.
-    pub async fn update(
-        &self,
-        open: &mut [OpenRequest<'_>],
-        change: impl Fn(&Request, &mut LedgerEntry) + Sync,
-    ) -> Result<()> {
-        let ids: Vec<u64> = open.iter().map(|open| open.id).collect();
-        let entries = self
-            .table
-            .change_requests(&ids, |at, entry| change(open[at].request, entry))
-            .await?;
-        open.iter_mut()
-            .zip(entries)
-            .for_each(|(open, entry)| open.entry = entry);
-        Ok(())
+    pub async fn sweep(&mut self) -> Result<()> {
+        let covered = self.head.segments.next_id();
+        let changes: Vec<_> = self
+            .open
+            .iter()
+            .map(|open| open.change(Some(Transition::Sweep { covered })))
+            .collect();
+        match self.target.table.sweep_for_erasure(&changes).await {
+            Err(error) if matches!(error.kind, ErrorKind::StorageRefused | ErrorKind::Damaged) => {
+                self.failure = Some(error.at(
+                    "replaced objects are still there (is deleting denied, or Object Lock on?)",
+                ));
+                Ok(())
+            }
+            swept => swept,
+        }
     }
 }

@@ -3,57 +3,56 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::history::{Ending, History, Terms};
 use super::settings::{Requests, Scope};
 use super::target::Target;
 use super::task::Purge;
 use crate::archive::{
-    ArchiveTable, FileVersion, FoundTable, Head, LedgerEntry, Owner, RequestState,
+    FileVersion, FoundTable, Head, LedgerEntry, Numbered, Owner, RequestChange, RequestRef,
+    RequestState, Transition,
 };
-use crate::error::{Result, failure};
+use crate::error::{Result, failure, invalid};
 use crate::input::InputFile;
+use crate::support::text::suggest;
 
+#[derive(Clone, Default)]
 pub struct ListedRequest {
     pub version: FileVersion,
     /// None for a predicate.
     pub file: Option<InputFile>,
-    /// Whether some table has it as processed, which means that its fields were confirmed.
-    pub confirmed: bool,
+    /// The positions of the fields that some table has a receipt for, and whether one has it for them all.
+    pub seen_fields: BTreeSet<usize>,
+    pub whole_somewhere: bool,
     pub processing: bool,
     pub failed_before: bool,
-    /// Whether some table is yet to process it for the first time.
+    /// Whether some table is yet to process it.
     pub outstanding: bool,
-    processed_at: i64,
+    processed_at: Option<i64>,
+}
+
+/// A file to work on in one table.
+pub struct Todo {
+    /// None if the ledger does not have the entry yet.
+    pub id: Option<u64>,
+    pub entry: Box<LedgerEntry>,
 }
 
 pub struct SurveyedTable {
-    pub target: Target,
+    pub target: Arc<Target>,
     pub head: Arc<Head>,
-    /// The files to work on, by position, each with its ledger id if it has one.
-    pub todo: BTreeMap<usize, Option<u64>>,
-    /// No segment with a lower id needs a scan.
-    pub scan_from: u64,
-    /// Entries that this task left as being processed, and whose files are gone.
-    abandoned: Vec<(u64, String)>,
+    /// By the file's position.
+    pub todo: BTreeMap<usize, Todo>,
+    abandoned: Vec<Numbered<LedgerEntry>>,
 }
 
 #[derive(Default)]
 pub struct Survey {
     pub files: Vec<ListedRequest>,
     pub tables: Vec<SurveyedTable>,
-    /// Versions that are not in the directory any more, and when each was processed; None if it was not everywhere.
-    history: HashMap<FileVersion, Option<i64>>,
+    /// Versions that are not in the directory any more, each with its worst ending in any table.
+    past: HashMap<FileVersion, Ending>,
     pub records_purged: u64,
     pub watermark: i64,
-}
-
-/// The most that counts for a file that has several entries in one table.
-fn rank(entry: &LedgerEntry, task: &str) -> u8 {
-    match entry.state {
-        RequestState::Processing if entry.task == task => 3,
-        RequestState::Processed => 2,
-        RequestState::Processing => 1,
-        RequestState::Failed => 0,
-    }
 }
 
 impl Purge {
@@ -107,55 +106,48 @@ impl Purge {
         Ok(tables)
     }
 
-    pub(super) async fn list(&self) -> Result<Vec<(FileVersion, Option<InputFile>)>> {
+    pub(super) async fn list(&self) -> Result<Vec<ListedRequest>> {
+        let listed = |version: &FileVersion, file| ListedRequest {
+            version: version.clone(),
+            file,
+            ..ListedRequest::default()
+        };
         Ok(match &self.settings.requests {
             Requests::Files(directory) => directory
                 .list()
                 .await?
-                .into_iter()
-                .map(|file| (file.version.clone(), Some(file)))
+                .iter()
+                .map(|file| listed(&file.version, Some(file.clone())))
                 .collect(),
-            Requests::Predicate { version, .. } => vec![(version.clone(), None)],
+            Requests::Predicate { version, .. } => vec![listed(version, None)],
         })
     }
 
-    pub(super) async fn survey(
-        &self,
-        listing: &[(FileVersion, Option<InputFile>)],
-    ) -> Result<Survey> {
-        let listed = |(version, file): &(FileVersion, Option<InputFile>)| ListedRequest {
-            version: version.clone(),
-            file: file.clone(),
-            confirmed: false,
-            processing: false,
-            failed_before: false,
-            outstanding: false,
-            processed_at: 0,
-        };
+    pub(super) async fn survey(&self, listing: &[ListedRequest]) -> Result<Survey> {
         let mut survey = Survey {
-            files: listing.iter().map(listed).collect(),
+            files: listing.to_vec(),
             ..Survey::default()
         };
-        let positions: HashMap<&FileVersion, usize> = listing
-            .iter()
-            .enumerate()
-            .map(|(at, (version, _))| (version, at))
-            .collect();
-        for FoundTable { table, head } in self.tables().await? {
-            let surveyed = self
-                .survey_table(table, head, &positions, &mut survey)
-                .await?;
+        let positions: HashMap<&FileVersion, usize> =
+            listing.iter().map(|file| &file.version).zip(0..).collect();
+        let tables = self.tables().await?;
+        self.check_mappings(&tables)?;
+        for found in tables {
+            let surveyed = self.survey_table(found, &positions, &mut survey).await?;
             survey.tables.push(surveyed);
         }
         for SurveyedTable { head, todo, .. } in &mut survey.tables {
             // A table that began after a file was processed holds only later data.
-            let later = |file: &ListedRequest| {
-                file.confirmed && !self.settings.persistent && (head.created_at > file.processed_at)
+            let is_later = |file: &ListedRequest| {
+                !self.settings.persistent
+                    && file.processed_at.is_some_and(|at| head.created_at > at)
             };
-            todo.retain(|at, id| id.is_some() || !later(&survey.files[*at]));
-            todo.iter()
-                .filter(|(_, id)| id.is_none())
-                .for_each(|(at, _)| survey.files[*at].outstanding = true);
+            todo.retain(|at, todo| {
+                todo.id.is_some() || todo.entry.limit.is_some() || !is_later(&survey.files[*at])
+            });
+            for (at, todo) in todo {
+                survey.files[*at].outstanding |= todo.entry.state != RequestState::Processed;
+            }
         }
         if survey.tables.is_empty() {
             survey
@@ -166,122 +158,137 @@ impl Purge {
         Ok(survey)
     }
 
+    /// Selectors can choose a misspelt name too, so only the tables show that a mapping's topic is one.
+    fn check_mappings(&self, tables: &[FoundTable]) -> Result<()> {
+        let names: Vec<&String> = tables.iter().map(|found| &found.table.name).collect();
+        match self
+            .settings
+            .mappings
+            .iter()
+            .find(|mapping| !names.is_empty() && !names.contains(&&mapping.topic))
+        {
+            Some(stray) => Err(invalid!(
+                "fieldMappings: `{}` is not among the topics that this task erases from{}",
+                stray.topic,
+                suggest(&stray.topic, names)
+            )),
+            None => Ok(()),
+        }
+    }
+
     async fn survey_table(
         &self,
-        table: Arc<ArchiveTable>,
-        head: Arc<Head>,
+        FoundTable { table, head }: FoundTable,
         positions: &HashMap<&FileVersion, usize>,
         survey: &mut Survey,
     ) -> Result<SurveyedTable> {
-        let (settings, task) = (&self.settings, &self.run.task);
-        let mappings = settings
-            .mappings
-            .iter()
-            .filter(|mapping| mapping.topic == table.name);
-        let mut target = Target {
+        let (settings, projection) = (&self.settings, head.projection()?);
+        let mappings = settings.mappings_of(&table.name);
+        let (terms, mut history) = (
+            Terms::new(&self.run.task, &mappings, settings),
+            History::default(),
+        );
+        let note = |_: &Head, id, item: LedgerEntry| {
+            let position = positions.get(&item.file).copied();
+            history.note(Numbered { id, item }, position, &terms, &projection);
+        };
+        table
+            .walk(&head, |head| &head.ledger, 0..u64::MAX, note)
+            .await?;
+        let todo = survey
+            .files
+            .iter_mut()
+            .enumerate()
+            .filter_map(|(at, file)| Some((at, self.todo(at, file, &mut history, &terms, &head)?)))
+            .collect();
+        survey.records_purged += history.records_purged;
+        survey.watermark = survey.watermark.max(history.last_taken_at);
+        for (version, ending) in history.past {
+            survey
+                .past
+                .entry(version)
+                .and_modify(|worst| *worst = ending.min(*worst))
+                .or_insert(ending);
+        }
+        let target = Target {
             run: self.run.clone(),
-            projection: head.projection()?,
-            decoder: table.decoder(&head).await?,
+            effect: self.effect(),
+            projection,
             spool: self.spool.clone(),
-            mappings: mappings
-                .map(|mapping| (mapping.field.to_lowercase(), mapping.path.clone()))
-                .collect(),
-            confirmed_paths: Arc::default(),
+            mappings,
+            confirmed_paths: history.confirmed_paths,
             has_backup: !head.is_offline()
                 && settings
                     .backups
                     .iter()
                     .any(|backup| backup.chooses(&table.name)),
+            loaded_schemas: Default::default(),
             table,
         };
-        let digest = target.mappings_digest();
-        let mut paths = BTreeSet::new();
-        let mut abandoned = Vec::new();
-        let mut past = HashMap::<FileVersion, Option<i64>>::new();
-        let mut best = HashMap::<usize, (u8, u64, RequestState, u64, i64)>::new();
-        let visit = |_: &Head, id, entry: LedgerEntry| {
-            paths.extend(
-                entry
-                    .paths
-                    .iter()
-                    .flatten()
-                    .filter(|path| {
-                        target.projection.column(path).is_none() && entry.records_purged > 0
-                    })
-                    .cloned(),
-            );
-            if entry.task == *task {
-                survey.records_purged += entry.records_purged;
-                survey.watermark = survey.watermark.max(entry.taken_at);
-            }
-            let own_open = rank(&entry, task) == 3;
-            let processed_at = entry
-                .processed_at
-                .filter(|_| entry.state == RequestState::Processed);
-            let seen = (
-                rank(&entry, task),
-                id,
-                entry.state,
-                entry.scanned_below,
-                entry.processed_at.unwrap_or(0),
-            );
-            match positions
-                .get(&entry.file)
-                .filter(|_| entry.mappings == digest)
-            {
-                Some(at) if best.get(at).is_none_or(|best| best.0 < seen.0) => {
-                    best.extend([(*at, seen)])
-                }
-                _ if own_open => abandoned.push((id, entry.file.uri)),
-                None if entry.task == *task => {
-                    let known = past.entry(entry.file).or_default();
-                    *known = processed_at.max(*known);
-                }
-                _ => {}
-            }
-        };
-        target
-            .table
-            .walk(&head, |head| &head.ledger, 0..u64::MAX, visit)
-            .await?;
-        target.confirmed_paths = paths.into();
-        for (version, processed_at) in past {
-            let known = survey.history.entry(version).or_insert(processed_at);
-            *known = known.zip(processed_at).map(|(a, b)| a.max(b));
-        }
-
-        let (mut todo, mut scan_from) = (BTreeMap::new(), head.segments.next_id());
-        for (at, file) in survey.files.iter_mut().enumerate() {
-            let (id, state, scanned_below, processed_at) =
-                best.get(&at).map_or((None, None, 0, 0), |seen| {
-                    (Some(seen.1), Some(seen.2), seen.3, seen.4)
-                });
-            let processed = state == Some(RequestState::Processed);
-            let again = settings.persistent
-                && (scanned_below < head.segments.next_id() || self.reads_clock());
-            file.confirmed |= processed;
-            file.outstanding |= !processed && id.is_some();
-            file.processing |= state == Some(RequestState::Processing);
-            file.failed_before |= state == Some(RequestState::Failed);
-            file.processed_at = file.processed_at.max(processed_at);
-            if !processed || again {
-                todo.insert(at, id);
-                scan_from = scan_from.min(
-                    if state == Some(RequestState::Failed) || self.reads_clock() {
-                        0
-                    } else {
-                        scanned_below
-                    },
-                );
-            }
-        }
         Ok(SurveyedTable {
-            target,
+            target: target.into(),
             head,
             todo,
-            scan_from,
-            abandoned,
+            abandoned: history.abandoned,
         })
+    }
+
+    /// Also notes in `file` what this table knows of it.
+    fn todo(
+        &self,
+        at: usize,
+        file: &mut ListedRequest,
+        history: &mut History,
+        terms: &Terms,
+        head: &Head,
+    ) -> Option<Todo> {
+        let (persistent, receipt) = (self.settings.persistent, history.receipts.remove(&at));
+
+        file.processed_at = file
+            .processed_at
+            .max(receipt.as_ref().map(|receipt| receipt.processed_at));
+        let limit = receipt
+            .map(|receipt| receipt.end_offsets)
+            .filter(|_| !persistent);
+        let current = history.current.remove(&at);
+        let Some(Numbered { id, item: entry }) = current else {
+            return Some(Todo {
+                id: None,
+                entry: terms.new_entry(&file.version, limit).into(),
+            });
+        };
+        file.processing |= entry.state.is_open();
+        file.failed_before |= entry.state == RequestState::Failed;
+        if entry.processed_at.is_some() {
+            file.seen_fields.extend(
+                (0..)
+                    .zip(&entry.fields)
+                    .filter(|(_, state)| state.is_found())
+                    .map(|(field, _)| field),
+            );
+            file.whole_somewhere |= entry.has_all_fields();
+        }
+        let again =
+            persistent && (entry.scanned_below < head.segments.next_id() || self.reads_clock());
+        (entry.state != RequestState::Processed || again).then(|| Todo {
+            id: Some(id),
+            entry: entry.into(),
+        })
+    }
+}
+
+impl SurveyedTable {
+    async fn close(&self, ids: impl Iterator<Item = u64>, transition: Transition) -> Result<()> {
+        let changes: Vec<_> = ids
+            .map(|id| RequestChange {
+                request: RequestRef::Stored(id),
+                transition: Some(transition.clone()),
+            })
+            .collect();
+        if !changes.is_empty() {
+            self.target.table.advance_requests(&changes).await?;
+        }
+        Ok(())
     }
 }
 
@@ -289,21 +296,20 @@ impl Survey {
     /// The URIs that every table has processed, oldest first.
     pub fn processed(&self) -> Vec<String> {
         let mut times: HashMap<&str, i64> = HashMap::new();
-        for (version, time) in self
-            .history
-            .iter()
-            .filter_map(|(version, time)| Some((version, (*time)?)))
-        {
-            times
-                .entry(&version.uri)
-                .and_modify(|newest| *newest = time.max(*newest))
-                .or_insert(time);
+        for (version, ending) in &self.past {
+            if let Ending::Processed { at } = ending {
+                times
+                    .entry(&version.uri)
+                    .and_modify(|newest| *newest = *at.max(newest))
+                    .or_insert(*at);
+            }
         }
         for file in &self.files {
             // An earlier version's success says nothing of the one that is there now.
             times.remove(file.version.uri.as_str());
             times.extend(
-                (!file.outstanding).then_some((file.version.uri.as_str(), file.processed_at)),
+                (!file.outstanding)
+                    .then_some((file.version.uri.as_str(), file.processed_at.unwrap_or(0))),
             );
         }
         let by_time: BTreeSet<(i64, &str)> =
@@ -311,34 +317,48 @@ impl Survey {
         by_time.into_iter().map(|(_, uri)| uri.to_owned()).collect()
     }
 
+    /// The URIs of the versions that went away before they had a receipt, oldest first.
+    pub fn withdrawn(&self) -> Vec<String> {
+        let versions = self
+            .past
+            .iter()
+            .filter(|(_, ending)| **ending == Ending::Withdrawn);
+        let by_time: BTreeSet<(i64, &String)> = versions
+            .map(|(version, _)| (version.modified_at, &version.uri))
+            .collect();
+        by_time.into_iter().map(|(_, uri)| uri.clone()).collect()
+    }
+
     /// Closes the entries of files that were taken on earlier, and cannot be read any more.
     pub async fn close_failed(&self, failed: &BTreeMap<FileVersion, String>) -> Result<()> {
-        for SurveyedTable { target, todo, .. } in &self.tables {
-            let stuck = todo.iter().filter(|(at, _)| {
-                self.files[**at].processing && failed.contains_key(&self.files[**at].version)
-            });
-            target
-                .close(stuck.filter_map(|(_, id)| *id).collect())
+        for table in &self.tables {
+            let stuck = table
+                .todo
+                .values()
+                .filter(|todo| todo.entry.state.is_open() && failed.contains_key(&todo.entry.file));
+            table
+                .close(stuck.filter_map(|todo| todo.id), Transition::Fail)
                 .await?;
         }
         Ok(())
     }
 
-    /// Closes the entries whose files are gone, or Restores would wait for them for ever. Gives the URIs that have
-    /// no newer version either.
-    pub async fn close_abandoned(&self) -> Result<BTreeSet<String>> {
+    /// Withdraws the entries that no file will take up, or Restores would wait for them for ever. Gives the URIs that
+    /// went away in the middle of their work, and have no newer version either.
+    pub async fn withdraw_abandoned(&self) -> Result<BTreeSet<String>> {
         let mut uris = BTreeSet::new();
-        for SurveyedTable {
-            target, abandoned, ..
-        } in self
-            .tables
-            .iter()
-            .filter(|table| !table.abandoned.is_empty())
-        {
-            target
-                .close(abandoned.iter().map(|(id, _)| *id).collect())
+        for table in &self.tables {
+            table
+                .close(
+                    table.abandoned.iter().map(|entry| entry.id),
+                    Transition::Withdraw,
+                )
                 .await?;
-            uris.extend(abandoned.iter().map(|(_, uri)| uri.clone()));
+            let open = table
+                .abandoned
+                .iter()
+                .filter(|entry| entry.item.state.is_open());
+            uris.extend(open.map(|entry| entry.item.file.uri.clone()));
         }
         for file in &self.files {
             uris.remove(&file.version.uri);

@@ -3,30 +3,41 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use tokio::sync::Mutex;
+
 use super::settings::RunInfo;
-use crate::archive::{ArchiveTable, Head, TaskRun};
+use crate::archive::{ArchiveTable, Head, Schemas, TaskRun};
 use crate::error::{Error, Result};
 use crate::store::Spool;
-use crate::support::text::fingerprint;
-use crate::table::decode::Decoder;
-use crate::table::{DataType, Projection};
+use crate::table::{DataType, Derivation, Projection};
 
-#[derive(Clone)]
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    Erase,
+    /// A dry run. It takes the same steps, with its ledger entries in memory, and writes nothing.
+    Count,
+}
+
 pub struct Target {
     pub table: Arc<ArchiveTable>,
     pub run: Arc<RunInfo>,
+    pub effect: Effect,
     pub projection: Arc<Projection>,
-    pub decoder: Decoder,
     pub spool: Arc<Spool>,
-    /// Paths by field name, in lower case.
-    pub mappings: BTreeMap<String, String>,
-    /// Paths that earlier requests found in the records, which may all be erased since.
-    pub confirmed_paths: Arc<BTreeSet<String>>,
+    /// Alternative paths, by field name in lower case.
+    pub mappings: BTreeMap<String, BTreeSet<String>>,
+    /// Paths by which earlier requests erased records. Those may have been the only ones to show them.
+    pub confirmed_paths: BTreeSet<String>,
     /// Whether a Backup of it exists, which must answer before a request is complete.
     pub has_backup: bool,
+    pub loaded_schemas: Mutex<Option<Arc<Schemas>>>,
 }
 
 impl Target {
+    pub fn name(&self) -> &str {
+        &self.table.name
+    }
+
     pub fn check_running(&self) -> Result<()> {
         if self.run.stop.is_cancelled() {
             Err(Error::interrupted())
@@ -42,10 +53,6 @@ impl Target {
         }
     }
 
-    pub fn mappings_digest(&self) -> Option<String> {
-        (!self.mappings.is_empty()).then(|| fingerprint(&self.mappings))
-    }
-
     pub fn known_names(&self) -> Vec<String> {
         let columns = self
             .projection
@@ -58,35 +65,56 @@ impl Target {
             .collect()
     }
 
-    /// The name to look for in this table.
-    pub fn mapped<'a>(&'a self, field: &'a String) -> &'a String {
-        self.mappings.get(&field.to_lowercase()).unwrap_or(field)
+    pub fn is_mapped(&self, field: &str) -> bool {
+        self.mappings.contains_key(&field.to_lowercase())
     }
 
-    pub fn data_type(&self, field: &String) -> Option<DataType> {
-        let name = self.mapped(field);
+    /// The names to look for in this table.
+    pub fn paths_of<'a>(&'a self, field: &'a str) -> Vec<&'a str> {
+        self.mappings
+            .get(&field.to_lowercase())
+            .map_or(vec![field], |paths| {
+                paths.iter().map(String::as_str).collect()
+            })
+    }
+
+    /// The column of this name, or else those that differ from it only in case.
+    pub fn columns_like(&self, name: &str) -> Vec<&Derivation> {
         let alike = || {
             self.projection
                 .visible()
                 .iter()
-                .find(|derivation| derivation.column.name.eq_ignore_ascii_case(name))
+                .filter(|derivation| derivation.column.name.to_lowercase() == name.to_lowercase())
+                .collect()
         };
         self.projection
             .column(name)
-            .or_else(alike)
-            .map(|derivation| derivation.column.data_type)
+            .map_or_else(alike, |exact| vec![exact])
     }
 
-    /// The backup may have saved schemas since this target was made.
-    pub async fn with_schemas_of(&self, head: &Arc<Head>) -> Result<Arc<Target>> {
-        let current = head.schema_ids.iter().all(|id| self.decoder.knows(*id));
-        Ok(Arc::new(Target {
-            decoder: if current {
-                self.decoder.clone()
-            } else {
-                self.table.decoder(head).await?
-            },
-            ..self.clone()
-        }))
+    pub fn data_types(&self, field: &str) -> Vec<DataType> {
+        let columns = self
+            .paths_of(field)
+            .into_iter()
+            .flat_map(|path| self.columns_like(path));
+        columns
+            .map(|derivation| derivation.column.data_type)
+            .collect()
+    }
+
+    /// All that `head` has. The backup may save more while a purge runs.
+    pub async fn schemas(&self, head: &Arc<Head>) -> Result<Arc<Schemas>> {
+        let mut loaded = self.loaded_schemas.lock().await;
+        if let Some(schemas) = loaded
+            .as_ref()
+            .filter(|schemas| schemas.counts().schema_count >= head.schemas.next_id())
+        {
+            return Ok(schemas.clone());
+        }
+        let schemas = match self.effect {
+            Effect::Erase => self.table.settled_schemas(head).await?,
+            Effect::Count => self.table.schemas(head).await?,
+        };
+        Ok(loaded.insert(schemas.into()).clone())
     }
 }

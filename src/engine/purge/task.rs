@@ -1,5 +1,6 @@
 //! A run of a purge task: what it was given, and what it shows of itself.
 
+use super::target::Effect;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -15,17 +16,11 @@ use crate::store::Spool;
 #[derive(Clone, Copy)]
 pub enum Step {
     /// Take the files on, and divide the scan if it is worth more than one pod. Otherwise, like `Complete`.
-    Plan {
-        most_pods: u32,
-        patience: Duration,
-    },
+    Plan { most_pods: u32, patience: Duration },
     /// One pod's part of the planned scan.
     Scan(Share),
     /// All that is left, waiting this long for the backups.
-    Complete {
-        patience: Duration,
-    },
-    DryRun,
+    Complete { patience: Duration },
 }
 
 pub struct Purge {
@@ -56,6 +51,14 @@ impl Purge {
 
     pub(super) fn reads_clock(&self) -> bool {
         matches!(&self.settings.requests, Requests::Predicate { parsed, .. } if parsed.reads_clock)
+    }
+
+    pub(super) fn effect(&self) -> Effect {
+        if self.settings.dry_run {
+            Effect::Count
+        } else {
+            Effect::Erase
+        }
     }
 
     pub fn state(&self) -> PurgeState {

@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use super::{IndexUse, Query};
+use super::explanation::IndexUse;
+use super::plan::Query;
 use crate::archive::LiveSegment;
 use crate::error::Result;
 use crate::segment::SegmentReader;
@@ -62,8 +63,18 @@ impl Query<'_> {
             return Ok(None);
         };
         let name = &derivation.column.name;
-        let holds_for = |value: Value| test.holds(&Value::Map(vec![(name.clone(), value)]));
-        let (literal, equality) = match test {
+        let holds_for = |value: Value| {
+            !matches!(
+                test.truth(&Value::Map(vec![(name.clone(), value)])),
+                Ok(None | Some(false))
+            )
+        };
+        let comparison = if let Expr::Strict(inner) = test {
+            inner
+        } else {
+            test
+        };
+        let (literal, equality) = match comparison {
             Expr::Compare(left, orderings, right) => match (&**left, &**right) {
                 (Expr::Field(_), Expr::Literal(value)) | (Expr::Literal(value), Expr::Field(_)) => {
                     (Some(value), **orderings == [Ordering::Equal])

@@ -2,6 +2,7 @@
 
 mod rebuild;
 
+use crate::archive::Schemas;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
@@ -16,7 +17,6 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::segment::{Recipe, RowCounts, SegmentWriter};
 use crate::store::Spool;
 use crate::support::text::list_some;
-use crate::table::decode::Decoder;
 use crate::table::{Codec, Projection};
 
 const STAMPS_PER_COMMIT: usize = 1000;
@@ -64,7 +64,7 @@ pub struct Refresh {
     /// The head at the start. An edit after it is for the next run.
     head: Arc<Head>,
     projection: Arc<Projection>,
-    decoder: Decoder,
+    schemas: Schemas,
     spool: Arc<Spool>,
     stop: CancellationToken,
 }
@@ -84,7 +84,7 @@ impl Refresh {
         stop: CancellationToken,
     ) -> Result<Arc<Refresh>> {
         let head = table.existing_head().await?;
-        let (projection, decoder) = (head.projection()?, table.decoder(&head).await?);
+        let (projection, schemas) = (head.projection()?, table.schemas(&head).await?);
         Ok(Arc::new(Refresh {
             table,
             run: TaskRun {
@@ -93,7 +93,7 @@ impl Refresh {
             },
             head,
             projection,
-            decoder,
+            schemas,
             spool: Spool::new()?,
             stop,
         }))
@@ -124,20 +124,23 @@ impl Refresh {
         Ok(Arc::new(BuildInfo::new(
             &recipe,
             RowCounts::default(),
-            &self.decoder,
+            self.schemas.counts(),
         )))
     }
 
     /// Splits off those whose bytes no edit can have affected, from those that must be read.
     fn sort_out(&self, stale: Vec<LiveSegment>) -> Result<(Vec<LiveSegment>, Vec<LiveSegment>)> {
-        let (target, schemas) = (self.target()?, self.decoder.schema_count());
+        let (target, schemas) = (self.target()?, self.schemas.counts());
         let same = |build: &BuildInfo| {
             (&build.shape, &build.derivations, &build.time)
                 == (&target.shape, &target.derivations, &target.time)
         };
-        Ok(stale
-            .into_iter()
-            .partition(|live| same(&live.build) && !live.build.misses_schemas(schemas)))
+        Ok(stale.into_iter().partition(|live| {
+            same(&live.build)
+                && !live
+                    .build
+                    .misses_schemas(schemas.schema_count, schemas.rename_count)
+        }))
     }
 
     pub fn pods(&self, stale: &[LiveSegment], most: u32) -> Result<u32> {
@@ -248,7 +251,8 @@ impl Refresh {
             self.head.version(),
             reader.layout().codec,
         )?;
-        let mut rebuilder = Rebuilder::new(&recipe, &live.build, reader.layout(), &self.decoder);
+        let mut rebuilder =
+            Rebuilder::new(&recipe, &live.build, reader.layout(), self.schemas.of(live));
         let mut writer = SegmentWriter::new(&recipe.layout, &self.spool);
         let leaves = reader.all_leaves();
         let mut groups = reader.read(&reader.all_groups(), &leaves);
@@ -263,7 +267,7 @@ impl Refresh {
         }
 
         let built = writer.finish(self.projection.definition.time.as_ref())?;
-        let mut build = BuildInfo::new(&recipe, rebuilder.counts, &self.decoder);
+        let mut build = BuildInfo::new(&recipe, rebuilder.counts, self.schemas.of(live));
         if rebuilder.only_copies_columns() {
             build.short_of_schemas = live.build.short_of_schemas;
         }

@@ -1,5 +1,7 @@
 //! JSON, with every digit of its numbers kept.
 
+use super::connect::ENVELOPE;
+use super::tagged::untag;
 use jiter::{Jiter, Peek};
 
 use super::wanted::WantedFields;
@@ -9,6 +11,8 @@ use crate::table::value::{Fault, Value};
 
 /// The deepest nesting that is read.
 pub const MOST_NESTING: usize = 100;
+/// The most values in one record of a binary format, where a few bytes can stand for very many.
+pub const MOST_VALUES: usize = 1_000_000;
 
 impl From<jiter::JiterError> for Fault {
     fn from(_: jiter::JiterError) -> Fault {
@@ -20,8 +24,16 @@ pub fn parse_json(bytes: &[u8]) -> Result<Value, Fault> {
     read(bytes, &WantedFields::All)
 }
 
-pub(super) fn object(bytes: &[u8], wanted: &WantedFields) -> Option<Value> {
-    read(&bytes[bom_length(bytes)..], wanted).ok()
+/// A payload. One that was serialized twice is a JSON string that holds the object.
+pub(super) fn document(bytes: &[u8], wanted: &WantedFields) -> Result<Value, Fault> {
+    match read(&bytes[bom_length(bytes)..], wanted)? {
+        Value::Text(inner) => read(inner.as_bytes(), wanted),
+        // Only all of its members tell Kafka Connect's envelope from a record with fields of those names.
+        object if ENVELOPE.iter().all(|name| object.get(name).is_some()) => {
+            read(&bytes[bom_length(bytes)..], &WantedFields::All)
+        }
+        other => Ok(other),
+    }
 }
 
 fn read(bytes: &[u8], wanted: &WantedFields) -> Result<Value, Fault> {
@@ -56,7 +68,9 @@ pub(super) fn value(
         }
         Peek::Object => {
             let mut entries = Vec::new();
-            let kept = |key: &str| wanted.contains(key).then(|| key.to_owned());
+            let kept = |key: &str| {
+                (wanted.contains(key) || ENVELOPE.contains(&key)).then(|| key.to_owned())
+            };
             let mut next = parser.known_object()?.map(kept);
             while let Some(key) = next {
                 let first = parser.peek()?;
@@ -68,7 +82,7 @@ pub(super) fn value(
                 }
                 next = parser.next_key()?.map(kept);
             }
-            Value::Map(entries)
+            untag(&entries).unwrap_or(Value::Map(entries))
         }
         _ => Value::number(
             std::str::from_utf8(parser.known_number_bytes(first)?).map_err(|_| Fault)?,

@@ -8,9 +8,17 @@ use super::wanted::WantedFields;
 use crate::error::Result;
 use crate::table::value::{Fault, Value};
 
+#[derive(Clone, Copy)]
+enum Member {
+    Wanted(usize),
+    Other,
+    /// The object may be Kafka Connect's envelope, whose fields are elsewhere.
+    Schema,
+}
+
 pub struct PlainFields<'n, 'a> {
     names: Vec<Option<&'n str>>,
-    members: Members<Option<usize>>,
+    members: Members<Member>,
     /// By position: a string with no escape in it, or else any other value.
     texts: Vec<Option<&'a [u8]>>,
     others: Vec<Value>,
@@ -54,12 +62,17 @@ impl<'n, 'a> PlainFields<'n, 'a> {
     }
 
     fn read_object(&mut self, payload: &'a [u8]) -> Result<(), Fault> {
-        let identify = |key: &str| self.names.iter().position(|name| *name == Some(key));
+        let identify = |key: &str| match self.names.iter().position(|name| *name == Some(key)) {
+            _ if key == "schema" => Member::Schema,
+            position => position.map_or(Member::Other, Member::Wanted),
+        };
         let length = self
             .members
-            .walk(payload, identify, |position, parser, first, bytes| {
-                let Some(position) = position else {
-                    return Ok(parser.known_skip(first)?);
+            .walk(payload, identify, |member, parser, first, bytes| {
+                let position = match member {
+                    Member::Wanted(position) => position,
+                    Member::Other => return Ok(parser.known_skip(first)?),
+                    Member::Schema => return Err(Fault),
                 };
                 if first != Peek::String {
                     self.texts[position] = None;

@@ -2,10 +2,26 @@
 
 use serde::{Deserialize, Serialize};
 
+#[derive(Clone, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(untagged)]
+pub enum SchemaId {
+    Number(u32),
+    Guid(String),
+}
+
+impl std::fmt::Display for SchemaId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            SchemaId::Number(number) => number.fmt(f),
+            SchemaId::Guid(guid) => guid.fmt(f),
+        }
+    }
+}
+
 /// A schema from a registry, with all that it refers to, so that the archive needs no registry.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct WriterSchema {
-    pub id: u32,
+    pub id: SchemaId,
     /// AVRO, PROTOBUF or JSON.
     pub format: String,
     pub text: String,

@@ -3,11 +3,27 @@
 use super::tree::Expr;
 use crate::error::Result;
 use crate::table::convert::DataType;
+use crate::table::decode::{parse_json, printable};
 use crate::table::value::{Fault, Value};
+use regex::Regex;
+use std::cmp::Ordering;
 
 /// What an expression is evaluated against.
 pub trait Fields {
     fn field(&self, name: &str) -> Result<Value, Fault>;
+
+    /// Whether the payload is plain text, as opposed to fields that cannot be read.
+    fn has_no_fields(&self) -> bool {
+        false
+    }
+}
+
+/// What a test makes of a value that it cannot judge.
+#[derive(Clone, Copy, PartialEq)]
+enum Rigor {
+    /// As in Pinot: the test is unknown, or uses the value's default.
+    Lenient,
+    Strict,
 }
 
 impl Expr {
@@ -15,33 +31,12 @@ impl Expr {
         Ok(match self {
             Expr::Literal(value) => value.clone(),
             Expr::Field(name) => row.field(name)?,
-            Expr::Call(function, arguments) => function.call(
-                &arguments
-                    .iter()
-                    .map(|argument| argument.evaluate(row))
-                    .collect::<Result<Vec<_>, _>>()?,
-            )?,
+            Expr::Call(function, arguments) => {
+                let values = arguments.iter().map(|argument| argument.evaluate(row));
+                function.call(values.collect::<Result<_, _>>()?)?
+            }
             Expr::Compare(left, orderings, right) => {
-                let left = left.evaluate(row)?;
-                // A long IN list is not copied for each row.
-                let right = if let Expr::Literal(value) = &**right {
-                    value
-                } else {
-                    &right.evaluate(row)?
-                };
-                if left
-                    .elements()
-                    .iter()
-                    .chain(right.elements().first())
-                    .any(|value| matches!(value, Value::Map(_)))
-                {
-                    return Err(Fault);
-                }
-                let pairs = left
-                    .elements()
-                    .iter()
-                    .flat_map(|a| right.elements().iter().map(move |b| (a, b)));
-                any(pairs.map(|(a, b)| a.compare(b).map(|ordering| orderings.contains(&ordering))))
+                compare(left, orderings, right, row, Rigor::Lenient)?
             }
             Expr::Like(text, pattern) => {
                 let matches = |value: &Value| {
@@ -50,6 +45,15 @@ impl Expr {
                 any(text.evaluate(row)?.elements().iter().map(matches))
             }
             Expr::IsNull(inner) => Value::Bool(inner.evaluate(row)?.is_null()),
+            Expr::Among(inner, literals) => literals
+                .contain(&inner.evaluate(row)?)?
+                .map_or(Value::Null, Value::Bool),
+            Expr::Strict(test) => test.evaluate_strictly(row)?,
+            Expr::Fill(name, transform) => match row.field(name) {
+                Ok(Value::Null) => transform.evaluate(row)?,
+                Err(Fault) if row.has_no_fields() => transform.evaluate(row)?,
+                own => own?,
+            },
             Expr::Not(inner) => inner
                 .truth(row)?
                 .map_or(Value::Null, |truth| Value::Bool(!truth)),
@@ -88,8 +92,28 @@ impl Expr {
                 ),
                 other => other,
             },
-            Expr::Unknown => return Err(Fault),
         })
+    }
+
+    fn evaluate_strictly(&self, row: &dyn Fields) -> Result<Value, Fault> {
+        let certain = |value: Value| {
+            if value.is_opaque() {
+                Err(Fault)
+            } else {
+                Ok(value)
+            }
+        };
+        match self {
+            Expr::Compare(left, orderings, right) => {
+                compare(left, orderings, right, row, Rigor::Strict)
+            }
+            Expr::Like(text, pattern) => {
+                let value = text.evaluate(row)?;
+                any_surely(value.elements().iter().map(|one| is_like(one, pattern)))
+            }
+            Expr::Cast(inner, _) => certain(inner.evaluate(row)?).and_then(|_| self.evaluate(row)),
+            other => certain(other.evaluate(row)?),
+        }
     }
 
     /// SQL's three-valued truth: None is unknown.
@@ -99,10 +123,90 @@ impl Expr {
             _ => None,
         })
     }
+}
 
-    pub fn holds(&self, row: &dyn Fields) -> bool {
-        self.truth(row) == Ok(Some(true))
+fn compare(
+    left: &Expr,
+    orderings: &[Ordering],
+    right: &Expr,
+    row: &dyn Fields,
+    rigor: Rigor,
+) -> Result<Value, Fault> {
+    let left = left.evaluate(row)?;
+    // A long IN list is not copied for each row.
+    let right = match right.literal() {
+        Some(value) => value,
+        None => &right.evaluate(row)?,
+    };
+    if left
+        .elements()
+        .iter()
+        .chain(right.elements().first())
+        .any(|value| matches!(value, Value::Map(_)))
+    {
+        return Err(Fault);
     }
+    let holds = |a: &Value, b: &Value| {
+        let ordering = if orderings == [Ordering::Equal] {
+            a.compare(b)
+        } else {
+            a.order(b)
+        };
+        match (ordering, rigor) {
+            (_, Rigor::Strict) if a.is_opaque() || b.is_opaque() => Err(Fault),
+            (None, Rigor::Strict) if a.is_filled() && b.is_filled() => Err(Fault),
+            _ => Ok(ordering.map(|ordering| orderings.contains(&ordering))),
+        }
+    };
+    any_surely(
+        left.elements()
+            .iter()
+            .flat_map(|a| right.elements().iter().map(move |b| holds(a, b))),
+    )
+}
+
+/// Text can hide from a pattern in another encoding, or behind JSON's escapes.
+fn is_like(value: &Value, pattern: &Regex) -> Result<Option<bool>, Fault> {
+    let unescaped = |text: &str| {
+        text.contains('\\')
+            && parse_json(text.as_bytes()).is_ok_and(|json| pattern.is_match(&json.to_json()))
+    };
+    match value.plain() {
+        Value::Null => Ok(None),
+        Value::Bytes(bytes) => {
+            let latin = encoding_rs::WINDOWS_1252
+                .decode_without_bom_handling(bytes)
+                .0;
+            let found =
+                pattern.is_match(&latin) || pattern.is_match(&String::from_utf8_lossy(bytes));
+            let is_legible = printable(bytes).is_some()
+                || (pattern.as_str().is_ascii() && printable(latin.as_bytes()).is_some());
+            if found || is_legible {
+                Ok(Some(found))
+            } else {
+                Err(Fault)
+            }
+        }
+        _ if value.is_opaque() => Err(Fault),
+        _ => {
+            let text = value.clone().into_text();
+            Ok(Some(pattern.is_match(&text) || unescaped(&text)))
+        }
+    }
+}
+
+/// Like [`any`]. A fault counts unless another is true.
+fn any_surely(truths: impl Iterator<Item = Result<Option<bool>, Fault>>) -> Result<Value, Fault> {
+    let mut fault = None;
+    let found = any(truths.map(|truth| {
+        truth.unwrap_or_else(|cause| {
+            fault = Some(cause);
+            None
+        })
+    }));
+    fault
+        .filter(|_| found != Value::Bool(true))
+        .map_or(Ok(found), Err)
 }
 
 /// True if any is, false if all are, and otherwise unknown.
@@ -137,6 +241,6 @@ fn connect(terms: &[Expr], decisive: bool, row: &dyn Fields) -> Result<Value, Fa
 
 impl Fields for Value {
     fn field(&self, name: &str) -> Result<Value, Fault> {
-        Ok(self.find(name).unwrap_or_default())
+        self.find(name).map(Option::unwrap_or_default)
     }
 }

@@ -1,5 +1,6 @@
 //! What a scalar function is.
 
+use crate::table::value::Meaning;
 use std::ops::RangeInclusive;
 
 use crate::error::Result;
@@ -83,12 +84,19 @@ impl Function {
         Ok(())
     }
 
-    pub(super) fn call(&self, arguments: &[Value]) -> Outcome {
+    /// What is computed from a value that could not be read is not to be trusted either.
+    pub(super) fn call(&self, arguments: Vec<Value>) -> Outcome {
+        let is_opaque = arguments.iter().any(Value::is_opaque);
+        let arguments: Vec<Value> = arguments.into_iter().map(Value::into_plain).collect();
         if !self.takes_null && arguments.iter().any(Value::is_null) {
-            Ok(Value::Null)
-        } else {
-            (self.body)(arguments)
+            return Ok(Value::Null);
         }
+        let result = (self.body)(&arguments)?;
+        Ok(if is_opaque {
+            Meaning::Opaque.of(result)
+        } else {
+            result
+        })
     }
 }
 

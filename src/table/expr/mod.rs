@@ -1,8 +1,10 @@
 //! SQL expressions, for transforms, filters, a purge's `where` and `query --where`.
 
+mod bind;
 mod evaluate;
 mod function;
 mod functions;
+mod literals;
 mod parse;
 #[cfg(test)]
 mod tests;
@@ -11,3 +13,5 @@ mod tree;
 pub use evaluate::Fields;
 pub use parse::{ParseError, Parsed};
 pub use tree::Expr;
+
+pub use bind::Operand;

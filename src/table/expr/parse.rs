@@ -1,5 +1,6 @@
 //! From SQL text to an [`Expr`]. Messages never quote a literal, since a purge's `where` holds personal data.
 
+use crate::table::moment::MILLISECOND;
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 use regex::RegexBuilder;
@@ -113,6 +114,12 @@ impl Expr {
     }
 }
 
+#[derive(PartialEq)]
+enum LetterCase {
+    Counts,
+    Ignored,
+}
+
 struct Translator {
     reads_clock: bool,
 }
@@ -181,36 +188,19 @@ impl Translator {
                 target: ast::InTarget::List(items),
                 negated,
                 ..
-            } => {
-                let literal = |item: Expr| {
-                    if let Expr::Literal(value) = item {
-                        Ok(value)
-                    } else {
-                        unsupported("IN with more than literals")
-                    }
-                };
-                let values = items
-                    .iter()
-                    .map(|item| self.expr(item).and_then(literal))
-                    .collect::<Result<_>>()?;
-                let any_of = Expr::Literal(Value::List(values));
-                negated_if(
-                    *negated,
-                    Expr::Compare(self.expr(expr)?.into(), &[Equal], any_of.into()),
-                )
-            }
+            } => negated_if(*negated, self.among(expr, items)?),
             Sql::Like {
                 negated,
                 expr,
                 pattern,
                 ..
-            } => negated_if(*negated, self.like(expr, pattern, false)?),
+            } => negated_if(*negated, self.like(expr, pattern, LetterCase::Counts)?),
             Sql::ILike {
                 negated,
                 expr,
                 pattern,
                 ..
-            } => negated_if(*negated, self.like(expr, pattern, true)?),
+            } => negated_if(*negated, self.like(expr, pattern, LetterCase::Ignored)?),
             Sql::Cast {
                 expr, data_type, ..
             } => Expr::Cast(self.expr(expr)?.into(), cast_type(&data_type.to_string())?),
@@ -219,23 +209,7 @@ impl Translator {
                 conditions,
                 else_result,
                 ..
-            } => {
-                let mut parts = Vec::new();
-                for branch in conditions {
-                    parts.push(match operand {
-                        Some(operand) => self.compare(operand, &[Equal], &branch.condition)?,
-                        None => self.expr(&branch.condition)?,
-                    });
-                    parts.push(self.expr(&branch.result)?);
-                }
-                parts.extend(
-                    else_result
-                        .as_deref()
-                        .map(|result| self.expr(result))
-                        .transpose()?,
-                );
-                Expr::Case(parts)
-            }
+            } => self.case(operand.as_deref(), conditions, else_result.as_deref())?,
             Sql::Function(ast::Function {
                 name,
                 args: FunctionArguments::List(list),
@@ -250,6 +224,40 @@ impl Translator {
             }
             _ => return unsupported("this kind of SQL expression"),
         })
+    }
+
+    fn among(&mut self, value: &Sql, items: &[Sql]) -> Result<Expr> {
+        let literal = |item: Expr| match item {
+            Expr::Literal(value) => Ok(value),
+            _ => unsupported("IN with more than literals"),
+        };
+        let values = items
+            .iter()
+            .map(|item| self.expr(item).and_then(literal))
+            .collect::<Result<_>>()?;
+        Ok(Expr::Compare(
+            self.expr(value)?.into(),
+            &[Equal],
+            Expr::Literal(Value::List(values)).into(),
+        ))
+    }
+
+    fn case(
+        &mut self,
+        operand: Option<&Sql>,
+        branches: &[ast::CaseWhen],
+        otherwise: Option<&Sql>,
+    ) -> Result<Expr> {
+        let mut parts = Vec::new();
+        for branch in branches {
+            parts.push(match operand {
+                Some(operand) => self.compare(operand, &[Equal], &branch.condition)?,
+                None => self.expr(&branch.condition)?,
+            });
+            parts.push(self.expr(&branch.result)?);
+        }
+        parts.extend(otherwise.map(|result| self.expr(result)).transpose()?);
+        Ok(Expr::Case(parts))
     }
 
     fn binary(&mut self, left: &Sql, operator: &BinaryOperator, right: &Sql) -> Result<Expr> {
@@ -284,7 +292,7 @@ impl Translator {
         ))
     }
 
-    fn like(&mut self, text: &Sql, pattern: &Sql, any_case: bool) -> Result<Expr> {
+    fn like(&mut self, text: &Sql, pattern: &Sql, case: LetterCase) -> Result<Expr> {
         let Expr::Literal(Value::Text(pattern)) = self.expr(pattern)? else {
             return unsupported("LIKE without a literal pattern");
         };
@@ -299,7 +307,7 @@ impl Translator {
             }
         }
         let regex = RegexBuilder::new(&format!("^(?s:{regex})$"))
-            .case_insensitive(any_case)
+            .case_insensitive(case == LetterCase::Ignored)
             .build();
         Ok(Expr::Like(
             self.expr(text)?.into(),
@@ -355,7 +363,9 @@ impl Translator {
             .to_zoned(jiff::tz::TimeZone::UTC)
             .checked_sub(span);
         let then = then.map_err(|_| ParseError::Syntax("ago() reaches too far back".into()))?;
-        Ok(Expr::Literal(Value::Int(then.timestamp().as_millisecond())))
+        Ok(Expr::Literal(Value::instant(
+            i128::from(then.timestamp().as_millisecond()) * MILLISECOND,
+        )))
     }
 }
 

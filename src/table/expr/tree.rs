@@ -1,8 +1,10 @@
 //! An expression, and what can be told of it without a row.
 
 use super::function::Function;
+use super::literals::Literals;
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use regex::Regex;
 
@@ -30,8 +32,12 @@ pub enum Expr {
     Comparable(Box<Expr>, DataType),
     /// Text cut at each `;`.
     Split(Box<Expr>),
-    /// A field that the table lacks. Nothing is known of it, not even that it is null.
-    Unknown,
+    /// The payload's field of this name, or where it has none, a transform.
+    Fill(String, Box<Expr>),
+    /// Equality with any of some literals, by the rules of a purge.
+    Among(Box<Expr>, Arc<Literals>),
+    /// A test that is a fault wherever it would otherwise be unknown for a value that is there.
+    Strict(Box<Expr>),
 }
 
 impl Expr {
@@ -55,10 +61,22 @@ impl Expr {
         }
     }
 
+    /// Whether no test inside it can turn a value that cannot be read into one that looks sound.
+    pub fn keeps_doubt(&self) -> bool {
+        match self {
+            Expr::Field(_) | Expr::Literal(_) => true,
+            Expr::Fill(_, inner) | Expr::Split(inner) => inner.keeps_doubt(),
+            Expr::Call(_, all) | Expr::Coalesce(all) => all.iter().all(Expr::keeps_doubt),
+            _ => false,
+        }
+    }
+
     pub fn fields(&self) -> BTreeSet<&str> {
         match self {
             Expr::Field(name) => [name.as_str()].into(),
-            Expr::Literal(_) | Expr::Unknown => BTreeSet::new(),
+            Expr::Literal(_) => BTreeSet::new(),
+            Expr::Fill(name, transform) => &transform.fields() | &[name.as_str()].into(),
+            Expr::Among(inner, _) | Expr::Strict(inner) => inner.fields(),
             Expr::Compare(left, _, right) => &left.fields() | &right.fields(),
             Expr::Like(inner, _) | Expr::Cast(inner, _) | Expr::Comparable(inner, _) => {
                 inner.fields()
@@ -72,9 +90,10 @@ impl Expr {
         }
     }
 
-    fn children(&mut self) -> Vec<&mut Expr> {
+    pub(super) fn children(&mut self) -> Vec<&mut Expr> {
         match self {
-            Expr::Field(_) | Expr::Literal(_) | Expr::Unknown => Vec::new(),
+            Expr::Field(_) | Expr::Literal(_) => Vec::new(),
+            Expr::Fill(_, inner) | Expr::Among(inner, _) | Expr::Strict(inner) => vec![inner],
             Expr::Compare(left, _, right) => vec![left, right],
             Expr::Like(inner, _) | Expr::Cast(inner, _) | Expr::Comparable(inner, _) => vec![inner],
             Expr::IsNull(inner) | Expr::Not(inner) | Expr::Split(inner) => vec![inner],
@@ -94,22 +113,9 @@ impl Expr {
             return replacement(name);
         }
         for child in self.children() {
-            *child = std::mem::replace(child, Expr::Unknown).replace_fields(replacement)?;
+            *child =
+                std::mem::replace(child, Expr::Literal(Value::Null)).replace_fields(replacement)?;
         }
         Ok(self)
-    }
-
-    /// Reads each literal that is compared with a column as that column's type, so that `'2026-01-01'` is a time.
-    pub fn type_literals(&mut self, type_of: &dyn Fn(&str) -> Option<DataType>) {
-        if let Expr::Compare(left, _, right) = self
-            && let (Expr::Field(name), Expr::Literal(value))
-            | (Expr::Literal(value), Expr::Field(name)) = (&mut **left, &mut **right)
-            && let Some(data_type) = type_of(name)
-        {
-            *value = data_type.comparable(std::mem::take(value));
-        }
-        self.children()
-            .into_iter()
-            .for_each(|child| child.type_literals(type_of));
     }
 }

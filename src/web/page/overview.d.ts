@@ -59,6 +59,8 @@ interface Status {
   oldestUnprocessedTime?: string;
   failedInputFiles?: { uri: string; reason: string }[];
   totalFailedInputFiles?: number;
+  withdrawnInputFiles?: string[];
+  totalWithdrawnInputFiles?: number;
   processingInputFiles?: string[];
   totalProcessingInputFiles?: number;
   processedInputFiles?: string[];

@@ -49,6 +49,7 @@ function inputFiles(status) {
     list("Failed files", status.failedInputFiles ?? [], status.totalFailedInputFiles, true),
     list("Files in progress", newestFirst(status.processingInputFiles), status.totalProcessingInputFiles),
     list("Processed files", newestFirst(status.processedInputFiles), status.totalProcessedInputFiles),
+    list("Withdrawn files", newestFirst(status.withdrawnInputFiles), status.totalWithdrawnInputFiles),
     list("Loaded files", newestFirst(status.loadedInputFiles), status.totalLoadedInputFiles),
   ];
 }

@@ -32,8 +32,10 @@ const CHANGED_LISTS: [ChangedList; 2] = [
 pub fn read_head<T: DeserializeOwned>(json: &str) -> Result<T> {
     let mut head: Json = serde_json::from_str(json)?;
     objects_at(&mut head, "/generations").for_each(migrate_generation);
+    migrate_schema_ids(&mut head);
     for build in members_at(&mut head, "/builds") {
         name_pair(build, "build", "segments");
+        distrust_columns(&mut build["build"]);
         members_at(build, "/build/indexes").for_each(|index| name_pair(index, "column", "type"));
     }
     if let Some(revision) = head.pointer_mut("/definition/revision/cluster") {
@@ -69,7 +71,31 @@ fn migrate_generation(generation: &mut Json) {
     }
 }
 
-/// 0 stood for no ticket, and an empty digest for no mappings.
+/// Schemas were kept by id alone, and the ids that were wanted likewise.
+fn migrate_schema_ids(head: &mut Json) {
+    let generations = head["generations"].as_array().map_or(0, Vec::len);
+    head["schemaOrigins"] = json!({"among": generations});
+    let wanted = head["wantedSchemas"].take();
+    if let Some(latest) = objects_at(head, "/generations")
+        .last()
+        .filter(|_| wanted.is_array())
+    {
+        latest["wantedSchemas"] = wanted;
+    }
+}
+
+/// Typed columns were derived by other rules, and perhaps with another generation's schema.
+fn distrust_columns(build: &mut Json) {
+    if build["derivations"]
+        .as_object()
+        .is_some_and(|columns| !columns.is_empty())
+    {
+        (build["derivations"], build["complete"]) = (json!({}), false.into());
+    }
+}
+
+/// 0 stood for no ticket, and an empty digest for no mappings. A receipt is marked as the first matcher's, and a
+/// request with none starts over under the present one.
 fn migrate_request(entry: &mut Json) {
     if entry["ticket"] == 0 {
         entry["ticket"] = Json::Null;
@@ -77,6 +103,22 @@ fn migrate_request(entry: &mut Json) {
     if entry["mappings"] == "" {
         entry["mappings"] = Json::Null;
     }
+    if entry["state"] == "Processing" {
+        entry["state"] = "Ticketed".into();
+    }
+    (entry["scannedBelow"], entry["pass"]) = (0.into(), Json::Null);
+    if entry["processedAt"].is_null() {
+        entry["matcher"] = 2.into();
+        return;
+    }
+    let field = |path: &mut Json| match path {
+        Json::Null => json!("unseen"),
+        path => json!({"found": [{"path": path}]}),
+    };
+    entry["fields"] = members_at(entry, "/paths").map(field).collect();
+    entry["doubts"] =
+        json!({"obstacles": {"payload": entry["undecodableRecords"].as_u64().unwrap_or(0)}});
+    (entry["matcher"], entry["lastProcessedAt"]) = (1.into(), entry["processedAt"].clone());
 }
 
 fn migrate_schema(schema: &mut Json) {

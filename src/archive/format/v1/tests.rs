@@ -1,5 +1,6 @@
 //! Each shape that format 1 stored. `e2e/local/test_format_*.py` open a whole archive that the release wrote.
 
+use crate::archive::ledger::LedgerEntry;
 use serde_json::{Value as Json, json};
 
 use super::{read_head, read_page};
@@ -46,8 +47,9 @@ fn both_kinds_of_revision_keep_their_numbers() {
 
 #[test]
 fn an_item_reads_the_same_from_head_and_from_a_page() {
-    let requests = json!({"0": {"ticket": 0, "mappings": ""}, "1": {"ticket": 4, "mappings": "ab"}, "2": null});
-    let migrated = json!({"0": {"ticket": null, "mappings": null}, "1": {"ticket": 4, "mappings": "ab"}, "2": null});
+    let requests = json!({"0": {"ticket": 0, "mappings": "", "state": "Processing", "scannedBelow": 5}, "2": null});
+    let started_over = json!({"ticket": null, "mappings": null, "state": "Ticketed", "scannedBelow": 0, "pass": null, "matcher": 2});
+    let migrated = json!({"0": started_over, "2": null});
     let schemas = json!({"0": {"id": 3, "references": [["common.proto", "syntax"]]}});
     let named = json!({"0": {"id": 3, "references": [{"name": "common.proto", "text": "syntax"}]}});
     for (list, stored, expected) in [("ledger", requests, migrated), ("schemas", schemas, named)] {
@@ -70,5 +72,28 @@ fn a_branch_of_a_changed_list_is_left_alone() {
     assert_eq!(
         read_page::<Json>("ledger-branch.s0.0.zst", branch.to_string().as_bytes()).unwrap(),
         branch
+    );
+}
+
+#[test]
+fn what_the_first_matcher_concluded_is_not_trusted() {
+    let receipt = json!({"state": "Processed", "processedAt": 9, "paths": ["id", null], "undecodableRecords": 3});
+    let build = json!([{"complete": true, "derivations": {"id": "ab"}}, 1]);
+    let mut migrated =
+        head(&json!({"ledger": {"recent": {"0": receipt}}, "builds": {"1f": build}}));
+    let entry: LedgerEntry =
+        serde_json::from_value(migrated["ledger"]["recent"]["0"].take()).unwrap();
+    assert_eq!(
+        (
+            entry.matcher,
+            entry.last_processed_at,
+            entry.doubts.records(),
+            entry.places().count()
+        ),
+        (1, Some(9), 3, 1)
+    );
+    assert_eq!(
+        migrated["builds"]["1f"]["build"],
+        json!({"complete": false, "derivations": {}})
     );
 }

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::budgets::OpenSegment;
 use self::partition::{CutContext, Intake, PartitionReader, Round};
-use self::schemas::SchemaFetcher;
+use self::schemas::{SchemaFetcher, SeenIds};
 use super::context::BackupContext;
 use super::control::{Backlog, Command, Event, ReadOrder};
 use super::monitor::{News, TopicNews};
@@ -34,6 +34,7 @@ struct Topic {
     id: String,
     recipe: Arc<Recipe>,
     decoder: Decoder,
+    seen_ids: SeenIds,
     events: UnboundedSender<Event>,
     partitions: BTreeMap<i32, PartitionReader>,
 }
@@ -116,6 +117,7 @@ impl Reader {
                     id,
                     recipe,
                     decoder,
+                    seen_ids: SeenIds::default(),
                     events,
                     partitions: BTreeMap::new(),
                 });
@@ -138,7 +140,7 @@ impl Reader {
             } => {
                 if let Some(topic) = self.topics.get_mut(&topic) {
                     topic.recipe = recipe;
-                    topic.decoder.merge(decoder);
+                    topic.decoder.catch_up(decoder);
                 }
             }
             Command::FlushAt { topic, offsets } => {
@@ -185,6 +187,7 @@ impl Reader {
             let Some(Topic {
                 recipe,
                 decoder,
+                seen_ids,
                 events,
                 partitions,
                 ..
@@ -201,7 +204,7 @@ impl Reader {
             match fetched {
                 Polled::Record(record) => {
                     (records, bytes) = (records + 1, bytes + record.size() as u64);
-                    self.schemas.look_at(name, &record, decoder, events);
+                    self.schemas.look_at(&record, seen_ids, decoder, events);
                     partition.take(
                         &record,
                         read_at,

@@ -159,7 +159,9 @@ impl TopicTask {
         );
         if let Some(recipe) = self.recipe.clone() {
             let topic = self.table.name.clone();
-            let decoder = self.decoder.clone();
+            let decoder = self
+                .schemas
+                .for_new_segments(self.head.generations.len().saturating_sub(1));
             let events = self.event_sender.clone();
             self.shared.control.command(Command::Read {
                 topic,

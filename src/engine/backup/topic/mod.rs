@@ -112,8 +112,12 @@ impl TopicTask {
                     self.set_read_error(error);
                 }
             }
-            Event::Schema(schema) => self.upkeep.schemas.fetched.push(schema),
-            Event::SchemaWanted(id) => self.upkeep.schemas.wanted.push(id),
+            Event::Schema { generation, schema } => {
+                self.upkeep.news_of(generation).fetched.push(schema)
+            }
+            Event::SchemaWanted { generation, id } => {
+                self.upkeep.news_of(generation).wanted.push(id)
+            }
         }
     }
 
@@ -126,7 +130,7 @@ impl TopicTask {
         let follow = self.shared.settings.follows();
         self.read_head_if_due().await?;
         // A segment must never be in the archive without the schemas that it needs.
-        if let Some(head) = self.upkeep.save_schemas(&self.head, &self.decoder).await? {
+        if let Some(head) = self.upkeep.save_schemas(&self.head, &self.schemas).await? {
             self.adopt(head).await?;
         }
         self.commit_appends().await?;

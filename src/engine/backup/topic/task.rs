@@ -1,5 +1,6 @@
 //! What one topic's task knows, and how it takes in a newer head.
 
+use crate::archive::Schemas;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -18,7 +19,6 @@ use crate::engine::backup::monitor::TopicNews;
 use crate::engine::backup::scan::TopicScan;
 use crate::error::{Error, Result, failure};
 use crate::segment::Recipe;
-use crate::table::decode::Decoder;
 
 pub const HEAD_INTERVAL: Duration = Duration::from_secs(2);
 /// With many tables, each is asked less often, so that an idle backup makes ten requests a second at most.
@@ -52,7 +52,7 @@ pub struct TopicTask {
     pub(super) ends: BTreeMap<i32, i64>,
     pub(super) ticket: Option<Ticket>,
     pub(super) recipe: Option<Arc<Recipe>>,
-    pub(super) decoder: Decoder,
+    pub(super) schemas: Schemas,
     pub(super) upkeep: Upkeep,
 }
 
@@ -79,7 +79,7 @@ impl TopicTask {
             ends: BTreeMap::new(),
             ticket: None,
             recipe: None,
-            decoder: Decoder::default(),
+            schemas: Schemas::default(),
             shared,
             table,
             scans,
@@ -169,9 +169,12 @@ impl TopicTask {
             head.version(),
             self.shared.settings.codec,
         )?);
-        self.decoder = self.table.decoder(head).await?;
+        self.schemas = self.table.settled_schemas(head).await?;
         self.recipe = Some(recipe.clone());
-        let (topic, decoder) = (self.table.name.clone(), self.decoder.clone());
+        let topic = self.table.name.clone();
+        let decoder = self
+            .schemas
+            .for_new_segments(head.generations.len().saturating_sub(1));
         self.shared.control.command(Command::Define {
             topic,
             recipe,

@@ -1,5 +1,7 @@
 //! What a backup does for a table besides its records: schemas, topic configs, group offsets, retention and sweeps.
 
+use crate::archive::Schemas;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -14,7 +16,6 @@ use crate::engine::backup::scan::TopicScan;
 use crate::engine::retention;
 use crate::error::{ErrorKind, Result};
 use crate::support::cores::blocking;
-use crate::table::decode::Decoder;
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(60);
 const SCHEMA_INTERVAL: Duration = Duration::from_secs(15);
@@ -35,8 +36,8 @@ pub struct Upkeep {
     shared: Arc<BackupContext>,
     table: Arc<ArchiveTable>,
     pub groups: Groups,
-    /// From the reader, not yet in the archive.
-    pub schemas: SchemaNews,
+    /// Not yet in the archive, by generation.
+    schemas: BTreeMap<usize, SchemaNews>,
     sweeper: Sweeper,
     sweep_interval: Duration,
     next_schemas: Instant,
@@ -61,7 +62,7 @@ impl Upkeep {
             shared,
             table,
             groups,
-            schemas: SchemaNews::default(),
+            schemas: BTreeMap::new(),
             sweeper: Sweeper::default(),
             sweep_interval: SHORTEST_INTERVAL,
             next_schemas: now,
@@ -71,38 +72,63 @@ impl Upkeep {
         }
     }
 
+    pub fn news_of(&mut self, generation: usize) -> &mut SchemaNews {
+        self.schemas.entry(generation).or_default()
+    }
+
     /// Gives the new head, if it committed.
     pub async fn save_schemas(
         &mut self,
         head: &Head,
-        saved: &Decoder,
+        saved: &Schemas,
     ) -> Result<Option<Arc<Head>>> {
-        let registry = self.shared.settings.registry.as_ref();
-        if let Some(registry) = registry.filter(|_| due(&mut self.next_schemas, SCHEMA_INTERVAL)) {
-            let wanted = &head.wanted_schemas;
-            let answers = blocking(|| {
-                wanted
-                    .iter()
-                    .map(|id| registry.schema(*id))
-                    .collect::<Result<Vec<_>>>()
-            });
-            self.shared
-                .monitor
-                .tell(News::SchemasUnsaved(answers.as_ref().err().cloned()));
-            if let Ok(answers) = answers {
-                self.schemas.answered.extend(wanted);
-                self.schemas.fetched.extend(answers.into_iter().flatten());
-            }
+        self.ask_again(head);
+        let mut newest = None;
+        while let Some(mut entry) = self.schemas.first_entry() {
+            let (generation, news) = (*entry.key(), entry.get_mut());
+            let mut decoder = saved.for_new_segments(generation);
+            news.answered
+                .extend(news.fetched.iter().map(|schema| schema.id.clone()));
+            news.fetched.retain(|schema| !decoder.has(schema));
+            news.fetched.iter().for_each(|schema| decoder.learn(schema));
+            news.renames = decoder.rename_count;
+            newest = Some(self.table.save_schemas(generation, news).await?);
+            entry.remove();
         }
-        self.schemas
-            .fetched
-            .retain(|schema| !saved.knows(schema.id));
-        if self.schemas.is_empty() {
-            return Ok(None);
+        Ok(newest)
+    }
+
+    /// Only for the latest generation: the registry of an earlier one may have been another.
+    fn ask_again(&mut self, head: &Head) {
+        let registry = self
+            .shared
+            .settings
+            .registry
+            .as_ref()
+            .filter(|_| !head.generations.is_empty());
+        let Some((registry, latest)) = registry
+            .filter(|_| due(&mut self.next_schemas, SCHEMA_INTERVAL))
+            .zip(head.generations.last())
+        else {
+            return;
+        };
+        let wanted = &latest.wanted_schemas;
+        let answers = blocking(|| {
+            wanted
+                .iter()
+                .map(|id| registry.schema(id))
+                .collect::<Result<Vec<_>>>()
+        });
+        self.shared
+            .monitor
+            .tell(News::SchemasUnsaved(answers.as_ref().err().cloned()));
+        if let Ok(answers) = answers
+            && !wanted.is_empty()
+        {
+            let news = self.news_of(head.generations.len() - 1);
+            news.answered.extend(wanted.iter().cloned());
+            news.fetched.extend(answers.into_iter().flatten());
         }
-        let head = self.table.save_schemas(&self.schemas).await?;
-        self.schemas = SchemaNews::default();
-        Ok(Some(head))
     }
 
     /// Does the chores, none of which holds the records up by failing. Gives a newer head, if it may have changed.

@@ -4,6 +4,7 @@ use crate::error::Result;
 use crate::table::convert::DataType;
 use crate::table::decode::parse_json;
 use crate::table::expr::function::{Function, LiteralCheck, Outcome, function, text};
+use crate::table::value::Meaning;
 use crate::table::value::{Fault, Value};
 
 const PATH: &[LiteralCheck] = &[(
@@ -90,7 +91,7 @@ fn steps(path: &str) -> Result<Vec<Step<'_>>, Fault> {
 fn children(value: &Value) -> Vec<&Value> {
     match value {
         Value::List(items) => items.iter().collect(),
-        other => other.entries().iter().map(|(_, child)| child).collect(),
+        other => other.entries().map(|(_, child)| child).collect(),
     }
 }
 
@@ -162,8 +163,11 @@ fn or_default(
         }
     });
     match (found, arguments.get(2)) {
-        (Ok(Value::Null) | Err(Fault), Some(default)) => Ok(default.clone()),
-        (Ok(Value::Null), None) if !arguments[0].is_null() => Ok(built_in.unwrap_or_default()),
+        (Ok(Value::Null), Some(default)) => Ok(Meaning::Unset.of(default.clone())),
+        (Err(Fault), Some(default)) => Ok(Meaning::Opaque.of(default.clone())),
+        (Ok(Value::Null), None) if !arguments[0].is_null() => {
+            Ok(built_in.map_or(Value::Null, |default| Meaning::Unset.of(default)))
+        }
         (other, _) => other,
     }
 }

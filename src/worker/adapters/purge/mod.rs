@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use kube::ResourceExt;
 
-use self::progress::describe;
-use super::adapter::{Adapter, Host, WAITING_FOR_BACKUP, WorkerContext, most_pods};
+use self::progress::{conclude, describe, waiting_for};
+use super::adapter::{Adapter, Host, WorkerContext, most_pods};
 use crate::api::{
-    Backup, Cause, OnUndecodable, Outcome, Plan, PurgeProgress, SegmentPurgeTask,
-    SegmentPurgeTaskSpec, Size, Stage, Storage, Table, Workload,
+    Backup, OnUndecodable, Plan, PurgeProgress, SegmentPurgeTask, SegmentPurgeTaskSpec, Size,
+    Stage, Storage, Table, Workload,
 };
 use crate::engine::Selection;
 use crate::engine::purge::{Mapping, Purge, PurgeState, Requests, RunInfo, Scope, Settings, Step};
@@ -20,7 +20,6 @@ use crate::error::{At, Error, Result, invalid};
 use crate::store::Location;
 use crate::support::clock::Backoff;
 use crate::support::http::Login;
-use crate::support::text::list_some;
 use crate::worker::resolve::{
     InputSettings, ResolvedTable, Resolver, archive_location, open_archive, selection,
 };
@@ -137,7 +136,6 @@ impl Adapter for SegmentPurgeTask {
             BACKUP_PATIENCE
         };
         let mut step = match stage {
-            _ if spec.dry_run => Step::DryRun,
             Stage::Plan if context.host == Host::Pod => Step::Plan {
                 most_pods: most_pods(spec.table_max_num_tasks, 10),
                 patience,
@@ -162,39 +160,12 @@ impl Adapter for SegmentPurgeTask {
             if stage == Stage::Work {
                 return Ok(());
             } else if waiting.is_empty() {
-                let causes = list_some(
-                    failed
-                        .iter()
-                        .map(|(file, cause)| format!("{}: {cause}", file.uri)),
-                    3,
-                    "; ",
-                );
-                context.report.tell(|report| {
-                    if failed.is_empty() {
-                        report.set_outcome(Outcome::Done)
-                    } else {
-                        report.fail(Cause::new("InputFilesFailed", causes))
-                    }
-                });
+                context.report.tell(|report| conclude(&failed, report));
                 return Ok(());
             }
-            let topics = list_some(
-                waiting.iter().map(|name| {
-                    if name.is_empty() {
-                        "any topic".into()
-                    } else {
-                        format!("`{name}`")
-                    }
-                }),
-                5,
-                ", ",
-            );
-            let message = format!(
-                "what is archived is erased, but the backup has yet to commit what Kafka held of {topics}; is it paused or failing?"
-            );
             context
                 .report
-                .tell(|report| report.wait(Cause::new(WAITING_FOR_BACKUP, message)));
+                .tell(|report| report.wait(waiting_for(&waiting)));
             if context.host == Host::Once {
                 return Ok(());
             }
@@ -261,6 +232,7 @@ impl ResolvedPurge {
                     path: m.path.clone(),
                 })
                 .collect(),
+            dry_run: spec.dry_run,
             report_undecodable: spec.on_undecodable == OnUndecodable::Report,
             persistent: spec.persistent || spec.predicate.is_some(),
             delete_processed: spec.delete_processed_files,

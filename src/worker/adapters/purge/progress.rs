@@ -1,9 +1,14 @@
 //! A purge's state, as its report shows it.
 
 use crate::api::{self, FailedFile, Finding, LastRun, PurgeCounts, PurgeProgress, Report};
+use crate::api::{Cause, Outcome};
+use crate::archive::FileVersion;
 use crate::engine::purge::PurgeState;
+use crate::engine::purge::Waiting;
 use crate::support::text::list_some;
+use crate::worker::adapters::adapter::WAITING_FOR_BACKUP;
 use crate::worker::adapters::adapter::snapshot;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub fn describe(state: &PurgeState, shown: usize, report: &mut Report<PurgeProgress>) {
     let failed = state
@@ -19,8 +24,8 @@ pub fn describe(state: &PurgeState, shown: usize, report: &mut Report<PurgeProgr
         segments_rewritten: state.tallies.values().map(|tally| tally.rewritten).sum(),
         rows_skipped: state.skipped.values().map(|(count, _)| count).sum(),
         undecodable_records: state.undecodable,
-        records_matched: state.matched.0,
-        segments_matched: state.matched.1,
+        records_matched: state.records_matched,
+        segments_matched: state.segments_matched,
     };
     report.progress = Some(PurgeProgress {
         watermark_start_time_ms: state.watermark,
@@ -31,6 +36,9 @@ pub fn describe(state: &PurgeState, shown: usize, report: &mut Report<PurgeProgr
         total_processing_input_files: state.processing.len() as u64,
         failed_input_files: failed.collect(),
         total_failed_input_files: state.failed.len() as u64,
+        withdrawn_input_files: state.withdrawn[state.withdrawn.len().saturating_sub(shown)..]
+            .to_vec(),
+        total_withdrawn_input_files: state.withdrawn.len() as u64,
         oldest_unprocessed_time: state.oldest_unprocessed.map(api::time_of),
         records_purged: state.records_purged,
         last_run: LastRun::of(counts),
@@ -61,4 +69,27 @@ pub fn describe(state: &PurgeState, shown: usize, report: &mut Report<PurgeProgr
         .take(shown)
         .map(|head| snapshot(head))
         .collect();
+}
+
+pub fn conclude(failed: &BTreeMap<FileVersion, String>, report: &mut Report<PurgeProgress>) {
+    let causes = failed
+        .iter()
+        .map(|(file, cause)| format!("{}: {cause}", file.uri));
+    if failed.is_empty() {
+        report.set_outcome(Outcome::Done)
+    } else {
+        report.fail(Cause::new("InputFilesFailed", list_some(causes, 3, "; ")))
+    }
+}
+
+pub fn waiting_for(waiting: &BTreeSet<Waiting>) -> Cause {
+    let topic = |one: &Waiting| match one {
+        Waiting::AnyTopic => "any topic".into(),
+        Waiting::Topic(name) => format!("`{name}`"),
+    };
+    let topics = list_some(waiting.iter().map(topic), 5, ", ");
+    let message = format!(
+        "what is archived is erased, but the backup has yet to commit what Kafka held of {topics}; is it paused or failing?"
+    );
+    Cause::new(WAITING_FOR_BACKUP, message)
 }

@@ -1,0 +1,11 @@
+//! The ledger: each purge request's state in one table. A processed entry is its receipt.
+
+mod entry;
+mod findings;
+mod machine;
+
+pub use entry::{
+    EndOffsets, FieldState, FileVersion, LedgerEntry, MATCHER, Pass, Place, RequestState,
+};
+pub use findings::{Doubts, Erased, NearMiss, Obstacle};
+pub use machine::{Rescan, Transition};

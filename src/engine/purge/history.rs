@@ -1,0 +1,188 @@
+//! What one table's ledger says of a task's files.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::settings::Settings;
+use crate::archive::{
+    EndOffsets, FileVersion, LedgerEntry, MATCHER, Numbered, Place, RequestState,
+};
+use crate::support::text::fingerprint;
+use crate::table::Projection;
+
+/// All that gives a file its meaning in one table.
+pub struct Terms<'a> {
+    pub task: &'a str,
+    mappings: Option<String>,
+    report_undecodable: bool,
+    persistent: bool,
+}
+
+impl<'a> Terms<'a> {
+    pub fn new(
+        task: &'a str,
+        mappings: &BTreeMap<String, BTreeSet<String>>,
+        settings: &Settings,
+    ) -> Terms<'a> {
+        let joined: BTreeMap<&String, String> = mappings
+            .iter()
+            .map(|(field, paths)| (field, Vec::from_iter(paths.iter().cloned()).join("\n")))
+            .collect();
+        Terms {
+            task,
+            mappings: (!mappings.is_empty()).then(|| fingerprint(&joined)),
+            report_undecodable: settings.report_undecodable,
+            persistent: settings.persistent,
+        }
+    }
+
+    /// Whether an entry for the same file is the same request, be it another task's.
+    fn are_met_by(&self, entry: &LedgerEntry) -> bool {
+        let left_records = entry.state == RequestState::Processed && entry.doubts.records() > 0;
+        entry.mappings == self.mappings
+            && entry.matcher == MATCHER
+            && (self.report_undecodable || !left_records)
+            && !(self.persistent && entry.limit.is_some())
+    }
+
+    pub fn new_entry(&self, file: &FileVersion, limit: Option<EndOffsets>) -> LedgerEntry {
+        LedgerEntry {
+            file: file.clone(),
+            task: self.task.into(),
+            mappings: self.mappings.clone(),
+            matcher: MATCHER,
+            limit,
+            ..LedgerEntry::default()
+        }
+    }
+
+    /// Of several entries for one request, the highest counts.
+    fn rank(&self, entry: &LedgerEntry) -> u8 {
+        match entry.state {
+            state if state.is_open() && entry.task == self.task => 3,
+            RequestState::Processed => 2,
+            state => state.is_open().into(),
+        }
+    }
+}
+
+/// What a receipt covers.
+pub struct Coverage {
+    pub processed_at: i64,
+    pub end_offsets: EndOffsets,
+}
+
+/// How a version that is not in the directory any more ended.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Ending {
+    Withdrawn,
+    /// It had a receipt, and a later check of it did not finish.
+    Unfinished,
+    Processed {
+        at: i64,
+    },
+}
+
+#[derive(Default)]
+pub struct History {
+    /// For each listed file, by position: the entry that is this request.
+    pub current: HashMap<usize, Numbered<LedgerEntry>>,
+    /// For each listed file: the latest receipt that it got from this task, or under the same mappings.
+    pub receipts: HashMap<usize, Coverage>,
+    pub past: HashMap<FileVersion, Ending>,
+    /// This task's entries that are not finished, and that no listed file will take up.
+    pub abandoned: Vec<Numbered<LedgerEntry>>,
+    pub confirmed_paths: BTreeSet<String>,
+    pub records_purged: u64,
+    pub last_taken_at: i64,
+}
+
+impl History {
+    /// Is given the entries oldest first, each with its file's position in the listing.
+    pub fn note(
+        &mut self,
+        numbered: Numbered<LedgerEntry>,
+        position: Option<usize>,
+        terms: &Terms,
+        projection: &Projection,
+    ) {
+        let entry = &numbered.item;
+        let is_own = entry.task == terms.task;
+        if entry.records_purged > 0 {
+            let places = entry
+                .places()
+                .filter(|place| entry.matcher != MATCHER || means_the_same(place, projection));
+            self.confirmed_paths
+                .extend(places.map(|place| place.path.clone()));
+        }
+        if is_own {
+            self.records_purged += entry.records_purged;
+            self.last_taken_at = self.last_taken_at.max(entry.taken_at);
+        }
+        let Some(position) = position else {
+            if is_own {
+                self.note_ending(entry);
+                self.abandon(numbered);
+            }
+            return;
+        };
+        if let Some(processed_at) = entry
+            .last_processed_at
+            .filter(|_| is_own || entry.mappings == terms.mappings)
+        {
+            // Checking a receipt again does not move the time after which data is later data.
+            let checked = self
+                .receipts
+                .get(&position)
+                .filter(|_| entry.limit.is_some());
+            let processed_at = checked.map_or(processed_at, |receipt| receipt.processed_at);
+            self.receipts.insert(
+                position,
+                Coverage {
+                    processed_at,
+                    end_offsets: entry.end_offsets.clone(),
+                },
+            );
+        }
+        let is_best = self
+            .current
+            .get(&position)
+            .is_none_or(|best| terms.rank(&best.item) < terms.rank(entry));
+        let passed_over = if terms.are_met_by(entry) && is_best {
+            self.current.insert(position, numbered)
+        } else {
+            Some(numbered)
+        };
+        passed_over
+            .into_iter()
+            .filter(|other| other.item.task == terms.task)
+            .for_each(|other| self.abandon(other));
+    }
+
+    fn note_ending(&mut self, entry: &LedgerEntry) {
+        let had_receipt = entry.processed_at.is_some()
+            || self
+                .past
+                .get(&entry.file)
+                .is_some_and(|earlier| *earlier != Ending::Withdrawn);
+        let ending = match (entry.state, entry.processed_at) {
+            (RequestState::Processed, Some(at)) => Ending::Processed { at },
+            _ if had_receipt => Ending::Unfinished,
+            _ => Ending::Withdrawn,
+        };
+        self.past.insert(entry.file.clone(), ending);
+    }
+
+    fn abandon(&mut self, numbered: Numbered<LedgerEntry>) {
+        if numbered.item.state.is_open() || numbered.item.state == RequestState::Failed {
+            self.abandoned.push(numbered);
+        }
+    }
+}
+
+fn means_the_same(place: &Place, projection: &Projection) -> bool {
+    let then = place.column.iter().flat_map(|column| &column.transforms);
+    then.eq(projection
+        .column(&place.path)
+        .into_iter()
+        .flat_map(|derivation| &derivation.origin.transforms))
+}

@@ -1,0 +1,15 @@
+//! Decides whose a record is. The payload decides; columns and indexes only narrow the search.
+
+mod matcher;
+mod narrow;
+mod predicate;
+mod reference;
+mod rows;
+mod source;
+#[cfg(test)]
+mod tests;
+mod verdict;
+
+pub use matcher::{Matcher, PlacedRequest};
+pub use narrow::Suspects;
+pub use verdict::{About, Cause, Verdict};

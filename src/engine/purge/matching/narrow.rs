@@ -1,0 +1,146 @@
+//! Uses typed columns and their indexes to skip the rows that are surely someone else's.
+
+use std::collections::BTreeSet;
+
+use futures::TryStreamExt;
+
+use super::matcher::{Kind, Matcher};
+use super::rows::Field;
+use crate::archive::LiveSegment;
+use crate::error::Result;
+use crate::segment::{Group, SegmentReader, envelope_leaves};
+use crate::table::decode::Decoder;
+use crate::table::equality::CellIndex;
+use crate::table::{DataType, Projection};
+
+/// Where in one segment the records must be looked at.
+pub struct Suspects<'a> {
+    pub groups: BTreeSet<usize>,
+    /// What it takes to judge a record.
+    pub record_leaves: BTreeSet<usize>,
+    /// One for each test. Empty if some test has none.
+    sieves: Vec<Sieve<'a>>,
+}
+
+/// A typed column, and the cells to look for in it.
+struct Sieve<'a> {
+    leaf: usize,
+    cells: &'a CellIndex,
+}
+
+impl Suspects<'_> {
+    /// What it takes to choose rows and judge them.
+    pub fn leaves(&self) -> BTreeSet<usize> {
+        self.sieves
+            .iter()
+            .map(|sieve| sieve.leaf)
+            .chain(self.record_leaves.iter().copied())
+            .collect()
+    }
+
+    pub fn rows(&self, group: &Group) -> Result<Vec<bool>> {
+        if self.sieves.is_empty()
+            || !self
+                .sieves
+                .iter()
+                .all(|sieve| group.is_lossless(sieve.leaf))
+        {
+            return Ok(vec![true; group.rows]);
+        }
+        let mut rows = vec![false; group.rows];
+        for Sieve { leaf, cells } in &self.sieves {
+            rows.iter_mut()
+                .zip(group.values(*leaf)?)
+                .for_each(|(row, value)| *row |= cells.may_hold(&value));
+        }
+        Ok(rows)
+    }
+}
+
+impl Sieve<'_> {
+    /// Adds the groups that may hold a cell.
+    async fn add_groups(&self, reader: &SegmentReader, groups: &mut BTreeSet<usize>) -> Result<()> {
+        let lossless = reader.lossless_groups(self.leaf);
+        groups.extend(&reader.all_groups() - &lossless);
+        if let Some(index) = reader.index(self.leaf).await? {
+            groups.extend(index.groups_where(|value| self.cells.may_hold(&value))?);
+            return Ok(());
+        }
+        let leaves = [self.leaf].into();
+        let mut chunks = reader.read(&(&lossless - &*groups), &leaves);
+        while let Some((number, group)) = chunks.try_next().await? {
+            groups.extend(
+                group
+                    .values(self.leaf)?
+                    .iter()
+                    .any(|value| self.cells.may_hold(value))
+                    .then_some(number),
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Matcher {
+    pub async fn suspects(
+        &self,
+        live: &LiveSegment,
+        reader: &SegmentReader,
+        projection: &Projection,
+        decoder: &Decoder,
+    ) -> Result<Suspects<'_>> {
+        // The column must hold now what the request meant then.
+        let leaf_of = |field: &Field| {
+            let [source] = &field.sources[..] else {
+                return None;
+            };
+            let derivation = projection.column(&source.place.path)?;
+            let is_usable = source.column_shows_doubt
+                && source.place.column.as_ref() == Some(&derivation.origin)
+                && matches!(
+                    derivation.column.data_type,
+                    DataType::Int | DataType::Long | DataType::String
+                )
+                && live.build.stores(derivation, decoder);
+            reader
+                .layout()
+                .leaf_of(&derivation.column.name)
+                .filter(|_| is_usable)
+        };
+        let worth = |sieve: &Sieve| {
+            (
+                reader.lossless_groups(sieve.leaf).len(),
+                reader
+                    .layout()
+                    .column(sieve.leaf)
+                    .is_some_and(|column| column.has_index_block()),
+            )
+        };
+        let sieves = self.tests.iter().map(|test| {
+            let Kind::Rows(rows) = &test.kind else {
+                return None;
+            };
+            let usable = rows.fields.iter().filter_map(|field| {
+                Some(Sieve {
+                    leaf: leaf_of(field)?,
+                    cells: field.index_for(&field.sources[0]),
+                })
+            });
+            usable.max_by_key(worth)
+        });
+        let sieves: Vec<Sieve> = sieves.collect::<Option<_>>().unwrap_or_default();
+        let mut groups = if sieves.is_empty() {
+            reader.all_groups()
+        } else {
+            BTreeSet::new()
+        };
+        for sieve in &sieves {
+            sieve.add_groups(reader, &mut groups).await?;
+        }
+        Ok(Suspects {
+            groups,
+            record_leaves: envelope_leaves(self.inputs.iter().map(String::as_str), decoder),
+            sieves,
+        })
+    }
+}

@@ -1,0 +1,62 @@
+//! The three answers. Nothing that fails on the way to one may end as "someone else".
+
+use crate::archive::{NearMiss, Obstacle};
+
+#[derive(Debug, PartialEq)]
+pub enum Verdict {
+    ThisPerson(Match),
+    SomeoneElse,
+    CannotTell(Vec<Doubt>),
+}
+
+/// Requests are named by their position in the list that the matcher was made from.
+#[derive(Debug, PartialEq)]
+pub struct Match {
+    /// The first that matches, which gets the count.
+    pub request: usize,
+    /// For each that matches, the near misses that this shows to be other people.
+    pub explains: Vec<(usize, NearMiss)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Doubt {
+    pub about: About,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum About {
+    Request(usize),
+    /// All the requests of one of the matcher's tests.
+    Test(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    Obstacle(Obstacle),
+    NearMiss(NearMiss),
+}
+
+impl Verdict {
+    pub fn cannot_tell(about: About, cause: Cause) -> Verdict {
+        Verdict::CannotTell(vec![Doubt { about, cause }])
+    }
+
+    /// Of two verdicts on one record. One that is erased leaves no doubt.
+    pub fn or(self, other: Verdict) -> Verdict {
+        match (self, other) {
+            (Verdict::ThisPerson(mut first), Verdict::ThisPerson(second)) => {
+                first.request = first.request.min(second.request);
+                first.explains.extend(second.explains);
+                Verdict::ThisPerson(first)
+            }
+            (found @ Verdict::ThisPerson(_), _) | (_, found @ Verdict::ThisPerson(_)) => found,
+            (Verdict::CannotTell(mut doubts), Verdict::CannotTell(mut more)) => {
+                more.retain(|doubt| !doubts.contains(doubt));
+                doubts.extend(more);
+                Verdict::CannotTell(doubts)
+            }
+            (Verdict::SomeoneElse, either) | (either, Verdict::SomeoneElse) => either,
+        }
+    }
+}

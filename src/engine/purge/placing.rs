@@ -1,0 +1,158 @@
+//! Finds where a request's fields are in a table. A name counts only once a record has shown a value under it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::target::Target;
+use crate::archive::{Doubts, FieldState, Head, Place};
+use crate::engine::census::{Census, Sighting, Until};
+use crate::error::Result;
+use crate::table::expr::Expr;
+
+/// What the records of a table showed of some fields.
+pub struct Search<'a> {
+    pub target: &'a Target,
+    pub census: Census,
+}
+
+/// What one name stands for.
+pub enum Resolution {
+    Seen(String),
+    /// It differs only in case from each of these, or is one of them.
+    Several(BTreeSet<String>),
+    Unseen,
+}
+
+impl Target {
+    /// Reads the segments with these ids until each field has shown a value.
+    pub async fn search(
+        &self,
+        fields: &BTreeSet<&str>,
+        head: &Arc<Head>,
+        ids: Range<u64>,
+    ) -> Result<Search<'_>> {
+        let mut sources = BTreeMap::new();
+        for name in fields.iter().flat_map(|field| self.paths_of(field)) {
+            sources
+                .entry(name.to_owned())
+                .or_insert_with(|| Expr::Field(name.into()));
+            for derivation in self.columns_like(name) {
+                sources.insert(derivation.column.name.clone(), derivation.source.clone());
+            }
+        }
+        sources.retain(|path, _| !self.confirmed_paths.contains(path));
+        let mut census = Census::of(sources.into_iter(), Until::Filled);
+        census
+            .take(
+                &self.table,
+                head,
+                &*self.schemas(head).await?,
+                ids,
+                &self.run.stop,
+            )
+            .await?;
+        Ok(Search {
+            target: self,
+            census,
+        })
+    }
+}
+
+impl Search<'_> {
+    pub fn sighting(&self, path: &str) -> Option<&Sighting> {
+        self.census.paths.get(path)
+    }
+
+    fn is_seen(&self, path: &str) -> bool {
+        self.target.confirmed_paths.contains(path)
+            || self.sighting(path).is_some_and(|seen| seen.filled)
+    }
+
+    /// A name that nothing has exactly stands for the one path that differs from it only in case.
+    pub fn resolve(&self, name: &str) -> Resolution {
+        let columns = self
+            .target
+            .columns_like(name)
+            .into_iter()
+            .map(|derivation| derivation.column.name.clone());
+        // A stray record that spells it like the header must not draw the purge away from a column.
+        let mut paths: BTreeSet<String> = columns.collect();
+        if self.is_seen(name) {
+            paths.insert(name.into());
+        } else if !paths.contains(name) {
+            paths.extend(
+                self.sighting(name)
+                    .into_iter()
+                    .flat_map(|seen| seen.alike.iter().cloned()),
+            );
+            paths.extend(
+                self.target
+                    .confirmed_paths
+                    .iter()
+                    .filter(|path| path.to_lowercase() == name.to_lowercase())
+                    .cloned(),
+            );
+        }
+        match Vec::from_iter(&paths)[..] {
+            [] => Resolution::Unseen,
+            [only] if self.target.projection.column(only).is_some() && !self.is_seen(only) => {
+                Resolution::Unseen
+            }
+            [only] => Resolution::Seen(only.clone()),
+            _ => Resolution::Several(paths),
+        }
+    }
+
+    /// Whether records explain that an alternative has no value, as `before.id` has none until a row is updated.
+    pub fn is_excused(&self, name: &str) -> bool {
+        self.sighting(name).is_some_and(|seen| {
+            (seen.present && self.target.projection.column(name).is_none())
+                || (seen.parent_null && !seen.parent_filled)
+        })
+    }
+
+    pub fn state_of(&self, field: &str) -> FieldState {
+        let (mut paths, mut any_seen) = (Vec::new(), false);
+        for name in self.target.paths_of(field) {
+            match self.resolve(name) {
+                Resolution::Seen(path) => {
+                    paths.push(path);
+                    any_seen = true;
+                }
+                Resolution::Several(_) => return FieldState::Ambiguous,
+                Resolution::Unseen if self.is_excused(name) => paths.push(name.into()),
+                Resolution::Unseen => return FieldState::Unseen,
+            }
+        }
+        let place = |path: String| Place {
+            column: self
+                .target
+                .projection
+                .column(&path)
+                .map(|derivation| derivation.origin.clone()),
+            path,
+        };
+        if any_seen {
+            FieldState::Found(paths.into_iter().map(place).collect())
+        } else {
+            FieldState::Unseen
+        }
+    }
+
+    /// The records that could have had these fields, but could not be read.
+    pub fn unreadable<'f>(&self, fields: impl Iterator<Item = &'f str>) -> Doubts {
+        let sightings = fields.flat_map(|field| {
+            self.target
+                .paths_of(field)
+                .into_iter()
+                .filter_map(|name| self.sighting(name))
+                .collect::<Vec<_>>()
+        });
+        sightings
+            .map(|seen| &seen.unreadable)
+            .max_by_key(|doubts| doubts.records())
+            .cloned()
+            .unwrap_or_default()
+    }
+}

@@ -1,0 +1,238 @@
+//! Reads a request, and keeps its rows.
+
+use super::cells::{CellKind, TextCell, flatten};
+use crate::input::{FolderField, InputFile};
+use crate::table::equality::Cell;
+use std::fs::File;
+
+use crate::archive::FileVersion;
+use crate::error::{Result, invalid};
+use crate::input::{self, Content, Format};
+use crate::table::Value;
+use crate::table::decode::parse_json;
+use crate::table::expr::Expr;
+
+const MOST_ROWS: usize = 3_000_000;
+const MOST_FIELDS: usize = 16;
+const MOST_KEY_BYTES: usize = 256 << 20;
+const LINES_SHOWN: usize = 20;
+
+#[derive(Default)]
+pub struct Request {
+    pub version: FileVersion,
+    pub sha256: String,
+    /// As the request spells them.
+    pub fields: Vec<String>,
+    pub predicate: Option<Expr>,
+    /// Every row's cells in turn, end to end. A million small strings would take five times the memory.
+    cells: String,
+    cell_ends: Vec<u32>,
+    cell_kinds: Vec<CellKind>,
+    pub(super) lines: Vec<u32>,
+    /// From the names of the folders that the file is in. They come after the file's own fields.
+    folders: Vec<TextCell>,
+    pub rows_skipped: u64,
+    /// The first few.
+    pub skipped_lines: Vec<u64>,
+}
+
+impl Request {
+    pub fn from_predicate(version: FileVersion, sha256: String, predicate: Expr) -> Request {
+        let fields = predicate.fields().into_iter().map(str::to_owned).collect();
+        Request {
+            version,
+            sha256,
+            fields,
+            predicate: Some(predicate),
+            ..Request::default()
+        }
+    }
+
+    pub fn read(
+        input: &InputFile,
+        file: File,
+        format: Format,
+        known: &[String],
+    ) -> Result<Request> {
+        let mut request = Request {
+            version: input.version.clone(),
+            sha256: input::sha256(&file)?,
+            ..Request::default()
+        };
+        let is_empty = file.metadata()?.len() == 0;
+        input::read_rows(file, format, known, &mut |line, content| match content {
+            Content::Header(names) => request.name_fields(line, names.to_vec()),
+            Content::Cells(cells) => request.add_row(
+                line,
+                &cells
+                    .iter()
+                    .map(|cell| (*cell, CellKind::Text))
+                    .collect::<Vec<_>>(),
+            ),
+            Content::Json(text) => request.add_fields(
+                line,
+                &parse_json(text.as_bytes())
+                    .map_err(|_| invalid!("line {line}: not valid JSON"))?,
+            ),
+            Content::Fields(fields) => request.add_fields(line, &fields),
+        })?;
+        // An export that failed, or is still being written, must not get a receipt. An empty array is a real answer.
+        if is_empty || (request.fields.is_empty() && matches!(format, Format::Csv(_))) {
+            return Err(invalid!("it is empty"));
+        }
+        request.add_folders(input.folder_fields())?;
+        Ok(request)
+    }
+
+    /// A file under `tenant=a/` is about that tenant's users only.
+    fn add_folders(&mut self, folders: Vec<FolderField>) -> Result<()> {
+        for FolderField { name, value } in folders {
+            if self.fields.is_empty()
+                || self
+                    .fields
+                    .iter()
+                    .any(|field| field.eq_ignore_ascii_case(&name))
+            {
+                continue;
+            }
+            let text = value
+                .filter(|value| !value.is_empty())
+                .ok_or_else(|| invalid!("its folder gives no value for `{name}`; move the file"))?;
+            self.fields.push(name.clone());
+            self.folders.push(TextCell {
+                name,
+                text,
+                kind: CellKind::Text,
+            });
+        }
+        Ok(())
+    }
+
+    /// How many of its fields are the file's own.
+    pub fn own_fields(&self) -> usize {
+        self.fields.len() - self.folders.len()
+    }
+
+    #[cfg(test)]
+    pub fn of_rows(names: &[&str], rows: &[&[&str]]) -> Request {
+        let mut request = Request {
+            fields: names.iter().map(|name| (*name).to_owned()).collect(),
+            ..Request::default()
+        };
+        for row in rows {
+            request
+                .add_row(
+                    1,
+                    &row.iter()
+                        .map(|cell| (*cell, CellKind::Text))
+                        .collect::<Vec<_>>(),
+                )
+                .unwrap();
+        }
+        request
+    }
+
+    /// A row that lacks a field of the others is skipped like one where it is empty. Matching on what is left would
+    /// erase everyone who shares a first name.
+    fn add_fields(&mut self, line: u64, row: &Value) -> Result<()> {
+        let cells = flatten(row).map_err(|cause| invalid!("line {line}: {cause}"))?;
+        let cell = |field: &String| cells.iter().find(|cell| cell.name == *field);
+        let is_new = |cell: &TextCell| {
+            !self.fields.contains(&cell.name) && !self.is_null_parent(&cell.name, &cell.text)
+        };
+        if cells.iter().any(is_new) {
+            let is_kept = |field: &String| {
+                cell(field).is_some()
+                    || cells
+                        .iter()
+                        .any(|cell| cell.name.starts_with(&format!("{field}.")))
+            };
+            if !self.fields.iter().all(is_kept) {
+                return Err(invalid!(
+                    "line {line}: it names other fields than the rows before it; put each set of fields in its own file"
+                ));
+            }
+            (self.cells, self.cell_ends, self.cell_kinds) = Default::default();
+            std::mem::take(&mut self.lines)
+                .into_iter()
+                .for_each(|earlier| self.skip(earlier.into()));
+            self.name_fields(line, cells.iter().map(|cell| cell.name.clone()).collect())?;
+        }
+        let in_order = self.fields.iter().map(|field| {
+            cell(field).map_or(("", CellKind::Text), |cell| (&cell.text[..], cell.kind))
+        });
+        self.add_row(line, &in_order.collect::<Vec<_>>())
+    }
+
+    fn name_fields(&mut self, line: u64, names: Vec<String>) -> Result<()> {
+        self.fields = names;
+        if self.fields.len() > MOST_FIELDS {
+            Err(invalid!(
+                "line {line}: a request names at most {MOST_FIELDS} fields"
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn is_null_parent(&self, name: &str, text: &str) -> bool {
+        text.is_empty()
+            && self
+                .fields
+                .iter()
+                .any(|field| field.starts_with(&format!("{name}.")))
+    }
+
+    fn add_row(&mut self, line: u64, cells: &[(&str, CellKind)]) -> Result<()> {
+        // Only in lower case: Null is a surname.
+        if cells.is_empty()
+            || cells
+                .iter()
+                .any(|(cell, _)| matches!(cell.trim(), "" | "null" | "\\N"))
+        {
+            self.skip(line);
+            return Ok(());
+        }
+        if self.lines.len() == MOST_ROWS || self.cells.len() > MOST_KEY_BYTES {
+            return Err(invalid!(
+                "it has more than {MOST_ROWS} rows or 256 MiB of keys; split it"
+            ));
+        }
+        for (cell, kind) in cells {
+            self.cell_kinds.push(*kind);
+            self.cells.push_str(cell);
+            self.cell_ends.push(self.cells.len() as u32);
+        }
+        self.lines.push(line.try_into().unwrap_or(u32::MAX));
+        Ok(())
+    }
+
+    fn skip(&mut self, line: u64) {
+        self.rows_skipped += 1;
+        self.skipped_lines
+            .extend((self.skipped_lines.len() < LINES_SHOWN).then_some(line));
+    }
+
+    pub fn cell(&self, row: usize, field: usize) -> Cell {
+        let (text, kind) = self.written(row, field);
+        kind.cell(text)
+    }
+
+    pub(super) fn written(&self, row: usize, field: usize) -> (&str, CellKind) {
+        if let Some(folder) = field.checked_sub(self.own_fields()) {
+            return (&self.folders[folder].text, CellKind::Text);
+        }
+        let at = row * self.own_fields() + field;
+        let start = at
+            .checked_sub(1)
+            .map_or(0, |before| self.cell_ends[before] as usize);
+        (
+            &self.cells[start..self.cell_ends[at] as usize],
+            self.cell_kinds[at],
+        )
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.lines.len()
+    }
+}

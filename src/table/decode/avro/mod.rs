@@ -1,0 +1,8 @@
+//! Avro, read as Java's library reads it. The `apache-avro` crate refuses names and defaults that Java and the
+//! registries accept, and sets no limit on a record's values.
+
+mod datum;
+mod schema;
+
+pub use datum::read_long;
+pub use schema::Schema;

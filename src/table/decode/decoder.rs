@@ -1,0 +1,207 @@
+//! Reads payloads with the writer schemas of one generation of a topic.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::framing::{Frame, Part};
+use super::renames::{RecordNames, Renames};
+use super::schema::{SchemaId, WriterSchema};
+use super::wanted::WantedFields;
+use super::{avro, connect, json, protobuf};
+use crate::support::text::fingerprint;
+use crate::table::record::Record;
+use crate::table::value::{Fault, Value};
+
+pub enum Payload {
+    Fields(Value),
+    /// Null or no bytes, so there is nothing in it.
+    Empty,
+    Undecodable,
+    /// It names a schema that the archive does not have for it.
+    UnknownSchema,
+}
+
+enum Reader {
+    Avro(avro::Schema),
+    Protobuf(protobuf::Messages),
+    Json,
+    Unusable,
+}
+
+pub struct CompiledSchema {
+    pub id: SchemaId,
+    digest: String,
+    reader: Reader,
+    names: Vec<RecordNames>,
+}
+
+impl CompiledSchema {
+    pub fn new(schema: &WriterSchema) -> Arc<CompiledSchema> {
+        let references = || {
+            schema
+                .references
+                .iter()
+                .map(|reference| &reference.text[..])
+        };
+        let reader = match schema.format.as_str() {
+            "AVRO" => avro::Schema::parse(&schema.text, references()).map(Reader::Avro),
+            "PROTOBUF" => protobuf::Messages::new(schema).map(Reader::Protobuf),
+            "JSON" => Ok(Reader::Json),
+            other => Err(format!("unknown schema type {other}")),
+        };
+        let reader = reader.unwrap_or_else(|cause| {
+            tracing::warn!(
+                "schema {} is unusable, so its records count as undecodable: {cause}",
+                schema.id
+            );
+            Reader::Unusable
+        });
+        let names = match &reader {
+            Reader::Avro(schema) => schema.names(),
+            Reader::Protobuf(messages) => messages.names(),
+            Reader::Json | Reader::Unusable => Vec::new(),
+        };
+        Arc::new(CompiledSchema {
+            id: schema.id.clone(),
+            digest: fingerprint(schema),
+            reader,
+            names,
+        })
+    }
+
+    /// Bytes left over mean that another schema wrote them, and the fields read are not the real ones.
+    fn decode(&self, mut body: &[u8], renames: &Renames) -> Result<Value, Fault> {
+        match &self.reader {
+            Reader::Avro(schema) => schema
+                .read(&mut body, renames)
+                .and_then(|value| body.is_empty().then_some(value).ok_or(Fault)),
+            Reader::Protobuf(messages) => messages.decode(body, renames),
+            Reader::Json => json::parse_json(body),
+            Reader::Unusable => Err(Fault),
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Decoder {
+    pub generation: usize,
+    /// An id has several if the registry changed what it stands for.
+    schemas: Arc<HashMap<SchemaId, Vec<Arc<CompiledSchema>>>>,
+    renames: Arc<Renames>,
+    /// In the whole table. Columns that were derived under lower counts may lack values.
+    pub schema_count: u64,
+    pub rename_count: u64,
+}
+
+impl Decoder {
+    pub fn new(generation: usize, schemas: impl Iterator<Item = Arc<CompiledSchema>>) -> Decoder {
+        let mut decoder = Decoder {
+            generation,
+            ..Decoder::default()
+        };
+        decoder.add(schemas);
+        decoder
+    }
+
+    pub fn knows(&self, id: &SchemaId) -> bool {
+        self.schemas.contains_key(id)
+    }
+
+    pub fn has(&self, schema: &WriterSchema) -> bool {
+        self.has_digest(&schema.id, &fingerprint(schema))
+    }
+
+    fn has_digest(&self, id: &SchemaId, digest: &str) -> bool {
+        self.schemas
+            .get(id)
+            .into_iter()
+            .flatten()
+            .any(|known| known.digest == digest)
+    }
+
+    pub fn learn(&mut self, schema: &WriterSchema) {
+        self.add([CompiledSchema::new(schema)].into_iter())
+    }
+
+    /// Takes in what has been saved since, and keeps what it has learnt and is not saved yet.
+    pub fn catch_up(&mut self, saved: Decoder) {
+        if saved.generation == self.generation {
+            let own = std::mem::replace(self, saved).schemas;
+            self.add(own.values().flatten().cloned());
+        }
+    }
+
+    fn add(&mut self, schemas: impl Iterator<Item = Arc<CompiledSchema>>) {
+        for schema in schemas {
+            if !self.has_digest(&schema.id, &schema.digest) {
+                Arc::make_mut(&mut self.schemas)
+                    .entry(schema.id.clone())
+                    .or_default()
+                    .push(schema);
+                self.schema_count += 1;
+            }
+        }
+        let renames = Renames::among(
+            self.schemas
+                .values()
+                .flatten()
+                .flat_map(|schema| &schema.names),
+        );
+        self.rename_count += renames.count().saturating_sub(self.renames.count());
+        self.renames = renames.into();
+    }
+
+    /// Only a record with named fields is decodable: anything else could hide a person where no field reaches.
+    pub fn payload(&self, record: &Record, wanted: &WantedFields) -> Payload {
+        let Some(bytes) = &record.value else {
+            return Payload::Empty;
+        };
+        let decoded = match frame_of(record, Part::Value, bytes) {
+            None if bytes.is_empty() => return Payload::Empty,
+            None => json::document(bytes, wanted).map(connect::unwrap),
+            Some(frame) if self.knows(&frame.id) => self.decode(&frame),
+            // JSON reads the same without its schema.
+            Some(frame) if bytes.starts_with(b"{") && json::parse_json(&frame.body).is_ok() => {
+                json::document(bytes, wanted)
+            }
+            Some(_) => return Payload::UnknownSchema,
+        };
+        match decoded {
+            Ok(fields @ Value::Map(_)) => Payload::Fields(fields),
+            _ => Payload::Undecodable,
+        }
+    }
+
+    /// Where an id has several schemas, all that fit the bytes must agree.
+    pub(super) fn decode(&self, frame: &Frame) -> Result<Value, Fault> {
+        let schemas = self.schemas.get(&frame.id).ok_or(Fault)?;
+        let mut values = schemas
+            .iter()
+            .filter_map(|schema| schema.decode(&frame.body, &self.renames).ok());
+        let first = values.next().ok_or(Fault)?;
+        if values.all(|other| other == first) {
+            Ok(first)
+        } else {
+            Err(Fault)
+        }
+    }
+}
+
+pub(super) fn frame_in_header<'a>(
+    record: &Record,
+    part: Part,
+    bytes: &'a [u8],
+) -> Option<Frame<'a>> {
+    Frame::in_header(
+        part,
+        bytes,
+        record
+            .headers
+            .iter()
+            .map(|header| (&header.key[..], header.value.as_deref())),
+    )
+}
+
+fn frame_of<'a>(record: &Record, part: Part, bytes: &'a [u8]) -> Option<Frame<'a>> {
+    frame_in_header(record, part, bytes).or_else(|| Frame::prefixed(bytes))
+}

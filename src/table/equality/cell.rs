@@ -1,0 +1,107 @@
+//! One cell against one value: the plain, slow comparison that every index must agree with.
+
+use super::speller::{Side, spell};
+use super::text;
+use super::token::{Demand, Likeness, Reading, Standing, Token};
+use crate::table::moment::{Moment, time_of_day};
+use crate::table::value::Value;
+
+/// A value that is looked for.
+#[derive(Clone, Debug)]
+pub struct Cell {
+    pub(super) value: Value,
+    pub(super) side: Side,
+}
+
+/// What an exact match of a cell shows about its near misses.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Spelling {
+    /// That numbers of this length are written with no leading zeros, in the request and in the records.
+    Digits(u32),
+    /// That this cell has lost nothing.
+    Own,
+    /// Nothing, since it can have none that a match would explain.
+    Irrelevant,
+}
+
+impl Cell {
+    /// `="7"` and `'7` are how a spreadsheet keeps digits as text, and so say that none is missing.
+    pub fn written(written: &str) -> Cell {
+        let trimmed = written.trim();
+        let formula = trimmed
+            .strip_prefix("=\"")
+            .and_then(|rest| rest.strip_suffix('"'));
+        let guarded = trimmed
+            .strip_prefix('\'')
+            .filter(|rest| text::is_digits(rest));
+        match formula.or(guarded).filter(|inner| !inner.is_empty()) {
+            Some(inner) => Cell::exact(inner.into()),
+            None => Cell::typed(trimmed.into()),
+        }
+    }
+
+    pub fn typed(value: Value) -> Cell {
+        Cell {
+            value,
+            side: Side::Cell,
+        }
+    }
+
+    pub fn exact(value: Value) -> Cell {
+        Cell {
+            value,
+            side: Side::ExactCell,
+        }
+    }
+
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    pub fn likeness(&self, value: &Value, reading: Reading) -> Likeness {
+        let mut own: Vec<(Token, Standing)> = Vec::new();
+        spell(&self.value, self.side, reading, &mut |token, standing| {
+            own.push((token.into_owned(), standing))
+        });
+        let mut best = Likeness::Different;
+        let demand = spell(value, Side::Record, reading, &mut |token, standing| {
+            for (_, own_standing) in own.iter().filter(|(own, _)| *own == token) {
+                best = best.max(standing.meet(*own_standing));
+            }
+        });
+        match best {
+            _ if !self.meets(demand) => best.max(Likeness::Doubtful),
+            Likeness::Near if self.side == Side::ExactCell => Likeness::Different,
+            _ => best,
+        }
+    }
+
+    pub(super) fn meets(&self, demand: Demand) -> bool {
+        match (demand, &self.value) {
+            (Demand::Nothing, _) | (Demand::Bytes, Value::Bytes(_)) => true,
+            (Demand::KnownDate, Value::Text(written)) => {
+                !text::looks_like_date(written)
+                    || text::uuid(written).is_some()
+                    || !Moment::readings(written).is_empty()
+            }
+            (Demand::KnownDate, _) => true,
+            (Demand::Bytes, Value::Text(written)) => text::could_be_bytes(written),
+            (Demand::Bytes | Demand::Impossible, _) => false,
+        }
+    }
+
+    pub fn spelling(&self) -> Spelling {
+        let written = self.value.clone().into_text();
+        let digits = written
+            .trim_start_matches(['+', '-'])
+            .trim_end_matches(".0");
+        match digits.len() {
+            length @ ..16 if text::is_digits(digits) => Spelling::Digits(length as u32),
+            _ if text::is_digits(digits) => Spelling::Own,
+            _ if time_of_day(&written).is_some() || Moment::only(&written).is_some() => {
+                Spelling::Own
+            }
+            _ => Spelling::Irrelevant,
+        }
+    }
+}

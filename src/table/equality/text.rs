@@ -1,0 +1,170 @@
+//! What a piece of text spells.
+
+use std::borrow::Cow;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use icu_normalizer::ComposingNormalizer;
+
+use crate::table::value::{EXACT_IN_DOUBLE, Value};
+
+pub fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// A whole number as a program prints it.
+pub fn is_whole(text: &str) -> bool {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    is_digits(digits) && (text == "0" || !digits.starts_with('0'))
+}
+
+/// A number with a point or a negative exponent. `1e3` is more likely an id.
+pub fn is_fraction(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_digit() || first == '-')
+        && (text.contains('.') || text.contains("e-") || text.contains("E-"))
+        && serde_json::from_str::<f64>(text).is_ok()
+}
+
+/// The double that a number was printed from, if that is too large to tell whole numbers apart.
+pub fn rounded_double(text: &str) -> Option<f64> {
+    if !text.contains(['e', 'E']) && !text.ends_with(".0") {
+        return None;
+    }
+    let double = text
+        .parse::<f64>()
+        .ok()
+        .filter(|double| double.abs() >= EXACT_IN_DOUBLE as f64)?;
+    let written = Value::from(text).decimal()?;
+    let is_print_of = |print: String| {
+        Value::Text(print)
+            .decimal()
+            .is_some_and(|number| number == written)
+    };
+    (is_print_of(double.to_string())
+        || is_print_of(format!("{double:.0}"))
+        || is_print_of(format!("{double:.16e}")))
+    .then_some(double)
+}
+
+/// Whether it is a long id that has been through a float, or been shortened for display.
+pub fn has_lost_digits(text: &str) -> bool {
+    let is_shortened = |(digits, exponent): (&str, &str)| {
+        let decimals = digits
+            .split_once('.')
+            .map_or(0, |(_, decimals)| decimals.len());
+        exponent
+            .parse::<usize>()
+            .is_ok_and(|exponent| exponent >= 11 && exponent > decimals + 2)
+    };
+    is_fraction(text)
+        && (rounded_double(text).is_some() || text.split_once(['e', 'E']).is_some_and(is_shortened))
+}
+
+/// The digits of `1,234,567` or `1 234`.
+pub fn ungrouped(text: &str) -> Option<String> {
+    let mut groups = text.split([',', '.', '\'', ' ', '\u{a0}', '\u{202f}']);
+    let first = groups.next().filter(|first| {
+        is_whole(first) && *first != "0" && first.trim_start_matches('-').len() <= 3
+    })?;
+    let mut digits = first.to_owned();
+    for group in groups {
+        digits += (group.len() == 3 && is_digits(group)).then_some(group)?;
+    }
+    (digits != text).then_some(digits)
+}
+
+/// In either case, with or without dashes, braces or `urn:uuid:`.
+pub fn uuid(text: &str) -> Option<Vec<u8>> {
+    let text = text
+        .strip_prefix("urn:uuid:")
+        .unwrap_or(text)
+        .trim_start_matches('{')
+        .trim_end_matches('}');
+    let has_dashes = || {
+        [8, 13, 18, 23]
+            .iter()
+            .all(|at| text.as_bytes()[*at] == b'-')
+    };
+    let shaped = text.len() == 32 || (text.len() == 36 && has_dashes());
+    shaped
+        .then(|| hex::decode(text.replace('-', "")).ok())?
+        .filter(|bytes| bytes.len() == 16)
+}
+
+/// Bytes that say that they are bytes: `0xCAFE`, `\xcafe`, `X'CAFE'` or Python's `b'\xca\xfe'`.
+pub fn marked_bytes(text: &str) -> Option<Vec<u8>> {
+    match text.as_bytes() {
+        [b'0' | b'\\', b'x' | b'X', hex @ ..] | [b'x' | b'X', b'\'', hex @ .., b'\'']
+            if !hex.is_empty() =>
+        {
+            hex::decode(hex).ok()
+        }
+        [b'b', b'\'', escaped @ .., b'\''] | [b'b', b'"', escaped @ .., b'"'] => unescape(escaped),
+        _ => None,
+    }
+}
+
+fn unescape(mut escaped: &[u8]) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    loop {
+        let (byte, rest) = match escaped {
+            [] => return Some(bytes),
+            [b'\\', b'x', high, low, rest @ ..] => (hex::decode([*high, *low]).ok()?[0], rest),
+            [b'\\', b'n', rest @ ..] => (b'\n', rest),
+            [b'\\', b'r', rest @ ..] => (b'\r', rest),
+            [b'\\', b't', rest @ ..] => (b'\t', rest),
+            [b'\\', byte, rest @ ..] | [byte, rest @ ..] => (*byte, rest),
+        };
+        bytes.push(byte);
+        escaped = rest;
+    }
+}
+
+/// Hex or base64 that is unlikely to be a word or a number.
+pub fn likely_bytes(text: &str) -> Option<Vec<u8>> {
+    if text.len() >= 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return hex::decode(text).ok();
+    }
+    text.ends_with('=')
+        .then(|| BASE64_STANDARD.decode(text).ok())?
+}
+
+/// Whether someone who meant bytes could have written it. A short number or a word is not taken so.
+pub fn could_be_bytes(text: &str) -> bool {
+    let is_hex = hex::decode(text).is_ok() && (!is_whole(text) || text.len() >= 10);
+    let is_base64 = BASE64_STANDARD.decode(text).is_ok()
+        && !is_digits(text)
+        && (text.len() >= 12 || text.ends_with('='));
+    is_hex || is_base64 || marked_bytes(text).is_some() || uuid(text).is_some()
+}
+
+pub fn truth(text: &str) -> Option<bool> {
+    [("true", true), ("false", false)]
+        .into_iter()
+        .find_map(|(word, truth)| text.eq_ignore_ascii_case(word).then_some(truth))
+}
+
+/// Whether it has a year among three parts or more, as `17 mai 1990` does.
+pub fn looks_like_date(text: &str) -> bool {
+    let parts = || {
+        text.split(|letter: char| !letter.is_alphanumeric())
+            .filter(|part| !part.is_empty())
+    };
+    let is_year = |part: &str| {
+        part.len() == 4
+            && part
+                .parse()
+                .is_ok_and(|year: u16| (1900..2100).contains(&year))
+    };
+    !text.contains('@') && parts().count() >= 3 && parts().any(is_year)
+}
+
+/// What reads the same on a screen: macOS writes `ë` as two characters, and a web page a space as a no-break one.
+pub fn normal_form(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        return text.into();
+    }
+    ComposingNormalizer::new_nfc()
+        .normalize(text)
+        .replace('\u{a0}', " ")
+        .into()
+}

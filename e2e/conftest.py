@@ -16,6 +16,7 @@ from harness.cli import Segmentry
 from harness.cluster import Cluster, Namespace, provide_image
 from harness.kafka import Kafka
 from harness.minio import Minio
+from harness.producers import MockRegistry, Stream
 from harness.proxy import FaultProxy
 from harness.round_trip import RoundTrip
 from harness.server import unique
@@ -121,6 +122,13 @@ def any_archive(request: pytest.FixtureRequest, segmentry: Segmentry, bucket: Bu
 def trip(segmentry: Segmentry, kafka: Kafka, archive: Archive) -> RoundTrip:
     """Backups and Restores between `kafka` and `archive`."""
     return RoundTrip(segmentry, kafka, archive)
+
+
+@pytest.fixture
+def stream(segmentry: Segmentry, kafka: Kafka, tmp_path: Path) -> Iterator[Stream]:
+    """A new topic to archive and purge, with a mock of a schema registry."""
+    with MockRegistry() as registry:
+        yield Stream(segmentry, tmp_path, kafka, registry)
 
 
 @pytest.fixture(scope="session")

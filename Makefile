@@ -13,12 +13,12 @@ export AWS_EC2_METADATA_DISABLED := true
 IMAGE ?= segmentry:$(shell sed -n 's/^appVersion: "\(.*\)"/\1/p' charts/segmentry/Chart.yaml)
 RELEASE_BIN := $(CARGO_TARGET_DIR)/release/segmentry
 INSTALL := e2e/testbed/install
-SCRIPTS := .ci/run config/image/assemble-rootfs e2e/run e2e/upgrade/build-released \
+SCRIPTS := .ci/run config/image/assemble-rootfs e2e/run e2e/differential/run e2e/upgrade/build-released \
 	$(addprefix e2e/bench/,install run) $(addprefix e2e/testbed/,cluster env.sh image install)
 PAGE_TOOL := PATH="$(SEGMENTRY_CACHE)/nodejs/bin:$$PATH" "$(SEGMENTRY_CACHE)"/page-lint/node_modules/.bin
 
 .PHONY: help build release demo test setup lint lint-rust lint-crds lint-chart lint-page lint-e2e crds \
-	test-rust test-local test-cluster test-e2e test-upgrade chaos bench image
+	test-rust test-local test-cluster test-e2e test-upgrade differential chaos bench image
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 15
@@ -96,6 +96,9 @@ test-upgrade: ## Test an upgrade from the last release, in the middle of its wor
 	e2e/upgrade/build-released
 	$(MAKE) build
 	e2e/run e2e/upgrade
+
+differential: build ## Purge 10,000 generated people, and check who is left
+	e2e/differential/run --cases 10000 --seed 1
 
 chaos: build ## Check the promises on a cluster while things are killed at random
 	e2e/run e2e/chaos -s

@@ -996,7 +996,9 @@ spec:
                   type: object
                 type: array
               fieldMappings:
-                description: Where a field of the request files is in topics that name it differently.
+                description: |-
+                  Where a field of the request files is in topics that name it differently. Several for one topic and field are
+                  alternatives.
                 items:
                   properties:
                     field:
@@ -1759,11 +1761,25 @@ spec:
                 format: uint64
                 minimum: 0.0
                 type: integer
+              totalWithdrawnInputFiles:
+                default: 0
+                description: How many files were withdrawn in all.
+                format: uint64
+                minimum: 0.0
+                type: integer
               watermarkStartTimeMs:
                 default: 0
                 description: When the latest run that took a file began, in epoch milliseconds.
                 format: int64
                 type: integer
+              withdrawnInputFiles:
+                default: []
+                description: >-
+                  The newest files that were removed or overwritten before they were processed.
+                  They have no receipt.
+                items:
+                  type: string
+                type: array
               workers:
                 additionalProperties:
                   description: What one worker has to say.
@@ -1957,11 +1973,25 @@ spec:
                           format: uint64
                           minimum: 0.0
                           type: integer
+                        totalWithdrawnInputFiles:
+                          default: 0
+                          description: How many files were withdrawn in all.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
                         watermarkStartTimeMs:
                           default: 0
                           description: When the latest run that took a file began, in epoch milliseconds.
                           format: int64
                           type: integer
+                        withdrawnInputFiles:
+                          default: []
+                          description: >-
+                            The newest files that were removed or overwritten before they were processed.
+                            They have no receipt.
+                          items:
+                            type: string
+                          type: array
                       type: object
                     reason:
                       description: Why it is waiting or has failed, in a word.

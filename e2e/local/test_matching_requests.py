@@ -252,7 +252,7 @@ def test_a_dry_run_says_what_would_be(segmentry, tmp_path, spec):
 
     result = users.purge(dryRun=True, **spec).ok()
 
-    assert "would be" in result["purge"]["message"]
+    assert "would erase 1 " in result["purge"]["message"]
     assert "was erased" not in result.output
     assert (offsets(users), users.receipts()) == ([0, 1], [])
 
@@ -290,13 +290,16 @@ def test_a_request_that_is_taken_away_before_it_is_processed_is_withdrawn(segmen
     else:
         stream.request(ids(3))
 
-    status = stream.purge().ok()["purge"]
+    result = stream.purge()
 
+    # Removing a file in the middle of its work fails that one run, so that somebody notices.
+    assert result.code == (change == "removed"), result.output
+    status = result["purge"]
     processed = [uri] if change == "overwritten" else []
     assert stream.left() == ([1, 2] if processed else [1, 2, 3])
     assert (status["processingInputFiles"], status["processedInputFiles"]) == ([], processed)
     assert [receipt["file"] for receipt in stream.receipts()] == processed
-    assert status.get("withdrawnFiles") == [uri]
+    assert status.get("withdrawnInputFiles") == [uri]
     assert states(stream) == [*((file, "processed") for file in processed), (uri, "withdrawn")]
     printed = segmentry("receipts", stream.archive.location).ok().stdout
     assert ("Withdrawn" in printed, uri in printed) == (True, True), printed
@@ -313,7 +316,7 @@ def test_a_request_that_failed_part_of_the_way_can_be_withdrawn(stream):
 
     status = stream.purge().ok()["purge"]
 
-    assert (status.get("withdrawnFiles"), status["failedInputFiles"]) == ([uri], [])
+    assert (status.get("withdrawnInputFiles"), status["failedInputFiles"]) == ([uri], [])
     assert (states(stream), stream.receipts()) == ([(uri, "withdrawn")], [])
 
 
@@ -325,4 +328,4 @@ def test_a_processed_file_that_is_removed_is_not_withdrawn(segmentry, tmp_path):
 
     status = users.purge().ok()["purge"]
 
-    assert (status.get("withdrawnFiles", []), states(users)) == ([], [(uri, "processed")])
+    assert (status.get("withdrawnInputFiles", []), states(users)) == ([], [(uri, "processed")])

@@ -10,7 +10,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 Module = tuple[str, ...]
 
-_NOT_CODE = re.compile(r"""r#".*?"#|'\\?"'|"(?:\\.|[^"\\])*"|//[^\n]*""", re.DOTALL)
+_NOT_CODE = re.compile(r"""r#".*?"#|'\\?"'|"(?:\\.|[^"\\])*"|//[^\n]*|pub\(in [^)]*\)""", re.DOTALL)
 _USE = re.compile(r"\buse ([^;]+);")
 _PATH = re.compile(r"\b(?:crate|super|self|[a-z_]+)(?:::\w+)+")
 

@@ -151,10 +151,16 @@ async fn refresh(test: &TestTable, most: usize) -> bool {
         .is_none()
 }
 
-/// None if the predicate names a column that the table lacks.
+/// None if the predicate names a column that the table lacks, or has a literal that does not fit its column.
 async fn rows(test: &TestTable, predicate: &str, use_indexes: bool) -> Option<Vec<String>> {
     let mut query = match Query::new(&test.table, Some(predicate), None).await {
-        Err(error) if error.message.contains("has no column") => return None,
+        Err(error)
+            if ["has no column", "is compared with text"]
+                .iter()
+                .any(|cause| error.message.contains(cause)) =>
+        {
+            return None;
+        }
         query => query.unwrap(),
     };
     query.use_indexes = use_indexes;
@@ -163,8 +169,11 @@ async fn rows(test: &TestTable, predicate: &str, use_indexes: bool) -> Option<Ve
         rows.push(format!("{row:?}"));
         Ok(())
     };
-    let explanation = query.run(&mut emit).await.unwrap();
-    assert!(use_indexes || explanation.indexes.is_empty());
+    match query.run(&mut emit).await {
+        Ok(explanation) => assert!(use_indexes || explanation.indexes.is_empty()),
+        // The rows that could be judged are still given.
+        Err(error) => assert!(error.message.contains("cannot be compared"), "{error}"),
+    }
     Some(rows)
 }
 

@@ -1,7 +1,7 @@
 //! Dates and times as people and programs write them.
 
+use jiff::SignedDuration;
 use jiff::civil::{Date, Time};
-use jiff::{SignedDuration, Timestamp};
 
 pub const MICROSECOND: i128 = 1000;
 pub const MILLISECOND: i128 = 1000 * MICROSECOND;
@@ -78,10 +78,12 @@ pub fn date_text(days: i64) -> Option<String> {
 }
 
 pub fn instant_text(nanos: i128) -> Option<String> {
-    let (seconds, fraction) = (nanos.div_euclid(SECOND), nanos.rem_euclid(SECOND));
-    Timestamp::new(seconds.try_into().ok()?, fraction as i32)
-        .ok()
-        .map(|instant| instant.to_string())
+    let days = nanos.div_euclid(DAY).try_into().ok()?;
+    Some(format!(
+        "{}T{}Z",
+        date_text(days)?,
+        time_text(nanos.rem_euclid(DAY))?
+    ))
 }
 
 pub fn time_text(nanos: i128) -> Option<String> {

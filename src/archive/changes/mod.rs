@@ -1,7 +1,8 @@
 //! Every way in which a table's `HEAD` can change, apart from being rebuilt by `recover`.
 //!
-//! Each verb is one commit. It checks its precondition inside that commit, and so again whenever another writer got in
-//! first. `docs/architecture.md` has them in one table.
+//! Each verb takes effect in one commit, after any uploads that it needs. It checks its precondition inside that commit,
+//! and so again whenever another writer got in first.
+//! `docs/architecture.md` has them in one table.
 
 mod append;
 mod claim;

@@ -65,7 +65,7 @@ impl ArchiveTable {
 
     /// Like [`ArchiveTable::schemas`], for a worker that may remove records: what those showed of the schemas'
     /// generations is recorded first.
-    pub async fn settled_schemas(&self, head: &Arc<Head>) -> Result<Schemas> {
+    pub async fn settle_schemas(&self, head: &Arc<Head>) -> Result<Schemas> {
         let schemas = self.schemas(head).await?;
         let Some(findings) = &schemas.findings else {
             return Ok(schemas);

@@ -23,13 +23,13 @@ pub enum Obstacle {
     Spelling,
 }
 
-/// Names the cells that a near miss is about, without their content: all of a number of digits, or those of one row.
+/// Names the cells that a near miss is about, without their content: one field's of a number of digits, or one row's.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 pub struct NearMiss(i64);
 
 impl NearMiss {
-    pub fn of_digits(length: u32) -> NearMiss {
-        NearMiss(-i64::from(length))
+    pub fn of_digits(field: usize, length: u32) -> NearMiss {
+        NearMiss(-100 * field as i64 - i64::from(length))
     }
 
     pub fn of_row(row: u32) -> NearMiss {

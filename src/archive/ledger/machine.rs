@@ -34,7 +34,7 @@ pub enum Transition {
         pass: Pass,
     },
     /// They were searched, and no record that could be read has the fields.
-    PassOver {
+    Skip {
         from: u64,
         below: u64,
         fields: Vec<FieldState>,
@@ -89,7 +89,7 @@ impl LedgerEntry {
                     (self.state, self.pass) = (RequestState::Erasing, Some(pass.clone()));
                 }
             }
-            Transition::PassOver {
+            Transition::Skip {
                 from,
                 below,
                 fields,

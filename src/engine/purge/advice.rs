@@ -54,7 +54,7 @@ pub async fn explain(
             place.path, seen.work.target.name()
         ),
         Objection::Undecodable => {
-            let rest = if effect == Effect::Count { "would be" } else { "was" };
+            let rest = if effect == Effect::DryRun { "would be" } else { "was" };
             format!("{}. The rest {rest} erased. To accept that these stay, set `onUndecodable: Report`", undecodable(case).unwrap_or_default())
         }
     }

@@ -82,7 +82,7 @@ impl<'a> Batch<'a> {
     }
 
     /// A dry run waits for no backup, and has nothing to sweep.
-    pub async fn rehearse(&mut self) -> Result<()> {
+    pub async fn dry_run(&mut self) -> Result<()> {
         self.catch_up().await?;
         self.settle().await
     }

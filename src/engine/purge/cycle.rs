@@ -79,7 +79,7 @@ impl Purge {
             let requests = self.load_batch(survey, &mut queue, &mut limits).await?;
             let mut batch = Batch::open(self, survey, &requests).await?;
             if self.settings.dry_run {
-                batch.rehearse().await?;
+                batch.dry_run().await?;
                 for work in batch.tables {
                     for (segment, offsets) in work.matched {
                         outcome

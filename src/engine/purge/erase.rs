@@ -75,7 +75,7 @@ impl Scan {
                     .or_default()
                     .explain(&erased.explains);
             }
-            if scan.target.effect == Effect::Count && !found.offsets.is_empty() {
+            if scan.target.effect == Effect::DryRun && !found.offsets.is_empty() {
                 scanned.matched.insert(id, found.offsets);
             }
             Ok(())

@@ -2,6 +2,7 @@
 
 mod advice;
 mod batch;
+mod closing;
 mod cycle;
 mod erase;
 mod history;

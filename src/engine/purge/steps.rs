@@ -81,7 +81,7 @@ impl OpenRequest {
             .zip(&fields)
             .filter(|(_, state)| !state.is_found());
         let doubts = search.unreadable(missing.map(|(name, _)| name.as_str()));
-        Transition::PassOver {
+        Transition::Skip {
             from,
             below: pass.below,
             fields,
@@ -102,7 +102,7 @@ impl TableWork {
             .enumerate()
             .map(|(at, open)| open.change(transition(at, open)))
             .collect();
-        if self.target.effect == Effect::Count {
+        if self.target.effect == Effect::DryRun {
             for (open, change) in self.open.iter_mut().zip(changes) {
                 change
                     .transition

@@ -8,8 +8,8 @@ use super::settings::{Requests, Scope};
 use super::target::Target;
 use super::task::Purge;
 use crate::archive::{
-    FileVersion, FoundTable, Head, LedgerEntry, Numbered, Owner, RequestChange, RequestRef,
-    RequestState, Transition,
+    FileVersion, FoundTable, Head, LedgerEntry, Numbered, Owner,
+    RequestState,
 };
 use crate::error::{Result, failure, invalid};
 use crate::input::InputFile;
@@ -42,7 +42,7 @@ pub struct SurveyedTable {
     pub head: Arc<Head>,
     /// By the file's position.
     pub todo: BTreeMap<usize, Todo>,
-    abandoned: Vec<Numbered<LedgerEntry>>,
+    pub abandoned: Vec<Numbered<LedgerEntry>>,
 }
 
 #[derive(Default)]
@@ -277,21 +277,6 @@ impl Purge {
     }
 }
 
-impl SurveyedTable {
-    async fn close(&self, ids: impl Iterator<Item = u64>, transition: Transition) -> Result<()> {
-        let changes: Vec<_> = ids
-            .map(|id| RequestChange {
-                request: RequestRef::Stored(id),
-                transition: Some(transition.clone()),
-            })
-            .collect();
-        if !changes.is_empty() {
-            self.target.table.advance_requests(&changes).await?;
-        }
-        Ok(())
-    }
-}
-
 impl Survey {
     /// The URIs that every table has processed, oldest first.
     pub fn processed(&self) -> Vec<String> {
@@ -327,42 +312,5 @@ impl Survey {
             .map(|(version, _)| (version.modified_at, &version.uri))
             .collect();
         by_time.into_iter().map(|(_, uri)| uri.clone()).collect()
-    }
-
-    /// Closes the entries of files that were taken on earlier, and cannot be read any more.
-    pub async fn close_failed(&self, failed: &BTreeMap<FileVersion, String>) -> Result<()> {
-        for table in &self.tables {
-            let stuck = table
-                .todo
-                .values()
-                .filter(|todo| todo.entry.state.is_open() && failed.contains_key(&todo.entry.file));
-            table
-                .close(stuck.filter_map(|todo| todo.id), Transition::Fail)
-                .await?;
-        }
-        Ok(())
-    }
-
-    /// Withdraws the entries that no file will take up, or Restores would wait for them for ever. Gives the URIs that
-    /// went away in the middle of their work, and have no newer version either.
-    pub async fn withdraw_abandoned(&self) -> Result<BTreeSet<String>> {
-        let mut uris = BTreeSet::new();
-        for table in &self.tables {
-            table
-                .close(
-                    table.abandoned.iter().map(|entry| entry.id),
-                    Transition::Withdraw,
-                )
-                .await?;
-            let open = table
-                .abandoned
-                .iter()
-                .filter(|entry| entry.item.state.is_open());
-            uris.extend(open.map(|entry| entry.item.file.uri.clone()));
-        }
-        for file in &self.files {
-            uris.remove(&file.version.uri);
-        }
-        Ok(uris)
     }
 }

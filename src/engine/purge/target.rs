@@ -15,7 +15,7 @@ use crate::table::{DataType, Derivation, Projection};
 pub enum Effect {
     Erase,
     /// A dry run. It takes the same steps, with its ledger entries in memory, and writes nothing.
-    Count,
+    DryRun,
 }
 
 pub struct Target {
@@ -112,8 +112,8 @@ impl Target {
             return Ok(schemas.clone());
         }
         let schemas = match self.effect {
-            Effect::Erase => self.table.settled_schemas(head).await?,
-            Effect::Count => self.table.schemas(head).await?,
+            Effect::Erase => self.table.settle_schemas(head).await?,
+            Effect::DryRun => self.table.schemas(head).await?,
         };
         Ok(loaded.insert(schemas.into()).clone())
     }

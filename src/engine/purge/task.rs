@@ -55,7 +55,7 @@ impl Purge {
 
     pub(super) fn effect(&self) -> Effect {
         if self.settings.dry_run {
-            Effect::Count
+            Effect::DryRun
         } else {
             Effect::Erase
         }

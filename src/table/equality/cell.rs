@@ -84,7 +84,18 @@ impl Cell {
                     || text::uuid(written).is_some()
                     || !Moment::readings(written).is_empty()
             }
-            (Demand::KnownDate, _) => true,
+            (Demand::Time, Value::Text(written)) => {
+                text::is_whole(written)
+                    || time_of_day(written).is_some()
+                    || !Moment::readings(written).is_empty()
+            }
+            (Demand::KnownTruth, Value::Text(written)) => {
+                !written.chars().all(char::is_alphabetic)
+                    || text::truth(written)
+                        .or(text::short_truth(written))
+                        .is_some()
+            }
+            (Demand::KnownDate | Demand::Time | Demand::KnownTruth, _) => true,
             (Demand::Bytes, Value::Text(written)) => text::could_be_bytes(written),
             (Demand::Bytes | Demand::Impossible, _) => false,
         }

@@ -103,7 +103,12 @@ impl CellIndex {
                 };
             }
         });
-        for demand in [Demand::KnownDate, Demand::Bytes] {
+        for demand in [
+            Demand::KnownDate,
+            Demand::Time,
+            Demand::KnownTruth,
+            Demand::Bytes,
+        ] {
             if !self.unmet.contains(&demand) && !cell.meets(demand) {
                 self.unmet.push(demand);
             }

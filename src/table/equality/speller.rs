@@ -76,7 +76,10 @@ impl Speller<'_> {
     fn value(&mut self, value: &Value) -> Demand {
         match value {
             Value::Null | Value::Alias(_) => {}
-            Value::Bool(truth) => self.truth(*truth),
+            Value::Bool(truth) => {
+                self.truth(*truth);
+                return Demand::KnownTruth;
+            }
             Value::Int(number)
                 if stands_alone(*number)
                     && self.side == Side::Record
@@ -144,21 +147,25 @@ impl Speller<'_> {
     fn logical(&mut self, Logical { meaning, plain }: &Logical) -> Demand {
         match meaning {
             Meaning::Date(days) => {
-                return self.moment(Moment {
-                    wall: i128::from(*days) * DAY,
-                    offset: 0,
-                });
+                return self
+                    .moment(Moment {
+                        wall: i128::from(*days) * DAY,
+                        offset: 0,
+                    })
+                    .max(Demand::Time);
             }
             Meaning::Instant(nanos) => {
-                return self.moment(Moment {
-                    wall: *nanos,
-                    offset: 0,
-                });
+                return self
+                    .moment(Moment {
+                        wall: *nanos,
+                        offset: 0,
+                    })
+                    .max(Demand::Time);
             }
             Meaning::Time(nanos) => {
                 self.time(*nanos);
                 self.count(plain.integer().unwrap_or_default().into(), WrittenAs);
-                return Demand::Nothing;
+                return Demand::Time;
             }
             Meaning::Symbol(number) => self.emit(Token::Whole(*number), WrittenAs),
             Meaning::Single(number) if number.abs() >= (1 << f32::MANTISSA_DIGITS) as f32 => {
@@ -288,6 +295,13 @@ impl Speller<'_> {
         if self.side != Side::Cell {
             return;
         }
+        if let Some(amount) = text::without_currency(written) {
+            self.doubtfully(|speller| {
+                amount
+                    .into_iter()
+                    .for_each(|amount| speller.number(&amount, Is))
+            });
+        }
         let grouped = text::ungrouped(written);
         grouped.iter().for_each(|digits| self.digits(digits, MayBe));
         let with_point = written.replacen(',', ".", 1);
@@ -300,18 +314,15 @@ impl Speller<'_> {
     }
 
     fn text_as_truth(&mut self, written: &str) {
-        let is_among =
-            |words: [&str; 3]| words.iter().any(|word| written.eq_ignore_ascii_case(word));
         let standing = if self.reading == Reading::Truth {
             Is
         } else {
             WrittenAs
         };
-        match text::truth(written) {
-            Some(truth) => self.truth(truth),
-            None if is_among(["t", "y", "yes"]) => self.emit(Token::Truth(true), standing),
-            None if is_among(["f", "n", "no"]) => self.emit(Token::Truth(false), standing),
-            None => {}
+        match (text::truth(written), text::short_truth(written)) {
+            (Some(truth), _) => self.truth(truth),
+            (_, Some(truth)) => self.emit(Token::Truth(truth), standing),
+            _ => {}
         }
     }
 

@@ -137,6 +137,45 @@ pub fn could_be_bytes(text: &str) -> bool {
     is_hex || is_base64 || marked_bytes(text).is_some() || uuid(text).is_some()
 }
 
+/// As spreadsheets write true and false in the languages that most of their users have.
+const SPREADSHEET_TRUTHS: [(&str, &str); 9] = [
+    ("WAHR", "FALSCH"),
+    ("VRAI", "FAUX"),
+    ("VERDADERO", "FALSO"),
+    ("VERO", "FALSO"),
+    ("VERDADEIRO", "FALSO"),
+    ("WAAR", "ONWAAR"),
+    ("SANT", "FALSKT"),
+    ("PRAWDA", "FAŁSZ"),
+    ("ИСТИНА", "ЛОЖЬ"),
+];
+
+/// A spelling of true or false that could also be something else.
+pub fn short_truth(text: &str) -> Option<bool> {
+    let usual = [("t", "f"), ("y", "n"), ("yes", "no")].into_iter();
+    usual
+        .chain(SPREADSHEET_TRUTHS)
+        .find_map(|(yes, no)| match () {
+            () if text.eq_ignore_ascii_case(yes) => Some(true),
+            () => text.eq_ignore_ascii_case(no).then_some(false),
+        })
+}
+
+/// The amount of `$1,234.50` or `1.234,50 €`, read with a point and with a comma.
+pub fn without_currency(text: &str) -> Option<[String; 2]> {
+    let amount = text.trim_matches(['$', '€', '£', '¥', '₹', ' ', '\u{a0}']);
+    let is_formatted = amount != text || (amount.contains(',') && amount.contains('.'));
+    let is_amount = amount
+        .bytes()
+        .all(|byte| byte.is_ascii_digit() || b"-., ".contains(&byte));
+    (is_formatted && is_amount).then(|| {
+        [
+            amount.replace([',', ' '], ""),
+            amount.replace(['.', ' '], "").replace(',', "."),
+        ]
+    })
+}
+
 pub fn truth(text: &str) -> Option<bool> {
     [("true", true), ("false", false)]
         .into_iter()

@@ -74,6 +74,10 @@ pub enum Demand {
     Nothing,
     /// That it is not a date in a spelling that is unknown here.
     KnownDate,
+    /// That it is a time or a number.
+    Time,
+    /// That it is not a word which may mean true or false in some language.
+    KnownTruth,
     /// That it spells bytes. Otherwise the value may be the cell in some encoding.
     Bytes,
     /// No cell can meet it.

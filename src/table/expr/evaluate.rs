@@ -146,6 +146,9 @@ fn compare(
     {
         return Err(Fault);
     }
+    // A STRING column holds this text for a missing value.
+    let is_there =
+        |value: &Value| value.is_filled() && !matches!(value, Value::Text(text) if text == "null");
     let holds = |a: &Value, b: &Value| {
         let ordering = if orderings == [Ordering::Equal] {
             a.compare(b)
@@ -154,7 +157,7 @@ fn compare(
         };
         match (ordering, rigor) {
             (_, Rigor::Strict) if a.is_opaque() || b.is_opaque() => Err(Fault),
-            (None, Rigor::Strict) if a.is_filled() && b.is_filled() => Err(Fault),
+            (None, Rigor::Strict) if is_there(a) && is_there(b) => Err(Fault),
             _ => Ok(ordering.map(|ordering| orderings.contains(&ordering))),
         }
     };

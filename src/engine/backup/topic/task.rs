@@ -141,16 +141,7 @@ impl TopicTask {
                 gaps.into_iter().map(|gap| gap.item).collect(),
             ));
         }
-        // A backup that ends answers only the ticket that it found at its start.
-        let takes_tickets = self.shared.settings.follows() || self.head_read_at.is_none();
-        if self.ticket.is_none() && takes_tickets && self.owes_answer(&head) {
-            self.ticket = Some(Ticket {
-                number: head.ticket,
-                seen_at: Instant::now(),
-                offsets: None,
-            });
-            self.shared.control.rescan.notify_one();
-        }
+        self.notice_ticket(&head);
         self.report(TopicNews::Head(head.owner.is_some().then(|| head.clone())));
         (self.head, self.head_read_at) = (head, Some(Instant::now()));
         Ok(())
@@ -169,7 +160,7 @@ impl TopicTask {
             head.version(),
             self.shared.settings.codec,
         )?);
-        self.schemas = self.table.settled_schemas(head).await?;
+        self.schemas = self.table.settle_schemas(head).await?;
         self.recipe = Some(recipe.clone());
         let topic = self.table.name.clone();
         let decoder = self
@@ -181,14 +172,5 @@ impl TopicTask {
             decoder,
         });
         Ok(())
-    }
-
-    fn owes_answer(&self, head: &Head) -> bool {
-        match head.generations.last() {
-            Some(latest) => latest.numbered().any(|(number, partition)| {
-                self.is_mine(number) && partition.answered < head.ticket
-            }),
-            None => head.answered_without_topic < head.ticket,
-        }
     }
 }

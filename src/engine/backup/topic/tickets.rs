@@ -1,14 +1,39 @@
 //! Answers a purge once everything that Kafka held when it asked is committed.
 
+use super::task::Ticket;
+use crate::archive::Head;
 use std::collections::BTreeMap;
+use tokio::time::Instant;
 
-use super::task::{Ticket, TopicTask};
+use super::task::TopicTask;
 use crate::archive::Generation;
 use crate::engine::backup::control::Command;
 use crate::engine::backup::scan::TopicScan;
 use crate::error::Result;
 
 impl TopicTask {
+    pub(super) fn notice_ticket(&mut self, head: &Head) {
+        // A backup that ends answers only the ticket that it found at its start.
+        let takes_tickets = self.shared.settings.follows() || self.head_read_at.is_none();
+        if self.ticket.is_none() && takes_tickets && self.owes_answer(head) {
+            self.ticket = Some(Ticket {
+                number: head.ticket,
+                seen_at: Instant::now(),
+                offsets: None,
+            });
+            self.shared.control.rescan.notify_one();
+        }
+    }
+
+    fn owes_answer(&self, head: &Head) -> bool {
+        match head.generations.last() {
+            Some(latest) => latest.numbered().any(|(number, partition)| {
+                self.is_mine(number) && partition.answered < head.ticket
+            }),
+            None => head.answered_without_topic < head.ticket,
+        }
+    }
+
     pub(super) fn request_flush(&self) {
         if let Some(offsets) = self
             .ticket

@@ -74,15 +74,14 @@ impl Person {
         match best_choice(&candidates, &mut Vec::new(), Likeness::Same) {
             Likeness::Different => Verdict::SomeoneElse,
             Likeness::Same => {
-                let explained = self.cells.iter().filter_map(|cell| self.near_miss(cell));
+                let explained = (0..self.cells.len()).filter_map(|field| self.near_miss(field));
                 Verdict::ThisPerson(Match {
                     request: self.request,
                     explains: explained.map(|miss| (self.request, miss)).collect(),
                 })
             }
             Likeness::Near => {
-                let miss =
-                    weakest_at(Likeness::Near).and_then(|field| self.near_miss(&self.cells[field]));
+                let miss = weakest_at(Likeness::Near).and_then(|field| self.near_miss(field));
                 cannot_tell(Cause::NearMiss(miss.unwrap_or(NearMiss::of_row(self.row))))
             }
             Likeness::Doubtful => cannot_tell(Cause::Obstacle(
@@ -92,9 +91,9 @@ impl Person {
         }
     }
 
-    fn near_miss(&self, cell: &Cell) -> Option<NearMiss> {
-        match cell.spelling() {
-            Spelling::Digits(length) => Some(NearMiss::of_digits(length)),
+    fn near_miss(&self, field: usize) -> Option<NearMiss> {
+        match self.cells[field].spelling() {
+            Spelling::Digits(length) => Some(NearMiss::of_digits(field, length)),
             Spelling::Own => Some(NearMiss::of_row(self.row)),
             Spelling::Irrelevant => None,
         }

@@ -76,7 +76,7 @@ impl Schema {
             .or_else(|| self.named.get(as_written))
     }
 
-    pub(in crate::table::decode) fn names(&self) -> Vec<RecordNames> {
+    pub fn names(&self) -> Vec<RecordNames> {
         let mut all = Vec::new();
         for named in self.named.values() {
             let Type::Record(record) = (match named {

@@ -42,7 +42,9 @@ fn single_value(name: &str, fields: &Value) -> Option<Value> {
         "google.protobuf.Timestamp" => Value::instant(time()),
         "google.protobuf.Value" if fields.get("null_value").is_some() => Value::Null,
         "google.protobuf.FloatValue" => fields.get("value")?.clone(),
-        "google.protobuf.Struct" | "google.protobuf.ListValue" | "google.type.Decimal" => only()?,
+        "google.protobuf.Struct" | "google.protobuf.ListValue" => only()?,
+        "google.type.Decimal" => Meaning::Composed(fields.clone())
+            .of(Value::number(&only()?.decimal()?.to_plain_string())),
         _ if name.starts_with("google.protobuf.")
             && name.ends_with("Value")
             && name != "google.protobuf.EnumValue" =>

@@ -1470,6 +1470,10 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  dryRun:
+                    default: false
+                    description: Whether it only counted.
+                    type: boolean
                   durationSeconds:
                     description: How long it took.
                     format: int64
@@ -1872,6 +1876,10 @@ spec:
                               format: date-time
                               nullable: true
                               type: string
+                            dryRun:
+                              default: false
+                              description: Whether it only counted.
+                              type: boolean
                             durationSeconds:
                               description: How long it took.
                               format: int64

@@ -12,7 +12,7 @@ from harness import surface
 from harness.archive import Archive
 from harness.cli import Segmentry
 from harness.cluster import CHART, command
-from harness.fixture import FIXTURES, OFFLINE, TOPIC
+from harness.fixture import FIXTURES, OFFLINE, TOPIC, topic_table
 from harness.minio import ACCESS_KEY, SECRET_KEY
 from harness.purging import COLUMNS, Topic, ids
 from harness.released import RELEASED, RULE, about, assert_kept, listed, record, stored
@@ -174,8 +174,10 @@ def test_the_readers_keep_their_json(segmentry, tmp_path):
             place, TOPIC, "--columns", "_partition,_offset,_timestamp,_timestamp_type,_key,_value"
         ),
         "query --count": printed("query", TOPIC, "--count"),
-        "query --explain": printed("query", TOPIC, "--explain", "--where", "userId BETWEEN 11 AND 11"),
     }
+    # The release's indexes are used again once they are refreshed.
+    segmentry.run([archive.storage, topic_table(), m.refresh(table="people")]).ok()
+    outputs["query --explain"] = printed("query", TOPIC, "--explain", "--where", "userId BETWEEN 11 AND 11")
     archive.delete(archive.segments(OFFLINE)[0]["uri"])
     outputs["verify"] = printed("verify")
 

@@ -329,3 +329,51 @@ def test_a_processed_file_that_is_removed_is_not_withdrawn(segmentry, tmp_path):
     status = users.purge().ok()["purge"]
 
     assert (status.get("withdrawnInputFiles", []), states(users)) == ([], [(uri, "processed")])
+
+
+def test_one_persons_exact_match_does_not_excuse_anothers_near_miss(segmentry, tmp_path):
+    users = Offline(segmentry, tmp_path, [{"id": 1001, "zip": "01234"}, {"id": 1002, "zip": "5678"}])
+    users.define({"id": "LONG"})
+    users.request("id,zip\n1001,1234\n1002,5678\n")
+
+    assert "leading zeros" in assert_refused(users, users.purge(), others=[0])
+
+
+@pytest.mark.parametrize("row", [{}, {"date": "2026-12-30"}], ids=["no-such-field", "same-date"])
+def test_a_calendar_folder_only_sorts_requests(segmentry, tmp_path, row):
+    users = Offline(segmentry, tmp_path, [{"userId": 7, **row}, {"userId": 8, **row}])
+    users.request(ids(7), "date=2026-12-30/a.csv")
+
+    assert_erased(users, users.purge(), left=[1])
+
+
+def test_a_calendar_folder_that_a_record_contradicts_fails_the_file(segmentry, tmp_path):
+    users = Offline(segmentry, tmp_path, [{"userId": 7, "date": "2026-01-01"}])
+    users.request(ids(7), "date=2026-12-30/a.csv")
+
+    assert "folder" in assert_refused(users, users.purge(), others=[0])
+
+
+@pytest.mark.parametrize("persistent", [False, True], ids=["new-file", "persistent"])
+def test_a_misspelt_alternative_is_noticed_once_its_parent_is_filled(segmentry, tmp_path, persistent):
+    users = Offline(segmentry, tmp_path, [{"n": n, "after": {"id": n}, "before": None} for n in (7, 9)])
+    users.define({"n": "INT"})
+    mappings = [{"topic": "users", "field": "id", "path": path} for path in ("after.id", "before.idd")]
+    users.request("id\n7\n")
+    users.purge(fieldMappings=mappings, persistent=persistent).ok()
+    users.add([{"n": 1, "after": None, "before": {"id": 7}}])
+    if not persistent:
+        users.request("id\n7\n", "b.csv")
+
+    result = users.purge(fieldMappings=mappings, persistent=persistent)
+
+    assert (result.code, "before.idd" in result["purge"]["message"]) == (1, True), result.output
+
+
+def test_a_list_of_user_names_with_no_header_is_not_quoted(segmentry, tmp_path):
+    users = Offline(segmentry, tmp_path, people(7))
+    users.request("alice\ncarol\n")
+
+    result = users.purge()
+
+    assert (result.code, "alice" in result.output) == (1, False), result.output

@@ -155,6 +155,8 @@ pub struct PurgeCounts {
     pub rows_skipped: u64,
     /// Records that could not be decoded, and so could not be checked.
     pub undecodable_records: u64,
+    /// Whether it only counted.
+    pub dry_run: bool,
     /// Records that a dry run would erase.
     pub records_matched: u64,
     /// Segments that a dry run would rewrite.
@@ -229,7 +231,7 @@ impl Progress for PurgeProgress {
 
     fn summary(&self) -> String {
         let counts = self.last_run.clone().unwrap_or_default().counts;
-        if counts.records_matched > 0 {
+        if counts.dry_run {
             return format!(
                 "would erase {} records from {} segments",
                 counts.records_matched, counts.segments_matched

@@ -36,8 +36,8 @@ pub use definition::Revision;
 pub use entry::{BuildInfo, LiveSegment};
 pub use head::{Head, LoadedFile, Owner, RunTally, TaskRun};
 pub use ledger::{
-    Doubts, EndOffsets, Erased, FieldState, FileVersion, LedgerEntry, MATCHER, NearMiss, Obstacle,
-    Pass, Place, RequestState, Rescan, Transition,
+    Doubts, EndOffsets, Erased, FieldState, FileVersion, LedgerEntry, MATCHER, Obstacle, Pass,
+    Place, RequestState, Rescan, RowNumber, Transition,
 };
 pub use names::check_table_name;
 pub use paged::Numbered;

@@ -54,10 +54,11 @@ pub fn c_string(text: &str) -> Result<CString> {
 /// # Safety
 /// `pointer` is null or a C string.
 pub unsafe fn text(pointer: *const c_char) -> String {
-    // SAFETY: as the caller promises.
     if pointer.is_null() {
         String::new()
     } else {
+        // SAFETY: as the caller promises.
+
         unsafe { CStr::from_ptr(pointer) }
             .to_string_lossy()
             .into_owned()

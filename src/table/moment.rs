@@ -10,6 +10,9 @@ pub const MINUTE: i128 = 60 * SECOND;
 pub const HOUR: i128 = 60 * MINUTE;
 pub const DAY: i128 = 24 * HOUR;
 
+/// Outside these, only a date in full ISO form is taken for one. Ids such as `1001-1-2` look like dates too.
+const LIKELY_YEARS: std::ops::Range<i128> = 1850..2150;
+
 const EPOCH: Date = Date::constant(1970, 1, 1);
 const MONTHS: [&str; 12] = [
     "january",
@@ -60,6 +63,25 @@ impl Moment {
             _ => None,
         }
     }
+}
+
+/// Whether it has a year among three parts or more, as `17 mai 1990` and `17MAY1990` do.
+pub fn looks_like_date(text: &str) -> bool {
+    let is_year = |digits: &str| {
+        digits.len() == 4 && number(digits).is_some_and(|year| LIKELY_YEARS.contains(&year))
+    };
+    let words = || {
+        text.split(|letter: char| !letter.is_alphabetic())
+            .filter(|word| !word.is_empty())
+    };
+    let numbers = || {
+        text.split(|letter: char| !letter.is_ascii_digit())
+            .filter(|digits| !digits.is_empty())
+    };
+    text.len() <= 64
+        && numbers().any(is_year)
+        && !text.contains('@')
+        && words().count() + numbers().count() >= 3
 }
 
 pub fn days_since_epoch(year: i16, month: i8, day: i8) -> Option<i64> {
@@ -166,6 +188,11 @@ fn dates(text: &str) -> Option<impl Iterator<Item = i128> + use<>> {
     };
     let mut days = std::collections::BTreeSet::new();
     for [year, month, day] in orders {
+        let is_iso = a == year && (month.len(), day.len()) == (2, 2) && text.contains('-');
+        let is_likely = year.len() == 2 || is_iso || LIKELY_YEARS.contains(&number(year)?);
+        if !is_likely || day.len() > 2 || (month.len() > 2 && !is_month_name(month)) {
+            return None;
+        }
         let month = position_in(&MONTHS, month)
             .map_or_else(|| number(month), |position| Some(position as i128 + 1))?;
         let centuries: &[i128] = if year.len() == 2 { &[1900, 2000] } else { &[0] };
@@ -266,6 +293,9 @@ mod tests {
             ("1990-02-30", 0),
             ("555-12-3456", 0),
             ("ORD-2024-001", 0),
+            ("1001-1-2", 0),
+            ("2024-03-0007", 0),
+            ("9999-12-31", 1),
         ];
         for (text, count) in cases {
             assert_eq!(Moment::readings(text).len(), count, "{text}");

@@ -1,5 +1,6 @@
 //! SQL's ordering of two single values.
 
+use super::moment::looks_like_date;
 use std::cmp::Ordering;
 
 use super::moment::{MILLISECOND, Moment, time_of_day};
@@ -36,12 +37,17 @@ impl Value {
 
     /// Like [`Value::compare`], but two texts that are times are ordered as times, whatever their zones.
     pub fn order(&self, other: &Value) -> Option<Ordering> {
-        if let (Value::Text(_), Value::Text(b)) = (self, other)
-            && let Some(b) = Moment::only(b)
-        {
-            return self.as_instant().map(|a| a.cmp(&b));
+        let (Value::Text(a), Value::Text(b)) = (self, other) else {
+            return self.compare(other);
+        };
+        match (Moment::only(a), Moment::only(b)) {
+            (Some(a), Some(b)) => Some(a.cmp(&b)),
+            (None, Some(b)) => self.as_instant().map(|a| a.cmp(&b)),
+            // The order of their letters says nothing of times that are spelled differently.
+            (Some(_), None) if looks_like_date(b) => None,
+            (None, None) if !Moment::readings(b).is_empty() && looks_like_date(b) => None,
+            _ => Some(a.cmp(b)),
         }
-        self.compare(other)
     }
 
     fn compare_numbers(&self, other: &Value) -> Option<Ordering> {

@@ -139,6 +139,8 @@ pub struct Place {
     pub path: String,
     /// If the path was a column when the request was accepted: what it meant then.
     pub column: Option<ColumnSource>,
+    /// False for an alternative that has only been null so far, and so may yet turn out to be misspelt.
+    pub seen: bool,
 }
 
 /// A scan of the segments from `scanned_below` up to `below`, in shares by segment id.

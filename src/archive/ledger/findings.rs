@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 /// Keeps `HEAD` small. Past it, near misses stand and exact matches explain none.
-const MOST_SPELLINGS: usize = 1000;
+const MOST_ROWS: usize = 1000;
 
 /// Why it cannot be told whose a record is.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
@@ -21,28 +21,19 @@ pub enum Obstacle {
     Expression,
     /// It would match if one side had not lost something, such as leading zeros.
     Spelling,
+    /// It matches, but has another value in a field that a calendar folder of the request names too.
+    Folder,
 }
 
-/// Names the cells that a near miss is about, without their content: one field's of a number of digits, or one row's.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
-pub struct NearMiss(i64);
-
-impl NearMiss {
-    pub fn of_digits(field: usize, length: u32) -> NearMiss {
-        NearMiss(-100 * field as i64 - i64::from(length))
-    }
-
-    pub fn of_row(row: u32) -> NearMiss {
-        NearMiss(row.into())
-    }
-}
+/// The number of a request's row, which names it without its content.
+pub type RowNumber = u32;
 
 /// What one request took out of a segment.
 #[derive(Clone, Default)]
 pub struct Erased {
     pub records: u64,
-    /// The near misses that these exact matches show to be other people.
-    pub explains: BTreeSet<NearMiss>,
+    /// The rows that matched exactly, which shows their near misses to be other people.
+    pub explains: BTreeSet<RowNumber>,
 }
 
 /// Counts of records.
@@ -50,8 +41,8 @@ pub struct Erased {
 #[serde(rename_all = "camelCase", default)]
 pub struct Doubts {
     obstacles: BTreeMap<Obstacle, u64>,
-    near_misses: BTreeMap<NearMiss, u64>,
-    explained: BTreeSet<NearMiss>,
+    near_misses: BTreeMap<RowNumber, u64>,
+    explained: BTreeSet<RowNumber>,
 }
 
 impl Doubts {
@@ -59,19 +50,18 @@ impl Doubts {
         *self.obstacles.entry(obstacle).or_default() += records;
     }
 
-    pub fn count_near(&mut self, miss: NearMiss, records: u64) {
-        if self.near_misses.len() < MOST_SPELLINGS || self.near_misses.contains_key(&miss) {
-            *self.near_misses.entry(miss).or_default() += records;
+    pub fn count_near(&mut self, row: RowNumber, records: u64) {
+        if self.near_misses.len() < MOST_ROWS || self.near_misses.contains_key(&row) {
+            *self.near_misses.entry(row).or_default() += records;
         } else {
             self.count(Obstacle::Spelling, records);
         }
     }
 
-    pub fn explain(&mut self, misses: &BTreeSet<NearMiss>) {
+    pub fn explain(&mut self, rows: &BTreeSet<RowNumber>) {
         self.explained.extend(
-            misses
-                .iter()
-                .take(MOST_SPELLINGS.saturating_sub(self.explained.len())),
+            rows.iter()
+                .take(MOST_ROWS.saturating_sub(self.explained.len())),
         );
     }
 
@@ -81,7 +71,7 @@ impl Doubts {
             .for_each(|(obstacle, records)| self.count(*obstacle, *records));
         more.near_misses
             .iter()
-            .for_each(|(miss, records)| self.count_near(*miss, *records));
+            .for_each(|(row, records)| self.count_near(*row, *records));
         self.explain(&more.explained);
     }
 
@@ -96,7 +86,7 @@ impl Doubts {
         for (_, records) in self
             .near_misses
             .iter()
-            .filter(|(miss, _)| !self.explained.contains(miss))
+            .filter(|(row, _)| !self.explained.contains(row))
         {
             *standing.entry(Obstacle::Spelling).or_default() += records;
         }

@@ -209,6 +209,7 @@ mod tests {
         let fields = vec![FieldState::Found(vec![Place {
             path: "id".into(),
             column: None,
+            seen: true,
         }])];
         let scanned = |share| Transition::Scanned {
             from: 0,

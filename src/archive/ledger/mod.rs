@@ -7,5 +7,5 @@ mod machine;
 pub use entry::{
     EndOffsets, FieldState, FileVersion, LedgerEntry, MATCHER, Pass, Place, RequestState,
 };
-pub use findings::{Doubts, Erased, NearMiss, Obstacle};
+pub use findings::{Doubts, Erased, Obstacle, RowNumber};
 pub use machine::{Rescan, Transition};

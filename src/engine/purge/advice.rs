@@ -113,6 +113,9 @@ fn cause(obstacle: Obstacle) -> &'static str {
         Obstacle::Expression => {
             "a transform or `where` fails on them, or compares values of different kinds; mend the expression"
         }
+        Obstacle::Folder => {
+            "they match, but have another date than the file's folder; move the file out of it, or make that a column of the file"
+        }
         Obstacle::Spelling => {
             "they differ from a cell only by leading zeros, last digits, a zone or a part of a time; \
              write the cell as the records do, or as =\"...\" if it is exact and these are other people"
@@ -178,7 +181,9 @@ fn unplaced(case: &Case, field: usize, searches: &[&Search]) -> String {
         None if has_header && case.request.predicate.is_none() => format!(
             "no field `{name}` in any record; every column of a request must match, so remove it if it is a note"
         ),
-        None if has_header || looks_like_a_name(name, searches) => {
+        None if has_header
+            || (looks_like_a_name(name, searches) && !is_like_its_cells(case, field, searches)) =>
+        {
             format!("no field `{name}` in any record")
         }
         None => format!(
@@ -236,4 +241,11 @@ fn looks_like_a_name(name: &str, searches: &[&Search]) -> bool {
             || searches
                 .iter()
                 .any(|search| search.census.names.contains(root)))
+}
+
+/// In a list of user names with no header, the first looks like a field's name, and so do the others.
+fn is_like_its_cells(case: &Case, field: usize, searches: &[&Search]) -> bool {
+    let first = || case.request.cell(0, field).value().clone().into_text();
+    case.request.row_count() == 0
+        || (looks_like_a_name(&first(), searches) && !case.request.fields[field].starts_with('_'))
 }

@@ -203,6 +203,10 @@ fn work_in(table: &SurveyedTable, requests: &BTreeMap<usize, Arc<Request>>) -> T
             (entry.sha256, entry.rows_skipped, entry.first_seen_at) =
                 (request.sha256.clone(), request.rows_skipped, now_millis());
         }
+        // Whichever matcher gave that receipt, a file of one row shows which row matched.
+        if todo.erased_before && request.row_count() == 1 {
+            entry.doubts.explain(&[0].into());
+        }
         Some(OpenRequest {
             file: *file,
             request: request.clone(),

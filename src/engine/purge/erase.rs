@@ -195,13 +195,13 @@ impl Scan {
                         .or_insert_with(|| vec![true; group.rows])[row] = false;
                     found.offsets.push(record.offset);
                     found.by_request.entry(matched.request).or_default().records += 1;
-                    for (request, miss) in matched.explains {
+                    for (request, row) in matched.rows {
                         found
                             .by_request
                             .entry(request)
                             .or_default()
                             .explains
-                            .insert(miss);
+                            .insert(row);
                     }
                 }
                 Verdict::CannotTell(doubts) => {
@@ -209,7 +209,7 @@ impl Scan {
                         let counts = found.doubts.entry(doubt.about).or_default();
                         match doubt.cause {
                             Cause::Obstacle(obstacle) => counts.count(obstacle, 1),
-                            Cause::NearMiss(miss) => counts.count_near(miss, 1),
+                            Cause::NearMiss(row) => counts.count_near(row, 1),
                         }
                     }
                 }

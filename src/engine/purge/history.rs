@@ -1,5 +1,6 @@
 //! What one table's ledger says of a task's files.
 
+use crate::archive::Doubts;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::settings::Settings;
@@ -38,19 +39,32 @@ impl<'a> Terms<'a> {
     /// Whether an entry for the same file is the same request, be it another task's.
     fn are_met_by(&self, entry: &LedgerEntry) -> bool {
         let left_records = entry.state == RequestState::Processed && entry.doubts.records() > 0;
+        // One that failed on later data must not go on with that once the task is no longer persistent.
+        let reaches_too_far = entry.limit.is_none()
+            && entry.processed_at.is_some()
+            && entry.state != RequestState::Processed;
+        let has_the_reach = if self.persistent {
+            entry.limit.is_none()
+        } else {
+            !reaches_too_far
+        };
         entry.mappings == self.mappings
             && entry.matcher == MATCHER
             && (self.report_undecodable || !left_records)
-            && !(self.persistent && entry.limit.is_some())
+            && has_the_reach
     }
 
-    pub fn new_entry(&self, file: &FileVersion, limit: Option<EndOffsets>) -> LedgerEntry {
+    pub fn new_entry(&self, file: &FileVersion, earlier: Option<Coverage>) -> LedgerEntry {
         LedgerEntry {
             file: file.clone(),
             task: self.task.into(),
             mappings: self.mappings.clone(),
             matcher: MATCHER,
-            limit,
+            limit: earlier
+                .as_ref()
+                .filter(|_| !self.persistent)
+                .map(|receipt| receipt.end_offsets.clone()),
+            doubts: earlier.map(|receipt| receipt.doubts).unwrap_or_default(),
             ..LedgerEntry::default()
         }
     }
@@ -69,6 +83,9 @@ impl<'a> Terms<'a> {
 pub struct Coverage {
     pub processed_at: i64,
     pub end_offsets: EndOffsets,
+    /// Only what its exact matches explained, since those records are gone.
+    pub doubts: Doubts,
+    pub erased_any: bool,
 }
 
 /// How a version that is not in the directory any more ended.
@@ -110,7 +127,7 @@ impl History {
         if entry.records_purged > 0 {
             let places = entry
                 .places()
-                .filter(|place| entry.matcher != MATCHER || means_the_same(place, projection));
+                .filter(|place| place.seen && means_the_same(place, projection));
             self.confirmed_paths
                 .extend(places.map(|place| place.path.clone()));
         }
@@ -135,11 +152,17 @@ impl History {
                 .get(&position)
                 .filter(|_| entry.limit.is_some());
             let processed_at = checked.map_or(processed_at, |receipt| receipt.processed_at);
+            let erased_any =
+                entry.records_purged > 0 || checked.is_some_and(|receipt| receipt.erased_any);
+            let mut doubts = entry.doubts.clone();
+            doubts.forget_counts();
             self.receipts.insert(
                 position,
                 Coverage {
                     processed_at,
                     end_offsets: entry.end_offsets.clone(),
+                    doubts,
+                    erased_any,
                 },
             );
         }

@@ -126,6 +126,7 @@ impl Search<'_> {
             }
         }
         let place = |path: String| Place {
+            seen: self.is_seen(&path) || self.sighting(&path).is_none(),
             column: self
                 .target
                 .projection
@@ -138,6 +139,24 @@ impl Search<'_> {
         } else {
             FieldState::Unseen
         }
+    }
+
+    /// For a field that was found, with what later records show of the alternatives that had no value.
+    pub fn confirm(&self, places: &[Place]) -> FieldState {
+        let is_misspelt = |place: &Place| {
+            !place.seen
+                && self
+                    .sighting(&place.path)
+                    .is_some_and(|seen| seen.parent_filled && !seen.present)
+        };
+        if places.iter().any(is_misspelt) {
+            return FieldState::Unseen;
+        }
+        let confirmed = |place: &Place| Place {
+            seen: place.seen || self.is_seen(&place.path),
+            ..place.clone()
+        };
+        FieldState::Found(places.iter().map(confirmed).collect())
     }
 
     /// The records that could have had these fields, but could not be read.

@@ -24,6 +24,7 @@ pub struct PurgeState {
     pub skipped: BTreeMap<String, (u64, Vec<u64>)>,
     pub took_files: bool,
     pub undecodable: u64,
+    pub dry_run: bool,
     /// What a dry run would erase.
     pub records_matched: u64,
     pub segments_matched: u64,

@@ -40,7 +40,9 @@ impl OpenRequest {
     fn unplaced(&self) -> impl Iterator<Item = &str> {
         let fields = self.request.fields.iter().zip(&self.entry.fields);
         fields
-            .filter(|(_, state)| !state.is_found())
+            .filter(|(_, state)| {
+                !state.is_found() || state.places().iter().any(|place| !place.seen)
+            })
             .map(|(name, _)| name.as_str())
     }
 
@@ -59,7 +61,8 @@ impl OpenRequest {
     fn plan(&self, search: &Search, pass: Pass) -> Transition {
         let place = |(name, state): (&String, &FieldState)| match state {
             FieldState::Unseen => search.state_of(name),
-            known => known.clone(),
+            FieldState::Found(places) => search.confirm(places),
+            FieldState::Ambiguous => FieldState::Ambiguous,
         };
         let fields: Vec<FieldState> = self
             .request

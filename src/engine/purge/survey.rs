@@ -7,10 +7,7 @@ use super::history::{Ending, History, Terms};
 use super::settings::{Requests, Scope};
 use super::target::Target;
 use super::task::Purge;
-use crate::archive::{
-    FileVersion, FoundTable, Head, LedgerEntry, Numbered, Owner,
-    RequestState,
-};
+use crate::archive::{FileVersion, FoundTable, Head, LedgerEntry, Numbered, Owner, RequestState};
 use crate::error::{Result, failure, invalid};
 use crate::input::InputFile;
 use crate::support::text::suggest;
@@ -35,6 +32,8 @@ pub struct Todo {
     /// None if the ledger does not have the entry yet.
     pub id: Option<u64>,
     pub entry: Box<LedgerEntry>,
+    /// Whether an earlier receipt for the file counts any record.
+    pub erased_before: bool,
 }
 
 pub struct SurveyedTable {
@@ -247,14 +246,13 @@ impl Purge {
         file.processed_at = file
             .processed_at
             .max(receipt.as_ref().map(|receipt| receipt.processed_at));
-        let limit = receipt
-            .map(|receipt| receipt.end_offsets)
-            .filter(|_| !persistent);
+        let erased_before = receipt.as_ref().is_some_and(|receipt| receipt.erased_any);
         let current = history.current.remove(&at);
         let Some(Numbered { id, item: entry }) = current else {
             return Some(Todo {
                 id: None,
-                entry: terms.new_entry(&file.version, limit).into(),
+                entry: terms.new_entry(&file.version, receipt).into(),
+                erased_before,
             });
         };
         file.processing |= entry.state.is_open();
@@ -273,6 +271,7 @@ impl Purge {
         (entry.state != RequestState::Processed || again).then(|| Todo {
             id: Some(id),
             entry: entry.into(),
+            erased_before,
         })
     }
 }

@@ -40,11 +40,14 @@ impl Purge {
         report: Box<dyn Fn(&PurgeState) + Send + Sync>,
     ) -> Result<Purge> {
         Ok(Purge {
+            state: Mutex::new(PurgeState {
+                dry_run: settings.dry_run,
+                ..PurgeState::default()
+            }),
             archive,
             settings,
             run: run.into(),
             spool: Spool::new()?,
-            state: Mutex::default(),
             report,
         })
     }

@@ -1,13 +1,11 @@
 //! Kafka Connect's and Debezium's types, and Connect's JSON that carries its schema.
 
+use super::json::{ENVELOPE, parse_json};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bigdecimal::num_bigint::BigInt;
 
 use crate::table::moment::{MICROSECOND, MILLISECOND};
 use crate::table::value::{Meaning, Value};
-
-/// The two members of the envelope.
-pub const ENVELOPE: [&str; 2] = ["schema", "payload"];
 
 /// Gives a value the meaning that its schema's name has. `scale` is a decimal's.
 pub fn named(name: &str, scale: i64, value: Value) -> Value {
@@ -54,7 +52,12 @@ pub fn unwrap(document: Value) -> Value {
     if !is_connects || document.entries().count() != ENVELOPE.len() {
         return document;
     }
-    let payload = typed(schema, payload);
+    let payload = match typed(schema, payload) {
+        Value::Text(text) if text.starts_with('{') => {
+            parse_json(text.as_bytes()).unwrap_or(Value::Text(text))
+        }
+        other => other,
+    };
     let Value::Map(fields) = &payload else {
         return Value::Map(vec![
             ("schema".into(), Value::Alias(schema.clone().into())),

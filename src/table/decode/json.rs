@@ -1,6 +1,5 @@
 //! JSON, with every digit of its numbers kept.
 
-use super::connect::ENVELOPE;
 use super::tagged::untag;
 use jiter::{Jiter, Peek};
 
@@ -9,6 +8,8 @@ use crate::error::Result;
 use crate::support::text::bom_length;
 use crate::table::value::{Fault, Value};
 
+/// The two members of Kafka Connect's envelope.
+pub const ENVELOPE: [&str; 2] = ["schema", "payload"];
 /// The deepest nesting that is read.
 pub const MOST_NESTING: usize = 100;
 /// The most values in one record of a binary format, where a few bytes can stand for very many.

@@ -3,6 +3,7 @@
 use super::speller::{Side, spell};
 use super::text;
 use super::token::{Demand, Likeness, Reading, Standing, Token};
+use crate::table::moment::looks_like_date;
 use crate::table::moment::{Moment, time_of_day};
 use crate::table::value::Value;
 
@@ -13,21 +14,10 @@ pub struct Cell {
     pub(super) side: Side,
 }
 
-/// What an exact match of a cell shows about its near misses.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Spelling {
-    /// That numbers of this length are written with no leading zeros, in the request and in the records.
-    Digits(u32),
-    /// That this cell has lost nothing.
-    Own,
-    /// Nothing, since it can have none that a match would explain.
-    Irrelevant,
-}
-
 impl Cell {
     /// `="7"` and `'7` are how a spreadsheet keeps digits as text, and so say that none is missing.
     pub fn written(written: &str) -> Cell {
-        let trimmed = written.trim();
+        let trimmed = text::trim(written);
         let formula = trimmed
             .strip_prefix("=\"")
             .and_then(|rest| rest.strip_suffix('"'));
@@ -80,7 +70,7 @@ impl Cell {
         match (demand, &self.value) {
             (Demand::Nothing, _) | (Demand::Bytes, Value::Bytes(_)) => true,
             (Demand::KnownDate, Value::Text(written)) => {
-                !text::looks_like_date(written)
+                !looks_like_date(written)
                     || text::uuid(written).is_some()
                     || !Moment::readings(written).is_empty()
             }
@@ -95,24 +85,10 @@ impl Cell {
                         .or(text::short_truth(written))
                         .is_some()
             }
-            (Demand::KnownDate | Demand::Time | Demand::KnownTruth, _) => true,
+            (Demand::NotATime, Value::Text(written)) => Moment::readings(written).is_empty(),
+            (Demand::KnownDate | Demand::NotATime | Demand::Time | Demand::KnownTruth, _) => true,
             (Demand::Bytes, Value::Text(written)) => text::could_be_bytes(written),
             (Demand::Bytes | Demand::Impossible, _) => false,
-        }
-    }
-
-    pub fn spelling(&self) -> Spelling {
-        let written = self.value.clone().into_text();
-        let digits = written
-            .trim_start_matches(['+', '-'])
-            .trim_end_matches(".0");
-        match digits.len() {
-            length @ ..16 if text::is_digits(digits) => Spelling::Digits(length as u32),
-            _ if text::is_digits(digits) => Spelling::Own,
-            _ if time_of_day(&written).is_some() || Moment::only(&written).is_some() => {
-                Spelling::Own
-            }
-            _ => Spelling::Irrelevant,
         }
     }
 }

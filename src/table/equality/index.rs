@@ -1,5 +1,6 @@
 //! Finds, among many cells, the few that could be like a value. It may offer too many, but never too few.
 
+use super::token::Standing;
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
@@ -16,6 +17,8 @@ pub struct CellIndex {
     pub reading: Reading,
     /// By a token's digest, the cells that have it.
     chains: HashMap<u64, Chain>,
+    /// Likewise those that are only near it. All the times of one day are near its date, and not to each other.
+    near: HashMap<u64, Chain>,
     links: Vec<Link>,
     /// The demands that some cell does not meet.
     unmet: Vec<Demand>,
@@ -77,34 +80,46 @@ impl CellIndex {
         CellIndex {
             reading,
             chains: HashMap::default(),
+            near: HashMap::default(),
             links: Vec::new(),
             unmet: vec![Demand::Impossible],
         }
     }
 
     pub fn insert(&mut self, number: u32, cell: &Cell) {
-        spell(&cell.value, cell.side, self.reading, &mut |token, _| {
-            let chain = self.chains.entry(digest(&token)).or_insert(Chain {
-                first: END,
-                length: 0,
-            });
-            if self
-                .links
-                .get(chain.first as usize)
-                .is_none_or(|link| link.cell != number)
-            {
-                self.links.push(Link {
-                    cell: number,
-                    next: chain.first,
-                });
-                *chain = Chain {
-                    first: self.links.len() as u32 - 1,
-                    length: chain.length + 1,
+        spell(
+            &cell.value,
+            cell.side,
+            self.reading,
+            &mut |token, standing| {
+                let chains = if standing == Standing::Near {
+                    &mut self.near
+                } else {
+                    &mut self.chains
                 };
-            }
-        });
+                let chain = chains.entry(digest(&token)).or_insert(Chain {
+                    first: END,
+                    length: 0,
+                });
+                if self
+                    .links
+                    .get(chain.first as usize)
+                    .is_none_or(|link| link.cell != number)
+                {
+                    self.links.push(Link {
+                        cell: number,
+                        next: chain.first,
+                    });
+                    *chain = Chain {
+                        first: self.links.len() as u32 - 1,
+                        length: chain.length + 1,
+                    };
+                }
+            },
+        );
         for demand in [
             Demand::KnownDate,
+            Demand::NotATime,
             Demand::Time,
             Demand::KnownTruth,
             Demand::Bytes,
@@ -116,9 +131,16 @@ impl CellIndex {
     }
 
     pub fn look_up<'a>(&'a self, value: &Value, hits: &mut Hits<'a>) {
-        let demand = spell(value, Side::Record, self.reading, &mut |token, _| {
-            hits.chains
-                .extend(self.chains.get(&digest(&token)).map(|chain| (self, *chain)));
+        let demand = spell(value, Side::Record, self.reading, &mut |token, standing| {
+            let digest = digest(&token);
+            let near = self.near.get(&digest).filter(|_| standing == Standing::Is);
+            hits.chains.extend(
+                self.chains
+                    .get(&digest)
+                    .into_iter()
+                    .chain(near)
+                    .map(|chain| (self, *chain)),
+            );
         });
         hits.leave_doubt |= self.unmet.contains(&demand);
     }
@@ -130,7 +152,8 @@ impl CellIndex {
             && stands_alone(*number)
             && self.reading != Reading::Truth
         {
-            return self.chains.contains_key(&number.cast_unsigned());
+            let digest = number.cast_unsigned();
+            return self.chains.contains_key(&digest) || self.near.contains_key(&digest);
         }
         let mut hits = Hits::default();
         self.look_up(value, &mut hits);

@@ -8,7 +8,7 @@ mod tests;
 mod text;
 mod token;
 
-pub use cell::{Cell, Spelling};
+pub use cell::Cell;
 pub use index::{CellIndex, Hits};
 pub use text::has_lost_digits;
 pub use token::{Likeness, Reading};

@@ -1,5 +1,6 @@
 //! Spells a value out as tokens. All that decides whether two values are equal is here.
 
+use crate::table::moment::{HOUR, looks_like_date};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, BASE64_URL_SAFE_NO_PAD, Engine};
 use bigdecimal::ToPrimitive;
 use bigdecimal::num_bigint::BigInt;
@@ -90,8 +91,23 @@ impl Speller<'_> {
             Value::Int(number) => self.whole(&number.to_string()),
             Value::Float(number) => self.number(&format!("{number:?}"), Is),
             Value::Decimal(digits) => self.number(digits, Is),
-            Value::Text(text) => return self.text(text.trim()),
+            Value::Text(written) => return self.text(text::trim(written)),
             Value::Bytes(bytes) => return self.binary(bytes),
+            // Jackson writes a date as `[1990, 5, 17]`.
+            Value::List(items)
+                if matches!(
+                    items[..],
+                    [
+                        Value::Int(1850..2150),
+                        Value::Int(1..=12),
+                        Value::Int(1..=31),
+                        ..
+                    ]
+                ) =>
+            {
+                items.iter().for_each(|item| _ = self.value(item));
+                return Demand::NotATime;
+            }
             Value::List(items) => {
                 return items
                     .iter()
@@ -354,16 +370,22 @@ impl Speller<'_> {
 
     fn text_as_time(&mut self, written: &str) -> Demand {
         match Moment::readings(written)[..] {
+            [] if looks_like_date(written) => return Demand::NotATime,
             [] => time_of_day(written)
                 .into_iter()
                 .for_each(|nanos| self.time(nanos)),
             [only] => return self.moment(only),
-            ref several => self.doubtfully(|speller| {
-                for moment in several {
-                    speller.emit(Token::Instant(moment.instant()), Is);
-                    speller.counts(moment.instant(), Is);
+            ref several => {
+                if looks_like_date(written) {
+                    self.emit(Token::Text(text::unpadded_date(written).into()), Is);
                 }
-            }),
+                self.doubtfully(|speller| {
+                    for moment in several {
+                        speller.emit(Token::Instant(moment.instant()), Is);
+                        speller.counts(moment.instant(), Is);
+                    }
+                });
+            }
         }
         Demand::Nothing
     }
@@ -383,6 +405,15 @@ impl Speller<'_> {
         if self.side == Side::Record && instant % DAY == 0 {
             self.count(instant / DAY + SPREADSHEET_EPOCH, Near);
         }
+        // A date is often kept as its midnight in some other zone.
+        match self.side {
+            Side::Record if instant % (HOUR / 4) == 0 => {
+                self.emit(Token::Instant(instant + (-instant).rem_euclid(DAY)), Near)
+            }
+            Side::Cell if instant % DAY == 0 => (-14..=12)
+                .for_each(|hours| self.count((instant + hours * HOUR) / MILLISECOND, Near)),
+            _ => {}
+        }
         Demand::KnownDate
     }
 
@@ -396,6 +427,7 @@ impl Speller<'_> {
         }
         if nanos % DAY == 0
             && let Some(date) = date_text((nanos / DAY) as i64)
+            && looks_like_date(&date)
         {
             self.digits(&date.replace('-', ""), standing);
         }
@@ -439,7 +471,9 @@ impl Speller<'_> {
         let hex = hex::encode(bytes);
         if text::is_whole(&hex) {
             // The same digits may be a number that another value holds.
-            let is_clear = !matches!(bytes.len(), 4 | 8) && printable(bytes).is_none();
+            let is_clear = !matches!(bytes.len(), 4 | 8)
+                && printable(bytes).is_none()
+                && (self.side == Side::Record || bytes.len() > 8);
             self.digits(&hex, if is_clear { WrittenAs } else { Near });
         }
         let encodings = [

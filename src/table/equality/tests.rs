@@ -82,6 +82,15 @@ fn cases() -> Vec<(&'static str, Value, Likeness)> {
         ("1990-05-18", Value::date(7441), Different),
         ("03/04/1990", "1990-04-03".into(), Doubtful),
         ("17 mai 1990", Value::date(7441), Doubtful),
+        ("1990-05-17", "17MAY1990".into(), Doubtful),
+        ("1990-05-17", json("[1990, 5, 17]"), Doubtful),
+        ("1990-05-17", json("642895200000"), Near),
+        ("1990-05-17", "1990-05-16T22:00:00Z".into(), Near),
+        ("03/04/1990", "3/4/1990".into(), Same),
+        ("03/04/1990", "04/03/1990".into(), Near),
+        ("1001-1-2", "1001-01-02".into(), Different),
+        ("0x12", json("12"), Near),
+        ("7\u{200b}", json("7"), Same),
         (
             "2026-01-01 01:00:01.500001+01",
             Value::instant(instant),
@@ -183,6 +192,13 @@ fn fuzz() {
     let cases = cases();
     let good: Vec<&str> = cases.iter().map(|(cell, ..)| *cell).collect();
     crate::support::fuzz::text(&good, 20_000, |text| {
-        Cell::typed(text.into()).likeness(&text.into(), Reading::Number) == Same
+        for reading in [Reading::AsWritten, Reading::Number, Reading::Bytes] {
+            assert_eq!(
+                Cell::typed(text.into()).likeness(&text.into(), reading),
+                Same,
+                "{text}"
+            );
+        }
+        good.contains(&text)
     });
 }

@@ -7,6 +7,19 @@ use icu_normalizer::ComposingNormalizer;
 
 use crate::table::value::{EXACT_IN_DOUBLE, Value};
 
+/// Without outer spaces, nor the invisible marks that come with text copied from a page.
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|letter: char| letter.is_whitespace() || matches!(letter, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}' | '\u{feff}'))
+}
+
+/// `3/4/1990` for `03-04-1990`.
+pub fn unpadded_date(text: &str) -> String {
+    let parts = text
+        .split(['/', '-'])
+        .map(|part| part.trim_start_matches('0'));
+    parts.collect::<Vec<_>>().join("/")
+}
+
 pub fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
@@ -180,21 +193,6 @@ pub fn truth(text: &str) -> Option<bool> {
     [("true", true), ("false", false)]
         .into_iter()
         .find_map(|(word, truth)| text.eq_ignore_ascii_case(word).then_some(truth))
-}
-
-/// Whether it has a year among three parts or more, as `17 mai 1990` does.
-pub fn looks_like_date(text: &str) -> bool {
-    let parts = || {
-        text.split(|letter: char| !letter.is_alphanumeric())
-            .filter(|part| !part.is_empty())
-    };
-    let is_year = |part: &str| {
-        part.len() == 4
-            && part
-                .parse()
-                .is_ok_and(|year: u16| (1900..2100).contains(&year))
-    };
-    !text.contains('@') && parts().count() >= 3 && parts().any(is_year)
 }
 
 /// What reads the same on a screen: macOS writes `ë` as two characters, and a web page a space as a no-break one.

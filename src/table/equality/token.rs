@@ -62,6 +62,8 @@ impl Standing {
         match (self, other) {
             (Is, Is | WrittenAs) | (WrittenAs, Is) => Likeness::Same,
             (Is, Near) | (Near, Is) => Likeness::Near,
+            // Two dates that each read two ways are most likely written the same way round.
+            (MayBe, MayBe) => Likeness::Near,
             (WrittenAs, WrittenAs) | (Near, _) | (_, Near) => Likeness::Different,
             (MayBe, _) | (_, MayBe) => Likeness::Doubtful,
         }
@@ -74,6 +76,8 @@ pub enum Demand {
     Nothing,
     /// That it is not a date in a spelling that is unknown here.
     KnownDate,
+    /// That it is no time. The value may be one, in a spelling that is unknown here.
+    NotATime,
     /// That it is a time or a number.
     Time,
     /// That it is not a word which may mean true or false in some language.

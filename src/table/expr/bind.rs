@@ -92,7 +92,7 @@ fn comparison(
                 .iter()
                 .try_for_each(|one| check_literal(name, own_type, one))?;
         }
-        if is_stored || !is_equality || own_type == DataType::Timestamp {
+        if is_stored || !is_equality || matches!(own_type, DataType::Timestamp | DataType::String) {
             *literal = own_type.comparable(std::mem::take(literal));
         }
         data_type = Some(own_type);

@@ -71,6 +71,16 @@ impl Expr {
         }
     }
 
+    /// Whether it can hold for one element of a list, and not for the list.
+    pub fn has_negation(&self) -> bool {
+        match self {
+            Expr::Not(_) | Expr::IsNull(_) => true,
+            Expr::Strict(inner) => inner.has_negation(),
+            Expr::And(terms) | Expr::Or(terms) => terms.iter().any(Expr::has_negation),
+            _ => false,
+        }
+    }
+
     pub fn fields(&self) -> BTreeSet<&str> {
         match self {
             Expr::Field(name) => [name.as_str()].into(),

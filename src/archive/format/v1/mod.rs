@@ -111,11 +111,7 @@ fn migrate_request(entry: &mut Json) {
         entry["matcher"] = 2.into();
         return;
     }
-    let field = |path: &mut Json| match path {
-        Json::Null => json!("unseen"),
-        path => json!({"found": [{"path": path}]}),
-    };
-    entry["fields"] = members_at(entry, "/paths").map(field).collect();
+
     entry["doubts"] =
         json!({"obstacles": {"payload": entry["undecodableRecords"].as_u64().unwrap_or(0)}});
     (entry["matcher"], entry["lastProcessedAt"]) = (1.into(), entry["processedAt"].clone());

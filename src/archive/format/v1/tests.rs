@@ -90,7 +90,7 @@ fn what_the_first_matcher_concluded_is_not_trusted() {
             entry.doubts.records(),
             entry.places().count()
         ),
-        (1, Some(9), 3, 1)
+        (1, Some(9), 3, 0)
     );
     assert_eq!(
         migrated["builds"]["1f"]["build"],

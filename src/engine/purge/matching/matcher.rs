@@ -1,6 +1,7 @@
 //! All the requests of one pass over one table.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::predicate::Predicate;
@@ -81,7 +82,12 @@ impl Matcher {
                 kind: Kind::Rows(rows),
             });
         }
-        let mut inputs = Vec::new();
+        let folders = requests.iter().flat_map(|placed| &placed.request.calendar);
+        let mut inputs: Vec<String> = folders
+            .map(|folder| folder.name.clone())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect();
         for test in &tests {
             match &test.kind {
                 Kind::Rows(rows) => inputs.extend(

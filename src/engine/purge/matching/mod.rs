@@ -8,6 +8,7 @@ mod rows;
 mod source;
 #[cfg(test)]
 mod tests;
+mod together;
 mod verdict;
 
 pub use matcher::{Matcher, PlacedRequest};

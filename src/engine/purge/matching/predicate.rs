@@ -79,7 +79,7 @@ impl Predicate {
             Ok(Some(true)) => {
                 return Verdict::ThisPerson(Match {
                     request: self.request,
-                    explains: Vec::new(),
+                    rows: Vec::new(),
                 });
             }
             // A record that cannot be read may have the fields that the others lack.
@@ -107,7 +107,8 @@ impl View<'_> {
     /// Where several fields are under one list, it must also hold for some one element.
     fn truth(&self) -> Result<Option<bool>, Fault> {
         let whole = self.predicate.expr.truth(self)?;
-        let elements = if whole == Some(true) {
+        let may_differ = whole == Some(true) || self.predicate.expr.has_negation();
+        let elements = if may_differ {
             self.elements_of_shared_list()
         } else {
             Vec::new()
@@ -120,9 +121,10 @@ impl View<'_> {
         for element in elements {
             let chosen = self.chosen.iter().copied().chain([element]).collect();
             match (View { chosen, ..*self }).truth() {
-                Ok(Some(true)) => return Ok(Some(true)),
+                Ok(Some(true)) if whole == Some(true) => return Ok(Some(true)),
+                // `role <> 'host'` may mean that this element is not the host, or that none is.
+                Ok(Some(true)) | Err(Fault) => outcome = Err(Fault),
                 Ok(_) => {}
-                Err(fault) => outcome = Err(fault),
             }
         }
         outcome

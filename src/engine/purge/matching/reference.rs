@@ -1,53 +1,21 @@
 //! One row of a request against one record, slowly and plainly. Every faster path only chooses what to ask this.
 
-use super::source::{Found, Origin, Source};
+use super::source::{Found, Held};
+use super::together::of_one_person;
 use super::verdict::{About, Cause, Match, Verdict};
-use crate::archive::{NearMiss, Obstacle};
+use crate::archive::{Obstacle, RowNumber};
+use crate::input::FolderField;
 use crate::table::Row;
-use crate::table::equality::{Cell, Likeness, Spelling};
-
-/// What one record holds in one field of a request.
-pub struct Held<'a> {
-    pub sources: &'a [Source],
-    pub values: Vec<Found<'a>>,
-    /// Why there may be more.
-    pub obstacle: Option<Obstacle>,
-}
-
-impl<'a> Held<'a> {
-    pub fn read(sources: &'a [Source], row: &Row) -> Held<'a> {
-        let mut held = Held {
-            sources,
-            values: Vec::new(),
-            obstacle: None,
-        };
-        for source in sources {
-            match source.find(row) {
-                Ok(values) if held.values.is_empty() => held.values = values,
-                Ok(values) => held.values.extend(values),
-                Err(obstacle) => held.obstacle = Some(obstacle),
-            }
-        }
-        held
-    }
-
-    /// Why a cell cannot be told from these values.
-    pub fn doubt(&self, row: &Row) -> Obstacle {
-        let opaque = self
-            .values
-            .iter()
-            .find(|found| found.located.value.is_opaque());
-        self.obstacle
-            .or(opaque.map(|found| found.source.obstacle(row)))
-            .unwrap_or(Obstacle::Value)
-    }
-}
+use crate::table::Value;
+use crate::table::equality::Reading;
+use crate::table::equality::{Cell, Likeness};
 
 /// A row of a request.
-pub struct Person {
+pub struct Person<'a> {
     pub request: usize,
-    pub row: u32,
+    pub row: RowNumber,
     pub cells: Vec<Cell>,
+    pub calendar: &'a [FolderField],
 }
 
 /// A value that is not different from its field's cell. None stands for one that could not be read.
@@ -57,7 +25,7 @@ struct Candidate<'a> {
     likeness: Likeness,
 }
 
-impl Person {
+impl Person<'_> {
     pub fn judge(&self, fields: &[Held], row: &Row) -> Verdict {
         let candidates: Vec<Vec<Candidate>> = self
             .cells
@@ -73,31 +41,30 @@ impl Person {
         let cannot_tell = |cause| Verdict::cannot_tell(About::Request(self.request), cause);
         match best_choice(&candidates, &mut Vec::new(), Likeness::Same) {
             Likeness::Different => Verdict::SomeoneElse,
-            Likeness::Same => {
-                let explained = (0..self.cells.len()).filter_map(|field| self.near_miss(field));
-                Verdict::ThisPerson(Match {
-                    request: self.request,
-                    explains: explained.map(|miss| (self.request, miss)).collect(),
-                })
+            Likeness::Same if self.calendar.iter().any(|folder| contradicts(folder, row)) => {
+                cannot_tell(Cause::Obstacle(Obstacle::Folder))
             }
-            Likeness::Near => {
-                let miss = weakest_at(Likeness::Near).and_then(|field| self.near_miss(field));
-                cannot_tell(Cause::NearMiss(miss.unwrap_or(NearMiss::of_row(self.row))))
-            }
+            Likeness::Same => Verdict::ThisPerson(Match {
+                request: self.request,
+                rows: vec![(self.request, self.row)],
+            }),
+            Likeness::Near => cannot_tell(Cause::NearMiss(self.row)),
             Likeness::Doubtful => cannot_tell(Cause::Obstacle(
                 weakest_at(Likeness::Doubtful)
                     .map_or(Obstacle::Value, |field| fields[field].doubt(row)),
             )),
         }
     }
+}
 
-    fn near_miss(&self, field: usize) -> Option<NearMiss> {
-        match self.cells[field].spelling() {
-            Spelling::Digits(length) => Some(NearMiss::of_digits(field, length)),
-            Spelling::Own => Some(NearMiss::of_row(self.row)),
-            Spelling::Irrelevant => None,
-        }
-    }
+/// `date=2026-01-31/` may say when the request was made, or which of the person's records it is about.
+fn contradicts(folder: &FolderField, row: &Row) -> bool {
+    let cell = Cell::written(folder.value.as_deref().unwrap_or_default());
+    let differs = |value: &Value| {
+        value.is_filled() && cell.likeness(value, Reading::Number) != Likeness::Same
+    };
+    row.locate(&folder.name)
+        .is_ok_and(|found| found.iter().any(|one| differs(&one.value)))
 }
 
 fn candidates<'a>(cell: &Cell, field: &'a Held<'a>) -> Vec<Candidate<'a>> {
@@ -130,7 +97,12 @@ fn best_choice<'a>(
     for candidate in candidates {
         let together = chosen
             .iter()
-            .map(|earlier| of_one_person(earlier, candidate));
+            .map(|earlier| match (earlier.found, candidate.found) {
+                (Some(first), Some(second)) => {
+                    of_one_person(first, earlier.field, second, candidate.field)
+                }
+                _ => Likeness::Same,
+            });
         let at_most = together
             .chain([so_far, candidate.likeness])
             .min()
@@ -142,49 +114,4 @@ fn best_choice<'a>(
         }
     }
     best
-}
-
-/// Whether two values of a record can be about one person: a booking for Ann Smith and Bob Lee is not Ann Lee's.
-fn of_one_person(a: &Candidate, b: &Candidate) -> Likeness {
-    let (Some(first), Some(second)) = (a.found, b.found) else {
-        return Likeness::Same;
-    };
-    let has_parent =
-        |field: &Held, parent| field.sources.iter().any(|source| source.parent() == parent);
-    let (first_parent, second_parent) = (first.source.parent(), second.source.parent());
-    // Alternatives such as `buyer.` and `seller.` are as separate as the elements of a list.
-    let are_alternatives = first_parent != second_parent
-        && has_parent(a.field, second_parent)
-        && has_parent(b.field, first_parent);
-    if are_alternatives || !first.located.agrees_with(&second.located.position) {
-        return Likeness::Different;
-    }
-    let root = |input: &'_ str| input.split('.').next().map(str::to_owned);
-    let share_an_input = || {
-        first
-            .source
-            .inputs()
-            .any(|own| second.source.inputs().any(|other| root(own) == root(other)))
-    };
-    match (first.origin, second.origin) {
-        (
-            Origin::Computed { index, of },
-            Origin::Computed {
-                index: other,
-                of: other_of,
-            }
-            | Origin::Listed {
-                index: other,
-                of: other_of,
-            },
-        )
-        | (
-            Origin::Listed { index, of },
-            Origin::Computed {
-                index: other,
-                of: other_of,
-            },
-        ) if (index, of) != (other, other_of) && share_an_input() => Likeness::Doubtful,
-        _ => Likeness::Same,
-    }
 }

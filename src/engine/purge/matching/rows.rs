@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::reference::{Held, Person};
-use super::source::Source;
+use super::reference::Person;
+use super::source::{Held, Source};
 use super::verdict::{About, Cause, Verdict};
 use crate::archive::FieldState;
 use crate::engine::purge::request::Request;
@@ -123,12 +123,13 @@ impl Rows {
         }
     }
 
-    pub fn person(&self, number: u32) -> Person {
+    pub fn person(&self, number: u32) -> Person<'_> {
         let file = &self.files[self.files.partition_point(|file| file.first_row <= number) - 1];
         let row = number - file.first_row;
         Person {
             request: file.position,
             row,
+            calendar: &file.request.calendar,
             cells: (0..self.fields.len())
                 .map(|at| file.request.cell(row as usize, at))
                 .collect(),

@@ -64,11 +64,6 @@ impl Source {
         self.expr.fields().into_iter()
     }
 
-    /// What the last part of its path is in.
-    pub fn parent(&self) -> Option<&str> {
-        self.place.path.rsplit_once('.').map(|(parent, _)| parent)
-    }
-
     pub fn find(&self, row: &Row) -> Result<Vec<Found<'_>>, Obstacle> {
         self.find_by(&self.expr, row)
             .map_err(|Fault| self.obstacle(row))
@@ -118,5 +113,42 @@ impl Source {
                 single => vec![found(Located::outside_lists(single), Origin::Single)],
             },
         })
+    }
+}
+
+/// What one record holds in one field of a request.
+pub struct Held<'a> {
+    pub sources: &'a [Source],
+    pub values: Vec<Found<'a>>,
+    /// Why there may be more.
+    pub obstacle: Option<Obstacle>,
+}
+
+impl<'a> Held<'a> {
+    pub fn read(sources: &'a [Source], row: &Row) -> Held<'a> {
+        let mut held = Held {
+            sources,
+            values: Vec::new(),
+            obstacle: None,
+        };
+        for source in sources {
+            match source.find(row) {
+                Ok(values) if held.values.is_empty() => held.values = values,
+                Ok(values) => held.values.extend(values),
+                Err(obstacle) => held.obstacle = Some(obstacle),
+            }
+        }
+        held
+    }
+
+    /// Why a cell cannot be told from these values.
+    pub fn doubt(&self, row: &Row) -> Obstacle {
+        let opaque = self
+            .values
+            .iter()
+            .find(|found| found.located.value.is_opaque());
+        self.obstacle
+            .or(opaque.map(|found| found.source.obstacle(row)))
+            .unwrap_or(Obstacle::Value)
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::predicate::Predicate;
-use super::reference::Held;
 use super::rows::Rows;
+use super::source::Held;
 use super::verdict::Verdict;
 use crate::archive::{FieldState, Place};
 use crate::engine::purge::request::Request;
@@ -17,11 +17,15 @@ const BOOKING: &str =
 const SALE: &str =
     r#"{"buyer": {"first": "Ann", "last": "Smith"}, "seller": {"first": "Bob", "last": "Lee"}}"#;
 
+const FLAT_SALE: &str =
+    r#"{"first_buyer": "Ann", "last_buyer": "Smith", "first_seller": "Bob", "last_seller": "Lee"}"#;
+
 /// `|` separates alternatives.
 fn fields(names: &[impl AsRef<str>]) -> Vec<FieldState> {
     let place = |path: &str| Place {
         path: path.into(),
         column: None,
+        seen: true,
     };
     names
         .iter()
@@ -58,7 +62,11 @@ fn the_cells_of_a_row_must_be_about_one_person() {
         ["guests.first", "guests.last"],
         ["buyer.first|seller.first", "buyer.last|seller.last"],
     );
-    for (names, payload) in [(guest, BOOKING), (party, SALE)] {
+    let flat = (
+        ["first_buyer|first_seller", "last_buyer|last_seller"],
+        FLAT_SALE,
+    );
+    for (names, payload) in [(guest, BOOKING), (party, SALE), flat] {
         for (cells, expected) in [(["Ann", "Lee"], "stays"), (["Bob", "Lee"], "goes")] {
             assert_eq!(
                 on(payload, |row| word(&rows(&names, &[&cells]).judge(row, 0))),
@@ -71,7 +79,17 @@ fn the_cells_of_a_row_must_be_about_one_person() {
 
 #[test]
 fn a_where_that_cannot_judge_says_so() {
-    let cases: [(&str, &[u8], &str); 12] = [
+    let cases: [(&str, &[u8], &str); 14] = [
+        (
+            "guests.first = 'Ann' AND guests.last <> 'Lee'",
+            BOOKING.as_bytes(),
+            "doubt",
+        ),
+        (
+            "at > '01/12/2026'",
+            br#"{"at": "2025-01-01T00:00:00Z"}"#,
+            "doubt",
+        ),
         (
             "guests.first = 'Ann' AND guests.last = 'Lee'",
             BOOKING.as_bytes(),

@@ -1,6 +1,6 @@
 //! The three answers. Nothing that fails on the way to one may end as "someone else".
 
-use crate::archive::{NearMiss, Obstacle};
+use crate::archive::{Obstacle, RowNumber};
 
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
@@ -14,8 +14,8 @@ pub enum Verdict {
 pub struct Match {
     /// The first that matches, which gets the count.
     pub request: usize,
-    /// For each that matches, the near misses that this shows to be other people.
-    pub explains: Vec<(usize, NearMiss)>,
+    /// Each request and row that matches.
+    pub rows: Vec<(usize, RowNumber)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,7 +34,7 @@ pub enum About {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
     Obstacle(Obstacle),
-    NearMiss(NearMiss),
+    NearMiss(RowNumber),
 }
 
 impl Verdict {
@@ -47,7 +47,7 @@ impl Verdict {
         match (self, other) {
             (Verdict::ThisPerson(mut first), Verdict::ThisPerson(second)) => {
                 first.request = first.request.min(second.request);
-                first.explains.extend(second.explains);
+                first.rows.extend(second.rows);
                 Verdict::ThisPerson(first)
             }
             (found @ Verdict::ThisPerson(_), _) | (_, found @ Verdict::ThisPerson(_)) => found,

@@ -16,6 +16,7 @@ const MOST_ROWS: usize = 3_000_000;
 const MOST_FIELDS: usize = 16;
 const MOST_KEY_BYTES: usize = 256 << 20;
 const LINES_SHOWN: usize = 20;
+const CALENDAR_FOLDERS: [&str; 7] = ["date", "dt", "ds", "year", "month", "day", "hour"];
 
 #[derive(Default)]
 pub struct Request {
@@ -31,6 +32,8 @@ pub struct Request {
     pub(super) lines: Vec<u32>,
     /// From the names of the folders that the file is in. They come after the file's own fields.
     folders: Vec<TextCell>,
+    /// Folders that are named like a part of a date. They are no fields, since they mostly only sort the requests.
+    pub calendar: Vec<FolderField>,
     pub rows_skipped: u64,
     /// The first few.
     pub skipped_lines: Vec<u64>,
@@ -93,6 +96,9 @@ impl Request {
                     .iter()
                     .any(|field| field.eq_ignore_ascii_case(&name))
             {
+                continue;
+            } else if CALENDAR_FOLDERS.contains(&&name.to_lowercase()[..]) {
+                self.calendar.push(FolderField { name, value });
                 continue;
             }
             let text = value

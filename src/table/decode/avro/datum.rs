@@ -66,9 +66,12 @@ impl Datum<'_> {
                 );
             }
             Type::Annotated(plain, annotation) => {
-                return self
-                    .value(plain, bytes, depth)
-                    .map(|value| logical(annotation, value));
+                let value = logical(annotation, self.value(plain, bytes, depth)?);
+                return if value.is_opaque() {
+                    Err(Fault)
+                } else {
+                    Ok(value)
+                };
             }
             _ if depth > MOST_NESTING => return Err(Fault),
             _ => self.values_left = self.values_left.checked_sub(1).ok_or(Fault)?,

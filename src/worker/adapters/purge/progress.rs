@@ -24,6 +24,7 @@ pub fn describe(state: &PurgeState, shown: usize, report: &mut Report<PurgeProgr
         segments_rewritten: state.tallies.values().map(|tally| tally.rewritten).sum(),
         rows_skipped: state.skipped.values().map(|(count, _)| count).sum(),
         undecodable_records: state.undecodable,
+        dry_run: state.dry_run,
         records_matched: state.records_matched,
         segments_matched: state.segments_matched,
     };

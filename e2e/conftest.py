@@ -15,6 +15,7 @@ from harness.bucket import Bucket
 from harness.cli import Segmentry
 from harness.cluster import Cluster, Namespace, provide_image
 from harness.kafka import Kafka
+from harness.kafka_cluster import KafkaCluster
 from harness.minio import Minio
 from harness.producers import MockRegistry, Stream
 from harness.proxy import FaultProxy
@@ -66,6 +67,19 @@ def start_kafka(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[.
             return stack.enter_context(Kafka(tmp_path_factory.mktemp("kafka"), **options))
 
         yield start
+
+
+@pytest.fixture(scope="module")
+def shared_brokers(tmp_path_factory: pytest.TempPathFactory) -> Iterator[KafkaCluster]:
+    with KafkaCluster(tmp_path_factory.mktemp("brokers")) as servers:
+        yield servers
+
+
+@pytest.fixture
+def brokers(shared_brokers: KafkaCluster) -> KafkaCluster:
+    """The module's three brokers, all running and in sync whatever an earlier test did."""
+    shared_brokers.heal()
+    return shared_brokers
 
 
 @pytest.fixture

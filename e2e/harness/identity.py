@@ -1,7 +1,6 @@
 """What a client signs in with: certificates, an OAuth token endpoint and AWS's STS, all local."""
 
 import json
-import subprocess
 import threading
 import time
 from base64 import b64encode, urlsafe_b64encode
@@ -9,34 +8,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from urllib.parse import parse_qsl
 
 import boto3
 from botocore.config import Config
 
+from harness.certificates import Certificate as Certificate
+from harness.certificates import issue as issue
 from harness.minio import ACCESS_KEY, REGION, SECRET_KEY, Minio
-from harness.settings import HOST
 
 Form = dict[str, str]
-
-
-@dataclass(frozen=True)
-class Certificate:
-    pem: Path
-    key: Path
-
-
-def issue(directory: Path, name: str, authority: Certificate | None = None) -> Certificate:
-    """A certificate for this machine's address, or with no `authority` a new authority."""
-    made = Certificate(directory / f"{name}.pem", directory / f"{name}.key")
-    args: list[str | Path] = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
-    args += ["-nodes", "-days", "2", "-subj", f"/CN={name}", "-out", made.pem, "-keyout", made.key]
-    if authority:
-        args += ["-CA", authority.pem, "-CAkey", authority.key]
-        args += ["-addext", "basicConstraints=CA:FALSE", "-addext", f"subjectAltName=IP:{HOST}"]
-    subprocess.run(args, check=True, capture_output=True)
-    return made
 
 
 @dataclass(frozen=True)

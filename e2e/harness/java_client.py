@@ -13,23 +13,23 @@ from harness.settings import installed
 Step = Record | Literal["begin", "commit", "abort", "flush"]
 
 
-def java(main: str, *args: str) -> list[str]:
-    """The command line for a class in Kafka's jars, tuned to start quickly."""
+def java(main: str, *args: str, jars: str = "kafka", heap: str = "1g") -> list[str]:
+    """The command line for a class in Kafka's jars, tuned to start quickly. `jars` is a directory of the cache."""
     return [
         "java",
-        "-Xmx1g",
+        f"-Xmx{heap}",
         "-XX:+UseSerialGC",
         "-XX:TieredStopAtLevel=1",
         "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
         "-cp",
-        f"{installed('java')}:{installed('kafka')}/*",
+        f"{installed('java')}:{installed(jars)}/*",
         main,
         *args,
     ]
 
 
-def run_java(main: str, *args: str, stdin: str = "") -> str:
-    done = subprocess.run(java(main, *args), input=stdin, capture_output=True, text=True, timeout=300)
+def run_java(main: str, *args: str, stdin: str = "", jars: str = "kafka") -> str:
+    done = subprocess.run(java(main, *args, jars=jars), input=stdin, capture_output=True, text=True, timeout=300)
     if done.returncode != 0:
         raise RuntimeError(f"{main} exited with {done.returncode}:\n{done.stdout[-1000:]}{done.stderr[-4000:]}")
     return done.stdout

@@ -19,79 +19,36 @@ from harness.waiting import eventually
 
 _TIMEOUT = 60
 _MAX_MESSAGE_BYTES = 32 << 20
+_JARS = {"4.3": "kafka", "3.9": "kafka-3.9"}
+BROKER_SETTINGS = {
+    "auto.create.topics.enable": "false",
+    "group.initial.rebalance.delay.ms": "0",
+    "offsets.topic.replication.factor": "1",
+    "offsets.topic.num.partitions": "1",
+    "transaction.state.log.replication.factor": "1",
+    "transaction.state.log.min.isr": "1",
+    "transaction.state.log.num.partitions": "1",
+    "message.max.bytes": str(_MAX_MESSAGE_BYTES),
+    "log.cleaner.backoff.ms": "500",
+    # Tests write timestamps from decades ago and decades ahead.
+    "log.retention.ms": "-1",
+    "log.message.timestamp.after.max.ms": str(2**63 - 1),
+}
 
 
-class Kafka(Server):
-    """Each broker has its own cluster id and a plaintext listener, which the helpers use.
+def new_cluster_id() -> str:
+    return urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
 
-    `listeners` adds others, from name to protocol, such as {"SECURE": "SASL_SSL"}: see `address`.
-    `settings` go into server.properties, and `format_args` to `kafka-storage format` (--add-scram).
-    """
 
-    def __init__(
-        self,
-        directory: Path,
-        *,
-        listeners: Mapping[str, str] | None = None,
-        settings: Mapping[str, str] | None = None,
-        format_args: Sequence[str] = (),
-        cluster_id: str | None = None,
-    ) -> None:
-        super().__init__(directory)
-        self.cluster_id = cluster_id or urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
-        self._ports = {name: self.port if name == "PLAINTEXT" else free_port() for name in protocols}
-        self.bootstrap = self.address("PLAINTEXT")
-        self.java = JavaClient(self.bootstrap)
+class Brokers:
+    """What a test does with a cluster of any size, through its plaintext listeners."""
+
+    replication = 1
+
+    def __init__(self, bootstrap: str) -> None:
+        self.bootstrap = bootstrap
+        self.java = JavaClient(bootstrap)
         self._admin: AdminClient | None = None
-
-        properties = {
-            "process.roles": "broker,controller",
-            "node.id": "1",
-            "log.dirs": str(directory / "log"),
-            "listeners": ",".join(f"{name}://{self.address(name)}" for name in protocols),
-            "listener.security.protocol.map": ",".join(f"{name}:{kind}" for name, kind in protocols.items()),
-            "inter.broker.listener.name": "PLAINTEXT",
-            "controller.listener.names": "CONTROLLER",
-            "controller.quorum.voters": f"1@{self.address('CONTROLLER')}",
-            "auto.create.topics.enable": "false",
-            "group.initial.rebalance.delay.ms": "0",
-            "offsets.topic.replication.factor": "1",
-            "offsets.topic.num.partitions": "1",
-            "transaction.state.log.replication.factor": "1",
-            "transaction.state.log.min.isr": "1",
-            "transaction.state.log.num.partitions": "1",
-            "message.max.bytes": str(_MAX_MESSAGE_BYTES),
-            "log.cleaner.backoff.ms": "500",
-            # Tests write timestamps from decades ago and decades ahead.
-            "log.retention.ms": "-1",
-            "log.message.timestamp.after.max.ms": str(2**63 - 1),
-            **(settings or {}),
-        }
-        self._config = directory / "server.properties"
-        self._config.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
-        run_java(
-            "kafka.tools.StorageTool",
-            "format",
-            f"--cluster-id={self.cluster_id}",
-            "-c",
-            str(self._config),
-            *format_args,
-        )
-
-    def address(self, listener: str) -> str:
-        return f"{HOST}:{self._ports[listener]}"
-
-    def _command(self) -> list[str]:
-        return java("kafka.Kafka", str(self._config))
-
-    def _ready(self) -> bool:
-        self._admin = None  # One that saw the broker go down would be backing off.
-        try:
-            socket.create_connection((HOST, self.port), timeout=1).close()
-            return bool(self.admin.list_topics(timeout=5).brokers)
-        except (OSError, KafkaException):
-            return False
 
     @property
     def admin(self) -> AdminClient:
@@ -108,7 +65,7 @@ class Kafka(Server):
     ) -> str:
         """Returns the name, which by default no other test has."""
         name = name or unique("topic")
-        topic = NewTopic(name, partitions, 1, config=dict(config or {}))
+        topic = NewTopic(name, partitions, self.replication, config=dict(config or {}))
         self.admin.create_topics([topic])[name].result(_TIMEOUT)
         self._await_partitions(name, partitions)
         return name
@@ -171,3 +128,67 @@ class Kafka(Server):
     def tool(self, name: str, *args: str) -> str:
         """Runs one of Kafka's own tools, such as TopicCommand or consumer.group.ConsumerGroupCommand."""
         return run_java(f"org.apache.kafka.tools.{name}", "--bootstrap-server", self.bootstrap, *args)
+
+
+class Kafka(Server, Brokers):
+    """Each broker has its own cluster id and a plaintext listener, which the helpers use.
+
+    `listeners` adds others, from name to protocol, such as {"SECURE": "SASL_SSL"}: see `address`.
+    `settings` go into server.properties, and `format_args` to `kafka-storage format` (--add-scram).
+    `version` is "4.3" or "3.9"; the Java client is always the newer.
+    """
+
+    def __init__(
+        self,
+        directory: Path,
+        *,
+        listeners: Mapping[str, str] | None = None,
+        settings: Mapping[str, str] | None = None,
+        format_args: Sequence[str] = (),
+        cluster_id: str | None = None,
+        version: str = "4.3",
+    ) -> None:
+        Server.__init__(self, directory)
+        self._jars = _JARS[version]
+        self.cluster_id = cluster_id or new_cluster_id()
+        protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
+        self._ports = {name: self.port if name == "PLAINTEXT" else free_port() for name in protocols}
+        Brokers.__init__(self, self.address("PLAINTEXT"))
+
+        properties = {
+            "process.roles": "broker,controller",
+            "node.id": "1",
+            "log.dirs": str(directory / "log"),
+            "listeners": ",".join(f"{name}://{self.address(name)}" for name in protocols),
+            "listener.security.protocol.map": ",".join(f"{name}:{kind}" for name, kind in protocols.items()),
+            "inter.broker.listener.name": "PLAINTEXT",
+            "controller.listener.names": "CONTROLLER",
+            "controller.quorum.voters": f"1@{self.address('CONTROLLER')}",
+            **BROKER_SETTINGS,
+            **(settings or {}),
+        }
+        self._config = directory / "server.properties"
+        self._config.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
+        run_java(
+            "kafka.tools.StorageTool",
+            "format",
+            f"--cluster-id={self.cluster_id}",
+            "-c",
+            str(self._config),
+            *format_args,
+            jars=self._jars,
+        )
+
+    def address(self, listener: str) -> str:
+        return f"{HOST}:{self._ports[listener]}"
+
+    def _command(self) -> list[str]:
+        return java("kafka.Kafka", str(self._config), jars=self._jars)
+
+    def _ready(self) -> bool:
+        self._admin = None  # One that saw the broker go down would be backing off.
+        try:
+            socket.create_connection((HOST, self.port), timeout=1).close()
+            return bool(self.admin.list_topics(timeout=5).brokers)
+        except (OSError, KafkaException):
+            return False

@@ -6,7 +6,7 @@ from typing import Self
 from botocore.exceptions import ClientError
 
 from harness.bucket import Bucket, Version
-from harness.kafka import Kafka
+from harness.kafka import Brokers
 from harness.purging import person
 from harness.records import Record
 from harness.waiting import eventually
@@ -15,7 +15,7 @@ from harness.waiting import eventually
 class Load:
     """Produces a record for each of `users`, ten times a second. It outlasts a restart of the broker."""
 
-    def __init__(self, kafka: Kafka, topic: str, users: int = 30) -> None:
+    def __init__(self, kafka: Brokers, topic: str, users: int = 30) -> None:
         self.sent: list[tuple[int, bytes | None]] = []
         self.users = list(range(users))
         self._topic, self._partitions = topic, kafka.topics()[topic]

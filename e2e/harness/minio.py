@@ -1,12 +1,20 @@
 """A real MinIO server. It honours conditional writes; unlike S3, it accepts If-Match on a missing key."""
 
-from http.client import HTTPConnection
+import json
+import secrets
+import shutil
+import ssl
+import subprocess
+from base64 import b64encode
+from http.client import HTTPConnection, HTTPSConnection
 from pathlib import Path
+from typing import Any
 
 import boto3
 from botocore.config import Config
 
 from harness.bucket import Bucket
+from harness.certificates import issue
 from harness.server import Server, unique
 from harness.settings import HOST, installed
 
@@ -16,21 +24,37 @@ REGION = "us-east-1"
 
 
 class Minio(Server):
-    def __init__(self, directory: Path) -> None:
+    """With `tls`, `authority` is the certificate of its private CA. `kms_key` names its one key for SSE-KMS."""
+
+    def __init__(self, directory: Path, *, tls: bool = False, kms_key: str | None = None) -> None:
         super().__init__(directory)
-        self.endpoint = f"http://{HOST}:{self.port}"
+        self.endpoint = f"{'https' if tls else 'http'}://{HOST}:{self.port}"
+        self.authority: Path | None = None
+        self._kms = {}
+        if kms_key:
+            self._kms["MINIO_KMS_SECRET_KEY"] = f"{kms_key}:{b64encode(secrets.token_bytes(32)).decode()}"
+        if tls:
+            authority = issue(directory, "authority")
+            own = issue(directory, "minio", authority)
+            self.authority = authority.pem
+            certs = directory / ".minio/certs"
+            certs.mkdir(parents=True)
+            shutil.copy(own.pem, certs / "public.crt")
+            shutil.copy(own.key, certs / "private.key")
         self.client = boto3.client(
             "s3",
             endpoint_url=self.endpoint,
             region_name=REGION,
             aws_access_key_id=ACCESS_KEY,
             aws_secret_access_key=SECRET_KEY,
+            verify=str(self.authority) if tls else None,
             config=Config(s3={"addressing_style": "path"}, proxies={}),
         )
 
     def _command(self) -> list[str]:
         program = installed("minio/bin/minio")
-        return [str(program), "server", "--quiet", "--address", f"{HOST}:{self.port}", str(self.directory / "data")]
+        options = ["--address", f"{HOST}:{self.port}", "--certs-dir", str(self.directory / ".minio/certs")]
+        return [str(program), "server", "--quiet", *options, str(self.directory / "data")]
 
     def _environment(self) -> dict[str, str]:
         return {
@@ -39,10 +63,15 @@ class Minio(Server):
             "MINIO_ROOT_PASSWORD": SECRET_KEY,
             "MINIO_UPDATE": "off",
             "MINIO_BROWSER": "off",
+            **self._kms,
         }
 
     def _ready(self) -> bool:
         connection = HTTPConnection(HOST, self.port, timeout=5)
+        if self.authority:
+            context = ssl.create_default_context(cafile=self.authority)
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # It would demand key usages.
+            connection = HTTPSConnection(HOST, self.port, timeout=5, context=context)
         try:
             connection.request("GET", "/minio/health/cluster")
             return connection.getresponse().status == 200
@@ -50,6 +79,26 @@ class Minio(Server):
             return False
         finally:
             connection.close()
+
+    def create_user(self, policy: dict[str, Any]) -> tuple[str, str]:
+        """Returns the access key and the secret key of a new user, who may do only what this IAM policy allows."""
+        name, secret = unique("user"), secrets.token_hex(16)
+        document = self.directory / f"{name}.json"
+        document.write_text(json.dumps(policy))
+        self._administer("user", "add", "store", name, secret)
+        self._administer("policy", "create", "store", name, str(document))
+        self._administer("policy", "attach", "store", name, "--user", name)
+        return name, secret
+
+    def _administer(self, *args: str) -> None:
+        environment = {
+            "HOME": str(self.directory),
+            "MC_HOST_store": self.endpoint.replace("://", f"://{ACCESS_KEY}:{SECRET_KEY}@"),
+            "SSL_CERT_FILE": str(self.authority or ""),
+        }
+        command = [str(installed("mc/bin/mc")), "--config-dir", str(self.directory / "mc"), "admin", *args]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+        assert done.returncode == 0, done.stdout + done.stderr
 
     def create_bucket(self, *, versioned: bool = False, object_lock: bool = False, retention_days: int = 0) -> Bucket:
         """Object Lock implies versioning. `retention_days` implies Object Lock, and locks every new version."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from email.message import Message
 from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from random import Random
 from typing import Self
 from urllib.parse import unquote
 
@@ -32,6 +33,11 @@ class Response:
     status: int
     headers: list[tuple[str, str]]
     body: bytes
+
+
+def _error(status: int, code: str) -> Response:
+    body = f"<Error><Code>{code}</Code><Message>injected by the test</Message></Error>".encode()
+    return Response(status, [("Content-Type", "application/xml"), ("Content-Length", str(len(body)))], body)
 
 
 Forward = Callable[[], Response | None]
@@ -130,9 +136,19 @@ class FaultProxy:
         times: int | None = 1,
     ) -> Rule:
         """Answers with an S3 error. With `applied` the store has done the work all the same."""
-        body = f"<Error><Code>{code}</Code><Message>injected by the test</Message></Error>".encode()
-        error = Response(status, [("Content-Type", "application/xml"), ("Content-Length", str(len(body)))], body)
-        return self._answer(match, error, applied, times)
+        return self._answer(match, _error(status, code), applied, times)
+
+    def throttle(self, share: float, match: Match = EVERYTHING, *, latency: float = 0, seed: int = 1) -> Rule:
+        """Answers a random `share` of requests with 503 SlowDown. Every answer is up to `latency` seconds late."""
+        random = Random(seed)
+
+        def action(forward: Forward) -> Response | None:
+            with self._lock:
+                refused, late = random.random() < share, random.uniform(0, latency)
+            time.sleep(late)
+            return _error(503, "SlowDown") if refused else forward()
+
+        return self.intercept(match, action)
 
     def reject(self, match: Match = EVERYTHING, *, status: int = 403, code: str = "AccessDenied") -> Rule:
         """Refuses every such request, as a policy or a missing feature would."""

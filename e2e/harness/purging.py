@@ -10,7 +10,7 @@ from harness import manifests as m
 from harness.archive import PREFIX, Archive
 from harness.bucket import Bucket
 from harness.cli import Json, Result, Segmentry
-from harness.kafka import Kafka
+from harness.kafka import Brokers
 from harness.proxy import FaultProxy, Match
 from harness.records import Record
 
@@ -132,7 +132,7 @@ class Offline(Scene):
 class Topic(Scene):
     """A new topic, which the Backup `backup` archives and the task `purge` erases from, with no Table."""
 
-    def __init__(self, segmentry: Segmentry, place: Bucket | Path, kafka: Kafka, partitions: int = 1) -> None:
+    def __init__(self, segmentry: Segmentry, place: Bucket | Path, kafka: Brokers, partitions: int = 1) -> None:
         super().__init__(segmentry, place)
         self._kafka = kafka
         self.name = kafka.create_topic(partitions=partitions)

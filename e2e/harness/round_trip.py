@@ -7,7 +7,7 @@ from typing import Any
 from harness import manifests as m
 from harness.archive import Archive
 from harness.cli import Json, Result, Segmentry, condition
-from harness.kafka import Kafka
+from harness.kafka import Brokers
 from harness.server import unique
 
 
@@ -25,7 +25,7 @@ def failure(result: Result, name: str) -> Json:
 @dataclass(frozen=True)
 class RoundTrip:
     segmentry: Segmentry
-    kafka: Kafka
+    kafka: Brokers
     archive: Archive
 
     def manifests(self, *resources: m.Manifests) -> m.Manifests:

@@ -8,7 +8,7 @@ from typing import Any
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_STORED, Consumer, KafkaError, TopicPartition
 from confluent_kafka.admin import ConfigResource, ResourceType
 
-from harness.kafka import Kafka
+from harness.kafka import Brokers
 from harness.records import Record
 from harness.server import unique
 
@@ -30,20 +30,20 @@ def without_offsets(records: Iterable[Record]) -> list[Record]:
 
 
 def filled_topic(
-    kafka: Kafka, count: int, *, name: str | None = None, partitions: int = 1, config: Mapping[str, str] | None = None
+    kafka: Brokers, count: int, *, name: str | None = None, partitions: int = 1, config: Mapping[str, str] | None = None
 ) -> str:
     topic = kafka.create_topic(name, partitions=partitions, config=config)
     kafka.produce(topic, numbered(range(count), partitions=partitions))
     return topic
 
 
-def recreate(kafka: Kafka, topic: str, numbers: Iterable[int], *, partitions: int = 1) -> None:
+def recreate(kafka: Brokers, topic: str, numbers: Iterable[int], *, partitions: int = 1) -> None:
     kafka.delete_topic(topic)
     kafka.create_topic(topic, partitions=partitions)
     kafka.produce(topic, numbered(numbers, partitions=partitions))
 
 
-def consumer(kafka: Kafka, group: str | None = None) -> Consumer:
+def consumer(kafka: Brokers, group: str | None = None) -> Consumer:
     return Consumer(
         {
             "bootstrap.servers": kafka.bootstrap,
@@ -56,7 +56,7 @@ def consumer(kafka: Kafka, group: str | None = None) -> Consumer:
     )
 
 
-def read(kafka: Kafka, topic: str, *, group: str | None = None) -> list[Record]:
+def read(kafka: Brokers, topic: str, *, group: str | None = None) -> list[Record]:
     """Committed records by partition and offset: all, or those that `group` has yet to read.
 
     Unlike `kafka.java.dump` it starts no JVM, and a topic that does not exist has no records.
@@ -76,7 +76,7 @@ def read(kafka: Kafka, topic: str, *, group: str | None = None) -> list[Record]:
     return sorted(records, key=lambda record: (record.partition, record.offset))
 
 
-def commit_group(kafka: Kafka, topic: str, *offsets: int, group: str | None = None) -> str:
+def commit_group(kafka: Brokers, topic: str, *offsets: int, group: str | None = None) -> str:
     """Commits one offset for each partition in turn. Returns the group, which by default is new."""
     group = group or unique("group")
     with closing(consumer(kafka, group)) as client:
@@ -85,13 +85,13 @@ def commit_group(kafka: Kafka, topic: str, *offsets: int, group: str | None = No
     return group
 
 
-def group_offset(kafka: Kafka, group: str, topic: str) -> int | None:
+def group_offset(kafka: Brokers, group: str, topic: str) -> int | None:
     """In partition 0."""
     with closing(consumer(kafka, group)) as client:
         [position] = client.committed([TopicPartition(topic, 0)], _TIMEOUT)
     return position.offset if position.offset >= 0 else None
 
 
-def topic_config(kafka: Kafka, topic: str) -> dict[str, str]:
+def topic_config(kafka: Brokers, topic: str) -> dict[str, str]:
     [result] = kafka.admin.describe_configs([ConfigResource(ResourceType.TOPIC, topic)]).values()
     return {name: entry.value for name, entry in result.result(_TIMEOUT).items()}

@@ -38,6 +38,8 @@ pub enum ErrorKind {
     Interrupted,
     /// The local disk or the API server failed. Trying again may help.
     Environment,
+    /// Nothing more can be created in the namespace.
+    NamespaceTerminating,
 }
 
 impl Error {
@@ -133,6 +135,18 @@ impl From<parquet::errors::ParquetError> for Error {
 impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Error {
         match error {
+            kube::Error::Api(status)
+                if status
+                    .details
+                    .iter()
+                    .flat_map(|details| &details.causes)
+                    .any(|cause| cause.reason == "NamespaceTerminating") =>
+            {
+                Error::new(
+                    ErrorKind::NamespaceTerminating,
+                    "its namespace is being deleted",
+                )
+            }
             kube::Error::Api(status) => Error::new(
                 ErrorKind::Environment,
                 format!("the API server said: {}", status.message),

@@ -37,9 +37,10 @@ pub struct BackupSpec {
     /// False pauses the backup, after it has committed its open segments.
     #[serde(default = "yes")]
     pub enabled: bool,
-    /// Topics by name. With neither this nor `topicSelectors`, every topic that does not start with `__`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub streams: Vec<Stream>,
+    /// Topics by name. With neither this nor `topicSelectors`, every topic that does not start with `__`. An empty list
+    /// names none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub streams: Option<Vec<Stream>>,
     /// Topics by pattern, beside those in `streams`. New ones are picked up while running.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topic_selectors: Option<TopicSelectors>,
@@ -54,7 +55,7 @@ pub struct BackupSpec {
     pub spool: Option<Spool>,
     /// Deletes old segments. Without it, nothing is ever deleted by age.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub retention: Option<Retention>,
+    pub retention: Option<BackupRetention>,
     /// What to do when a topic has a new id, or is in another cluster: `Fail` stops that topic alone, and
     /// `NewGeneration` archives it beside the old one.
     #[serde(default)]
@@ -67,6 +68,16 @@ pub struct BackupSpec {
     pub work_group: Option<WorkGroup>,
     #[serde(flatten)]
     pub pod: PodSettings,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BackupRetention {
+    #[serde(flatten)]
+    pub age: Retention,
+    /// Also deletes from topics that Kafka only compacts, and with that the keys that have not changed since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub include_compacted: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -84,7 +95,8 @@ pub struct RolloverTriggers {
     /// The stored size at which a segment closes: `10 MiB`, `25Mi`, `1 GB` or bytes. The default is 100 MiB.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<Size>,
-    /// Seconds from the writing of a segment's first record until it closes. The default is no timeout.
+    /// Seconds from the writing of a segment's first record until it closes. The default is just under an hour. It is
+    /// never more than a fifth of the topic's `retention.ms`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub timeout_seconds: Option<u32>,
@@ -153,11 +165,11 @@ pub struct BackupProgress {
     pub lag: u64,
     /// How long the oldest record that is read but not committed has waited, at a precision of 10%.
     pub oldest_uncommitted_seconds: u64,
-    /// The newest ranges that Kafka deleted before they were archived.
+    /// The newest ranges of offsets that the archive should have, and does not.
     pub gaps: Vec<Gap>,
     /// How many such ranges there are in all.
     pub total_gaps: u64,
-    /// Archived records with timestamp 0, which a Restore can only give timestamp 1.
+    /// Archived records that a Restore cannot give back exactly. There are none.
     pub inexact_records: u64,
     /// Segments closed since the pods started, by cause.
     pub rollovers: Rollovers,
@@ -184,6 +196,9 @@ pub struct Gap {
     pub first_offset: i64,
     /// The last lost offset, inclusive.
     pub last_offset: i64,
+    /// `Deleted`, `LogCut`, `TopicDeleted` or `SegmentLost`.
+    #[serde(default)]
+    pub cause: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]

@@ -1,5 +1,6 @@
 //! Fields that several kinds share.
 
+use k8s_openapi::api::core::v1::{Volume, VolumeMount};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
@@ -90,6 +91,13 @@ pub struct PodSettings {
     /// More environment variables for the pods.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extra_env_vars: Vec<EnvVar>,
+    /// More volumes for the pods, as in a pod's spec.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "any_objects")]
+    pub extra_volumes: Vec<Volume>,
+    /// Where the worker mounts them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extra_volume_mounts: Vec<VolumeMount>,
     /// More labels for the pods.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
@@ -132,9 +140,9 @@ pub struct Retention {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TopicSelectors {
-    /// A topic is chosen if any of these matches. With none, every topic that does not start with `__` is.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub matchers: Vec<TopicMatcher>,
+    /// A topic is chosen if any of these matches. Without the field, every topic that does not start with `__` is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub matchers: Option<Vec<TopicMatcher>>,
     /// A topic that any of these matches is left out, even if a matcher chose it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exclude_matchers: Vec<TopicMatcher>,
@@ -165,7 +173,7 @@ pub struct NameMatcher {
 #[serde(rename_all = "camelCase")]
 pub struct InputFiles {
     /// Where the files are: `s3://bucket/prefix/`, the same with `gs://` or `az://`, or `file:///dir/`. It is listed
-    /// recursively, skipping names that start with `.` or `_`.
+    /// recursively, without writers' own files such as `_SUCCESS`.
     #[serde(rename = "inputDirURI", skip_serializing_if = "Option::is_none")]
     pub input_dir_uri: Option<String>,
     /// CSV (the default), JSON (an array or JSON Lines), JSONL, AVRO or PARQUET. A file named `*.gz` is unpacked.
@@ -177,6 +185,9 @@ pub struct InputFiles {
     /// The character between CSV cells. By default the header decides: comma, semicolon, tab or `|`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delimiter: Option<String>,
+    /// That of CSV and JSON files, such as `windows-1252`. A byte order mark wins. The default is UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
 }
 
 /// A file that could not be used.
@@ -208,4 +219,8 @@ pub(super) fn yes() -> bool {
 
 pub(super) fn any_object(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+fn any_objects(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "array", "items": any_object(generator)})
 }

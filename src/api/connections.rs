@@ -77,6 +77,18 @@ pub struct SchemaRegistry {
     /// The password for basic authentication.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub password_from: Option<SecretSource>,
+    /// A bearer token, in place of basic authentication.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bearer_token_from: Option<SecretSource>,
+    /// The certificate of a private authority, in PEM.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca_certificate_from: Option<SecretSource>,
+    /// The client certificate for mutual TLS, in PEM.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_certificate_from: Option<SecretSource>,
+    /// Its key, in PEM.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_key_from: Option<SecretSource>,
 }
 
 /// One place for archives, and how to reach it.
@@ -143,6 +155,15 @@ pub struct S3Storage {
     /// The secret access key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_access_key_from: Option<SecretSource>,
+    /// The certificate of a private authority, in PEM.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca_certificate_from: Option<SecretSource>,
+    /// The id, alias or ARN of the KMS key that every write names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kms_key_id: Option<String>,
+    /// The storage class of segments, such as `STANDARD_IA`. It must be one that can be read at once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage_class: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]

@@ -70,8 +70,18 @@ fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
 /// The API server does not check a number against its format, and would accept one that the operator cannot read.
 fn bound_numbers(schema: &mut JSONSchemaProps) {
     match schema.format.as_deref() {
-        Some("uint32") => schema.maximum = schema.maximum.or(Some(u32::MAX.into())),
-        Some("int32") => schema.maximum = schema.maximum.or(Some(i32::MAX.into())),
+        Some("uint32") => {
+            (schema.minimum, schema.maximum) = (
+                schema.minimum.or(Some(0.0)),
+                schema.maximum.or(Some(u32::MAX.into())),
+            )
+        }
+        Some("int32") => {
+            (schema.minimum, schema.maximum) = (
+                schema.minimum.or(Some(i32::MIN.into())),
+                schema.maximum.or(Some(i32::MAX.into())),
+            )
+        }
         _ => {}
     }
     schema

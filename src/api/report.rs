@@ -1,5 +1,6 @@
 //! What workers write into `status.workers`.
 
+use crate::support::metrics::Samples;
 use std::fmt::Debug;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -32,6 +33,11 @@ pub struct Report<P> {
     /// The division of work that it asks for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,
+    /// Requests to the store that it has had to try again.
+    pub store_retries: u64,
+    /// Why, if that was in the last half minute.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub store_trouble: Option<String>,
     /// Conditions that it has observed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
@@ -59,6 +65,9 @@ pub struct Finding {
     pub kind: String,
     /// Whether it is true.
     pub holds: bool,
+    /// Whether that cannot be told.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unknown: bool,
     /// Why, in a word.
     pub reason: String,
     /// Why, in a sentence.
@@ -70,6 +79,7 @@ impl Finding {
         Finding {
             kind: kind.into(),
             holds,
+            unknown: false,
             reason: reason.into(),
             message: message.into(),
         }
@@ -104,4 +114,12 @@ pub struct TableSnapshot {
     /// When the table config last changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config_changed_time: Option<Time>,
+}
+
+pub fn measure_retries(samples: &mut Samples, retries: u64) {
+    samples.counter(
+        "store_retries",
+        "Requests to the store that were tried again",
+        retries,
+    );
 }

@@ -1,9 +1,12 @@
 //! Restore: writes an archive back into Kafka.
 
+use super::common::any_object;
+use crate::support::text::list_some;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 use super::common::{PodSettings, Size, yes};
 use super::kind::{Kind, Role, Workload};
@@ -51,8 +54,11 @@ pub struct RestoreSpec {
 #[serde(rename_all = "camelCase")]
 pub struct RestoreConfig {
     /// The topics to restore. The default is all of them, under their own names.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub topics: Vec<RestoreTopic>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topics: Option<Vec<RestoreTopic>>,
+    /// Which generations of a re-created topic to restore, where several hold records and the topic names none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generations: Option<Generations>,
     /// Restores only some records.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub filters: Option<Filters>,
@@ -63,7 +69,7 @@ pub struct RestoreConfig {
     /// Writes into a topic that already holds records.
     #[serde(default)]
     pub allow_non_empty_target: bool,
-    /// Waits while a purge file of these topics is being processed, so that erased people do not come back.
+    /// Waits until each accepted purge request has covered these records, so that its people do not come back.
     #[serde(default = "yes")]
     pub wait_for_purges: bool,
     /// Adds a header of this name to each record, holding its old offset as decimal text.
@@ -77,7 +83,8 @@ pub struct RestoreConfig {
 impl Default for RestoreConfig {
     fn default() -> Self {
         RestoreConfig {
-            topics: Vec::new(),
+            topics: None,
+            generations: None,
             filters: None,
             consumer_groups: Vec::new(),
             allow_non_empty_target: false,
@@ -95,13 +102,34 @@ pub struct RestoreTopic {
     /// The topic to write. It is created if it is missing. The default is the same name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
-    /// Which generation of a re-created topic to restore, counting from 1. The default is the latest.
+    /// Which generation of a re-created topic to restore, counting from 1. See also `config.generations`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub generation: Option<u32>,
     /// Restores only these partitions. The default is all of them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub partitions: Vec<RestorePartition>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partitions: Option<Vec<RestorePartition>>,
+    /// Needed if the target has another number of partitions than the source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repartition: Option<Repartition>,
+    /// Topic configs over the saved ones. Null leaves one out. A target that exists must have these already.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "any_object")]
+    pub configs: BTreeMap<String, serde_json::Value>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub enum Generations {
+    // The last that holds records.
+    Latest,
+    // Oldest first.
+    All,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub enum Repartition {
+    // Each record keeps its partition's number.
+    Keep,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -110,9 +138,11 @@ pub struct RestorePartition {
     /// The partition.
     pub number: u32,
     /// The first offset to restore, inclusive.
+    #[schemars(range(min = 0))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restore_from_offset: Option<i64>,
     /// The offset at which to stop, exclusive.
+    #[schemars(range(min = 0))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restore_until_offset: Option<i64>,
 }
@@ -161,13 +191,26 @@ pub type RestoreStatus = Status<RestoreProgress>;
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RestoreProgress {
+    /// Records that the archive held for the chosen offsets at the start. Success needs it to equal the next three.
+    pub records_archived: u64,
     /// Records committed to Kafka.
     pub records_restored: u64,
+    /// Records that the filters left out.
+    pub records_filtered: u64,
+    /// Records that a purge or retention removed before their turn.
+    pub records_purged: u64,
+    /// Offsets that were asked for, and that the archive has a gap for.
+    pub offsets_lost: u64,
+    /// What created topics have in place of the saved configs, so that Kafka keeps the records.
+    pub changed_configs: Vec<String>,
+    /// When it finished, if this run found it finished and wrote nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finished_earlier: Option<Time>,
     /// Partitions to restore.
     pub partitions: u64,
     /// Partitions that are restored whole.
     pub partitions_restored: u64,
-    /// Records whose timestamp 0 was restored as 1, because the Kafka client reads 0 as "now".
+    /// Records that were not restored exactly. There are none.
     pub inexact_records: u64,
     /// When the restore started.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -201,13 +244,41 @@ impl Progress for RestoreProgress {
             "Records committed to Kafka",
             self.records_restored,
         );
+        samples.gauge(
+            "restore_archived_records",
+            "Records that the archive held for the chosen offsets",
+            self.records_archived,
+        );
+        samples.gauge(
+            "restore_offsets_lost",
+            "Offsets that were asked for, and that the archive has a gap for",
+            self.offsets_lost,
+        );
     }
 
     fn summary(&self) -> String {
-        format!(
+        let mut parts = vec![format!(
             "{} records, {} of {} partitions",
             self.records_restored, self.partitions_restored, self.partitions
-        )
+        )];
+        parts.extend((self.offsets_lost > 0).then(|| {
+            format!(
+                "{} offsets were lost before, and are missing",
+                self.offsets_lost
+            )
+        }));
+        parts.extend((!self.changed_configs.is_empty()).then(|| {
+            format!(
+                "so that Kafka keeps them, {}",
+                list_some(&self.changed_configs, 3, ", ")
+            )
+        }));
+        parts.extend(
+            self.finished_earlier
+                .iter()
+                .map(|time| format!("it finished earlier, at {}, and wrote nothing now", time.0)),
+        );
+        parts.join("; ")
     }
 }
 

@@ -102,6 +102,15 @@ impl<P: Progress> Status<P> {
         if !progress.is_empty() {
             self.progress.fold(&progress);
         }
+        if !reports.is_empty() {
+            self.store_retries = Some(reports.iter().map(|report| report.store_retries).sum());
+            let trouble = reports
+                .iter()
+                .find_map(|report| report.store_trouble.clone());
+            if trouble.is_some() || self.condition("StorageRetrying").is_some() {
+                self.set(Finding::warning("StorageRetrying", trouble));
+            }
+        }
         let findings = || reports.iter().flat_map(|report| &report.findings);
         for finding in findings() {
             // Being caught up takes every worker. Any one is enough for a warning.

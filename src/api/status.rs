@@ -17,7 +17,14 @@ use super::run::{Handled, PastRun, Run, RunTotals};
 pub const LIST_LIMIT: usize = 200;
 const RECENT_RUNS: usize = 10;
 /// Conditions that mean trouble when they are true.
-const WARNINGS: [&str; 2] = ["DataLost", "MetadataNotSaved"];
+pub const WARNINGS: [&str; 6] = [
+    "DataLost",
+    "MetadataNotSaved",
+    "RecoveryNeeded",
+    "SchemasMissing",
+    "CleanupFailed",
+    "TargetRetention",
+];
 
 /// Keeps the last [`LIST_LIMIT`] items.
 pub fn newest<T>(mut items: Vec<T>) -> Vec<T> {
@@ -60,6 +67,9 @@ pub struct Status<P> {
     pub conditions: Vec<Condition>,
     #[serde(flatten)]
     pub progress: P,
+    /// Requests to the store that the workers have had to try again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub store_retries: Option<u64>,
     /// The operator's record of the latest run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
@@ -96,7 +106,11 @@ impl<P> Status<P> {
 
     /// Sets a condition. Its transition time moves only when its truth does.
     pub fn set(&mut self, finding: Finding) {
-        let status = if finding.holds { "True" } else { "False" };
+        let status = match (finding.unknown, finding.holds) {
+            (true, _) => "Unknown",
+            (_, true) => "True",
+            _ => "False",
+        };
         let since = self
             .condition(&finding.kind)
             .filter(|old| old.status == status);

@@ -69,6 +69,10 @@ pub struct TableSpec {
 pub struct TableInput {
     #[serde(flatten)]
     pub files: InputFiles,
+    /// In the numbers of CSV files. The default is a point, unless a file with semicolons shows commas.
+    #[serde(rename = "decimalSeparator", skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = r"^[.,]$"))]
+    pub decimal_separator: Option<String>,
     #[serde(flatten)]
     pub timing: Timing,
 }

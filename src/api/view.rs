@@ -1,5 +1,6 @@
 //! Any resource, as those who only look at it need it: the web routes, the metrics and `segmentry status`.
 
+use super::report::measure_retries;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::{Value as Json, json};
@@ -139,6 +140,9 @@ impl<'a> ResourceView<'a> {
                 .label("condition", &condition.type_);
         }
         for_workload!(self.kind, K => status_of::<<K as Kind>::Progress>(self.object).progress.measure(samples));
+        if let Some(retries) = status.store_retries {
+            measure_retries(samples, retries);
+        }
         if !role_of(self.kind).is_some_and(Role::has_runs) {
             return;
         }

@@ -1,5 +1,6 @@
 //! The commit protocol: read `HEAD`, change it, and swap it if nobody else has.
 
+use super::identity::Identity;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -114,6 +115,13 @@ impl ArchiveTable {
                 ));
             }
             self.check_store().await?;
+            let head = &mut transaction.head;
+            if tag.is_none() {
+                self.check_absent().await?;
+                head.created_at = now_millis();
+                head.id = format!("{:016x}", fastrand::u64(..));
+                head.lineage = head.id.clone();
+            }
             let garbage = self.write_pages(&mut transaction).await?;
             Ok((Sent { output, garbage }, Some(transaction.head)))
         };
@@ -122,11 +130,6 @@ impl ArchiveTable {
             Ok((attempt, Some(head))) => (attempt, head),
             Err(error) => return self.newer_than(&base, error).await.map(|_| None),
         };
-        if tag.is_none() {
-            self.check_absent().await?;
-            head.created_at = now_millis();
-            head.id = format!("{:016x}", fastrand::u64(..));
-        }
         head.commit += 1;
         head.recent.push(id.into());
         head.recent
@@ -165,6 +168,14 @@ impl ArchiveTable {
                 .flush(pages, names::SCHEMA_LIST, sweep, 0)
                 .await?,
         );
+        replaced.extend(Identity::save(head, pages).await?);
+        if transaction.rewrites_ledger {
+            replaced.extend(
+                head.ledger
+                    .rewrite(pages, names::LEDGER_LIST, sweep)
+                    .await?,
+            );
+        }
         // So must a receipt. A request in progress changes with every segment, and would make each commit slow.
         let in_progress = head.ledger.unpaged().all(|entry| entry.state.is_open());
         replaced.extend(
@@ -190,9 +201,12 @@ impl ArchiveTable {
             .retired
             .iter()
             .map(|object| self.key(SEGMENTS, object));
-        Ok(replaced
+        let markers = transaction
+            .committed
             .iter()
-            .map(|page| pages.key(page))
+            .map(|object| self.key(names::UPLOADS, &names::marker_of(object)));
+        Ok(markers
+            .chain(replaced.iter().map(|page| pages.key(page)))
             .chain(segments)
             .collect())
     }

@@ -65,6 +65,9 @@ pub struct BuildInfo {
     pub shape: String,
     /// A digest of how each column was derived.
     pub derivations: BTreeMap<String, String>,
+    /// What stood for a missing value in each column.
+    #[serde(default)]
+    pub defaults: BTreeMap<String, String>,
     pub time: Option<TimeColumn>,
     pub indexes: Vec<ColumnIndex>,
     /// If some rows lacked their writer schema: how many schemas there were.
@@ -87,6 +90,13 @@ impl BuildInfo {
             complete: recipe.complete,
             shape: fingerprint(columns),
             derivations: digests.collect(),
+            defaults: recipe
+                .projection
+                .definition
+                .columns
+                .iter()
+                .map(|column| (column.name.clone(), column.default.clone()))
+                .collect(),
             time: recipe.projection.definition.time.clone(),
             indexes: columns
                 .iter()
@@ -99,6 +109,14 @@ impl BuildInfo {
                 .collect(),
             short_of_schemas: (counts.awaiting_schema > 0).then_some(decoder.schema_count),
             renames: decoder.rename_count,
+        }
+    }
+
+    /// For a segment that was found with no entry. A Table's refresh takes it for stale.
+    pub(super) fn unknown() -> BuildInfo {
+        BuildInfo {
+            complete: true,
+            ..BuildInfo::default()
         }
     }
 

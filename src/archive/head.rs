@@ -1,5 +1,6 @@
 //! `HEAD`: the one object of a table that changes. Only the verbs in `changes/` and a recovery write it.
 
+use super::pages::PageRef;
 use super::saved_schema::{SavedSchema, SchemaOrigins};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -19,8 +20,18 @@ use crate::table::Projection;
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Head {
-    /// Tells this table from one that was deleted and made again under the same name.
+    /// Changes when the table is made again, or its head rebuilt. The ids in its lists then mean other items.
     pub id: String,
+    /// Its first `id`, which a recovery keeps.
+    pub lineage: String,
+    /// The page that tells a recovery what the segments cannot.
+    pub(super) identity: Option<IdentityPage>,
+    /// It took the place of a newer head. It has the newer segments again, and only a recovery finds the rest.
+    pub was_put_back: bool,
+    /// From this sweep number on, an upload keeps its marker until it is committed.
+    pub(super) marked_from: u64,
+    /// The ledger's stored pages may hold digests of request files.
+    pub(super) ledger_has_digests: bool,
     pub created_at: i64,
     pub commit: u64,
     /// The ids of the latest commits, by which a writer learns whether an unclear write landed.
@@ -34,8 +45,7 @@ pub struct Head {
     pub generations: Vec<Generation>,
     pub rows: u64,
     pub bytes: u64,
-    /// Records that a restore cannot give back exactly.
-    pub inexact_records: u64,
+
     /// How the live segments were built, by the id that their entries hold.
     pub(super) builds: BTreeMap<String, BuildUse>,
     pub segments: Paged<Segment>,
@@ -93,6 +103,12 @@ pub struct TaskRun {
 pub struct LoadedFile {
     pub file: FileVersion,
     pub sha256: String,
+    /// With `sha256` and `folders`, it tells a file that was moved.
+    #[serde(default)]
+    pub size: Option<u64>,
+    /// The `name=value` folders between the input directory and the file. None if they were not recorded.
+    #[serde(default)]
+    pub folders: Option<Vec<String>>,
     /// The ids of its segments.
     pub segments: Vec<u64>,
     /// Of its rows.
@@ -214,4 +230,10 @@ impl Head {
             segment,
         }
     }
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(super) struct IdentityPage {
+    pub page: PageRef,
+    pub digest: String,
 }

@@ -6,8 +6,10 @@ mod changes;
 mod commit;
 mod definition;
 mod entry;
+mod forgotten;
 mod format;
 mod head;
+mod identity;
 mod ledger;
 mod names;
 mod paged;
@@ -28,7 +30,7 @@ mod upload;
 mod verify;
 
 pub use changes::{
-    Append, BackupIdentity, Claim, ClaimRequest, DefinitionProposal, FileContent, FileLoad,
+    Append, BackupIdentity, Claim, ClaimRequest, DefinitionProposal, FileContent, FileLoad, LogCut,
     OnRecreated, RequestChange, RequestRef, Rewrite, SchemaNews, TableType, Tenure, TopicSettings,
 };
 pub use commit::Landed;

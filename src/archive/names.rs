@@ -13,6 +13,7 @@ pub const GAP_LIST: &str = "gaps";
 pub const LEDGER_LIST: &str = "ledger";
 pub const FILE_LIST: &str = "files";
 pub const SCHEMA_LIST: &str = "schemas";
+pub const IDENTITY: &str = "identity";
 
 /// Kafka's rule for topic names, which also keeps a name from leaving the archive's prefix.
 pub fn check_table_name(name: &str) -> Result<()> {
@@ -45,22 +46,57 @@ pub fn sweep_number(name: &str) -> Option<u64> {
         .then_some(number)
 }
 
-/// Says whose records a segment holds, so that a lost `HEAD` can be rebuilt.
-pub fn segment_label(generation: usize, partition: i32, first_offset: i64) -> String {
-    let later = if generation == 0 {
-        String::new()
-    } else {
-        format!("-g{generation}")
-    };
-    format!("{partition}-{first_offset:020}{later}")
+/// What a segment's name says of it, so that a lost `HEAD` can be rebuilt.
+#[derive(Clone, Copy)]
+pub struct SegmentLabel {
+    pub generation: usize,
+    pub partition: i32,
+    pub first_offset: i64,
+    /// Where the segment before it ended when this one was archived. Offsets from there on had no record to lose.
+    pub after: i64,
 }
 
-/// The generation and the partition in a segment's name.
-pub fn segment_place(name: &str) -> Option<(usize, i32)> {
-    let mut parts = name.split('.').next()?.split('-');
-    let partition = parts.next()?.parse::<u16>().ok()?;
-    let generation = parts.nth(1).map_or(Some(0), |later| {
-        later.strip_prefix('g')?.parse::<u16>().ok()
-    })?;
-    sweep_number(name).map(|_| (generation.into(), partition.into()))
+impl SegmentLabel {
+    pub fn parse(name: &str) -> Option<SegmentLabel> {
+        sweep_number(name).filter(|_| name.ends_with(".parquet"))?;
+        let mut parts = name.split('.').next()?.split('-');
+        let partition = parts.next()?.parse::<u16>().ok()?.into();
+        let first_offset = parts.next()?.parse().ok()?;
+        let mut label = SegmentLabel {
+            generation: 0,
+            partition,
+            first_offset,
+            after: first_offset,
+        };
+        for part in parts {
+            match part.split_at_checked(1)? {
+                ("g", generation) => label.generation = generation.parse::<u16>().ok()?.into(),
+                ("a", after) => label.after = after.parse().ok()?,
+                _ => return None,
+            }
+        }
+        Some(label)
+    }
+}
+
+impl std::fmt::Display for SegmentLabel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}-{:020}", self.partition, self.first_offset)?;
+        if self.generation > 0 {
+            write!(f, "-g{}", self.generation)?;
+        }
+        if self.after != self.first_offset {
+            write!(f, "-a{}", self.after)?;
+        }
+        Ok(())
+    }
+}
+
+/// The name in `uploads/` that goes with a segment's.
+pub fn marker_of(object: &str) -> String {
+    format!("{object}.marker")
+}
+
+pub fn file_name(key: &str) -> &str {
+    key.rsplit('/').next().unwrap_or_default()
 }

@@ -167,12 +167,37 @@ impl<T: Item> Paged<T> {
         sweep_number: u64,
         keep: usize,
     ) -> Result<Vec<PageRef>> {
-        let mut replaced = Vec::new();
         if self.recent.len() <= keep {
-            return Ok(replaced);
+            return Ok(Vec::new());
         }
         let mut changed: Vec<u64> = self.recent.keys().map(|id| id / LEAF_IDS).collect();
         changed.dedup();
+        self.write_leaves(pages, list, sweep_number, &changed).await
+    }
+
+    /// Like [`Paged::flush`], for every leaf.
+    pub(super) async fn rewrite(
+        &mut self,
+        pages: &Pages,
+        list: &str,
+        sweep_number: u64,
+    ) -> Result<Vec<PageRef>> {
+        let all: Vec<u64> = self
+            .leaves(pages, 0..self.next_id)
+            .await?
+            .into_keys()
+            .collect();
+        self.write_leaves(pages, list, sweep_number, &all).await
+    }
+
+    async fn write_leaves(
+        &mut self,
+        pages: &Pages,
+        list: &str,
+        sweep_number: u64,
+        changed: &[u64],
+    ) -> Result<Vec<PageRef>> {
+        let mut replaced = Vec::new();
         for leaves in changed.chunk_by(|a, b| a / BRANCH_LEAVES == b / BRANCH_LEAVES) {
             let number = leaves[0] / BRANCH_LEAVES;
             let mut branch = Branch::new();

@@ -40,6 +40,15 @@ impl Schemas {
         decoder
     }
 
+    pub fn unusable(&self) -> Vec<String> {
+        Vec::from_iter(
+            self.decoders
+                .values()
+                .flat_map(Decoder::unusable)
+                .collect::<BTreeSet<_>>(),
+        )
+    }
+
     /// One that has the table's counts, and no schema.
     pub fn counts(&self) -> &Decoder {
         &self.empty

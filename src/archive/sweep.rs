@@ -1,9 +1,11 @@
 //! Deletes what `HEAD` does not name. It trusts no clock.
 //!
 //! An object's name carries the sweep number under which its upload began, and a commit refuses a new object of a
-//! lower one. So an unnamed object with a lower number can never become live, and may go.
+//! lower one. So an unnamed object with a lower number can never become live, and may go, unless `HEAD` has
+//! [forgotten](super::forgotten) it.
 
 use super::changes::RequestChange;
+use super::names::file_name;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -38,7 +40,11 @@ impl Sweeper {
         };
         let earlier = std::mem::take(&mut self.suspects);
         self.suspects = table.sweep(&head, Purpose::Tidy).await?;
-        if !self.suspects.is_disjoint(&earlier) {
+        if head.ledger_has_digests {
+            self.suspects = table
+                .sweep(&table.drop_digests().await?, Purpose::Tidy)
+                .await?;
+        } else if !self.suspects.is_disjoint(&earlier) {
             self.suspects = table
                 .sweep(&table.raise_sweep_number().await?, Purpose::Tidy)
                 .await?;
@@ -47,18 +53,31 @@ impl Sweeper {
     }
 
     /// At the end of a piece of work, with no later pass to come. A failure here loses nothing.
-    pub async fn finish(&mut self, table: &ArchiveTable) {
-        let mut swept = self.pass(table).await;
-        if swept.is_ok() && !self.suspects.is_empty() {
-            swept = self.pass(table).await;
-        }
-        if let Err(error) = swept {
-            tracing::warn!("replaced objects of `{}` stay for now: {error}", table.name);
+    pub async fn finish(&mut self, table: &ArchiveTable) -> Result<()> {
+        self.pass(table).await?;
+        if self.suspects.is_empty() {
+            Ok(())
+        } else {
+            self.pass(table).await
         }
     }
 }
 
 impl ArchiveTable {
+    /// Makes sure that no stored page or old `HEAD` holds the digest of a request.
+    pub async fn sweep_digests(&self, head: &Head) -> Result<()> {
+        if !head.ledger_has_digests {
+            return Ok(());
+        }
+        // What a refusal or an older head leaves, the purge that meets it reports.
+        match Sweeper::default().pass(self).await {
+            Err(error) if matches!(error.kind, ErrorKind::StorageRefused | ErrorKind::Damaged) => {
+                Ok(())
+            }
+            swept => swept,
+        }
+    }
+
     /// Once this succeeds, no object, version or upload that was begun before it exists, unless it is live.
     /// The commit with which it begins also makes the `changes`.
     pub async fn sweep_for_erasure(&self, changes: &[RequestChange]) -> Result<()> {
@@ -74,13 +93,9 @@ impl ArchiveTable {
     async fn sweep(&self, head: &Arc<Head>, purpose: Purpose) -> Result<BTreeSet<String>> {
         // Uploads are cancelled before objects are listed, so that none can finish unseen in between.
         let markers = self.store().versions(&self.key(UPLOADS, "")).await?;
-        let (old_markers, mut young) = self.by_age(head, UPLOADS, markers);
+        let (old_markers, _) = self.by_age(head, UPLOADS, markers.clone());
         for marker in old_markers.iter().filter(|marker| marker.latest) {
-            let object = marker
-                .key
-                .rsplit('/')
-                .next()
-                .and_then(|name| name.strip_suffix(".marker"));
+            let object = file_name(&marker.key).strip_suffix(".marker");
             if let Some((object, upload)) = object.zip(self.store().get(&marker.key).await?) {
                 self.store()
                     .cancel_upload(
@@ -92,9 +107,42 @@ impl ArchiveTable {
         }
 
         let mut versions = self.store().versions(&self.key("", "")).await?;
-        let named = self.named_keys(head).await?;
+        let mut named = self.named_keys(head).await?;
+        let is_stray = |version: &Version| {
+            !named.contains(&version.key)
+                && !version.key.starts_with(&self.key(UPLOADS, ""))
+                && names::sweep_number(file_name(&version.key)).is_some()
+        };
+        let mut keeps_pages = head.was_put_back;
+        if versions.iter().any(is_stray)
+            && let Some(found) = self.inspect().await?
+        {
+            if found.is_behind() {
+                return Err(self.older_head());
+            }
+            // A forgotten segment may have been taken back since `head`.
+            named.extend(
+                found
+                    .live
+                    .iter()
+                    .map(|live| self.key(SEGMENTS, &live.segment.object)),
+            );
+            keeps_pages |= found.head.was_put_back;
+        }
         // All versions of a live object stay. If someone has deleted it, they are the only way to get it back.
-        versions.retain(|version| !named.contains(&version.key));
+        // A recovery needs the pages that a head which was put back does not know.
+        versions.retain(|version| {
+            !(named.contains(&version.key)
+                || keeps_pages && version.key.starts_with(&self.pages.folder))
+        });
+        let is_committed = |marker: &Version| {
+            file_name(&marker.key)
+                .strip_suffix(".marker")
+                .is_some_and(|object| named.contains(&self.key(SEGMENTS, object)))
+        };
+        let (done_markers, open_markers): (Vec<_>, Vec<_>) =
+            markers.into_iter().partition(is_committed);
+        let (old_markers, mut young) = self.by_age(head, UPLOADS, open_markers);
         let (segments, young_segments) = self.by_age(head, SEGMENTS, versions.clone());
         let (pages, young_pages) = self.by_age(head, PAGES, versions.clone());
         young.extend(young_segments.into_iter().chain(young_pages));
@@ -106,7 +154,11 @@ impl ArchiveTable {
             .filter(|version| version.key == head_key && !version.latest);
         match self
             .delete_all(
-                old_heads.chain(pages).chain(old_markers).collect(),
+                old_heads
+                    .chain(pages)
+                    .chain(old_markers)
+                    .chain(done_markers)
+                    .collect(),
                 Purpose::Tidy,
             )
             .await
@@ -167,6 +219,7 @@ impl ArchiveTable {
         all.extend(head.ledger.all_pages(pages).await?);
         all.extend(head.loaded_files.all_pages(pages).await?);
         all.extend(head.schemas.all_pages(pages).await?);
+        all.extend(head.identity.iter().map(|identity| identity.page.clone()));
         all.extend(
             head.generations
                 .iter()

@@ -124,7 +124,10 @@ impl ArchiveTable {
         }
         let newer = self.existing_head().await?;
         if newer.commit == head.commit {
-            Err(Error::new(ErrorKind::Damaged, error.message))
+            Err(failure!(
+                Damaged,
+                "{error}; put it back, or rebuild HEAD with `segmentry recover`"
+            ))
         } else {
             Ok(newer)
         }

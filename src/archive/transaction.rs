@@ -30,6 +30,10 @@ pub struct Transaction {
     pub group_offsets: BTreeMap<usize, GroupOffsets>,
     /// Segment objects that this commit drops.
     pub retired: Vec<String>,
+    /// Segment objects that it makes live, and whose markers are then done with.
+    pub committed: Vec<String>,
+    /// Whether to write every page of the ledger again.
+    pub rewrites_ledger: bool,
 }
 
 impl Transaction {
@@ -40,6 +44,8 @@ impl Transaction {
             ledger: BTreeMap::new(),
             group_offsets: BTreeMap::new(),
             retired: Vec::new(),
+            committed: Vec::new(),
+            rewrites_ledger: false,
         }
     }
 
@@ -70,6 +76,7 @@ impl Transaction {
             created_at: now_millis(),
             refreshed_at: None,
         };
+        self.committed.push(uploaded.object.clone());
         let segment = self.count_in(segment, build);
         self.head.segments.push(segment)
     }
@@ -88,6 +95,8 @@ impl Transaction {
         });
         if new.as_ref().is_none_or(|new| new.object != old.object) {
             self.retired.push(old.object);
+            self.committed
+                .extend(new.as_ref().map(|new| new.object.clone()));
         }
         self.head.segments.set(id, new);
     }

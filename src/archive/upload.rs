@@ -1,5 +1,6 @@
 //! Uploading a segment so that a writer that pauses cannot land an erased record later.
 
+use super::names::SegmentLabel;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -21,6 +22,8 @@ pub enum Precondition<'a> {
         partition: i32,
         epoch: u64,
         from: i64,
+        /// Where the partition's last segment ends.
+        after: i64,
     },
     /// The segment that it was made from is still live.
     Replaces(&'a LiveSegment),
@@ -31,6 +34,30 @@ pub struct UploadedSegment {
     pub object: String,
     pub summary: SegmentSummary,
     pub sweep_number: u64,
+}
+
+impl Precondition<'_> {
+    fn label(&self, first_offset: i64) -> SegmentLabel {
+        let (generation, partition, after) = match *self {
+            Precondition::Appends {
+                generation,
+                partition,
+                after,
+                ..
+            } => (generation, partition, after),
+            Precondition::Replaces(LiveSegment { segment, .. }) => {
+                let after =
+                    SegmentLabel::parse(&segment.object).map_or(first_offset, |old| old.after);
+                (segment.generation, segment.partition, after)
+            }
+        };
+        SegmentLabel {
+            generation,
+            partition,
+            first_offset,
+            after,
+        }
+    }
 }
 
 impl ArchiveTable {
@@ -44,38 +71,38 @@ impl ArchiveTable {
         precondition: &Precondition<'_>,
     ) -> Result<Option<UploadedSegment>> {
         self.check_store().await?;
-        let (generation, partition) = match precondition {
-            Precondition::Appends {
-                generation,
-                partition,
-                ..
-            } => (*generation, *partition),
-            Precondition::Replaces(live) => (live.segment.generation, live.segment.partition),
-        };
-        let label = names::segment_label(generation, partition, built.summary.first_offset);
+        let label = precondition.label(built.summary.first_offset).to_string();
         let mut backoff = Backoff::new(Duration::from_millis(10), Duration::from_secs(2));
         for _ in 0..TRIES {
             let sweep_number = self.sweep_number.load(Ordering::Relaxed);
             let object = names::fresh(&label, sweep_number, "parquet");
             let key = self.key(SEGMENTS, &object);
-            let marker = self.key(UPLOADS, &format!("{object}.marker"));
+            let marker = self.key(UPLOADS, &names::marker_of(&object));
             let upload = self.store().begin_upload(&key).await?;
-            let sent = async {
+            let cleared = async {
                 self.store().put(&marker, upload.clone().into()).await?;
                 let head = self.existing_head().await?;
-                if !self.holds(precondition, &head).await? {
-                    return Ok(false);
-                } else if head.sweep_number != sweep_number {
+                let holds = self.holds(precondition, &head).await?;
+                if holds && head.sweep_number != sweep_number {
                     return Err(failure!(NotFound, "a sweep began"));
                 }
-                self.store()
+                Ok(holds)
+            };
+            let cleared = cleared.await;
+            let may_exist = matches!(cleared, Ok(true));
+            let sent = match cleared {
+                Ok(true) => self
+                    .store()
                     .finish_upload(&key, &upload, &built.blob)
                     .await
-                    .map(|()| true)
+                    .map(|()| true),
+                refused => refused,
             };
-            let sent = sent.await;
-            // The marker stays for a sweep unless the upload is known to be over, one way or the other.
-            if matches!(sent, Ok(true)) || self.store().cancel_upload(&key, &upload).await.is_ok() {
+            // While the object may exist, its marker says that it is not committed. The commit deletes it, or a sweep.
+            if !matches!(sent, Ok(true))
+                && self.store().cancel_upload(&key, &upload).await.is_ok()
+                && !may_exist
+            {
                 self.discard(vec![marker]).await;
             }
             match sent {
@@ -107,6 +134,7 @@ impl ArchiveTable {
                 partition,
                 epoch,
                 from,
+                ..
             } => head
                 .partition(generation, partition)
                 .is_some_and(|now| now.epoch == epoch && now.next <= from),

@@ -1,5 +1,6 @@
 //! Checks that a table is whole.
 
+use super::identity::Identity;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -23,7 +24,7 @@ pub struct Verification {
     pub rows: u64,
     pub bytes: u64,
     pub problems: Vec<Problem>,
-    /// Not damage to the archive: Kafka had deleted these offsets before the backup reached them.
+    /// Losses that are known, and that no object can mend.
     pub gaps: Vec<Gap>,
 }
 
@@ -109,6 +110,15 @@ impl ArchiveTable {
             .await?;
         for generation in 0..head.generations.len() {
             self.group_offsets(head, generation).await?;
+        }
+        if let Some(identity) = &head.identity
+            && let Err(error) = self.pages.read::<Identity>(&identity.page).await
+        {
+            self.newer_than(head, error).await?;
+        }
+        self.check_not_behind().await?;
+        if head.was_put_back {
+            return Err(self.older_head());
         }
         // The listing is of one moment only if nothing was committed meanwhile.
         if (report.segments, report.rows) != (head.segment_count(), head.rows)

@@ -147,8 +147,8 @@ impl Inspect {
                 .try_for_each(|problem| print(format_args!("  {}", problem.message)))?;
             for gap in &report.gaps {
                 print(format_args!(
-                    "  partition {}, offsets {}-{}: Kafka deleted them before they were archived",
-                    gap.partition, gap.first_offset, gap.last_offset
+                    "  partition {}, offsets {}-{}: {}",
+                    gap.partition, gap.first_offset, gap.last_offset, gap.cause
                 ))?;
             }
         }

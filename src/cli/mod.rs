@@ -80,6 +80,8 @@ enum Command {
     Worker,
 }
 
+const SESSION_NAME: &str = "AWS_ROLE_SESSION_NAME";
+
 unsafe extern "C" {
     safe fn _exit(code: std::ffi::c_int) -> !;
 }
@@ -91,6 +93,11 @@ fn exit(code: i32) -> ! {
 }
 
 pub fn main() -> ! {
+    // MSK refuses to sign a client in again under another session name, and the AWS library makes one from the time.
+    if std::env::var_os(SESSION_NAME).is_none() {
+        // SAFETY: no other thread has been started.
+        unsafe { std::env::set_var(SESSION_NAME, "segmentry") };
+    }
     let thread = std::thread::Builder::new()
         .stack_size(cores::STACK_SIZE)
         .spawn(run_command);

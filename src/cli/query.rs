@@ -1,5 +1,7 @@
 //! `segmentry query`.
 
+use crate::table::moment::{MILLISECOND, date_text, instant_text, time_text};
+use crate::table::{Meaning, TimeFormat};
 use std::io::{BufWriter, IsTerminal, Write};
 
 use clap::ValueEnum;
@@ -15,6 +17,7 @@ use crate::table::{DataType, Value};
 
 /// A text table is aligned, and so printed, this many rows at a time.
 const PAGE_ROWS: usize = 1000;
+const NO_TIMESTAMP: i64 = -1;
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum Format {
@@ -47,6 +50,9 @@ pub struct QueryCommand {
     /// Print the indexes that were used and what they saved, in place of the rows
     #[arg(long)]
     pub explain: bool,
+    /// In JSON and CSV too, print times as ISO 8601, and keys, values and headers as text where they are text
+    #[arg(long)]
+    pub text: bool,
     /// The form of the output
     #[arg(short, long, default_value = "text")]
     pub output: Format,
@@ -68,6 +74,10 @@ impl QueryCommand {
         )
         .await?;
         query.limit = self.limit.unwrap_or(u64::MAX);
+        query
+            .left_out()
+            .iter()
+            .for_each(|note| eprintln!("warning: {note}"));
         // Rows on a terminal are their own sign of life.
         let bar = (self.count || self.explain || !std::io::stdout().is_terminal())
             .then(|| progress("{spinner} {elapsed} searching"));
@@ -89,17 +99,59 @@ impl QueryCommand {
             .iter()
             .map(|name| query.data_type(name))
             .collect();
+        let is_for_people = self.text || self.output == Format::Text;
+        let times: Vec<Option<TimeFormat>> = query
+            .columns
+            .iter()
+            .map(|name| query.time_format(name))
+            .collect();
         let mut printer = Printer::new(self.output, &query.columns)?;
         let mut print_row = |row: Vec<Value>| {
-            printer.row(
-                row.into_iter()
-                    .zip(&types)
-                    .map(|(value, data_type)| presented(value, *data_type))
-                    .collect(),
-            )
+            let show = |(at, value): (usize, Value)| {
+                presented(
+                    if is_for_people {
+                        legible(value, times[at].as_ref())
+                    } else {
+                        value
+                    },
+                    types[at],
+                )
+            };
+            printer.row(row.into_iter().enumerate().map(show).collect())
         };
         let searched = query.run(&mut print_row).await;
         printer.flush().and(searched.map(drop))
+    }
+}
+
+/// Times as ISO 8601, and bytes as text where they are text. `time` is how the column's numbers count time.
+fn legible(value: Value, time: Option<&TimeFormat>) -> Value {
+    let counted = |number: &i64| {
+        time.filter(|_| *number != NO_TIMESTAMP)?
+            .to_millis(&value)
+            .ok()
+            .map(|millis| i128::from(millis) * MILLISECOND)
+    };
+    let written = match (value.meaning(), &value) {
+        (Some(Meaning::Date(days)), _) => date_text(*days),
+        (Some(Meaning::Instant(nanos)), _) => instant_text(*nanos),
+        (Some(Meaning::Time(nanos)), _) => time_text(*nanos),
+        (None, Value::Int(number)) => counted(number).and_then(instant_text),
+        _ => None,
+    };
+    match (written, value.into_plain()) {
+        (Some(text), _) => Value::Text(text),
+        (None, Value::Bytes(bytes)) => plain_value(&bytes),
+        (None, Value::List(items)) => {
+            Value::List(items.into_iter().map(|item| legible(item, time)).collect())
+        }
+        (None, Value::Map(entries)) => Value::Map(
+            entries
+                .into_iter()
+                .map(|(name, item)| (name, legible(item, None)))
+                .collect(),
+        ),
+        (None, other) => other,
     }
 }
 
@@ -141,18 +193,7 @@ impl<'a> Printer<'a> {
     fn row(&mut self, row: Vec<Value>) -> Result<()> {
         match self {
             Printer::Text(page) => {
-                page.push(
-                    row.into_iter()
-                        .map(|value| {
-                            if let Value::Bytes(bytes) = value {
-                                plain_value(&bytes)
-                            } else {
-                                value
-                            }
-                            .into_text()
-                        })
-                        .collect(),
-                );
+                page.push(row.into_iter().map(Value::into_text).collect());
                 if page.len() == PAGE_ROWS {
                     self.flush()
                 } else {

@@ -45,9 +45,9 @@ impl Receipts {
 
 fn show(receipt: &Receipt) -> Result<()> {
     print(format_args!(
-        "{}\n  sha256     {}\n  task       {}\n  first seen {}",
+        "{}\n  written    {}\n  task       {}\n  first seen {}",
         receipt.file.escape_debug(),
-        receipt.sha256,
+        receipt.modified_at,
         receipt.task,
         receipt.first_seen_at
     ))?;

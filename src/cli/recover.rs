@@ -22,7 +22,7 @@ impl Recover {
         let Recovery {
             head,
             left_out,
-            holes,
+            lost,
         } = table.recover(self.backup.as_deref()).await?;
         let (segments, receipts) = (head.segment_count(), head.ledger.next_id());
         print(format!(
@@ -37,14 +37,15 @@ impl Recover {
             partition,
             first_offset,
             last_offset,
-        } in holes
+            ..
+        } in lost
         {
             let place = format!(
                 "generation {}, partition {partition}, offsets {first_offset}-{last_offset}",
                 generation + 1
             );
             print(format!(
-                "no segment holds {place}: transaction markers, compacted records, or a lost segment"
+                "recorded as a gap, since no segment holds them: {place}"
             ))?;
         }
         Ok(())

@@ -20,7 +20,7 @@ pub struct Run {
     /// Keep Backups and schedules going until a signal
     #[arg(long)]
     follow: bool,
-    /// Also run this task of a Table's taskTypeConfigsMap: `<table>-refresh` or `<table>-purge`
+    /// Also run this task or load, though it is suspended, or a Table's own: `<table>-refresh` or `<table>-purge`
     #[arg(long = "task", value_name = "NAME")]
     tasks: Vec<String>,
     /// The form of the statuses that are printed at the end
@@ -49,7 +49,9 @@ impl Run {
         // A task that is still waiting has not done its duty, and a script must not take it that it has.
         let unfinished = |result: &&ResourceResult| {
             result.phase() == Phase::Failed
-                || (!self.follow && matches!(result.phase(), Phase::Running | Phase::Pending))
+                || (!self.follow
+                    && !result.is_suspended()
+                    && matches!(result.phase(), Phase::Running | Phase::Pending))
         };
         let failures = results
             .iter()

@@ -8,6 +8,7 @@ pub mod query;
 pub mod refresh;
 pub mod restore;
 pub mod retention;
+pub mod sample;
 mod selection;
 mod share;
 #[cfg(test)]

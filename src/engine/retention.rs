@@ -1,5 +1,6 @@
 //! Deletes segments by age.
 
+use crate::archive::Generation;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -9,19 +10,46 @@ use crate::support::clock::now_millis;
 
 const SEGMENTS_PER_COMMIT: usize = 500;
 
+/// 1980. An earlier time is far more often seconds taken for milliseconds, or a stand-in for none, than the truth.
+const EARLIEST_PLAUSIBLE: i64 = 315_532_800_000;
+
+#[derive(Clone, Copy)]
+pub struct Retention {
+    pub age: Duration,
+    pub compacted: Compacted,
+}
+
+/// What becomes of a topic that Kafka only compacts, and whose old records are thus its present state.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Compacted {
+    Keep,
+    Expire,
+}
+
+impl Retention {
+    pub fn passes_by(self, generation: &Generation) -> bool {
+        self.compacted == Compacted::Keep && generation.is_only_compacted()
+    }
+}
+
 /// Gives how many segments it removed.
-pub async fn expire(table: &ArchiveTable, age: Duration) -> Result<u64> {
+pub async fn expire(table: &ArchiveTable, retention: Retention) -> Result<u64> {
     let Some(head) = table.head().await? else {
         return Ok(0);
     };
-    let cutoff = now_millis().saturating_sub(i64::try_from(age.as_millis()).unwrap_or(i64::MAX));
+    let cutoff =
+        now_millis().saturating_sub(i64::try_from(retention.age.as_millis()).unwrap_or(i64::MAX));
 
     // As in Kafka, a topic's partition loses only its oldest segments, so that what is left has no holes.
     let mut blocked = BTreeSet::new();
     let mut expired = table.all_segments(&head).await?;
     expired.retain(|live| {
         let partition = (live.segment.generation, live.segment.partition);
-        let old = newest_time(live, &head) < cutoff && !blocked.contains(&partition);
+        let is_kept = head
+            .generations
+            .get(live.segment.generation)
+            .is_some_and(|saved| retention.passes_by(saved));
+        let old = !is_kept && newest_time(live, &head) < cutoff && !blocked.contains(&partition);
         blocked.extend((!old && !head.is_offline()).then_some(partition));
         old
     });
@@ -31,13 +59,29 @@ pub async fn expire(table: &ArchiveTable, age: Duration) -> Result<u64> {
     Ok(expired.len() as u64)
 }
 
-/// A Table's time column never decides when a backup is deleted.
+/// A row with no plausible time counts from when it was archived. A Table's time column never decides when a backup
+/// is deleted.
 fn newest_time(live: &LiveSegment, head: &Head) -> i64 {
-    let summary = &live.segment.summary;
-    let newest = if head.is_offline() {
-        summary.times.map(|times| times.most)
-    } else {
-        Some(summary.timestamps.most).filter(|time| *time >= 0)
+    let (summary, archived) = (&live.segment.summary, live.segment.created_at);
+    let time_now = head
+        .definition
+        .as_ref()
+        .and_then(|stored| stored.definition.time.as_ref());
+    let times = match head.is_offline() {
+        // The Table may have been mended since its times were read.
+        true => summary
+            .times
+            .filter(|_| live.build.time.as_ref() == time_now),
+        false => Some(summary.timestamps),
     };
-    newest.unwrap_or(live.segment.created_at)
+    match times {
+        Some(times)
+            if times.least >= EARLIEST_PLAUSIBLE
+                && !(head.is_offline() && summary.has_untimed_rows) =>
+        {
+            times.most
+        }
+        Some(times) => times.most.max(archived),
+        None => archived,
+    }
 }

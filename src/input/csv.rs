@@ -132,7 +132,7 @@ pub fn read(
             Err(error) if error.is_io_error() => return Err(std::io::Error::from(error).into()),
             Err(_) => {
                 return Err(invalid!(
-                    "line {line}: the text is not UTF-8; save the file as CSV UTF-8"
+                    "line {line}: the text is not UTF-8; save the file as CSV UTF-8, or set `encoding`"
                 ));
             }
         }
@@ -144,7 +144,10 @@ pub fn read(
             _ if titles > 0 => titles -= 1,
             _ => visit(
                 line,
-                Content::Header(&header.insert(Header::read(line, &row)?).names),
+                Content::Header {
+                    names: &header.insert(Header::read(line, &row)?).names,
+                    delimiter,
+                },
             )?,
         }
     }

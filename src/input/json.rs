@@ -80,7 +80,11 @@ impl Splitter {
                 b' ' | b'\t' | b'\r' | b'\n' | b',' => return Ok(()),
                 b'[' | b']' if self.in_array == (byte == b']') => {
                     self.in_array = !self.in_array;
-                    return Ok(());
+                    return if self.in_array {
+                        visit(self.line, Content::Array)
+                    } else {
+                        Ok(())
+                    };
                 }
                 _ => {
                     return Err(invalid!(
@@ -111,8 +115,9 @@ impl Splitter {
         }
         if self.depth == 0 {
             let line = self.first_line;
-            let text = std::str::from_utf8(&self.object)
-                .map_err(|_| invalid!("line {line}: the text is not UTF-8"))?;
+            let text = std::str::from_utf8(&self.object).map_err(|_| {
+                invalid!("line {line}: the text is not UTF-8; save it as that, or set `encoding`")
+            })?;
             jiter::Jiter::new(&self.object)
                 .next_skip()
                 .map_err(|error| invalid!("line {line}: not valid JSON: {}", error.error_type))?;

@@ -3,9 +3,12 @@
 mod avro;
 mod csv;
 mod json;
+mod markers;
 mod parquet;
 mod rows;
+mod transcode;
 
+use encoding_rs::{Encoding, UTF_8};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek};
 use std::os::unix::fs::FileExt;
@@ -66,6 +69,8 @@ impl Format {
 pub struct InputDirectory {
     pub store: Arc<dyn Store>,
     pub format: Format,
+    /// Of text files that have no byte order mark.
+    pub encoding: &'static Encoding,
 }
 
 #[derive(Clone, Debug)]
@@ -81,6 +86,11 @@ pub struct FolderField {
 }
 
 impl InputFile {
+    /// Those folders, as one text each.
+    pub fn folder_values(&self) -> Vec<String> {
+        folder_values(&self.entry.key)
+    }
+
     /// From the folders between the input directory and the file, as Hive and Spark name them.
     pub fn folder_fields(&self) -> Vec<FolderField> {
         let decoded = |text: &str| {
@@ -106,16 +116,9 @@ impl InputFile {
 }
 
 impl InputDirectory {
-    /// In URI order, without folder markers, and without what tools hide behind `.` and `_`.
+    /// In URI order, without what writers keep beside their files.
     pub async fn list(&self) -> Result<Vec<InputFile>> {
-        let visible = |entry: &Entry| {
-            !entry.key.ends_with('/')
-                && !entry.key.is_empty()
-                && !entry
-                    .key
-                    .split('/')
-                    .any(|part| part.starts_with(['.', '_']))
-        };
+        let visible = |entry: &Entry| !markers::is_marker(&entry.key);
         let file = |entry: Entry| InputFile {
             version: FileVersion {
                 uri: self.store.uri(&entry.key),
@@ -135,6 +138,26 @@ impl InputDirectory {
     }
 }
 
+/// The `name=value` folders in a path.
+pub fn folder_values(path: &str) -> Vec<String> {
+    let folders = path.rsplit_once('/').map_or("", |(folders, _)| folders);
+    folders
+        .split('/')
+        .filter(|folder| folder.contains('='))
+        .map(str::to_owned)
+        .collect()
+}
+
+pub fn encoding_named(name: Option<&str>, format: Format) -> Result<&'static Encoding> {
+    let Some(name) = name else { return Ok(UTF_8) };
+    if matches!(format, Format::Avro | Format::Parquet) {
+        return Err(invalid!("encoding: only CSV and JSON have one"));
+    }
+    Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
+        invalid!("encoding: `{name}` is not one, such as UTF-8, windows-1252 or Shift_JIS")
+    })
+}
+
 /// Leaves the file's position alone, so that another thread may read it meanwhile.
 pub fn sha256(file: &File) -> Result<String> {
     let (mut digest, mut buffer, mut position) = (Sha256::new(), vec![0; 256 << 10], 0);
@@ -149,7 +172,9 @@ pub fn sha256(file: &File) -> Result<String> {
 /// Errors name a line and a cause, and never quote a value.
 pub fn read_rows(
     mut file: File,
-    format: Format,
+    InputDirectory {
+        format, encoding, ..
+    }: &InputDirectory,
     known: &[String],
     visit: &mut Visit,
 ) -> Result<()> {
@@ -162,9 +187,7 @@ pub fn read_rows(
     let looks_like = match &peek(&mut file)?[..] {
         [b'P', b'A', b'R', b'1', ..] => Some(Format::Parquet),
         [b'O', b'b', b'j', 1, ..] => Some(Format::Avro),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            return Err(invalid!("it is UTF-16; save it as UTF-8"));
-        }
+
         [b'P', b'K', 3, 4, ..] => {
             return Err(invalid!(
                 "it is a zip file or a spreadsheet; save it as CSV UTF-8"
@@ -172,9 +195,9 @@ pub fn read_rows(
         }
         _ => None,
     };
-    match (format, looks_like) {
-        (Format::Csv(delimiter), None) => csv::read(text(file)?, delimiter, known, visit),
-        (Format::Json, None) => json::read(text(file)?, visit),
+    match (*format, looks_like) {
+        (Format::Csv(delimiter), None) => csv::read(text(file, encoding)?, delimiter, known, visit),
+        (Format::Json, None) => json::read(text(file, encoding)?, visit),
         (Format::Avro, Some(Format::Avro)) => avro::read(file, visit),
         (Format::Parquet, Some(Format::Parquet)) => parquet::read(file, visit),
         (_, Some(other)) => Err(invalid!(
@@ -209,8 +232,12 @@ fn unpack(file: File) -> Result<File> {
     }
 }
 
-/// The file, past any byte order mark.
-fn text(file: File) -> Result<BufReader<File>> {
+/// The file as UTF-8, past any byte order mark.
+fn text(mut file: File, encoding: &'static Encoding) -> Result<BufReader<File>> {
+    let encoding = Encoding::for_bom(&peek(&mut file)?).map_or(encoding, |(marked, _)| marked);
+    if encoding != UTF_8 {
+        file = transcode::to_utf8(file, encoding)?;
+    }
     let mut reader = BufReader::with_capacity(256 << 10, file);
     let mark = bom_length(reader.fill_buf()?);
     reader.consume(mark);

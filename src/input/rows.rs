@@ -9,7 +9,12 @@ pub const LARGEST_ROW: u64 = 16 * MIB;
 
 pub enum Content<'a> {
     /// A CSV file's names, before its rows.
-    Header(&'a [String]),
+    Header {
+        names: &'a [String],
+        delimiter: u8,
+    },
+    /// The start of a JSON array, which tells an empty answer from an empty file.
+    Array,
     /// A CSV row, with as many cells as the header has names.
     Cells(&'a [&'a str]),
     /// One JSON object, as written.

@@ -1,5 +1,6 @@
 //! Admin requests, and those about offsets.
 
+use super::action::Action;
 use std::collections::BTreeMap;
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -29,11 +30,11 @@ impl AdminClient {
         })
     }
 
-    pub(super) fn refused(&self, action: &str, refusal: Refusal) -> Error {
+    pub(super) fn refused(&self, action: Action, refusal: Refusal) -> Error {
         self.client.context().refused(action, refusal)
     }
 
-    pub(super) fn failed(&self, action: &str, error: KafkaError) -> Error {
+    pub(super) fn failed(&self, action: Action, error: KafkaError) -> Error {
         client::serve(&self.client)
             .err()
             .unwrap_or_else(|| self.client.context().failed(action, error))
@@ -42,7 +43,7 @@ impl AdminClient {
     /// Has `send` make a request with the client, the options and the reply queue, and gives the reply.
     pub(super) fn request(
         &self,
-        action: &str,
+        action: Action,
         operation: Operation,
         send: impl FnOnce(
             *mut sys::rd_kafka_t,
@@ -100,7 +101,7 @@ impl AdminClient {
         // SAFETY: the request copies its argument, and the results are read while the reply lives.
         unsafe {
             let reply = self.request(
-                "read a group's offsets",
+                Action::ReadGroup(group),
                 Operation::RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS,
                 |client, options, queue| {
                     let mut all_partitions =
@@ -157,12 +158,12 @@ impl Admin for AdminClient {
         for TopicPartition { topic, partition } in partitions {
             list.add_partition(topic, *partition)
                 .set_offset(offset)
-                .map_err(|error| self.failed("list offsets", error))?;
+                .map_err(|error| self.failed(Action::ListOffsets, error))?;
         }
         // SAFETY: the request copies the list, and the results are read while the reply lives.
         unsafe {
             let reply = self.request(
-                "list offsets",
+                Action::ListOffsets,
                 Operation::RD_KAFKA_ADMIN_OP_LISTOFFSETS,
                 |client, options, queue| {
                     ffi::take_refusal(sys::rd_kafka_AdminOptions_set_isolation_level(
@@ -189,7 +190,7 @@ impl Admin for AdminClient {
                 sys::rd_kafka_ListConsumerGroups(client, options, queue)
             };
             let reply = self.request(
-                "list consumer groups",
+                Action::ListGroups,
                 Operation::RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPS,
                 send,
             )?;
@@ -198,7 +199,7 @@ impl Admin for AdminClient {
                 sys::rd_kafka_ListConsumerGroups_result_errors(reply.pointer, count)
             });
             if let Some(refusal) = errors.first().and_then(|error| ffi::refusal(*error)) {
-                return Err(self.refused("list consumer groups", refusal));
+                return Err(self.refused(Action::ListGroups, refusal));
             }
             let listings = ffi::array(|count| {
                 sys::rd_kafka_ListConsumerGroups_result_valid(reply.pointer, count)

@@ -1,5 +1,6 @@
 //! What every Kafka client here shares: logging, sign-in tokens, and errors that say what went wrong.
 
+use super::action::Action;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -27,7 +28,7 @@ pub struct ClientCallbacks {
 struct State {
     /// A request only times out; the reason came earlier, through a callback.
     connection_error: Option<(Instant, Refusal)>,
-    /// The first record that was not delivered: where it was going, and why.
+    /// The first record that was not delivered: its topic, and why.
     delivery_error: Option<(String, KafkaError)>,
     token_due: Option<Instant>,
 }
@@ -124,11 +125,11 @@ impl ClientCallbacks {
     }
 
     pub fn take_delivery_error(&self) -> Option<Error> {
-        let (action, error) = self.state().delivery_error.take()?;
-        Some(self.failed(&action, error))
+        let (topic, error) = self.state().delivery_error.take()?;
+        Some(self.failed(Action::Write(&topic), error))
     }
 
-    pub fn failed(&self, action: &str, error: KafkaError) -> Error {
+    pub fn failed(&self, action: Action, error: KafkaError) -> Error {
         self.refused(
             action,
             Refusal::new(
@@ -138,7 +139,7 @@ impl ClientCallbacks {
         )
     }
 
-    pub fn refused(&self, action: &str, refusal: Refusal) -> Error {
+    pub fn refused(&self, action: Action, refusal: Refusal) -> Error {
         let unanswered = kind_of(refusal.code) == ErrorKind::BrokerUnavailable;
         let earlier = self
             .state()
@@ -147,12 +148,7 @@ impl ClientCallbacks {
             .filter(|(at, _)| unanswered && at.elapsed() < 6 * REQUEST_TIMEOUT);
         let Refusal { code, words } = earlier.map_or(refusal, |(_, refusal)| refusal);
         let cause = words.unwrap_or_else(|| code.to_string());
-        let advice = match code {
-            Code::MessageSizeTooLarge => {
-                "; raise the topic's max.message.bytes, or set the EventHub's batch.size below it"
-            }
-            _ => "",
-        };
+        let advice = action.advice(code);
         Error::new(
             kind_of(code),
             format!(
@@ -226,16 +222,9 @@ impl ProducerContext for ClientCallbacks {
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
         if let Err((error, record)) = result {
-            let action = || {
-                format!(
-                    "write to `{}` partition {}",
-                    record.topic(),
-                    record.partition()
-                )
-            };
             self.state()
                 .delivery_error
-                .get_or_insert_with(|| (action(), error.clone()));
+                .get_or_insert_with(|| (record.topic().into(), error.clone()));
         }
     }
 }

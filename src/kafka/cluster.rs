@@ -1,5 +1,6 @@
 //! Connects the engines to a real cluster.
 
+use super::interface::LogStorage;
 use super::interface::{Admin, Cluster, Committed, Sink, Source};
 use super::settings::KafkaSettings;
 use super::{admin, groups, sink, source};
@@ -10,8 +11,8 @@ impl Cluster for KafkaSettings {
         Ok(Box::new(admin::AdminClient::connect(self)?))
     }
 
-    fn source(&self) -> Result<Box<dyn Source>> {
-        Ok(Box::new(source::SourceClient::connect(self)?))
+    fn source(&self, storage: LogStorage) -> Result<Box<dyn Source>> {
+        Ok(Box::new(source::SourceClient::connect(self, storage)?))
     }
 
     fn sink(&self, id: &str) -> Result<Box<dyn Sink>> {

@@ -1,5 +1,6 @@
 //! One consumer group's committed offsets.
 
+use super::action::Action;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
@@ -10,7 +11,7 @@ use super::settings::KafkaSettings;
 use crate::error::{Result, failure};
 
 pub struct Group {
-    name: String,
+    pub(super) name: String,
     pub(super) client: BaseConsumer<ClientCallbacks>,
 }
 
@@ -48,7 +49,7 @@ impl Group {
         let failed = |error| {
             self.client
                 .context()
-                .failed(&format!("read the offsets of group `{}`", self.name), error)
+                .failed(Action::ReadGroup(&self.name), error)
         };
         let mut list = TopicPartitionList::with_capacity(partitions.len());
         for TopicPartition { topic, partition } in partitions {
@@ -84,7 +85,7 @@ impl Group {
                         "group `{name}` has active members; stop its consumers, then run the Restore again"
                     )
                 }
-                _ => self.client.context().failed(&format!("move group `{name}`"), error),
+                _ => self.client.context().failed(Action::MoveGroup(name), error),
             },
         )
     }

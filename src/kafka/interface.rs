@@ -13,7 +13,7 @@ pub const OWN_GROUP_PREFIX: &str = "segmentry-restore-";
 pub trait Cluster: Send + Sync {
     fn admin(&self) -> Result<Box<dyn Admin>>;
 
-    fn source(&self) -> Result<Box<dyn Source>>;
+    fn source(&self, storage: LogStorage) -> Result<Box<dyn Source>>;
 
     /// `id` is its transactional id, and the consumer group that it commits offsets for. This shuts out any other
     /// producer with that id, and aborts its open transaction.
@@ -58,7 +58,14 @@ pub trait Admin: Topics + Send + Sync {
 
 /// Reads partitions from given offsets, with no consumer group: progress is kept in the archive.
 pub trait Source: Send {
-    fn start(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()>;
+    /// `leader_epoch` is that of the record before `offset`. With it, Kafka says whether it has cut its log since.
+    fn start(
+        &mut self,
+        topic: &str,
+        partition: i32,
+        offset: i64,
+        leader_epoch: Option<i32>,
+    ) -> Result<()>;
 
     /// What was fetched for it, and is still queued, is dropped.
     fn stop(&mut self, topic: &str, partition: i32);
@@ -110,12 +117,37 @@ pub struct TopicInfo {
 }
 
 /// A topic's configs, by name.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Configs {
     /// With the broker's defaults.
     pub in_force: BTreeMap<String, String>,
     /// Those set on the topic itself.
     pub own: BTreeMap<String, String>,
+}
+
+impl Configs {
+    pub fn number(&self, name: &str) -> Option<i64> {
+        self.in_force.get(name)?.parse().ok()
+    }
+
+    pub fn storage(&self) -> LogStorage {
+        let is_on = |name| self.in_force.get(name).is_some_and(|value| value == "true");
+        if is_on("remote.storage.enable") || is_on("confluent.tier.enable") {
+            LogStorage::Tiered
+        } else {
+            LogStorage::Local
+        }
+    }
+
+    /// The broker's defaults that decide how long the topic's records stay.
+    pub fn inherited_lifetime(&self) -> BTreeMap<String, String> {
+        let names = ["cleanup.policy", "retention.ms", "retention.bytes"]
+            .into_iter()
+            .filter(|name| !self.own.contains_key(*name));
+        names
+            .filter_map(|name| Some((name.into(), self.in_force.get(name)?.clone())))
+            .collect()
+    }
 }
 
 /// Offsets by group and partition.
@@ -145,6 +177,14 @@ pub struct CommittedOffset {
     pub metadata: Option<String>,
 }
 
+/// Where the brokers keep old records.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LogStorage {
+    Local,
+    /// Before 3.8, a broker gives up a remote read when the fetch's wait is over, and starts again at the next.
+    Tiered,
+}
+
 /// A place in a partition.
 #[derive(Clone, Copy)]
 pub enum Position {
@@ -155,10 +195,15 @@ pub enum Position {
 }
 
 pub enum Polled<'a> {
-    Record(RecordRef<'a>),
+    Record {
+        record: RecordRef<'a>,
+        leader_epoch: Option<i32>,
+    },
     /// There is no committed record between the last one and this offset, the partition's end for now.
     End(i64),
     /// The offset, the partition or the topic is not there any more.
     Gone,
+    /// Kafka has dropped records that were read, from this offset on. None if it no longer knows their epoch.
+    Cut(Option<i64>),
     Failed(Error),
 }

@@ -2,6 +2,7 @@
 //!
 //! The `rdkafka` crate has no topic ids, batch reads or binary header names, so those use librdkafka directly.
 
+mod action;
 mod admin;
 mod client;
 mod cluster;
@@ -15,13 +16,14 @@ mod sink;
 mod source;
 mod tokens;
 mod topics;
+mod zero_timestamp;
 
 pub use embedded::EmbeddedBroker;
 pub use interface::{
-    Admin, Cluster, Committed, CommittedOffset, Listing, OWN_GROUP_PREFIX, Polled, Position, Sink,
-    Source, TopicInfo, TopicPartition,
+    Admin, Cluster, Committed, CommittedOffset, Configs, Listing, LogStorage, OWN_GROUP_PREFIX,
+    Polled, Position, Sink, Source, TopicInfo, TopicPartition,
 };
 #[cfg(test)]
-pub use interface::{Batch, ByGroup, Configs, Topics};
+pub use interface::{Batch, ByGroup, Topics};
 pub use registry::Registry;
 pub use settings::{KafkaSettings, check_property};

@@ -1,12 +1,13 @@
 //! A client for Confluent's schema registry API.
 
+use crate::support::http::Endpoint;
 use crate::table::decode::SchemaId;
 use percent_encoding::utf8_percent_encode;
 use reqwest::StatusCode;
 use serde::Deserialize;
 
 use crate::error::{Result, failure};
-use crate::support::http::{self, HttpFailure, Login, UNRESERVED};
+use crate::support::http::{self, HttpFailure, UNRESERVED};
 use crate::table::decode::{SchemaReference, WriterSchema};
 
 const MOST_REFERENCES: usize = 200;
@@ -14,7 +15,7 @@ const MOST_REFERENCES: usize = 200;
 #[derive(Clone)]
 pub struct Registry {
     url: String,
-    login: Option<Login>,
+    endpoint: Endpoint,
 }
 
 #[derive(Deserialize)]
@@ -33,20 +34,31 @@ struct Reference {
 }
 
 impl Registry {
-    pub fn new(url: &str, login: Option<Login>) -> Registry {
+    pub fn new(url: &str, endpoint: Endpoint) -> Registry {
         Registry {
             url: url.trim_end_matches('/').into(),
-            login,
+            endpoint,
         }
     }
 
     /// None if the registry has no such schema.
-    pub fn schema(&self, id: &SchemaId) -> Result<Option<WriterSchema>> {
+    pub fn schema(&self, id: &SchemaId, topic: &str) -> Result<Option<WriterSchema>> {
         let path = match id {
             SchemaId::Number(number) => format!("schemas/ids/{number}"),
             SchemaId::Guid(guid) => format!("schemas/guids/{guid}"),
         };
-        let Some(root) = self.get(&path)? else {
+        // An id outside the default context is found only by way of a subject that uses it.
+        let mut paths = ["", "-value", "-key"].into_iter().map(|part| {
+            if part.is_empty() {
+                path.clone()
+            } else {
+                format!("{path}?subject={topic}{part}")
+            }
+        });
+        let Some(root) = paths
+            .find_map(|path| self.get(&path).transpose())
+            .transpose()?
+        else {
             return Ok(None);
         };
         let mut references = Vec::new();
@@ -98,7 +110,7 @@ impl Registry {
                 "the schema registry gave no schema: {cause}"
             )
         };
-        match http::fetch(self.login.as_ref(), |client| {
+        match http::fetch(&self.endpoint, |client| {
             client.get(format!("{}/{path}", self.url))
         }) {
             Ok(body) => serde_json::from_slice(&body)

@@ -54,6 +54,10 @@ pub struct KafkaSettings {
     pub msk_region: Option<String>,
 }
 
+fn is_for_tokens(name: &str) -> bool {
+    OIDC_PROPERTIES.contains(&name) || name == "https.ca.pem"
+}
+
 /// Refuses a property that is unsafe. The value is None where it is in a Secret that has not been read.
 pub fn check_property(name: &str, value: Option<&str>) -> Result<()> {
     // librdkafka also takes a topic property under this prefix.
@@ -68,7 +72,7 @@ pub fn check_property(name: &str, value: Option<&str>) -> Result<()> {
             "`{name}` is refused, because Segmentry sets it to keep copies exact; remove it"
         ));
     }
-    if OIDC_PROPERTIES.contains(&name) {
+    if is_for_tokens(name) {
         return Ok(());
     }
     match ClientConfig::new()
@@ -119,7 +123,7 @@ impl KafkaSettings {
         .into_iter()
         .chain(msk.into_iter().filter(|_| self.msk_region.is_some()))
         .chain(defaults.iter().copied())
-        .chain(own.filter(|(name, _)| !OIDC_PROPERTIES.contains(name)))
+        .chain(own.filter(|(name, _)| !is_for_tokens(name)))
         .chain(required.iter().copied());
         let mut config = ClientConfig::new();
         for (name, value) in all {

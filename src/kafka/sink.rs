@@ -1,5 +1,7 @@
 //! Writes records in transactions.
 
+use super::action::Action;
+use super::zero_timestamp;
 use std::ffi::CStr;
 use std::time::Duration;
 
@@ -48,20 +50,25 @@ impl SinkClient {
             group: Group::open(settings, transactional_id)?,
             in_transaction: false,
         };
+        zero_timestamp::install(&sink.producer)?;
         client::renew_token(sink.producer.client())?;
         sink.check(
-            "start a transactional producer",
+            Action::Transact(transactional_id),
             sink.producer.init_transactions(TRANSACTION_TIMEOUT),
         )?;
         Ok(sink)
     }
 
-    fn check(&self, action: &str, result: KafkaResult<()>) -> Result<()> {
+    fn transacting(&self) -> Action<'_> {
+        Action::Transact(&self.group.name)
+    }
+
+    fn check(&self, action: Action, result: KafkaResult<()>) -> Result<()> {
         result.map_err(|error| self.failed(action, error))
     }
 
     /// The first record that was refused explains more than the transaction that failed because of it.
-    fn failed(&self, action: &str, error: KafkaError) -> Error {
+    fn failed(&self, action: Action, error: KafkaError) -> Error {
         self.serve();
         let context = self.producer.context();
         match (
@@ -76,7 +83,7 @@ impl SinkClient {
     fn begin(&mut self) -> Result<()> {
         if !std::mem::replace(&mut self.in_transaction, true) {
             client::renew_token(self.producer.client())?;
-            self.check("begin a transaction", self.producer.begin_transaction())?;
+            self.check(self.transacting(), self.producer.begin_transaction())?;
         }
         Ok(())
     }
@@ -124,15 +131,10 @@ impl SinkClient {
                 ),
                 (Field::RD_KAFKA_VTYPE_KEY, memory(&record.key)),
                 (Field::RD_KAFKA_VTYPE_VALUE, memory(&record.value)),
-                // librdkafka takes 0 to mean now. 1 is the nearest that it can send.
                 (
                     Field::RD_KAFKA_VTYPE_TIMESTAMP,
                     Content {
-                        i64_: if record.timestamp == 0 {
-                            1
-                        } else {
-                            record.timestamp
-                        },
+                        i64_: zero_timestamp::disguise(record.timestamp),
                     },
                 ),
                 (Field::RD_KAFKA_VTYPE_HEADERS, Content { headers }),
@@ -160,14 +162,14 @@ impl Sink for SinkClient {
         self.begin()?;
         loop {
             match self.try_send(topic, partition, record) {
-                None => return Ok(()),
+                None => return zero_timestamp::check(),
                 Some(Refusal {
                     code: Code::QueueFull,
                     ..
                 }) => self.producer.poll(Duration::from_millis(2)),
                 Some(Refusal { code, .. }) => {
                     return Err(self.failed(
-                        &format!("write to `{}`", topic.to_string_lossy()),
+                        Action::Write(&topic.to_string_lossy()),
                         KafkaError::MessageProduction(code),
                     ));
                 }
@@ -185,7 +187,7 @@ impl Sink for SinkClient {
         while self.producer.in_flight_count() > 0 {
             if std::time::Instant::now() > deadline {
                 return Err(self.failed(
-                    "deliver records",
+                    self.transacting(),
                     KafkaError::Flush(Code::OperationTimedOut),
                 ));
             }
@@ -197,7 +199,7 @@ impl Sink for SinkClient {
         let fatal = self.producer.client().fatal_error().map(|(code, words)| {
             self.producer
                 .context()
-                .refused("deliver records", Refusal::new(code, words))
+                .refused(self.transacting(), Refusal::new(code, words))
         });
         fatal
             .or(self.producer.context().take_delivery_error())
@@ -212,16 +214,29 @@ impl Sink for SinkClient {
             .client
             .group_metadata()
             .ok_or_else(|| failure!(Environment, "the group has no metadata"))?;
-        let sent = partition_list(offsets).and_then(|list| {
-            self.producer
-                .send_offsets_to_transaction(&list, &membership, TRANSACTION_TIMEOUT)
-        });
+        let action = Action::Commit(&self.group.name);
+        let list = partition_list(offsets).map_err(|error| self.failed(action, error))?;
         self.check(
-            "commit a transaction",
-            sent.and_then(|()| self.producer.commit_transaction(TRANSACTION_TIMEOUT)),
+            action,
+            again(|| {
+                self.producer
+                    .send_offsets_to_transaction(&list, &membership, TRANSACTION_TIMEOUT)
+            }),
+        )?;
+        self.check(
+            action,
+            again(|| self.producer.commit_transaction(TRANSACTION_TIMEOUT)),
         )?;
         self.in_transaction = false;
         Ok(())
+    }
+}
+
+/// Goes on with a step that timed out, as it may while a coordinator moves.
+fn again(step: impl Fn() -> KafkaResult<()>) -> KafkaResult<()> {
+    match step() {
+        Err(KafkaError::Transaction(error)) if error.is_retriable() => step(),
+        outcome => outcome,
     }
 }
 
@@ -232,7 +247,7 @@ impl Drop for SinkClient {
             self.producer
                 .purge(rdkafka::producer::PurgeConfig::default().queue());
             if let Err(error) = self.flush().and(self.check(
-                "abort",
+                self.transacting(),
                 self.producer.abort_transaction(Duration::from_secs(5)),
             )) {
                 tracing::debug!("while aborting a transaction: {error}");

@@ -1,5 +1,8 @@
 //! Reads partitions through librdkafka's simple consumer, which needs no group.
 
+use super::action::Action;
+use super::interface::LogStorage;
+use rdkafka::{Offset, TopicPartitionList};
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{CStr, c_char};
 use std::time::{Duration, Instant};
@@ -23,7 +26,6 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("queued.max.messages.kbytes", "16384"),
     ("fetch.max.bytes", "4194304"),
     ("fetch.queue.backoff.ms", "5"),
-    ("fetch.wait.max.ms", "200"),
 ];
 const REQUIRED: &[(&str, &str)] = &[
     ("isolation.level", "read_committed"),
@@ -48,8 +50,17 @@ struct Messages<'a> {
 }
 
 impl SourceClient {
-    pub fn connect(settings: &KafkaSettings) -> Result<SourceClient> {
-        let mut config = settings.config(DEFAULTS, REQUIRED);
+    pub fn connect(settings: &KafkaSettings, storage: LogStorage) -> Result<SourceClient> {
+        // A partition's end shows only after this wait, so it is short unless the broker may need it.
+        let wait = if storage == LogStorage::Tiered {
+            "10000"
+        } else {
+            "200"
+        };
+        let mut config = settings.config(
+            &[DEFAULTS, &[("fetch.wait.max.ms", wait)]].concat(),
+            REQUIRED,
+        );
         // librdkafka refuses a fetch size below the message size, which a user may have raised for restores.
         if config.get("message.max.bytes").is_some()
             && !settings.properties.contains_key("fetch.max.bytes")
@@ -71,6 +82,31 @@ impl SourceClient {
         })
     }
 
+    /// A seek with an epoch drops what was fetched, and asks the leader where that epoch ended before it goes on.
+    fn validate(&self, topic: &str, partition: i32, offset: i64, leader_epoch: i32) -> Result<()> {
+        let failed = |error| {
+            self.client
+                .context()
+                .failed(Action::Read(topic, partition), error)
+        };
+        let mut list = TopicPartitionList::with_capacity(1);
+        list.add_partition_offset(topic, partition, Offset::Offset(offset))
+            .map_err(failed)?;
+        // SAFETY: the list has one element.
+        unsafe {
+            sys::rd_kafka_topic_partition_set_leader_epoch((*list.ptr()).elems, leader_epoch)
+        };
+        let sought = self
+            .client
+            .seek_partitions(list, client::REQUEST_TIMEOUT)
+            .map_err(failed)?;
+        sought
+            .elements()
+            .iter()
+            .try_for_each(|one| one.error())
+            .map_err(failed)
+    }
+
     fn take(&self, patience: Duration) -> Option<Owned<sys::rd_kafka_message_t>> {
         // SAFETY: the queue is live, and the message that it gives becomes ours.
         unsafe {
@@ -83,7 +119,13 @@ impl SourceClient {
 }
 
 impl Source for SourceClient {
-    fn start(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()> {
+    fn start(
+        &mut self,
+        topic: &str,
+        partition: i32,
+        offset: i64,
+        leader_epoch: Option<i32>,
+    ) -> Result<()> {
         let failed = || {
             failure!(
                 BrokerUnavailable,
@@ -109,7 +151,11 @@ impl Source for SourceClient {
             sys::rd_kafka_consume_start_queue(handle.pointer, partition, offset, self.queue.pointer)
         };
         started.extend((code == 0).then_some(partition));
-        if code == 0 { Ok(()) } else { Err(failed()) }
+        match (code, leader_epoch) {
+            (0, Some(epoch)) => self.validate(topic, partition, offset, epoch),
+            (0, None) => Ok(()),
+            _ => Err(failed()),
+        }
     }
 
     fn stop(&mut self, topic: &str, partition: i32) {
@@ -176,25 +222,43 @@ impl Batch for Messages<'_> {
                     .to_str()
                     .ok()?;
                 let fetched = match Code::from(message.err) {
-                    Code::NoError => record(message).map_or_else(Polled::Failed, Polled::Record),
+                    Code::NoError => {
+                        let leader_epoch = Some(sys::rd_kafka_message_leader_epoch(message))
+                            .filter(|epoch| *epoch >= 0);
+                        record(message).map_or_else(Polled::Failed, |record| Polled::Record {
+                            record,
+                            leader_epoch,
+                        })
+                    }
                     Code::PartitionEOF => Polled::End(message.offset),
-                    Code::AutoOffsetReset | Code::OffsetOutOfRange => Polled::Gone,
+                    Code::AutoOffsetReset => {
+                        why_reset(&ffi::text(sys::rd_kafka_message_errstr(message)))
+                    }
+                    Code::OffsetOutOfRange => Polled::Gone,
                     Code::UnknownTopicOrPartition | Code::UnknownPartition | Code::UnknownTopic => {
                         Polled::Gone
                     }
                     code => {
                         let refusal =
                             Refusal::new(code, ffi::text(sys::rd_kafka_message_errstr(message)));
-                        Polled::Failed(self.context.refused(
-                            &format!("read partition {} of `{topic}`", message.partition),
-                            refusal,
-                        ))
+                        Polled::Failed(
+                            self.context
+                                .refused(Action::Read(topic, message.partition), refusal),
+                        )
                     }
                 };
                 Some((topic, message.partition, fetched))
             }
         }))
     }
+}
+
+/// librdkafka gives the offset of a cut only in its words.
+fn why_reset(words: &str) -> Polled<'static> {
+    let end = words
+        .split_once("broker end offset is ")
+        .and_then(|(_, rest)| rest.split(' ').next()?.parse::<i64>().ok());
+    end.map_or(Polled::Gone, |end| Polled::Cut((end >= 0).then_some(end)))
 }
 
 /// # Safety

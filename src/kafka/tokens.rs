@@ -1,5 +1,6 @@
 //! Tokens for SASL OAUTHBEARER: from an OIDC provider, or signed for Amazon MSK.
 
+use crate::support::http::{Endpoint, SignIn};
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
@@ -28,7 +29,7 @@ const MSK_TOKEN_LIFE: Duration = Duration::from_secs(900);
 pub enum TokenSource {
     Oidc {
         url: String,
-        client: Login,
+        client: Endpoint,
         scope: Option<String>,
         extensions: Vec<String>,
     },
@@ -63,9 +64,16 @@ impl TokenSource {
             (false, None, None, None) if scope.or(extensions).is_none() => Ok(None),
             (true, Some(id), Some(secret), Some(url)) => Ok(Some(TokenSource::Oidc {
                 url: url.clone(),
-                client: Login {
-                    name: id.clone(),
-                    secret: secret.clone(),
+                client: Endpoint {
+                    sign_in: Some(SignIn::Basic(Login {
+                        name: id.clone(),
+                        secret: secret.clone(),
+                    })),
+                    authority: properties
+                        .get("https.ca.pem")
+                        .or(properties.get("ssl.ca.pem"))
+                        .cloned(),
+                    ..Endpoint::default()
                 },
                 scope: scope.cloned(),
                 extensions: extensions
@@ -107,13 +115,13 @@ impl TokenSource {
 
 fn oidc_token(
     url: &str,
-    client: &Login,
+    client: &Endpoint,
     scope: Option<&str>,
     extensions: Vec<String>,
 ) -> Result<Token> {
     let mut form = vec![("grant_type", "client_credentials")];
     form.extend(scope.map(|scope| ("scope", scope)));
-    let body = http::fetch(Some(client), |http| http.post(url).form(&form)).map_err(|error| {
+    let body = http::fetch(client, |http| http.post(url).form(&form)).map_err(|error| {
         failure!(
             BrokerUnavailable,
             "the token endpoint {url} gave no token: {error}"
@@ -135,7 +143,7 @@ async fn aws_credentials(region: &str) -> Result<Credentials> {
     let missing = |cause: &dyn std::fmt::Display| {
         failure!(BrokerUnavailable, "no AWS credentials for MSK: {cause}")
     };
-    let provider = crate::store::aws::config(region)
+    let provider = crate::store::aws::config(region, None)?
         .load()
         .await
         .credentials_provider();

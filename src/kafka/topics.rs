@@ -1,5 +1,6 @@
 //! Admin requests about topics: which exist, their ids and configs, and creating them.
 
+use super::action::Action;
 use std::collections::BTreeMap;
 
 use rdkafka::consumer::Consumer;
@@ -19,7 +20,7 @@ impl AdminClient {
     /// `resource` is one of a live reply's.
     unsafe fn check_resource(
         &self,
-        action: &str,
+        action: Action,
         resource: *const sys::rd_kafka_ConfigResource_t,
     ) -> Result<()> {
         // SAFETY: as the caller promises.
@@ -39,7 +40,7 @@ impl Topics for AdminClient {
         let metadata = self
             .client
             .fetch_metadata(None, REQUEST_TIMEOUT)
-            .map_err(|error| self.failed("list topics", error))?;
+            .map_err(|error| self.failed(Action::ListTopics, error))?;
         let led = |topic: &rdkafka::metadata::MetadataTopic| {
             topic
                 .partitions()
@@ -75,7 +76,7 @@ impl Topics for AdminClient {
         // SAFETY: the collection and the request copy the names, and the descriptions are read while the reply lives.
         unsafe {
             let reply = self.request(
-                "describe topics",
+                Action::DescribeTopics,
                 Operation::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS,
                 |client, options, queue| {
                     let collection = sys::rd_kafka_TopicCollection_of_topic_names(
@@ -93,7 +94,7 @@ impl Topics for AdminClient {
                         code: Code::UnknownTopicOrPartition,
                         ..
                     }) => Ok(None),
-                    Some(refusal) => Err(self.refused(&format!("describe `{name}`"), refusal)),
+                    Some(refusal) => Err(self.refused(Action::Describe(&name), refusal)),
                     None => {
                         let partitions = ffi::array(|count| {
                             sys::rd_kafka_TopicDescription_partitions(topic, count)
@@ -127,20 +128,19 @@ impl Topics for AdminClient {
     }
 
     fn configs(&self, topic: &str) -> Result<Configs> {
-        let action = format!("read the configs of `{topic}`");
+        let action = Action::ReadConfigs(topic);
         let mut resource = config_resource(topic)?;
         // SAFETY: the request copies the resource, and the entries are read while the reply lives.
         unsafe {
             let send = |client, options: *mut _, queue| {
                 sys::rd_kafka_DescribeConfigs(client, &mut resource.pointer, 1, options, queue)
             };
-            let reply =
-                self.request(&action, Operation::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, send)?;
+            let reply = self.request(action, Operation::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, send)?;
             let mut configs = Configs::default();
             for resource in ffi::array(|count| {
                 sys::rd_kafka_DescribeConfigs_result_resources(reply.pointer, count)
             }) {
-                self.check_resource(&action, resource)?;
+                self.check_resource(action, resource)?;
                 for entry in
                     ffi::array(|count| sys::rd_kafka_ConfigResource_configs(resource, count))
                 {
@@ -159,7 +159,7 @@ impl Topics for AdminClient {
     }
 
     fn alter_configs(&self, topic: &str, changes: &[(&str, Option<&str>)]) -> Result<()> {
-        let action = format!("set the configs of `{topic}`");
+        let action = Action::SetConfigs(topic);
         let mut resource = config_resource(topic)?;
         // SAFETY: the resource and the request copy their arguments, and the results are read while the reply lives.
         unsafe {
@@ -182,7 +182,7 @@ impl Topics for AdminClient {
                     value,
                 );
                 ffi::take_refusal(added)
-                    .map_or(Ok(()), |refusal| Err(self.refused(&action, refusal)))?;
+                    .map_or(Ok(()), |refusal| Err(self.refused(action, refusal)))?;
             }
             let send = |client, options: *mut _, queue| {
                 sys::rd_kafka_IncrementalAlterConfigs(
@@ -194,7 +194,7 @@ impl Topics for AdminClient {
                 )
             };
             let reply = self.request(
-                &action,
+                action,
                 Operation::RD_KAFKA_ADMIN_OP_INCREMENTALALTERCONFIGS,
                 send,
             )?;
@@ -203,7 +203,7 @@ impl Topics for AdminClient {
             });
             results
                 .into_iter()
-                .try_for_each(|resource| self.check_resource(&action, resource))
+                .try_for_each(|resource| self.check_resource(action, resource))
         }
     }
 
@@ -214,7 +214,7 @@ impl Topics for AdminClient {
         replicas: u32,
         configs: &BTreeMap<String, String>,
     ) -> Result<()> {
-        let (action, name, mut cause) = (format!("create `{topic}`"), c_string(topic)?, [0; 256]);
+        let (action, name, mut cause) = (Action::Create(topic), c_string(topic)?, [0; 256]);
         // SAFETY: the topic and the request copy their arguments, and the results are read while the reply lives.
         unsafe {
             let new = sys::rd_kafka_NewTopic_new(
@@ -236,7 +236,7 @@ impl Topics for AdminClient {
             let send = |client, options: *mut _, queue| {
                 sys::rd_kafka_CreateTopics(client, &mut new.pointer, 1, options, queue)
             };
-            let reply = self.request(&action, Operation::RD_KAFKA_ADMIN_OP_CREATETOPICS, send)?;
+            let reply = self.request(action, Operation::RD_KAFKA_ADMIN_OP_CREATETOPICS, send)?;
             let results =
                 ffi::array(|count| sys::rd_kafka_CreateTopics_result_topics(reply.pointer, count));
             let mut refusals = results.into_iter().filter_map(|result| {
@@ -247,7 +247,7 @@ impl Topics for AdminClient {
             });
             refusals
                 .find(|refusal| refusal.code != Code::TopicAlreadyExists)
-                .map_or(Ok(()), |refusal| Err(self.refused(&action, refusal)))
+                .map_or(Ok(()), |refusal| Err(self.refused(action, refusal)))
         }
     }
 }

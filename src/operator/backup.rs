@@ -1,5 +1,6 @@
 //! The controller of a Backup: one endless Job for each worker, made again whenever it ends or its inputs change.
 
+use crate::api::BackupProgress;
 use std::time::Duration;
 
 use kube::ResourceExt;
@@ -121,6 +122,21 @@ async fn stand_down(
     current.status.fold(&reports.iter().collect::<Vec<_>>());
     if !stopped {
         current.wake_in(POD_EXPECTED_WITHIN);
+    }
+    let holds_records = |report: &Report<BackupProgress>| {
+        report.outcome != Outcome::Done
+            && report
+                .progress
+                .as_ref()
+                .is_some_and(|last| last.oldest_uncommitted_seconds > 0)
+    };
+    if stopped && state == State::Disabled && reports.iter().any(holds_records) {
+        let message = "the workers were stopped before they had committed all that they read; enable it again while Kafka has those records";
+        current.status.show(
+            Role::Stream,
+            State::Pending(Cause::new("Uncommitted", message)),
+        );
+        return Ok(());
     }
     let stopping = State::Waiting(Cause::new(
         "Stopping",

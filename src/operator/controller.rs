@@ -1,5 +1,8 @@
 //! What every kind's controller does around its own step: watch, fetch, and write the status if it changed.
 
+use crate::api::Progress;
+use crate::error::ErrorKind;
+use kube::api::{Patch, PatchParams};
 use std::future::Future;
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +26,9 @@ use crate::error::{Error, Result};
 use crate::worker::Catalog;
 
 const RETRY: Duration = Duration::from_secs(5);
+const WRITE_TRIES: usize = 5;
+/// Holds a task until the requests that it leaves open are withdrawn.
+pub const FINALIZER: &str = "segmentry.io/withdraw";
 
 /// One resource, during one reconciliation.
 pub struct Reconciliation<'a, K: Kind> {
@@ -95,11 +101,10 @@ async fn reconcile<K: Controlled>(
         &ApiResource::erase::<K>(&()),
     );
     // Read afresh: acting on an old status could start a run that has already been done.
-    let Some(mut object) = api
-        .get_opt(&name)
-        .await?
-        .filter(|object| object.metadata.deletion_timestamp.is_none())
-    else {
+    let Some(object) = api.get_opt(&name).await?.filter(|object| {
+        object.metadata.deletion_timestamp.is_none()
+            || object.finalizers().iter().any(|name| name == FINALIZER)
+    }) else {
         return Ok(Action::await_change());
     };
     let before: Status<K::Progress> = serde_json::from_value(object.data["status"].clone())
@@ -113,6 +118,9 @@ async fn reconcile<K: Controlled>(
 
     let mut wake_in = None;
     match catalog.get::<K>(&name) {
+        Err(_) if object.metadata.deletion_timestamp.is_some() => {
+            set_finalizer(&api, &object, false).await?
+        }
         Err(malformed) => status.show(K::ROLE, State::blocked_by(&malformed)),
         Ok(resource) => {
             let mut current = Reconciliation {
@@ -123,33 +131,72 @@ async fn reconcile<K: Controlled>(
                 wake_in,
             };
             if let Err(error) = K::step(&mut current).await {
-                tracing::warn!("{} {namespace}/{name}: {error}", K::kind(&()));
                 current
                     .status
                     .show(K::ROLE, State::Pending(Cause::of(&error)));
-                current.wake_in(RETRY);
+                if !error.is(ErrorKind::NamespaceTerminating) {
+                    tracing::warn!("{} {namespace}/{name}: {error}", K::kind(&()));
+                    current.wake_in(RETRY);
+                }
             }
             (status, wake_in) = (current.status, current.wake_in);
         }
     }
     keep_transition_times(&mut status, &before);
     if status != before {
-        object.data["status"] = serde_json::json!(status);
-        let by_operator = PostParams {
-            field_manager: Some(MANAGER.into()),
-            ..PostParams::default()
-        };
-        match api.replace_status(&name, &by_operator, &object).await {
-            // A worker or a user wrote first, and that write brings another reconciliation.
-            Err(kube::Error::Api(refusal)) if matches!(refusal.code, 404 | 409) => {
-                return Ok(Action::requeue(RETRY / 5));
-            }
-            written => drop(written?),
+        if !write_status(&api, object.clone(), &before, status.clone()).await? {
+            // That write brings another reconciliation.
+            return Ok(Action::requeue(RETRY / 5));
         }
         let about = object.object_ref(&ApiResource::erase::<K>(&()));
         events::publish(&operator.client, &about, events::between(&before, &status)).await;
     }
     Ok(wake_in.map_or_else(Action::await_change, Action::requeue))
+}
+
+/// False if anything but a worker's report has changed since `object` was read. Many workers are always reporting.
+async fn write_status<P: Progress>(
+    api: &Api<DynamicObject>,
+    mut object: DynamicObject,
+    before: &Status<P>,
+    mut status: Status<P>,
+) -> Result<bool> {
+    let by_operator = PostParams {
+        field_manager: Some(MANAGER.into()),
+        ..PostParams::default()
+    };
+    let dropped: Vec<_> = before
+        .workers
+        .iter()
+        .filter(|(index, _)| !status.workers.contains_key(*index))
+        .collect();
+    for _ in 0..WRITE_TRIES {
+        object.data["status"] = serde_json::json!(status);
+        match api
+            .replace_status(&object.name_any(), &by_operator, &object)
+            .await
+        {
+            Err(kube::Error::Api(refusal)) if matches!(refusal.code, 404 | 409) => {}
+            written => return Ok(written.map(|_| true)?),
+        }
+        let Some(newer) = api.get_opt(&object.name_any()).await? else {
+            break;
+        };
+        let mut theirs: Status<P> =
+            serde_json::from_value(newer.data["status"].clone()).unwrap_or_default();
+        status.workers = std::mem::replace(&mut theirs.workers, before.workers.clone());
+        status
+            .workers
+            .retain(|index, report| !dropped.contains(&(index, report)));
+        if theirs != *before
+            || (newer.uid(), newer.metadata.generation)
+                != (object.uid(), object.metadata.generation)
+        {
+            break;
+        }
+        object = newer;
+    }
+    Ok(false)
 }
 
 /// A condition can be set twice in one reconciliation. Only a net change moves its time, or is worth a write.
@@ -170,5 +217,33 @@ fn unreadable<P: Default>(object: &DynamicObject, error: serde_json::Error) -> R
         Ok(Status::default())
     } else {
         Err(crate::error::invalid!("its status cannot be read: {error}"))
+    }
+}
+
+pub async fn set_finalizer(
+    api: &Api<DynamicObject>,
+    object: &impl ResourceExt,
+    is_wanted: bool,
+) -> Result<()> {
+    let mut names: Vec<&str> = object.finalizers().iter().map(String::as_str).collect();
+    if names.contains(&FINALIZER) == is_wanted {
+        return Ok(());
+    }
+    names.retain(|name| *name != FINALIZER);
+    let mut patch = serde_json::json!({"metadata": {"finalizers": ([&names[..], if is_wanted { &[FINALIZER] } else { &[] }].concat())}});
+    // Only another controller's finalizer could be overwritten, and a busy task's version is always changing.
+    if !names.is_empty() {
+        patch["metadata"]["resourceVersion"] = object.resource_version().into();
+    }
+    match api
+        .patch(
+            &object.name_any(),
+            &PatchParams::default(),
+            &Patch::Merge(patch),
+        )
+        .await
+    {
+        Err(kube::Error::Api(refusal)) if matches!(refusal.code, 404 | 409) => Ok(()),
+        patched => Ok(patched.map(drop)?),
     }
 }

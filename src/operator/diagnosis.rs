@@ -65,7 +65,7 @@ pub fn state_of(job: &Job, pods: &[Pod]) -> JobState {
             .is_some_and(|began| is_lost(job, began))
     });
     let Some(end) = condition(job, &["Complete", "Failed"]).or(given_up) else {
-        return of_active_job(&name, age, pods);
+        return kept_by_sidecars(job, age, pods).unwrap_or_else(|| of_active_job(&name, age, pods));
     };
     let ago = end
         .last_transition_time
@@ -86,6 +86,40 @@ pub fn state_of(job: &Job, pods: &[Pod]) -> JobState {
         lasted: age.saturating_sub(ago),
         failure,
     }
+}
+
+/// An injected container keeps a pod running after its worker has ended, and so its Job would never end.
+fn kept_by_sidecars(job: &Job, age: Duration, pods: &[Pod]) -> Option<JobState> {
+    let worker_end = |pod: &Pod| {
+        let containers = pod
+            .status
+            .as_ref()?
+            .container_statuses
+            .as_ref()
+            .filter(|containers| containers.len() > 1)?;
+        containers
+            .iter()
+            .find(|container| container.name == "worker")?
+            .state
+            .as_ref()?
+            .terminated
+            .as_ref()?
+            .finished_at
+            .as_ref()
+            .map(since)
+    };
+    let ends: Vec<Duration> = pods.iter().map(worker_end).collect::<Option<_>>()?;
+    let wanted = job.spec.as_ref()?.parallelism.unwrap_or(1);
+    let ago = ends
+        .iter()
+        .min()
+        .copied()
+        .filter(|_| ends.len() >= wanted as usize)?;
+    Some(JobState::Ended {
+        ago,
+        lasted: age.saturating_sub(ago),
+        failure: pods.iter().find_map(problem),
+    })
 }
 
 fn of_active_job(name: &str, age: Duration, pods: &[Pod]) -> JobState {

@@ -1,5 +1,6 @@
 //! Kubernetes Events, for the changes of a status that somebody would want to hear of.
 
+use crate::api::WARNINGS;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::Client;
 use kube::runtime::events::{Event, EventType, Recorder};
@@ -64,16 +65,16 @@ pub fn between<P: Progress>(before: &Status<P>, after: &Status<P>) -> Vec<Event>
     } else if changed && matches!(reason(after).as_str(), "Streaming" | "Paused") {
         events.push(event(EventType::Normal, &reason(after), &after.message));
     }
-    let lost = |status: &Status<P>| {
-        status
-            .condition("DataLost")
-            .filter(|lost| lost.status == "True")
-            .cloned()
-    };
-    if let Some(now) =
-        lost(after).filter(|now| lost(before).is_none_or(|old| old.message != now.message))
-    {
-        events.push(event(EventType::Warning, "DataLost", &now.message));
+    for kind in WARNINGS {
+        let warning = |status: &Status<P>| {
+            status
+                .condition(kind)
+                .filter(|found| found.status == "True")
+                .map(|found| found.message.clone())
+        };
+        if let Some(message) = warning(after).filter(|now| warning(before).as_ref() != Some(now)) {
+            events.push(event(EventType::Warning, kind, &message));
+        }
     }
     events
 }

@@ -61,6 +61,20 @@ impl Jobs {
         Ok(clear)
     }
 
+    /// Deletes the Jobs whose workers have ended, and which only a sidecar keeps from ending.
+    pub async fn remove_lingering(&self) -> Result<()> {
+        for job in self
+            .existing
+            .iter()
+            .filter(|job| diagnosis::condition(job, &["Complete", "Failed"]).is_none())
+        {
+            if let Some(JobState::Ended { .. }) = self.state(&job.name_any()).await? {
+                self.remove(&job.name_any()).await?;
+            }
+        }
+        Ok(())
+    }
+
     pub async fn remove(&self, name: &str) -> Result<()> {
         self.delete(name, DeleteParams::background()).await
     }

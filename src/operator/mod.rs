@@ -18,6 +18,7 @@ mod scope;
 mod settings;
 mod table;
 mod tasks;
+mod withdrawal;
 
 pub use cache::Cache;
 pub use replica::Operator;

@@ -3,6 +3,8 @@
 /// The field manager of all that the operator writes.
 pub const MANAGER: &str = "segmentry-operator";
 
+pub const IMAGE_USER: u32 = 65532;
+
 #[derive(clap::Args)]
 pub struct Settings {
     /// The image of the Job pods
@@ -31,4 +33,7 @@ pub struct Settings {
     /// This replica's name in the Lease
     #[arg(long, env = "SEGMENTRY_POD_NAME")]
     pub identity: Option<String>,
+    /// The operator was given another user than its image names, as OpenShift does.
+    #[arg(skip = rustix::process::getuid().as_raw() != IMAGE_USER)]
+    pub platform_assigns_users: bool,
 }

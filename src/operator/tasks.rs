@@ -2,12 +2,16 @@
 
 use super::controller::{Controlled, Reconciliation};
 use super::runs::{self, RunPolicy, ScheduledRuns};
+use super::withdrawal;
 use crate::api::{Role, Status, Task};
 use crate::error::Result;
 use crate::worker::Adapter;
 
 impl<T: Task + Adapter> Controlled for T {
     async fn step(current: &mut Reconciliation<'_, Self>) -> Result<()> {
+        if withdrawal::step(current).await? {
+            return Ok(());
+        }
         runs::step(current, policy(&current.resource, &current.status)).await
     }
 }

@@ -1,5 +1,7 @@
 //! The typed columns of some records.
 
+use super::layout::ValueType;
+use crate::table::FixedPoint;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +10,7 @@ use super::layout::physical;
 use super::leaf::Leaf;
 use crate::table::Record;
 use crate::table::decode::{Decoder, Payload, PlainFields};
-use crate::table::{DataType, Derivation, FILTERED_COLUMN, Row, Value};
+use crate::table::{Derivation, FILTERED_COLUMN, Row, Value};
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct RowCounts {
@@ -17,8 +19,6 @@ pub struct RowCounts {
     pub sanitized: u64,
     /// Rows whose schema the archive does not have yet.
     pub awaiting_schema: u64,
-    /// Rows that a restore cannot give their exact timestamp.
-    pub zero_timestamps: u64,
 }
 
 impl AddAssign for RowCounts {
@@ -27,13 +27,14 @@ impl AddAssign for RowCounts {
         self.dropped += more.dropped;
         self.sanitized += more.sanitized;
         self.awaiting_schema += more.awaiting_schema;
-        self.zero_timestamps += more.zero_timestamps;
     }
 }
 
 pub struct Derived<'a> {
     pub(super) leaf: Leaf<'a>,
-    data_type: DataType,
+    value_type: ValueType,
+    /// Rows whose record has no value for it.
+    pub missing_rows: usize,
     pub failed_rows: Vec<usize>,
     pub lossless: bool,
 }
@@ -94,7 +95,12 @@ impl<'a> Derived<'a> {
                     cell.value == Value::Bool(true) && derivation.column.name == FILTERED_COLUMN;
                 column.lossless &= cell.lossless;
                 column.failed_rows.extend(cell.failed.then_some(number));
-                column.leaf.push(cell.value, derivation.column.multi);
+                column.missing_rows += usize::from(cell.missing);
+                let value = match derivation.column.decimal {
+                    Some(decimal) => encoded(cell.value, decimal),
+                    None => cell.value,
+                };
+                column.leaf.push(value, derivation.column.multi);
             }
             // As in Pinot, nothing more is said of a row that is dropped.
             counts += RowCounts {
@@ -102,7 +108,6 @@ impl<'a> Derived<'a> {
                 dropped: dropped.into(),
                 sanitized: (sanitized && !dropped).into(),
                 awaiting_schema: matches!(row.payload, Payload::UnknownSchema).into(),
-                zero_timestamps: 0,
             };
         }
         (columns, counts)
@@ -113,7 +118,11 @@ impl<'a> Derived<'a> {
             Leaf::new(physical(column.data_type), 1 + i16::from(column.multi)).with_room_for(rows);
         Derived {
             leaf,
-            data_type: column.data_type,
+            value_type: ValueType {
+                data_type: column.data_type,
+                decimal: column.decimal,
+            },
+            missing_rows: 0,
             failed_rows: Vec::new(),
             lossless: true,
         }
@@ -121,6 +130,18 @@ impl<'a> Derived<'a> {
 
     /// One for each record.
     pub fn values(&self) -> Vec<Value> {
-        self.leaf.rows(self.data_type)
+        self.leaf.rows(self.value_type)
+    }
+}
+
+fn encoded(value: Value, decimal: FixedPoint) -> Value {
+    match value {
+        Value::List(items) => Value::List(
+            items
+                .into_iter()
+                .map(|item| encoded(item, decimal))
+                .collect(),
+        ),
+        single => decimal.encode(&single).map_or(Value::Null, Value::Bytes),
     }
 }

@@ -29,8 +29,8 @@ impl Group {
         }
     }
 
-    /// A group with the envelope of these flat records encoded, and no typed column yet. Also counts timestamps of 0.
-    pub(super) fn of_flat(layout: &Arc<Layout>, flat: &[u8]) -> Result<(Group, u64)> {
+    /// A group with the envelope of these flat records encoded, and no typed column yet.
+    pub(super) fn of_flat(layout: &Arc<Layout>, flat: &[u8]) -> Result<Group> {
         let empty = |leaf| Leaf::empty(&layout.descriptor(leaf));
         let required = |leaf, values| {
             (
@@ -63,10 +63,7 @@ impl Group {
             }
         })?;
         header_values.repetitions = header_keys.repetitions.clone();
-        let zero_timestamps = timestamps
-            .iter()
-            .filter(|timestamp| **timestamp == 0)
-            .count() as u64;
+
         let mut group = Group::empty(layout, offsets.len());
         for (position, leaf) in [
             required(OFFSET, Values::Long(offsets)),
@@ -81,7 +78,7 @@ impl Group {
                 .chunks
                 .insert(position, Chunk::encode(layout, position, &leaf)?);
         }
-        Ok((group, zero_timestamps))
+        Ok(group)
     }
 
     pub fn set_column(&mut self, position: usize, column: &Derived) -> Result<()> {
@@ -143,7 +140,25 @@ impl Group {
             .layout
             .column(position)
             .ok_or_else(|| failure!(Damaged, "column {position} has no type"))?;
-        Ok(self.decode(position)?.rows(column.data_type))
+        Ok(self.decode(position)?.rows(column.value_type()))
+    }
+
+    /// How many rows of a typed column have something else than null and this default.
+    pub fn values_other_than(&self, position: usize, default: &str) -> Result<u64> {
+        let default = self
+            .layout
+            .column(position)
+            .and_then(|column| column.data_type.convert(default.into()).ok());
+        let is_data = |value: &Value| {
+            default.as_ref().is_some_and(|default| {
+                value != default && value.compare(default).is_none_or(|order| order.is_ne())
+            })
+        };
+        Ok(self
+            .values(position)?
+            .iter()
+            .filter(|value| value.elements().iter().any(is_data))
+            .count() as u64)
     }
 
     /// The records. The parts whose chunks were not read are left empty.

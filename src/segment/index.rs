@@ -1,5 +1,6 @@
 //! The block behind inverted and range indexes: a column's distinct values, each with the row groups that hold it.
 
+use super::layout::ValueType;
 use std::collections::BTreeSet;
 
 use bytes::{Buf, Bytes};
@@ -106,16 +107,16 @@ impl IndexBuilder {
 
 pub struct Index {
     block: Bytes,
-    data_type: DataType,
+    value_type: ValueType,
 }
 
 impl Index {
-    pub(super) fn read(stored: &[u8], data_type: DataType) -> Result<Index> {
+    pub(super) fn read(stored: &[u8], value_type: ValueType) -> Result<Index> {
         let block = codec::decompress(CODEC, stored, LARGEST_BLOCK)
             .map_err(|error| failure!(Damaged, "an index does not unpack: {error}"))?;
         Ok(Index {
             block: block.into(),
-            data_type,
+            value_type,
         })
     }
 
@@ -131,13 +132,14 @@ impl Index {
         while rest.has_remaining() {
             let first = decode_varint(&mut rest).ok()?;
             number = number.wrapping_add(first as i64);
-            let passes = test(match self.data_type {
+            let passes = test(match self.value_type.data_type {
                 DataType::Int | DataType::Long | DataType::Timestamp => Value::Int(number),
                 DataType::Boolean => Value::Bool(number != 0),
                 DataType::Float | DataType::Double => Value::Float(f64::from_bits(number as u64)),
-                text_type => {
-                    binary_value(rest.split_off(..usize::try_from(first).ok()?)?, text_type)
-                }
+                _ => binary_value(
+                    rest.split_off(..usize::try_from(first).ok()?)?,
+                    self.value_type,
+                ),
             });
             let mut group = 0_usize;
             for _ in 0..decode_varint(&mut rest).ok()? {
@@ -164,7 +166,10 @@ mod tests {
             crate::support::fuzz::bytes(&[good], 10_000, |block| {
                 Index {
                     block: Bytes::copy_from_slice(block),
-                    data_type,
+                    value_type: ValueType {
+                        data_type,
+                        decimal: None,
+                    },
                 }
                 .groups_where(|_| true)
                 .is_ok()

@@ -1,5 +1,6 @@
 //! Which columns a segment has, and how each is encoded.
 
+use crate::table::FixedPoint;
 use crate::table::decode::Decoder;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -54,11 +55,27 @@ pub struct StoredColumn {
     pub name: String,
     pub data_type: DataType,
     pub multi: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decimal: Option<FixedPoint>,
     #[serde(flatten)]
     pub encoding: Encoding,
 }
 
+/// All that it takes to read a stored value.
+#[derive(Clone, Copy)]
+pub struct ValueType {
+    pub data_type: DataType,
+    pub decimal: Option<FixedPoint>,
+}
+
 impl StoredColumn {
+    pub fn value_type(&self) -> ValueType {
+        ValueType {
+            data_type: self.data_type,
+            decimal: self.decimal,
+        }
+    }
+
     /// Inverted and range indexes share one block.
     pub fn has_index_block(&self) -> bool {
         self.encoding.inverted || self.encoding.range
@@ -114,9 +131,9 @@ impl Layout {
                 true => list(
                     &column.name,
                     Repetition::OPTIONAL,
-                    typed("element", column.data_type, Repetition::REQUIRED)?,
+                    typed("element", column.value_type(), Repetition::REQUIRED)?,
                 )?,
-                false => typed(&column.name, column.data_type, Repetition::OPTIONAL)?,
+                false => typed(&column.name, column.value_type(), Repetition::OPTIONAL)?,
             });
         }
         let schema = SchemaDescriptor::new(
@@ -217,10 +234,18 @@ pub(super) fn physical(data_type: DataType) -> Physical {
     }
 }
 
-fn typed(name: &str, data_type: DataType, repetition: Repetition) -> Result<TypePtr> {
+fn typed(
+    name: &str,
+    ValueType { data_type, decimal }: ValueType,
+    repetition: Repetition,
+) -> Result<TypePtr> {
     let builder =
         Type::primitive_type_builder(name, physical(data_type)).with_repetition(repetition);
     let builder = match data_type {
+        DataType::BigDecimal if let Some(FixedPoint { precision, scale }) = decimal => builder
+            .with_converted_type(ConvertedType::DECIMAL)
+            .with_precision(precision.into())
+            .with_scale(scale.into()),
         DataType::Timestamp => builder.with_converted_type(ConvertedType::TIMESTAMP_MILLIS),
         DataType::String | DataType::Json | DataType::BigDecimal => {
             builder.with_logical_type(Some(LogicalType::String))

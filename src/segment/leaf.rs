@@ -1,5 +1,6 @@
 //! One leaf column of one row group, decoded: Parquet's values with their definition and repetition levels.
 
+use super::layout::ValueType;
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -191,22 +192,22 @@ impl<'a> Leaf<'a> {
         }
     }
 
-    fn value(&self, at: usize, data_type: DataType) -> Value {
+    fn value(&self, at: usize, value_type: ValueType) -> Value {
         match &self.values {
             Values::Bool(values) => Value::Bool(values[at]),
             Values::Int(_) | Values::Long(_) => Value::Int(self.integer(at)),
             Values::Float(values) => Value::Float(values[at].into()),
             Values::Double(values) => Value::Float(values[at]),
-            Values::Bytes(values) => binary_value(&values[at], data_type),
+            Values::Bytes(values) => binary_value(&values[at], value_type),
         }
     }
 
     /// One value for each row.
-    pub fn rows(&self, data_type: DataType) -> Vec<Value> {
+    pub fn rows(&self, value_type: ValueType) -> Vec<Value> {
         let mut rows = Vec::with_capacity(self.definitions.len());
         let multi = !self.repetitions.is_empty();
         for (row, _, at) in self.slots() {
-            let value = at.map_or(Value::Null, |at| self.value(at, data_type));
+            let value = at.map_or(Value::Null, |at| self.value(at, value_type));
             match rows.get_mut(row) {
                 Some(Value::List(items)) => items.push(value),
                 _ if multi && at.is_some() => rows.push(Value::List(vec![value])),
@@ -217,8 +218,9 @@ impl<'a> Leaf<'a> {
     }
 }
 
-pub fn binary_value(bytes: &[u8], data_type: DataType) -> Value {
+pub fn binary_value(bytes: &[u8], ValueType { data_type, decimal }: ValueType) -> Value {
     match data_type {
+        _ if let Some(decimal) = decimal => decimal.decode(bytes),
         DataType::Bytes => Value::Bytes(bytes.to_vec()),
         DataType::BigDecimal => Value::Decimal(String::from_utf8_lossy(bytes).into_owned()),
         _ => Value::Text(String::from_utf8_lossy(bytes).into_owned()),

@@ -29,8 +29,8 @@ pub use group::Group;
 pub use layout::{ENVELOPE_LEAVES, envelope_leaves};
 pub use reader::SegmentReader;
 pub use recipe::Recipe;
-pub use summarize::summarize;
-pub use summary::SegmentSummary;
+pub use summarize::{last_offset, summarize};
+pub use summary::{Bounds, SegmentSummary};
 pub use writer::{BuiltSegment, SegmentWriter};
 
 pub use layout::Layout;

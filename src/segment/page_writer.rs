@@ -194,7 +194,13 @@ impl BinaryLeaf<'_> {
         let bounds = values()
             .min_by(|a, b| compare(a, b))
             .zip(values().max_by(|a, b| compare(a, b)));
-        let bounds = bounds.filter(|(min, max)| min.len().max(max.len()) <= LONGEST_BOUND);
+        // The bytes of decimals are not in the order of their numbers.
+        let is_ordered = self
+            .layout
+            .column(self.position)
+            .is_some_and(|column| column.decimal.is_none());
+        let bounds =
+            bounds.filter(|(min, max)| is_ordered && min.len().max(max.len()) <= LONGEST_BOUND);
         let (min, max) = bounds
             .map(|(min, max)| (min.to_vec().into(), max.to_vec().into()))
             .unzip();

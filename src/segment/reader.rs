@@ -1,5 +1,6 @@
 //! Reads the pieces of a stored segment by range, and checks each against its CRC before anyone sees it.
 
+use super::layout::ENVELOPE_LEAVES;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
@@ -140,6 +141,14 @@ impl SegmentReader {
             .collect()
     }
 
+    /// About what a group's records take uncompressed.
+    pub fn envelope_bytes(&self, group: usize) -> u64 {
+        self.footer.groups[group].chunks[..ENVELOPE_LEAVES]
+            .iter()
+            .map(|chunk| chunk.plain_len.unsigned_abs())
+            .sum()
+    }
+
     pub fn bytes_read(&self) -> u64 {
         self.object.bytes_read.load(Ordering::Relaxed)
     }
@@ -228,7 +237,7 @@ impl SegmentReader {
             .read(block.start..block.start + block.length)
             .await?;
         self.object.check(&bytes, block.crc, "an index")?;
-        Index::read(&bytes, column.data_type).map(Some)
+        Index::read(&bytes, column.value_type()).map(Some)
     }
 
     /// The groups whose bloom filter may hold one of the values. None if there is no filter that can tell.

@@ -59,6 +59,7 @@ impl Recipe {
                 name: column.name.clone(),
                 data_type: column.data_type,
                 multi: column.multi,
+                decimal: column.decimal,
                 encoding,
             }
         };
@@ -90,7 +91,7 @@ impl Recipe {
         flat: &Bytes,
         decoder: &Decoder,
     ) -> Result<(Group, RowCounts)> {
-        let (mut group, zero_timestamps) = Group::of_flat(&self.layout, flat)?;
+        let mut group = Group::of_flat(&self.layout, flat)?;
         let derivations: Vec<&Derivation> = self.projection.columns.iter().collect();
         let records = if derivations.is_empty() {
             Vec::new()
@@ -101,12 +102,6 @@ impl Recipe {
         for (position, column) in columns.iter().enumerate() {
             group.set_column(ENVELOPE_LEAVES + position, column)?;
         }
-        Ok((
-            group,
-            RowCounts {
-                zero_timestamps,
-                ..counts
-            },
-        ))
+        Ok((group, counts))
     }
 }

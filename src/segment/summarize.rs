@@ -1,5 +1,9 @@
 //! Works out a segment's manifest entry from its object alone.
 
+use super::footer;
+use super::layout::OFFSET;
+use crate::error::Error;
+use bytes::Bytes;
 use std::sync::Arc;
 
 use bytes::Buf;
@@ -14,27 +18,41 @@ use crate::store::{Entry, Store};
 /// The footer's length and the magic number.
 const TRAILER: u64 = 8;
 
-/// Checks every column chunk and index against the footer's CRCs on the way.
-pub async fn summarize(
-    store: &Arc<dyn Store>,
-    Entry { key, size, .. }: &Entry,
-) -> Result<SegmentSummary> {
-    let damaged = || {
-        failure!(
-            Damaged,
-            "{} is corrupt: it is not a whole segment",
-            store.uri(key)
-        )
-    };
+async fn read_footer(store: &Arc<dyn Store>, Entry { key, size, .. }: &Entry) -> Result<Bytes> {
+    let damaged = || not_whole(store, key);
     let mut trailer = store
         .get_range(key, size.saturating_sub(TRAILER)..*size)
         .await?;
     let footer_bytes = u64::from(trailer.try_get_u32_le().map_err(|_| damaged())?) + TRAILER;
-    let footer_start = size
+    let start = size
         .checked_sub(footer_bytes)
         .filter(|_| trailer == MAGIC)
         .ok_or_else(damaged)?;
-    let footer = store.get_range(key, footer_start..*size).await?;
+    store.get_range(key, start..*size).await
+}
+
+fn not_whole(store: &Arc<dyn Store>, key: &str) -> Error {
+    failure!(
+        Damaged,
+        "{} is corrupt: it is not a whole segment",
+        store.uri(key)
+    )
+}
+
+/// From the footer alone.
+pub async fn last_offset(store: &Arc<dyn Store>, entry: &Entry) -> Result<i64> {
+    let footer = footer::read(&read_footer(store, entry).await?)?;
+    let bounds = footer.groups.last().and_then(|group| group.bounds(OFFSET));
+    bounds
+        .map(|offsets| offsets.most)
+        .ok_or_else(|| not_whole(store, &entry.key))
+}
+
+/// Checks every column chunk and index against the footer's CRCs on the way.
+pub async fn summarize(store: &Arc<dyn Store>, entry: &Entry) -> Result<SegmentSummary> {
+    let Entry { key, size, .. } = entry;
+    let footer = read_footer(store, entry).await?;
+    let footer_bytes = footer.len() as u64;
     let mut summary = SegmentSummary {
         first_offset: i64::MAX,
         timestamps: Bounds {
@@ -70,7 +88,7 @@ pub async fn summarize(
     crc.update(&store.get_range(key, data_end..*size).await?);
     (summary.crc, summary.times) = (crc.finalize(), summary.timestamps.as_times());
     if summary.rows == 0 {
-        Err(damaged())
+        Err(not_whole(store, key))
     } else {
         Ok(summary)
     }

@@ -17,6 +17,9 @@ pub struct SegmentSummary {
     pub timestamps: Bounds,
     /// The range of the time column in epoch milliseconds, or of the timestamps where there is no such column.
     pub times: Option<Bounds>,
+    /// Whether some row has no time that can be read in the time column.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_untimed_rows: bool,
 }
 
 /// The least and the greatest of some numbers, stored as a pair.

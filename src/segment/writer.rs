@@ -21,6 +21,11 @@ pub struct BuiltSegment {
     pub summary: SegmentSummary,
 }
 
+struct TimeRange {
+    times: Option<Bounds>,
+    has_untimed_rows: bool,
+}
+
 pub struct SegmentWriter {
     layout: Arc<Layout>,
     blob: Blob,
@@ -193,9 +198,15 @@ impl SegmentWriter {
         else {
             return Ok(None);
         };
-        let times = match time.and_then(|time| Some((time, self.layout.leaf_of(&time.name)?))) {
+        let TimeRange {
+            times,
+            has_untimed_rows,
+        } = match time.and_then(|time| Some((time, self.layout.leaf_of(&time.name)?))) {
             Some((time, leaf)) => self.time_range(time, leaf)?,
-            None => timestamps.as_times(),
+            None => TimeRange {
+                times: timestamps.as_times(),
+                has_untimed_rows: false,
+            },
         };
         let (indexes, footer) = self.tail(None)?;
         self.blob.append(&indexes)?;
@@ -210,6 +221,7 @@ impl SegmentWriter {
             footer_crc: crc32fast::hash(&footer),
             timestamps,
             times,
+            has_untimed_rows,
         };
         Ok(Some(BuiltSegment {
             blob: self.blob,
@@ -224,12 +236,12 @@ impl SegmentWriter {
             .reduce(Bounds::widen)
     }
 
-    fn time_range(&self, time: &TimeColumn, leaf: usize) -> Result<Option<Bounds>> {
+    fn time_range(&self, time: &TimeColumn, leaf: usize) -> Result<TimeRange> {
         let default = self
             .layout
             .column(leaf)
             .and_then(|column| column.data_type.convert(time.default.as_str().into()).ok());
-        let mut range = None;
+        let (mut range, mut has_untimed_rows) = (None, false);
         for stored in &self.groups {
             // Counts of time keep their order, so the statistics will do unless a bound is no time.
             let bounds = stored
@@ -242,12 +254,28 @@ impl SegmentWriter {
                 Some(bounds) if bounds.iter().all(is_time) => bounds.into(),
                 _ => self.read_back(stored, [leaf])?.values(leaf)?,
             };
-            let given = values
-                .iter()
-                .filter(|value| Some(*value) != default.as_ref());
-            let instants = given.filter_map(|value| time.format.to_millis(value).ok());
-            range = instants.map(Bounds::of).chain(range).reduce(Bounds::widen);
+            let nulls = stored.chunks[leaf]
+                .statistics
+                .as_ref()
+                .and_then(|statistics| statistics.null_count_opt());
+            has_untimed_rows |= nulls != Some(0);
+            for value in &values {
+                match time
+                    .format
+                    .to_millis(value)
+                    .ok()
+                    .filter(|_| Some(value) != default.as_ref())
+                {
+                    Some(millis) => {
+                        range = Some(Bounds::of(millis).widen(range.unwrap_or(Bounds::of(millis))))
+                    }
+                    None => has_untimed_rows = true,
+                }
+            }
         }
-        Ok(range)
+        Ok(TimeRange {
+            times: range,
+            has_untimed_rows,
+        })
     }
 }

@@ -142,7 +142,7 @@ impl Actor {
             registry: None,
             selection: selection(),
             segment_size: 4 << 10,
-            segment_timeout: timeout,
+            segment_timeout: timeout.unwrap_or(Duration::MAX),
             codec: Codec::None,
             spool_limit: 1 << 30,
             retention: None,
@@ -170,12 +170,14 @@ impl Actor {
             requests: Requests::Files(InputDirectory {
                 store,
                 format: Format::Csv(None),
+                encoding: encoding_rs::UTF_8,
             }),
             backups: vec![selection()],
             mappings: Vec::new(),
             dry_run: false,
             report_undecodable: false,
             persistent: false,
+            holds_restores: false,
             delete_processed: false,
             most_files: None,
             most_bytes: None,
@@ -245,9 +247,15 @@ impl Actor {
             }
         }
         let _at_the_end = NoteTime(self.world.clone());
-        retention::expire(&*self.archive().table(TOPIC)?, RETENTION)
-            .await
-            .map(drop)
+        retention::expire(
+            &*self.archive().table(TOPIC)?,
+            retention::Retention {
+                age: RETENTION,
+                compacted: retention::Compacted::Keep,
+            },
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn sweep(self) -> Result<()> {
@@ -264,9 +272,9 @@ impl Actor {
             topics: vec![TopicChoice {
                 source: TOPIC.into(),
                 target: target.into(),
-                generation: None,
-                partitions: Vec::new(),
+                ..TopicChoice::default()
             }],
+            generations: None,
             timestamps: None,
             consumer_groups: Vec::new(),
             allow_non_empty: false,

@@ -1,5 +1,6 @@
 //! Kafka in memory: logs with markers and aborted records, open transactions, and producers that fence each other.
 
+use crate::kafka::LogStorage;
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -75,7 +76,7 @@ impl Cluster for Broker {
         Ok(Box::new(self.clone()))
     }
 
-    fn source(&self) -> Result<Box<dyn Source>> {
+    fn source(&self, _: LogStorage) -> Result<Box<dyn Source>> {
         Ok(Box::new(Consumer {
             broker: self.clone(),
             positions: BTreeMap::new(),
@@ -189,7 +190,7 @@ struct Consumer {
 struct Fetches(Vec<(TopicPartition, Vec<Record>, Result<i64>)>);
 
 impl Source for Consumer {
-    fn start(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()> {
+    fn start(&mut self, topic: &str, partition: i32, offset: i64, _: Option<i32>) -> Result<()> {
         self.positions
             .insert(TopicPartition::new(topic, partition), offset as usize);
         Ok(())
@@ -228,9 +229,10 @@ impl Batch for Fetches {
             self.0
                 .iter()
                 .flat_map(|(TopicPartition { topic, partition }, records, end)| {
-                    let records = records
-                        .iter()
-                        .map(|record| Polled::Record(record.borrowed()));
+                    let records = records.iter().map(|record| Polled::Record {
+                        record: record.borrowed(),
+                        leader_epoch: Some(0),
+                    });
                     records
                         .chain([end.clone().map_or_else(Polled::Failed, Polled::End)])
                         .map(|fetched| (topic.as_str(), *partition, fetched))

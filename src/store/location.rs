@@ -92,7 +92,7 @@ impl Location {
     pub async fn open(&self) -> Result<Arc<dyn Store>> {
         Ok(match self {
             Location::Directory(path) => Arc::new(Directory::new(path)?),
-            Location::S3(settings) => Arc::new(S3::connect(settings).await),
+            Location::S3(settings) => Arc::new(S3::connect(settings).await?),
             Location::Cloud(settings) => Arc::new(Cloud::connect(settings)?),
         })
     }

@@ -6,6 +6,7 @@ mod directory;
 mod interface;
 mod location;
 mod probe;
+mod retry;
 mod s3;
 mod spool;
 
@@ -17,5 +18,6 @@ pub use interface::TaggedObject;
 pub use interface::{Entry, Store, Version};
 pub use location::{DEFAULT_REGION, Location};
 pub use probe::Probe;
+pub use retry::retries;
 pub use s3::S3Settings;
 pub use spool::{Blob, Spool};

@@ -66,6 +66,17 @@ impl Spool {
         (u64::from(blocks.created) - blocks.free.len() as u64) * BLOCK
     }
 
+    /// How large it can grow on its disk, with a margin for what else is written there.
+    pub fn capacity(&self) -> u64 {
+        let free = rustix::fs::fstatvfs(&self.file).map_or(u64::MAX / 2, |disk| {
+            disk.f_bavail.saturating_mul(disk.f_frsize)
+        });
+        let size_limit = rustix::process::getrlimit(rustix::process::Resource::Fsize)
+            .current
+            .unwrap_or(u64::MAX);
+        (self.file.metadata().map_or(0, |file| file.len()) + free).min(size_limit) / 4 * 3
+    }
+
     fn blocks(&self) -> MutexGuard<'_, Blocks> {
         self.blocks.lock().unwrap_or_else(PoisonError::into_inner)
     }

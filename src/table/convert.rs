@@ -67,9 +67,7 @@ impl DataType {
             (DataType::BigDecimal, value) => {
                 Value::Decimal(value.decimal().ok_or(Fault)?.to_plain_string())
             }
-            (DataType::Boolean, Value::Text(text)) => {
-                Value::Bool(text.trim().eq_ignore_ascii_case("true") || text.trim() == "1")
-            }
+            (DataType::Boolean, Value::Text(text)) => truth(text.trim())?,
             (DataType::Boolean, value) => Value::Bool(value.float()? != 0.0),
             (DataType::Timestamp, Value::Text(text)) => Value::Int(parse_timestamp(text.trim())?),
             (DataType::Timestamp, Value::Bool(_)) => return Err(Fault),
@@ -114,15 +112,25 @@ impl DataType {
                 .decimal()
                 .map(|number| Value::number(&number.to_plain_string())),
             (DataType::Int | DataType::Long | DataType::BigDecimal | DataType::Json, _) => None,
-            (DataType::Boolean, Value::Text(text)) => ["true", "false", "1", "0"]
-                .iter()
-                .any(|word| text.trim().eq_ignore_ascii_case(word))
-                .then(|| self.convert(value.clone()).ok())
-                .flatten(),
+
             (DataType::String, Value::Decimal(text)) => Some(Value::Text(text.clone())),
+            (DataType::Boolean, Value::Text(_)) => self
+                .convert(value.clone())
+                .ok()
+                .filter(|truth| !truth.is_null()),
             _ => self.convert(value.clone()).ok(),
         };
         converted.unwrap_or(value)
+    }
+}
+
+/// Any other word is not taken for false, since it may well be another language's "true".
+fn truth(text: &str) -> Result<Value, Fault> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "t" | "yes" | "y" | "on" | "1" | "1.0" => Ok(Value::Bool(true)),
+        "false" | "f" | "no" | "n" | "off" | "0" | "0.0" => Ok(Value::Bool(false)),
+        "" => Ok(Value::Null),
+        _ => Err(Fault),
     }
 }
 

@@ -7,6 +7,9 @@ use jiff::{Timestamp, civil};
 use super::value::Fault;
 use crate::error::Result;
 
+/// Two digits that give one of these are as likely a birth a century earlier.
+const EITHER_CENTURY: std::ops::Range<i16> = 2040..2069;
+
 /// An IANA name, or an offset such as `+02:00` or `GMT+0200`.
 pub fn time_zone(name: &str) -> Result<TimeZone, Fault> {
     let name = name.trim();
@@ -84,9 +87,23 @@ impl DatePattern {
             Some(rest) if plain.ends_with("%z") => &format!("{rest}+0000"),
             _ => text,
         };
-        let parsed = strtime::parse(&plain, text)
-            .or_else(|_| strtime::parse(plain.replace("%z", "%:z"), text));
-        let fields: BrokenDownTime = parsed.map_err(|_| Fault)?;
+        let read = |format: &str| {
+            strtime::parse(format, text)
+                .or_else(|_| strtime::parse(format.replace("%z", "%:z"), text))
+        };
+        let mut fields: BrokenDownTime = read(&plain).map_err(|_| Fault)?;
+        // A spreadsheet saves 2026 as 26, which is not the year 26.
+        if fields.year().is_some_and(|year| year < 100)
+            && let Ok(short) = read(&plain.replace("%Y", "%y"))
+        {
+            fields = Some(short)
+                .filter(|short| {
+                    !short
+                        .year()
+                        .is_some_and(|year| EITHER_CENTURY.contains(&year))
+                })
+                .ok_or(Fault)?;
+        }
         let partial = || {
             civil::Date::new(
                 fields.year().unwrap_or(1970),

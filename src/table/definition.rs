@@ -1,5 +1,6 @@
 //! The part of a Pinot schema and table config that has a meaning here, as an archive stores it.
 
+use super::fixed_point::FixedPoint;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,12 @@ pub struct Definition {
     pub columns: Vec<Column>,
     /// Expressions, by the name of the field that each fills.
     pub transforms: BTreeMap<String, String>,
+    /// Transforms that cannot be run here, each with what it uses, by the field that it would fill.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unusable_transforms: BTreeMap<String, String>,
+    /// The same for the filter.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unusable_filter: Option<String>,
     /// Rows for which this is true are hidden from queries.
     pub filter: Option<String>,
     pub time: Option<TimeColumn>,
@@ -43,6 +50,8 @@ pub struct Column {
     pub max_length: usize,
     pub too_long: TooLong,
     pub trailing_zeros: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decimal: Option<FixedPoint>,
     pub encoding: Encoding,
 }
 

@@ -47,6 +47,8 @@ pub struct Cell {
     pub failed: bool,
     /// It was cut or replaced.
     pub sanitized: bool,
+    /// The record has no value for it.
+    pub missing: bool,
     /// Every cell of a request that is like the original is like the stored value too.
     pub lossless: bool,
 }
@@ -61,8 +63,16 @@ impl Projection {
                 .time
                 .as_ref()
                 .filter(|time| definition.check_time && time.name == column.name);
+            // The type's default would pass for what the transform gives.
+            let lacks_transform = source
+                .fields()
+                .iter()
+                .any(|field| definition.unusable_transforms.contains_key(*field));
             let derivation = Derivation::new(
-                column.clone(),
+                Column {
+                    nullable: column.nullable || lacks_transform,
+                    ..column.clone()
+                },
                 source,
                 origin,
                 time.map(|time| time.format.clone()),
@@ -82,6 +92,31 @@ impl Projection {
             definition,
             columns,
         })
+    }
+
+    /// Says of each of these columns that has a transform which cannot be run why it is null, and of the filter why it
+    /// hides nothing.
+    pub fn left_out<'a>(&self, columns: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+        let unusable = &self.definition.unusable_transforms;
+        let of_column = |derivation: &Derivation| {
+            let cause = derivation
+                .source
+                .fields()
+                .into_iter()
+                .find_map(|field| unusable.get(field))?;
+            Some(format!(
+                "`{}` is null unless the payload has it, since its transform uses {cause}, which is not supported",
+                derivation.column.name
+            ))
+        };
+        let filter = self.definition.unusable_filter.iter().map(|cause| {
+            format!("no row is hidden, since filterFunction uses {cause}, which is not supported")
+        });
+        columns
+            .into_iter()
+            .filter_map(|name| of_column(self.column(name)?))
+            .chain(filter)
+            .collect()
     }
 
     /// A column that users can name.
@@ -110,6 +145,7 @@ fn filter_column() -> Column {
         max_length: 0,
         too_long: TooLong::NoAction,
         trailing_zeros: false,
+        decimal: None,
         encoding: Encoding::default(),
     }
 }
@@ -125,7 +161,12 @@ impl Derivation {
             .data_type
             .convert(column.default.as_str().into())
             .ok()
-            .filter(|value| !value.is_null());
+            .filter(|value| {
+                !value.is_null()
+                    && column
+                        .decimal
+                        .is_none_or(|decimal| decimal.encode(value).is_some())
+            });
         let default = default.ok_or_else(|| {
             invalid!(
                 "defaultNullValue `{}` does not fit its type",
@@ -190,6 +231,7 @@ impl Derivation {
             // A tombstone has no payload to lack the field.
             Ok(Value::Null) if row.is_tombstone() => Cell {
                 lossless: true,
+                missing: true,
                 ..Cell::default()
             },
             Ok(original) => self.convert(original),
@@ -203,6 +245,7 @@ impl Derivation {
     pub fn convert(&self, original: Value) -> Cell {
         let mut cell = Cell {
             lossless: original.elements().iter().all(|value| self.keeps(value)),
+            missing: original.is_null(),
             ..Cell::default()
         };
         let original = if original.is_opaque() {
@@ -258,9 +301,23 @@ impl Derivation {
     }
 
     fn single(&self, original: Value, sanitized: &mut bool) -> Result<Value, Fault> {
+        let is_whole_type = matches!(self.column.data_type, DataType::Int | DataType::Long);
+        *sanitized |= is_whole_type
+            && !matches!(original, Value::Int(_) | Value::Text(_))
+            && original
+                .decimal()
+                .is_some_and(|number| !number.is_integer());
         let mut value = self.column.data_type.convert(original)?;
         if let Some(format) = self.checked_time.as_ref().filter(|_| !value.is_null())
             && !VALID_MILLIS.contains(&format.to_millis(&value)?)
+        {
+            return Err(Fault);
+        }
+        if !value.is_null()
+            && self
+                .column
+                .decimal
+                .is_some_and(|decimal| decimal.encode(&value).is_none())
         {
             return Err(Fault);
         }

@@ -49,6 +49,8 @@ pub enum Meaning {
     Instant(i128),
     /// The number of a Protobuf enum's name.
     Symbol(i64),
+    /// A number from a file with decimal commas, as it was written there.
+    Written(String),
     /// A float of 32 bits.
     Single(f32),
     /// A default for a value that is not there, such as the zero of a Protobuf field that is not on the wire.
@@ -266,6 +268,7 @@ impl Value {
         match self {
             Value::Logical(logical) => match logical.meaning {
                 Meaning::Date(days) => date_text(days).unwrap_or_else(|| days.to_string()),
+                Meaning::Written(text) => text,
                 _ => logical.plain.into_text(),
             },
             Value::Text(text) => text,

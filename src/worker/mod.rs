@@ -7,7 +7,7 @@ mod resolve;
 #[cfg(test)]
 mod tests;
 
-pub use adapters::{Adapter, Host};
+pub use adapters::{Adapter, DELETION, Host};
 pub use resolve::{
     Catalog, ConnectionKind, Dependencies, LARGEST_MANIFEST, Manifests, OwnedTask, Resolver,
     ResourceKey, Secrets, VOLUMES, documents, drop_nulls, owned_tasks, schedule_of,

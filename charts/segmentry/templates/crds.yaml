@@ -2,7 +2,7 @@
 {{- if .Values.crds.enabled }}
 {{- $files := .Files.Glob "definitions/*.yaml" }}
 {{- if not $files }}
-{{- fail "no CRDs in definitions/, which must be a symbolic link to the repository's crds/" }}
+{{- fail "no CRDs in definitions/" }}
 {{- end }}
 {{- range $path, $_ := $files }}
 ---

@@ -17,6 +17,8 @@ use crate::segment::ClosedSegment;
 pub struct Append {
     pub claim: Claim,
     pub next: i64,
+    /// Of the last record read.
+    pub leader_epoch: Option<i32>,
     segment: Option<NewSegment>,
 }
 
@@ -36,6 +38,7 @@ impl Append {
         Append {
             claim,
             next,
+            leader_epoch: claim.leader_epoch,
             segment: Some(NewSegment {
                 closed,
                 build,
@@ -49,7 +52,22 @@ impl Append {
         Append {
             claim,
             next,
+            leader_epoch: claim.leader_epoch,
             segment: None,
+        }
+    }
+
+    /// The claim as it stands once this is committed.
+    pub fn claim_after(&self) -> Claim {
+        let end = self
+            .segment
+            .as_ref()
+            .map(|segment| segment.closed.built.summary.last_offset + 1);
+        Claim {
+            next: self.next,
+            archived_to: end.unwrap_or(self.claim.archived_to),
+            leader_epoch: self.leader_epoch,
+            ..self.claim
         }
     }
 
@@ -84,12 +102,15 @@ impl ArchiveTable {
                 partition,
                 epoch,
                 next: from,
+                archived_to: after,
+                ..
             } = append.claim;
             let precondition = Precondition::Appends {
                 generation,
                 partition,
                 epoch,
                 from,
+                after,
             };
             let uploaded = self.upload(&segment.closed.built, &precondition).await?;
             segment.uploaded = Some(uploaded.ok_or_else(|| self.taken_over(&append.claim))?);
@@ -134,12 +155,16 @@ impl ArchiveTable {
                 return Ok(false);
             };
             transaction.add_segment(claim.generation, claim.partition, uploaded, &segment.build);
-            transaction.head.inexact_records += segment.closed.counts.zero_timestamps;
         }
-        transaction
+        let after = append.claim_after();
+        let partition = transaction
             .head
-            .partition_mut(claim.generation, claim.partition)?
-            .next = append.next;
+            .partition_mut(claim.generation, claim.partition)?;
+        (
+            partition.next,
+            partition.archived_to,
+            partition.leader_epoch,
+        ) = (after.next, after.archived_to, after.leader_epoch);
         Ok(true)
     }
 }

@@ -1,5 +1,6 @@
 //! Which topic a table holds, which pod may append to each partition, and which offsets were lost.
 
+use crate::archive::topic::GapCause;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -19,6 +20,9 @@ pub struct Claim {
     pub epoch: u64,
     /// Where its next append starts.
     pub next: i64,
+    pub archived_to: i64,
+    /// Kafka's, of the last record before `next`.
+    pub leader_epoch: Option<i32>,
 }
 
 /// What to do about a topic that is not the one archived.
@@ -41,6 +45,10 @@ pub struct ClaimRequest<'a> {
     pub partition_count: usize,
     pub replication_factor: u32,
     pub on_recreated: OnRecreated,
+    /// Whether Kafka's records show it to be the latest generation's topic, where that has no id.
+    pub continues_unknown: bool,
+    /// Whether Kafka showed the topic after a head was read in which another had followed it.
+    pub has_returned: bool,
     pub tenure: Tenure,
     /// The partitions to take, each with the first offset that Kafka still has.
     pub earliest: BTreeMap<i32, i64>,
@@ -67,9 +75,22 @@ impl ArchiveTable {
         let claim_all = |transaction: &mut Transaction| {
             let head = &mut transaction.head;
             head.owner = Some(backup.as_owner());
+            let known = head
+                .generations
+                .last()
+                .filter(|latest| latest.topic.as_ref() == Some(&request.topic));
+            let first_added = known
+                .map(|latest| latest.partitions.len())
+                .filter(|count| *count > 0);
             let Some(generation) = self.adopt_topic(head, request)? else {
                 return Ok(Vec::new());
             };
+            // A partition that was added to an archived topic is owed from its first offset.
+            let added = head.generations[generation]
+                .partitions
+                .iter_mut()
+                .skip(first_added.unwrap_or(usize::MAX));
+            added.for_each(|partition| partition.epoch = 1);
             let take = |(number, earliest): (&i32, &i64)| {
                 self.take_partition(head, generation, *number, *earliest, request.tenure)
             };
@@ -81,15 +102,27 @@ impl ArchiveTable {
     /// Makes the topic the latest generation, and gives its number. None if it is an earlier one.
     fn adopt_topic(&self, head: &mut Head, request: &ClaimRequest) -> Result<Option<usize>> {
         if let Some(latest) = head.generations.last_mut() {
-            // A rebuilt head does not know its topic.
-            latest.topic.get_or_insert_with(|| request.topic.clone());
+            // A rebuilt head may not know its topic.
+            if latest.topic.is_none() && request.continues_unknown {
+                latest.topic = Some(request.topic.clone());
+            }
         }
         let known = head
             .generations
             .iter()
-            .position(|generation| generation.topic.as_ref() == Some(&request.topic));
+            .rposition(|generation| generation.topic.as_ref() == Some(&request.topic));
         match (known, head.generations.last()) {
-            (Some(earlier), _) if earlier + 1 < head.generations.len() => return Ok(None),
+            // Its scan may be older than another worker's. If the Backup has moved back, the next scan is newer.
+            (Some(earlier), _) if earlier + 1 < head.generations.len() && !request.has_returned => {
+                return Ok(None);
+            }
+            (Some(earlier), Some(latest)) if earlier + 1 < head.generations.len() => {
+                if request.on_recreated == OnRecreated::Fail {
+                    return Err(self.recreated(latest, &request.topic));
+                }
+                let resumed = head.generations[earlier].resumed();
+                head.generations.push(resumed);
+            }
             (Some(_), _) => {}
             (None, Some(latest)) if request.on_recreated == OnRecreated::Fail => {
                 return Err(self.recreated(latest, &request.topic));
@@ -124,7 +157,7 @@ impl ArchiveTable {
         let same_cluster = archived
             .topic
             .as_ref()
-            .is_some_and(|topic| topic.cluster_id == now.cluster_id);
+            .is_none_or(|topic| topic.cluster_id == now.cluster_id);
         let change = if same_cluster {
             "was deleted and created again"
         } else {
@@ -148,20 +181,33 @@ impl ArchiveTable {
         tenure: Tenure,
     ) -> Result<Claim> {
         let partition = head.partition_mut(generation, number)?;
-        let lost = (partition.epoch > 0 && partition.next < earliest).then(|| Gap {
+        if partition.epoch == 0 {
+            let start = partition.next.max(earliest);
+            (
+                partition.next,
+                partition.archived_to,
+                partition.expired_below,
+            ) = (start, start, start);
+        }
+        let lost = Gap::of(
             generation,
-            partition: number,
-            first_offset: partition.next,
-            last_offset: earliest - 1,
-        });
+            number,
+            partition.next..earliest,
+            GapCause::Deleted,
+        );
         partition.next = partition.next.max(earliest);
         partition.epoch += 1;
+        partition
+            .leader_epoch
+            .take_if(|_| partition.archived_to < earliest);
         partition.streaming = tenure == Tenure::UntilStopped;
         let claim = Claim {
             generation,
             partition: number,
             epoch: partition.epoch,
             next: partition.next,
+            archived_to: partition.archived_to,
+            leader_epoch: partition.leader_epoch,
         };
         if let Some(gap) = lost {
             tracing::warn!(
@@ -196,68 +242,5 @@ impl ArchiveTable {
             Ok(())
         };
         Ok(self.update_as(backup, release).await?.head)
-    }
-
-    /// Records a gap for each partition that now ends below what is archived. Holds once for each archived end.
-    ///
-    /// After an unclean leader election, Kafka gives new records offsets that the archive already has. Those cannot be
-    /// archived, and reading goes on once the partition has grown past them.
-    pub async fn record_rewinds(
-        &self,
-        backup: &BackupIdentity,
-        high_watermarks: &BTreeMap<i32, i64>,
-    ) -> Result<Arc<Head>> {
-        let record = |transaction: &mut Transaction| {
-            high_watermarks
-                .iter()
-                .try_for_each(|(number, end)| note_rewind(&mut transaction.head, *number, *end))
-        };
-        Ok(self.update_as(backup, record).await?.head)
-    }
-}
-
-fn note_rewind(head: &mut Head, number: i32, high_watermark: i64) -> Result<()> {
-    let generation = head.generations.len().saturating_sub(1);
-    let partition = head.partition_mut(generation, number)?;
-    if std::mem::replace(&mut partition.rewound_at, partition.next) != partition.next {
-        let gap = Gap {
-            generation,
-            partition: number,
-            first_offset: high_watermark,
-            last_offset: partition.next - 1,
-        };
-        head.gaps.push(gap);
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_rewind_is_one_gap_however_often_it_is_seen() {
-        let mut head = Head::default();
-        head.generations.push(Generation {
-            partitions: vec![Partition {
-                next: 10,
-                ..Partition::default()
-            }],
-            ..Generation::default()
-        });
-        let mut expected = head.gaps.clone();
-        expected.push(Gap {
-            generation: 0,
-            partition: 0,
-            first_offset: 7,
-            last_offset: 9,
-        });
-        for end in [7, 7, 8] {
-            note_rewind(&mut head, 0, end).unwrap();
-        }
-        assert_eq!(
-            (head.gaps, head.generations[0].partitions[0].next),
-            (expected, 10)
-        );
     }
 }

@@ -21,6 +21,8 @@ const UPLOAD_TRIES: u32 = 8;
 pub struct FileLoad {
     pub version: FileVersion,
     pub sha256: String,
+    pub size: u64,
+    pub folders: Vec<String>,
     pub first_offset: i64,
     pub content: FileContent,
 }
@@ -68,17 +70,18 @@ impl ArchiveTable {
             segments,
             ..Prefetch::default()
         };
-        let precondition = Precondition::Appends {
+        let precondition = |closed: &ClosedSegment| Precondition::Appends {
             generation: 0,
             partition: 0,
             epoch: 0,
             from: load.first_offset,
+            after: closed.built.summary.first_offset,
         };
         for _ in 0..UPLOAD_TRIES {
             let uploads = load
                 .segments()
                 .iter()
-                .map(|closed| self.upload(&closed.built, &precondition));
+                .map(|closed| async { self.upload(&closed.built, &precondition(closed)).await });
             let uploads = try_join_all(uploads)
                 .await?
                 .into_iter()
@@ -114,14 +117,22 @@ fn add_file(
     build: &Arc<BuildInfo>,
 ) -> Result<()> {
     let (file, sha256) = (load.version.clone(), load.sha256.clone());
+    let (size, folders) = (Some(load.size), Some(load.folders.clone()));
     let loaded = match (&load.content, earlier) {
         (FileContent::AlreadyLoaded, Some(earlier)) => LoadedFile {
             file,
             sha256,
+            size,
+            folders,
             ..earlier.item.clone()
         },
         _ => {
             for id in earlier.iter().flat_map(|earlier| &earlier.item.segments) {
+                let rows = transaction
+                    .segments
+                    .get(id)
+                    .map_or(0, |old| old.summary.rows);
+                transaction.head.partition_mut(0, 0)?.purged_rows += rows;
                 transaction.replace_segment(*id, None);
             }
             let segments = uploads
@@ -131,6 +142,8 @@ fn add_file(
             LoadedFile {
                 file,
                 sha256,
+                size,
+                folders,
                 segments,
                 offsets: load.first_offset..load.end_offset(),
             }

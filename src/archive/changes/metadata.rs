@@ -1,6 +1,6 @@
 //! What a backup saves beside the records. These changes always hold.
 
-use std::collections::BTreeMap;
+use crate::kafka::Configs;
 
 use crate::archive::table::ArchiveTable;
 use crate::archive::topic::GroupOffsets;
@@ -9,7 +9,7 @@ use crate::error::Result;
 
 /// A part that is None stays as it is saved.
 pub struct TopicSettings {
-    pub configs: Option<BTreeMap<String, String>>,
+    pub configs: Option<Configs>,
     pub group_offsets: Option<GroupOffsets>,
 }
 
@@ -24,9 +24,10 @@ impl ArchiveTable {
                 .head
                 .generations
                 .get_mut(generation)
-                .zip(settings.configs.clone())
+                .zip(settings.configs.as_ref())
             {
-                saved.configs = configs;
+                saved.configs = configs.own.clone();
+                saved.inherited_configs = configs.inherited_lifetime();
             }
             transaction.group_offsets.extend(
                 settings

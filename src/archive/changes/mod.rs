@@ -4,10 +4,12 @@
 //! and so again whenever another writer got in first.
 //! `docs/architecture.md` has them in one table.
 
+mod adopt;
 mod append;
 mod claim;
 mod define;
 mod load;
+mod losses;
 mod metadata;
 mod owner;
 mod replace;
@@ -20,6 +22,7 @@ pub use append::Append;
 pub use claim::{Claim, ClaimRequest, OnRecreated, Tenure};
 pub use define::{DefinitionProposal, TableType};
 pub use load::{FileContent, FileLoad};
+pub use losses::LogCut;
 pub use metadata::TopicSettings;
 pub use owner::BackupIdentity;
 pub use replace::Rewrite;

@@ -84,6 +84,11 @@ impl ArchiveTable {
                     return Ok(Swap::UploadSwept);
                 }
                 transaction.replace_segment(read.id, new.clone().map(|segment| (segment, build)));
+                let left = new.as_ref().map_or(0, |new| new.summary.rows);
+                let partition = transaction
+                    .head
+                    .partition_mut(read.segment.generation, read.segment.partition)?;
+                partition.purged_rows += read.segment.summary.rows.saturating_sub(left);
                 let tally = transaction.tally(run);
                 *if same_bytes {
                     &mut tally.unchanged
@@ -148,10 +153,15 @@ impl ArchiveTable {
             // Older files of an OFFLINE table may still be live.
             let oldest_go_first = !transaction.head.is_offline();
             for LiveSegment { id, segment, .. } in expired {
+                let rows = transaction
+                    .segments
+                    .get(id)
+                    .map_or(0, |now| now.summary.rows);
                 transaction.replace_segment(*id, None);
                 let partition = transaction
                     .head
                     .partition_mut(segment.generation, segment.partition)?;
+                partition.expired_rows += rows;
                 if oldest_go_first {
                     partition.expired_below =
                         partition.expired_below.max(segment.summary.last_offset + 1);

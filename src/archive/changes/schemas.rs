@@ -19,9 +19,9 @@ const MOST_WANTED_SCHEMAS: usize = 100;
 #[derive(Default)]
 pub struct SchemaNews {
     pub fetched: Vec<WriterSchema>,
-    /// Ids that records use, and for which the registry gave no answer.
+    /// Ids that records use, and for which the registry gave no schema.
     pub wanted: Vec<SchemaId>,
-    /// Ids that were wanted, and for which the registry has now answered, with a schema or without.
+    /// Ids that were wanted, and whose schemas the archive now has.
     pub answered: BTreeSet<SchemaId>,
     /// How many other names the table's schemas give to fields, with these.
     pub renames: u64,

@@ -1,4 +1,4 @@
-//! The commit with which a sweep begins.
+//! The commits with which a sweep begins.
 
 use std::sync::Arc;
 
@@ -15,5 +15,19 @@ impl ArchiveTable {
             Ok(())
         };
         Ok(self.update(raise).await?.head)
+    }
+
+    /// Also stores the ledger's pages again, without the digests that reading them drops. Holds until it has been done.
+    pub(in crate::archive) async fn drop_digests(&self) -> Result<Arc<Head>> {
+        let clean = |transaction: &mut Transaction| {
+            let head = &mut transaction.head;
+            if std::mem::take(&mut head.ledger_has_digests) {
+                head.sweep_number += 1;
+                head.marked_from = head.sweep_number;
+                transaction.rewrites_ledger = true;
+            }
+            Ok(())
+        };
+        Ok(self.update(clean).await?.head)
     }
 }

@@ -20,6 +20,21 @@ pub struct FileVersion {
     pub modified_at: i64,
 }
 
+impl FileVersion {
+    /// Without a tag that is a digest of the content, since a guess at a short request could be checked against that.
+    pub fn without_digest(mut self) -> FileVersion {
+        if is_digest(&self.etag) {
+            self.etag.clear();
+        }
+        self
+    }
+}
+
+pub fn is_digest(etag: &str) -> bool {
+    etag.split(|letter: char| !letter.is_ascii_hexdigit())
+        .any(|digits| digits.len() >= 32)
+}
+
 /// `machine` has the ways from one to another.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
 pub enum RequestState {
@@ -52,11 +67,13 @@ impl RequestState {
 #[serde(rename_all = "camelCase", default)]
 pub struct LedgerEntry {
     pub file: FileVersion,
-    pub sha256: String,
+
     pub task: String,
     /// A digest of the task's field mappings for this table. Under other mappings, the file is another request.
     pub mappings: Option<String>,
     pub matcher: u32,
+    /// Its task also applies it to later data, so a restore of that data must wait for it.
+    pub persistent: bool,
     /// For a request that checks an earlier receipt again: its offsets. Later records are left alone.
     pub limit: Option<EndOffsets>,
     pub state: RequestState,
@@ -87,6 +104,20 @@ pub struct LedgerEntry {
 impl LedgerEntry {
     pub fn has_all_fields(&self) -> bool {
         self.fields.iter().all(FieldState::is_found)
+    }
+
+    /// The lowest id of a segment that it may have yet to erase from. None if it asks for nothing more.
+    pub fn owed_from(&self) -> Option<u64> {
+        // A file whose fields were never found was not accepted. A predicate can match by some of its fields.
+        let is_accepted = self.has_all_fields() || self.records_purged > 0;
+        match self.state {
+            state if state.is_open() && self.processed_at.is_none() => Some(0),
+            state if state.is_open() => Some(self.scanned_below),
+            RequestState::Failed if is_accepted && self.doubts.records() > 0 => Some(0),
+            RequestState::Failed if is_accepted => Some(self.scanned_below),
+            RequestState::Processed if self.persistent => Some(self.scanned_below),
+            _ => None,
+        }
     }
 
     pub fn places(&self) -> impl Iterator<Item = &Place> {

@@ -60,6 +60,10 @@ pub enum Transition {
     },
     Fail,
     Withdraw,
+    /// Whether its task applies it to later data has changed.
+    Persist(bool),
+    /// Its predicate is no longer the task's, so the digest that told it from others gives way to this tag.
+    Retag(String),
 }
 
 impl LedgerEntry {
@@ -129,6 +133,8 @@ impl LedgerEntry {
             Transition::Withdraw if is_open || self.state == RequestState::Failed => {
                 (self.state, self.pass) = (RequestState::Withdrawn, None)
             }
+            Transition::Persist(persistent) => self.persistent = *persistent,
+            Transition::Retag(tag) => self.file.etag.clone_from(tag),
             _ => {}
         }
     }

@@ -5,7 +5,7 @@ mod findings;
 mod machine;
 
 pub use entry::{
-    EndOffsets, FieldState, FileVersion, LedgerEntry, MATCHER, Pass, Place, RequestState,
+    EndOffsets, FieldState, FileVersion, LedgerEntry, MATCHER, Pass, Place, RequestState, is_digest,
 };
 pub use findings::{Doubts, Erased, Obstacle, RowNumber};
 pub use machine::{Rescan, Transition};

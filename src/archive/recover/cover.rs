@@ -1,7 +1,9 @@
 //! Chooses the live segments among those that were found, and finds the offsets that none of them covers.
 
 use crate::archive::head::Head;
+use crate::archive::head::LoadedFile;
 use crate::archive::topic::Gap;
+use crate::archive::topic::GapCause;
 use crate::archive::upload::UploadedSegment;
 use std::ops::Range;
 
@@ -17,6 +19,8 @@ pub struct Span {
     pub place: Place,
     pub id: u64,
     pub offsets: Range<i64>,
+    /// Where the segment before it ended.
+    pub after: i64,
 }
 
 /// Of segments that may overlap, those that span the most offsets without overlapping, and then hold the most rows.
@@ -44,30 +48,72 @@ pub fn widest_cover(mut candidates: Vec<UploadedSegment>) -> Vec<UploadedSegment
     chosen
 }
 
-/// `head` must have its partitions' ends from the receipts alone.
-pub fn unexplained_holes(head: &Head, spans: &[Span], gaps: &[Gap]) -> Vec<Gap> {
-    let hole = |(earlier, later): (&Span, &Span)| {
+/// The offsets before each span that should have been in another, and that no gap has yet.
+///
+/// `head` must have its partitions' ends from the receipts alone. Below those a purge may have made the hole, if it
+/// has erased that many records.
+pub fn lost_before(head: &Head, spans: &[Span], gaps: &[Gap], erased: u64) -> Vec<Gap> {
+    let mut lost = Vec::new();
+    for of_partition in spans.chunk_by(|a, b| a.place == b.place) {
         let Place {
             generation,
             partition,
-        } = earlier.place;
-        let erased_below = head
-            .partition(generation, partition)
-            .map_or(0, |partition| partition.next);
-        let hole = Gap {
-            generation,
-            partition,
-            first_offset: earlier.offsets.end.max(erased_below),
-            last_offset: later.offsets.start - 1,
+        } = of_partition[0].place;
+        let known = head.partition(generation, partition);
+        let erased_below = known.map_or(0, |known| known.next);
+        // Only a head that knows its topic knows where the partition began.
+        let knows_start = head
+            .generations
+            .get(generation)
+            .is_some_and(|saved| saved.topic.is_some());
+        let mut end = known
+            .filter(|_| knows_start)
+            .map_or(of_partition[0].after, |known| known.expired_below);
+        for span in of_partition {
+            let mut hole = end..span.after;
+            end = end.max(span.offsets.end);
+            if hole.end.min(erased_below) - hole.start <= erased as i64 {
+                hole.start = hole.start.max(erased_below);
+            }
+            for gap in gaps
+                .iter()
+                .filter(|gap| (gap.generation, gap.partition) == (generation, partition))
+            {
+                lost.extend(Gap::of(
+                    generation,
+                    partition,
+                    hole.start..hole.end.min(gap.first_offset),
+                    GapCause::SegmentLost,
+                ));
+                hole.start = hole.start.max(gap.offsets().end).min(hole.end);
+            }
+            lost.extend(Gap::of(generation, partition, hole, GapCause::SegmentLost));
+        }
+    }
+    lost
+}
+
+/// The rows of an OFFLINE table's files that no span holds, if purges and retention have not `removed` as many.
+pub fn lost_from_files(files: &[LoadedFile], spans: &[Span], removed: u64) -> Vec<Gap> {
+    let mut lost = Vec::new();
+    for file in files {
+        let within = || {
+            spans
+                .iter()
+                .filter(|span| file.offsets.contains(&span.offsets.start))
         };
-        (earlier.place == later.place
-            && hole.first_offset <= hole.last_offset
-            && !gaps.contains(&hole))
-        .then_some(hole)
-    };
-    spans
-        .iter()
-        .zip(spans.iter().skip(1))
-        .filter_map(hole)
-        .collect()
+        let starts = [file.offsets.start]
+            .into_iter()
+            .chain(within().map(|span| span.offsets.end));
+        let ends = within()
+            .map(|span| span.offsets.start)
+            .chain([file.offsets.end]);
+        let holes = starts
+            .zip(ends)
+            .filter(|(start, end)| end - start > removed as i64);
+        lost.extend(
+            holes.filter_map(|(start, end)| Gap::of(0, 0, start..end, GapCause::SegmentLost)),
+        );
+    }
+    lost
 }

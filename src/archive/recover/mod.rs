@@ -4,6 +4,8 @@
 
 mod cover;
 
+use super::identity::Identity;
+use super::names::{SegmentLabel, file_name};
 use crate::archive::saved_schema::{SavedSchema, SchemaOrigins};
 use crate::support::text::fingerprint;
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,7 +13,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use self::cover::{Place, Span, unexplained_holes, widest_cover};
+use self::cover::{Place, Span, lost_before, lost_from_files, widest_cover};
 use super::entry::BuildInfo;
 use super::format;
 use super::head::{Head, LoadedFile, Owner};
@@ -31,34 +33,57 @@ pub struct Recovery {
     pub head: Arc<Head>,
     /// URIs of segments that others supersede. A later sweep deletes them.
     pub left_out: Vec<String>,
-    /// Offsets between segments that no receipt or recorded gap explains.
-    pub holes: Vec<Gap>,
+    /// The gaps that it has added.
+    pub lost: Vec<Gap>,
 }
 
 impl ArchiveTable {
     /// `backup` names the owner of a topic's table. Nothing may be writing to the table meanwhile.
     pub async fn recover(&self, backup: Option<&str>) -> Result<Recovery> {
-        let damaged_tag = self.damaged_head_tag().await?;
+        let Replaced { tag, readable } = self.head_to_replace().await?;
         let objects = self.store().list(&self.key("", "")).await?;
         let newest_sweep = objects
             .iter()
-            .filter_map(|entry| names::sweep_number(file_name(entry)))
+            .filter_map(|entry| names::sweep_number(file_name(&entry.key)))
             .max();
         let newest_sweep = newest_sweep
             .ok_or_else(|| failure!(MissingReference, "there is no table at {}", self.uri()))?;
         let files = newest_files(self.salvage(&objects, names::FILE_LIST).await?);
-        let owner = self.owner_of(backup, &files)?;
+        let identity = self.salvage_identity(&objects, readable.as_deref()).await?;
+        let owner = self.owner_of(backup, &files, identity.owner)?;
+        let id = format!("{:016x}", fastrand::u64(..));
         let mut transaction = Transaction::on(Head {
-            id: format!("{:016x}", fastrand::u64(..)),
-            commit: 1,
+            lineage: if identity.lineage.is_empty() {
+                id.clone()
+            } else {
+                identity.lineage
+            },
+            id,
+            commit: identity.commit + 1,
             // No upload that began under the old head can be committed to this one.
             sweep_number: newest_sweep + 1,
+            marked_from: newest_sweep + 1,
+
             owner: Some(owner),
+            generations: identity.generations,
+            definition: readable.and_then(|old| old.definition.clone()),
             ..Head::default()
         });
         let candidates = self.candidates(&objects).await?;
         let Adopted { spans, left_out } = adopt(candidates, &files, &mut transaction);
         let head = &mut transaction.head;
+        let erased = self.restore_receipts(&objects, head).await?;
+        let gaps = self.restore_gaps_and_schemas(&objects, head).await?;
+        let mut lost = match head.is_offline() {
+            true => lost_from_files(
+                &files,
+                &spans,
+                erased + head.partition(0, 0).map_or(0, |all| all.expired_rows),
+            ),
+            false => lost_before(head, &spans, &gaps, erased),
+        };
+        lost.retain(|gap| !gaps.contains(gap));
+        lost.iter().for_each(|gap| _ = head.gaps.push(gap.clone()));
         for file in files {
             let within = spans
                 .iter()
@@ -69,15 +94,15 @@ impl ArchiveTable {
                 ..file
             });
         }
-        self.restore_receipts(&objects, head).await?;
-        let gaps = self.restore_gaps_and_schemas(&objects, head).await?;
-        let holes = unexplained_holes(head, &spans, &gaps);
         for Span { place, offsets, .. } in &spans {
             extend_to(head, place.generation, place.partition, offsets.end);
+            head.partition_mut(place.generation, place.partition)?
+                .archived_to = offsets.end;
         }
         for gap in &gaps {
-            extend_to(head, gap.generation, gap.partition, gap.last_offset + 1);
+            extend_to(head, gap.generation, gap.partition, gap.offsets().end);
         }
+        resume_partitions(head);
 
         head.schema_origins = SchemaOrigins::Among(head.generations.len());
 
@@ -85,7 +110,7 @@ impl ArchiveTable {
         let bytes = format::encode_head(&transaction.head);
         let written = self
             .store()
-            .swap(&self.key("", HEAD), bytes, damaged_tag.as_deref())
+            .swap(&self.key("", HEAD), bytes, tag.as_deref())
             .await?;
         if written.is_none() {
             return Err(failure!(
@@ -101,26 +126,73 @@ impl ArchiveTable {
         Ok(Recovery {
             head: transaction.head.into(),
             left_out,
-            holes,
+            lost,
         })
     }
 
-    /// None if there is no head. A sound one is refused.
-    async fn damaged_head_tag(&self) -> Result<Option<String>> {
+    /// A head that is sound, with all that it names, is refused.
+    async fn head_to_replace(&self) -> Result<Replaced> {
         let Some(object) = self.store().get(&self.key("", HEAD)).await? else {
-            return Ok(None);
+            return Ok(Replaced::default());
         };
-        match format::decode_head::<Head>(&object.bytes) {
-            Ok(_) => Err(invalid!(
+        let readable = match format::decode_head::<Head>(&object.bytes) {
+            Ok(head) => Some(Arc::new(head)),
+            Err(error) if error.is(ErrorKind::Damaged) => None,
+            Err(error) => return Err(error.at(self.uri())),
+        };
+        if readable.is_some() && self.verify(&|_| ()).await?.is_some_and(|report| report.ok) {
+            return Err(invalid!(
                 "{}/{HEAD} is sound; to rebuild it anyway, move it away first",
                 self.uri()
-            )),
-            Err(error) if error.is(ErrorKind::Damaged) => Ok(Some(object.tag)),
-            Err(error) => Err(error.at(self.uri())),
+            ));
         }
+        Ok(Replaced {
+            tag: Some(object.tag),
+            readable,
+        })
     }
 
-    fn owner_of(&self, backup: Option<&str>, files: &[LoadedFile]) -> Result<Owner> {
+    /// The newest that a page or the old head has.
+    async fn salvage_identity(&self, objects: &[Entry], old: Option<&Head>) -> Result<Identity> {
+        let mut found = Vec::new();
+        for entry in objects
+            .iter()
+            .filter(|entry| entry.key.starts_with(&self.key(PAGES, names::IDENTITY)))
+        {
+            found.extend(
+                self.pages
+                    .read_loose::<Identity>(&entry.key)
+                    .await
+                    .map_err(advise)?,
+            );
+        }
+        let with_old = old.map(|old| Identity {
+            commit: old.commit.saturating_sub(1),
+            ..Identity::of(old)
+        });
+        Ok(with_old
+            .into_iter()
+            .chain(found)
+            .max_by_key(|identity| identity.commit)
+            .unwrap_or_default())
+    }
+
+    fn owner_of(
+        &self,
+        backup: Option<&str>,
+        files: &[LoadedFile],
+        saved: Option<Owner>,
+    ) -> Result<Owner> {
+        match (backup, saved) {
+            (Some(name), Some(Owner::Backup(owner))) if name != owner => {
+                return Err(invalid!(
+                    "--backup: {} belongs to Backup `{owner}`",
+                    self.uri()
+                ));
+            }
+            (None, Some(owner @ Owner::OfflineTable(_))) => return Ok(owner),
+            _ => {}
+        }
         match (backup, files) {
             (Some(name), []) => Ok(Owner::Backup(name.into())),
             (None, []) => Err(invalid!(
@@ -147,7 +219,7 @@ impl ArchiveTable {
             Ok::<_, Error>((
                 place,
                 UploadedSegment {
-                    object: file_name(&entry).into(),
+                    object: file_name(&entry.key).into(),
                     summary,
                     sweep_number: 0,
                 },
@@ -155,7 +227,11 @@ impl ArchiveTable {
         };
         let placed: Vec<_> = segments
             .filter_map(|entry| {
-                let (generation, partition) = names::segment_place(file_name(entry))?;
+                let SegmentLabel {
+                    generation,
+                    partition,
+                    ..
+                } = SegmentLabel::parse(file_name(&entry.key))?;
                 Some((
                     Place {
                         generation,
@@ -188,8 +264,8 @@ impl ArchiveTable {
         Ok(items.into_iter().map(|(_, item)| item).collect())
     }
 
-    /// A request without a receipt is left out, so that its task takes it as new.
-    async fn restore_receipts(&self, objects: &[Entry], head: &mut Head) -> Result<()> {
+    /// A request without a receipt is left out, so that its task takes it as new. Gives how many records the receipts count.
+    async fn restore_receipts(&self, objects: &[Entry], head: &mut Head) -> Result<u64> {
         let mut receipts: Vec<LedgerEntry> = self.salvage(objects, names::LEDGER_LIST).await?;
         receipts.retain(|entry| entry.processed_at.is_some());
         receipts.sort_by_key(|entry| entry.processed_at);
@@ -207,6 +283,7 @@ impl ArchiveTable {
                 )
             })
             .collect();
+        let erased = latest.values().map(|entry| entry.records_purged).sum();
         for entry in latest.into_values() {
             // The backup must not read these offsets again, even where nothing is left of them.
             for (generation, ends) in entry.end_offsets.0.iter().enumerate() {
@@ -222,7 +299,7 @@ impl ArchiveTable {
                 ..entry
             });
         }
-        Ok(())
+        Ok(erased)
     }
 
     async fn restore_gaps_and_schemas(
@@ -250,6 +327,14 @@ impl ArchiveTable {
     }
 }
 
+/// The head that a recovery takes the place of.
+#[derive(Default)]
+struct Replaced {
+    /// None if there is none.
+    tag: Option<String>,
+    readable: Option<Arc<Head>>,
+}
+
 #[derive(Default)]
 struct Adopted {
     spans: Vec<Span>,
@@ -263,10 +348,7 @@ fn adopt(
     files: &[LoadedFile],
     transaction: &mut Transaction,
 ) -> Adopted {
-    let build = Arc::new(BuildInfo {
-        complete: true,
-        ..BuildInfo::default()
-    });
+    let build = Arc::new(BuildInfo::unknown());
     let has_file = |found: &UploadedSegment| {
         files
             .iter()
@@ -285,15 +367,13 @@ fn adopt(
                 place,
                 id: transaction.add_segment(place.generation, place.partition, &found, &build),
                 offsets: found.summary.first_offset..found.summary.last_offset + 1,
+                after: SegmentLabel::parse(&found.object)
+                    .map_or(found.summary.first_offset, |label| label.after),
             });
         }
         adopted.left_out.extend(unused);
     }
     adopted
-}
-
-fn file_name(entry: &Entry) -> &str {
-    entry.key.rsplit('/').next().unwrap_or_default()
 }
 
 fn advise(error: Error) -> Error {
@@ -323,8 +403,20 @@ fn extend_to(head: &mut Head, generation: usize, partition: i32, next: i64) {
     let partitions = &mut generations[generation].partitions;
     partitions.resize(partitions.len().max(number + 1), Partition::default());
     partitions[number].next = partitions[number].next.max(next);
-    if next > 0 && matches!(head.owner, Some(Owner::Backup(_))) {
-        // Beyond any epoch that a pod from before can hold.
-        partitions[number].epoch = now_millis().unsigned_abs();
+}
+
+fn resume_partitions(head: &mut Head) {
+    let is_topic = !head.is_offline();
+    for partition in head
+        .generations
+        .iter_mut()
+        .flat_map(|generation| &mut generation.partitions)
+    {
+        partition.next = partition.next.max(partition.expired_below);
+        partition.archived_to = partition.archived_to.max(partition.expired_below);
+        if is_topic && partition.next > 0 {
+            // Beyond any epoch that a pod from before can hold.
+            partition.epoch = now_millis().unsigned_abs();
+        }
     }
 }

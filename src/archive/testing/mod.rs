@@ -27,6 +27,7 @@ pub(super) const APPENDS: Precondition = Precondition::Appends {
     partition: 0,
     epoch: 0,
     from: i64::MAX,
+    after: 0,
 };
 
 pub fn seeded(cases: u32) -> Config {

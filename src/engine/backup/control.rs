@@ -1,9 +1,11 @@
 //! How the watcher, the reader and the topics' tasks steer each other. What they only report goes to the `monitor`.
 
+use crate::kafka::LogStorage;
 use crate::table::decode::SchemaId;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{Notify, Semaphore, watch};
@@ -68,6 +70,12 @@ pub enum Command {
         recipe: Arc<Recipe>,
         decoder: Decoder,
     },
+    /// What the topic's configs ask for: how long its segments may stay open at most, and how it must be fetched.
+    Suit {
+        topic: String,
+        timeout: Option<Duration>,
+        storage: LogStorage,
+    },
     /// Closes each partition's segment once it has been read up to this offset.
     FlushAt {
         topic: String,
@@ -94,7 +102,7 @@ pub enum Event {
     /// Comes after the partition's last append.
     Stopped {
         partition: i32,
-        error: Option<Error>,
+        ending: Ending,
     },
     Schema {
         generation: usize,
@@ -104,6 +112,14 @@ pub enum Event {
         generation: usize,
         id: SchemaId,
     },
+}
+
+/// Why the reader takes no more of a partition.
+pub enum Ending {
+    Stopped,
+    /// Kafka has dropped records that were read, from this offset on if it is known.
+    Cut(Option<i64>),
+    Failed(Error),
 }
 
 /// An append on its way to a commit. Dropping it tells the reader that there is room, and the monitor that it is safe.

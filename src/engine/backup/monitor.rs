@@ -3,6 +3,7 @@
 //! A [`Monitor`] can only be told things, and the [`MonitorView`] stays with the caller. So no decision of the backup
 //! can rest on reporting, and removing all of it would change nothing that the backup does.
 
+use super::state::Chore;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
@@ -15,6 +16,9 @@ use super::state::{BackupState, Counters, Rollover};
 use crate::archive::{Gap, Head};
 use crate::error::Error;
 use crate::segment::RowCounts;
+
+/// Kafka's default limit. One that is older hangs.
+const LONGEST_TRANSACTION: Duration = Duration::from_secs(900);
 
 pub enum News {
     /// Kafka was scanned, which also ends an outage.
@@ -47,6 +51,9 @@ pub enum TopicNews {
     Failed(Error),
     /// The outcome of saving its configs and group offsets.
     Unsaved(Option<Error>),
+    Chore(Chore, Option<Error>),
+    UnusableSchemas(Vec<String>),
+    IdleTransforms(Vec<String>),
 }
 
 /// Counts as the oldest uncommitted record for as long as it lives.
@@ -80,6 +87,11 @@ struct TopicState {
     outage: Option<Error>,
     read_error: Option<Error>,
     failure: Option<Error>,
+    refused_chores: BTreeMap<Chore, Option<Error>>,
+    unusable_schemas: Vec<String>,
+    idle_transforms: Vec<String>,
+    /// For each partition with an open transaction: its first offset, and since when that has been so.
+    held_up: BTreeMap<i32, (i64, Instant)>,
     unsaved: Option<Error>,
 }
 
@@ -115,7 +127,10 @@ impl Monitor {
         let mut gathered = lock(&self.0);
         let state = gathered.topics.entry(topic.into()).or_default();
         match news {
-            TopicNews::Scanned(scan) => state.scan = Some(scan),
+            TopicNews::Scanned(scan) => state.note_scan(scan),
+            TopicNews::Chore(chore, error) => drop(state.refused_chores.insert(chore, error)),
+            TopicNews::IdleTransforms(fields) => state.idle_transforms = fields,
+            TopicNews::UnusableSchemas(causes) => state.unusable_schemas = causes,
             TopicNews::Head(head) => state.head = head,
             TopicNews::Gaps(gaps) => state.gaps = gaps,
             TopicNews::Positions(positions) => state.positions = positions,
@@ -161,6 +176,23 @@ impl MonitorView {
             lag: topics()
                 .map(|(name, topic)| topic.lag(|partition| settings.is_mine(name, partition)))
                 .sum(),
+            unseen: topics()
+                .flat_map(|(name, topic)| topic.unseen(name, settings))
+                .collect(),
+            refused_chores: topics()
+                .flat_map(|(_, topic)| topic.refused_chores.values().flatten().cloned())
+                .collect(),
+            unusable_schemas: topics()
+                .flat_map(|(name, topic)| {
+                    topic
+                        .unusable_schemas
+                        .iter()
+                        .map(move |cause| format!("`{name}`: {cause}"))
+                })
+                .collect(),
+            idle_transforms: topics()
+                .flat_map(|(_, topic)| topic.idle_transforms.clone())
+                .collect(),
             oldest_uncommitted: oldest.map_or(Duration::ZERO, |since| since.elapsed()),
             gaps: topics()
                 .filter(|(_, topic)| !topic.gaps.is_empty())
@@ -180,6 +212,46 @@ impl MonitorView {
 }
 
 impl TopicState {
+    fn note_scan(&mut self, scan: Arc<TopicScan>) {
+        let open = scan
+            .offsets
+            .iter()
+            .filter(|(_, offsets)| offsets.last_stable < offsets.high_watermark);
+        let held = |(number, offsets): (&i32, &Offsets)| {
+            let before = self
+                .held_up
+                .get(number)
+                .filter(|(offset, _)| *offset == offsets.last_stable);
+            (
+                *number,
+                before.copied().unwrap_or((offsets.last_stable, scan.at)),
+            )
+        };
+        self.held_up = open.map(held).collect();
+        self.scan = Some(scan);
+    }
+
+    fn unseen(&self, topic: &str, settings: &Settings) -> Vec<String> {
+        let Some(scan) = &self.scan else {
+            return vec![format!("Kafka has not described `{topic}`")];
+        };
+        let count = scan.info.as_ref().map_or(0, |info| info.partitions as i32);
+        let leaderless = (0..count).filter(|number| {
+            settings.is_mine(topic, *number) && !scan.offsets.contains_key(number)
+        });
+        let stuck = self
+            .held_up
+            .iter()
+            .filter(|(_, (_, since))| since.elapsed() > LONGEST_TRANSACTION);
+        let stuck = stuck.map(|(number, (offset, _))| {
+            format!("a transaction at offset {offset} holds up partition {number} of `{topic}`")
+        });
+        leaderless
+            .map(|number| format!("partition {number} of `{topic}` has no leader"))
+            .chain(stuck)
+            .collect()
+    }
+
     fn is_missing(&self) -> bool {
         self.scan.as_ref().is_some_and(|scan| scan.info.is_none())
     }

@@ -1,5 +1,6 @@
 //! What a backup is asked to do.
 
+use crate::engine::retention::Retention;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,10 +20,10 @@ pub struct Settings {
     pub registry: Option<Registry>,
     pub selection: Selection,
     pub segment_size: u64,
-    pub segment_timeout: Option<Duration>,
+    pub segment_timeout: Duration,
     pub codec: Codec,
     pub spool_limit: u64,
-    pub retention: Option<Duration>,
+    pub retention: Option<Retention>,
     pub on_recreated: OnRecreated,
     pub worker: Share,
     pub tenure: Tenure,

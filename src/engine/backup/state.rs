@@ -17,6 +17,13 @@ pub enum Rollover {
     Flush,
 }
 
+/// Work beside the records that can fail by itself.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Chore {
+    Retention,
+    Sweep,
+}
+
 /// What has happened since the backup started.
 #[derive(Clone, Debug, Default)]
 pub struct Counters {
@@ -33,6 +40,8 @@ pub struct BackupState {
     /// The tables that it owns.
     pub tables: BTreeMap<String, Arc<Head>>,
     pub lag: u64,
+    /// Partitions whose lag is not known, or that an open transaction has held up for long, each with the cause.
+    pub unseen: Vec<String>,
     pub oldest_uncommitted: Duration,
     /// The newest of each table.
     pub gaps: BTreeMap<String, Vec<Gap>>,
@@ -45,4 +54,9 @@ pub struct BackupState {
     pub missing_topics: Vec<String>,
     /// What could not be saved beside the records: topic configs, group offsets or schemas.
     pub unsaved: Option<Error>,
+    /// Sweeps and retention that were refused.
+    pub refused_chores: Vec<Error>,
+    /// Saved schemas that cannot be used, each with its topic and the cause.
+    pub unusable_schemas: Vec<String>,
+    pub idle_transforms: Vec<String>,
 }

@@ -124,7 +124,11 @@ impl Watcher {
         {
             found.table.take_ownership(identity).await?;
         }
-        tables.retain(|found| selection.reads(&found.table.name));
+        // An OFFLINE table is in the way only of a topic that has its name, whose own task then says so.
+        tables.retain(|found| {
+            selection.reads(&found.table.name)
+                && (!found.head.is_offline() || selection.named.contains(&found.table.name))
+        });
         // Once it has tables of its own, one conflict must not stop the rest.
         if !tables
             .iter()

@@ -1,14 +1,21 @@
 //! Loads files into an OFFLINE table. Each row is stored as a JSON payload, so all engines see one kind of segment.
 
+mod decimals;
+mod moves;
 mod prepare;
+mod shape;
 
-use std::collections::BTreeMap;
+pub use self::decimals::Separator;
+use self::moves::Pending;
+use self::shape::Shape;
+use super::sample::sample;
+use crate::error::Error;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
 use self::prepare::Preparer;
-use crate::archive::{ArchiveTable, BuildInfo, FileLoad, Head, LoadedFile, Numbered, Sweeper};
+use crate::archive::{ArchiveTable, BuildInfo, FileLoad, Head, Sweeper};
 use crate::error::{ErrorKind, Result};
 use crate::input::InputDirectory;
 use crate::segment::{Recipe, RowCounts};
@@ -23,6 +30,8 @@ pub struct LoadState {
     pub loaded: Vec<String>,
     pub failed: Vec<FileFailure>,
     pub counts: RowCounts,
+    /// Why replaced objects stay for now.
+    pub unswept: Option<Error>,
 }
 
 #[derive(Clone)]
@@ -31,10 +40,14 @@ pub struct FileFailure {
     pub cause: String,
 }
 
+pub struct Input {
+    pub directory: InputDirectory,
+    /// None: each file shows its own.
+    pub separator: Option<Separator>,
+}
+
 struct Load<'a> {
     table: &'a ArchiveTable,
-    /// The files that the table held at the start, by URI.
-    earlier: &'a BTreeMap<String, Numbered<LoadedFile>>,
     build: Arc<BuildInfo>,
     state: LoadState,
     report: &'a (dyn Fn(&LoadState) + Sync),
@@ -43,16 +56,16 @@ struct Load<'a> {
 /// With no `input`, it only reports what is loaded.
 pub async fn run(
     table: &ArchiveTable,
-    input: Option<&InputDirectory>,
+    input: Option<&Input>,
     stop: &CancellationToken,
     report: &(dyn Fn(&LoadState) + Sync),
 ) -> Result<LoadState> {
     let head = table.existing_head().await?;
-    let earlier = table
+    let loaded = table
         .items(&head, |head| &head.loaded_files, 0..u64::MAX)
         .await?;
-    let state = LoadState {
-        loaded: earlier
+    let mut state = LoadState {
+        loaded: loaded
             .iter()
             .map(|file| file.item.file.uri.clone())
             .collect(),
@@ -60,10 +73,11 @@ pub async fn run(
         ..LoadState::default()
     };
     let Some(input) = input else { return Ok(state) };
-    let earlier: BTreeMap<String, _> = earlier
-        .into_iter()
-        .map(|file| (file.item.file.uri.clone(), file))
-        .collect();
+    let files = moves::pending(&input.directory, loaded).await?;
+    if files.is_empty() {
+        return Ok(state);
+    }
+    table.check_not_behind().await?;
     let recipe = Arc::new(Recipe::for_ingestion(
         head.projection()?,
         head.version(),
@@ -75,36 +89,37 @@ pub async fn run(
         &Decoder::default(),
     ));
     let preparer = Preparer {
-        input: input.clone(),
+        input: input.directory.clone(),
+        separator: input.separator,
         recipe,
         spool: Spool::new()?,
         stop: stop.clone(),
     };
+    let mut shape = earlier_shape(table, &head).await?;
     let mut load = Load {
         table,
-        earlier: &earlier,
         build,
         state,
         report,
     };
-    let mut next_offset = head.partition(0, 0).map_or(0, |partition| partition.next);
-    let mut ready = None;
-    for file in input.list().await? {
-        let loaded = earlier.get(&file.version.uri).map(|loaded| &loaded.item);
-        if loaded.is_some_and(|loaded| loaded.file == file.version) {
-            continue;
-        }
+    let (mut next_offset, mut ready) = (
+        head.partition(0, 0).map_or(0, |partition| partition.next),
+        None,
+    );
+    for pending in &files {
         // One file is uploaded while the next is read.
         let (committed, prepared) = futures::join!(
             load.commit(ready.take()),
-            preparer.prepare(&file, loaded, next_offset)
+            preparer.prepare(pending, &mut shape, next_offset)
         );
         committed?;
         match prepared {
-            Ok(prepared) => (next_offset, ready) = (prepared.end_offset(), Some(prepared)),
+            Ok(prepared) => {
+                (next_offset, ready) = (prepared.end_offset(), Some((pending, prepared)))
+            }
             Err(error) if matches!(error.kind, ErrorKind::Invalid | ErrorKind::NotFound) => {
                 load.state.failed.push(FileFailure {
-                    uri: file.version.uri,
+                    uri: pending.file.version.uri.clone(),
                     cause: error.message,
                 });
                 report(&load.state);
@@ -113,27 +128,45 @@ pub async fn run(
         }
     }
     load.commit(ready).await?;
-    if load.state.head.commit != head.commit {
-        Sweeper::default().finish(table).await;
+    state = load.state;
+    if state.head.commit != head.commit {
+        state.unswept = Sweeper::default().finish(table).await.err();
     }
-    Ok(load.state)
+    Ok(state)
+}
+
+async fn earlier_shape(table: &ArchiveTable, head: &Arc<Head>) -> Result<Shape> {
+    let mut all = Shape::default();
+    for sample in sample(table, head).await? {
+        let mut shape = Shape::default();
+        sample
+            .records
+            .iter()
+            .filter_map(|record| record.value.as_ref())
+            .for_each(|payload| shape.note(payload));
+        all.add(&shape);
+    }
+    Ok(all)
 }
 
 impl Load<'_> {
-    async fn commit(&mut self, prepared: Option<FileLoad>) -> Result<()> {
-        let Some(prepared) = prepared else {
+    async fn commit(&mut self, ready: Option<(&Pending, FileLoad)>) -> Result<()> {
+        let Some((Pending { earlier, .. }, prepared)) = ready else {
             return Ok(());
         };
-        let uri = &prepared.version.uri;
-        let earlier = self.earlier.get(uri);
         self.state.head = self
             .table
-            .load_file(&prepared, earlier, &self.build)
+            .load_file(&prepared, earlier.as_ref(), &self.build)
             .await?;
-        self.state
-            .loaded
-            .retain(|loaded| earlier.is_none() || loaded != uri);
-        self.state.loaded.push(uri.clone());
+        if let Some(at) = earlier.as_ref().and_then(|old| {
+            self.state
+                .loaded
+                .iter()
+                .position(|uri| *uri == old.item.file.uri)
+        }) {
+            self.state.loaded.remove(at);
+        }
+        self.state.loaded.push(prepared.version.uri.clone());
         prepared
             .segments()
             .iter()

@@ -1,5 +1,8 @@
 //! Turns one input file into segments in the spool.
 
+use super::decimals::{Evidence, Separator, Use, with_comma};
+use super::moves::Pending;
+use super::shape::Shape;
 use crate::input::FolderField;
 use crate::table::Record;
 use crate::table::decode::{WantedFields, parse_json, to_tagged_json};
@@ -9,9 +12,9 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::archive::{FileContent, FileLoad, LoadedFile};
+use crate::archive::{FileContent, FileLoad};
 use crate::error::{Error, Result, invalid};
-use crate::input::{self, Content, Format, InputDirectory, InputFile};
+use crate::input::{self, Content, Format, InputDirectory};
 use crate::segment::{ClosedSegment, CutTrigger, Cutter, Recipe};
 use crate::store::Spool;
 use crate::support::cores;
@@ -24,42 +27,82 @@ const SEGMENT_SIZE: u64 = 100 * MIB;
 #[derive(Clone)]
 pub struct Preparer {
     pub input: InputDirectory,
+    /// None: each file shows its own.
+    pub separator: Option<Separator>,
     pub recipe: Arc<Recipe>,
     pub spool: Arc<Spool>,
     pub stop: CancellationToken,
 }
 
+/// One pass over a file.
+struct Cut {
+    segments: Vec<ClosedSegment>,
+    shape: Shape,
+    /// What the numbers of a CSV file showed.
+    separator: Result<Separator>,
+}
+
+/// A CSV file's fields.
+#[derive(Default)]
+struct Header {
+    names: Vec<String>,
+    uses: Vec<Use>,
+    delimiter: u8,
+}
+
 impl Preparer {
+    /// Adds the file's shape to the `earlier` files'.
     pub async fn prepare(
         &self,
-        file: &InputFile,
-        earlier: Option<&LoadedFile>,
+        pending: &Pending,
+        earlier: &mut Shape,
         first_offset: i64,
     ) -> Result<FileLoad> {
+        let (file, old) = (&pending.file, pending.earlier.as_ref().map(|old| &old.item));
+        let load = |sha256, content| FileLoad {
+            version: file.version.clone(),
+            sha256,
+            size: file.entry.size,
+            folders: file.folder_values(),
+            first_offset,
+            content,
+        };
+        if let Some(old) = old.filter(|_| pending.has_same_bytes) {
+            return Ok(load(old.sha256.clone(), FileContent::AlreadyLoaded));
+        } else if file.entry.size == 0 && old.is_some_and(|old| !old.offsets.is_empty()) {
+            return Err(invalid!(
+                "it is empty now, as a failed export leaves it, so its rows are kept; to remove them, leave it a header or `[]`"
+            ));
+        }
         let content = self.input.store.open(&file.entry).await?;
-        let (preparer, folders) = (self.clone(), file.folder_fields());
-        let version = file.version.clone();
-        let known = earlier.map(|old| old.sha256.clone());
+        let (preparer, folders, before) = (self.clone(), file.folder_fields(), earlier.clone());
         let read = move || {
             let copy = content.try_clone()?;
             let hashing = cores::spawn(move || input::sha256(&copy));
-            let cut = || preparer.cut(content, &folders, first_offset);
-            let (cuts, sha256) = match known {
-                None => (Some(cut()?), hashing.wait()?),
-                Some(known) => {
-                    let sha256 = hashing.wait()?;
-                    ((sha256 != known).then(cut).transpose()?, sha256)
-                }
+            let cut = |separator| {
+                preparer.cut(
+                    content.try_clone()?,
+                    &folders,
+                    first_offset,
+                    separator,
+                    &before,
+                )
             };
-            let content = cuts.map_or(FileContent::AlreadyLoaded, FileContent::Rows);
-            Ok(FileLoad {
-                version,
-                sha256,
-                first_offset,
-                content,
-            })
+            let mut done = cut(preparer.separator.unwrap_or(Separator::Point))?;
+            if preparer.separator.is_none() && done.separator.clone()? == Separator::Comma {
+                drop(done);
+                done = cut(Separator::Comma)?;
+            }
+            Ok::<_, Error>((done, hashing.wait()?))
         };
-        tokio::task::spawn_blocking(read).await?
+        let (
+            Cut {
+                segments, shape, ..
+            },
+            sha256,
+        ) = tokio::task::spawn_blocking(read).await??;
+        earlier.add(&shape);
+        Ok(load(sha256, FileContent::Rows(segments)))
     }
 
     fn cut(
@@ -67,31 +110,57 @@ impl Preparer {
         content: File,
         folders: &[FolderField],
         first_offset: i64,
-    ) -> Result<Vec<ClosedSegment>> {
+        separator: Separator,
+        earlier: &Shape,
+    ) -> Result<Cut> {
         let (recipe, decoder) = (&self.recipe, Decoder::default());
         let wanted = Derivation::wanted(&recipe.projection.columns);
         let known = wanted.names();
-        let (mut cutter, mut cuts) = (Cutter::new(&self.spool, SEGMENT_SIZE), Vec::new());
+        let (mut cutter, mut segments) = (Cutter::new(&self.spool, SEGMENT_SIZE), Vec::new());
         let (mut offset, mut recognised) = (first_offset, known.is_empty());
-        let mut header = Vec::new();
-        input::read_rows(content, self.input.format, &known, &mut |_, row| {
+        let (mut header, mut evidence, mut shape, mut is_shaping) = (
+            Header::default(),
+            Evidence::default(),
+            Shape::default(),
+            true,
+        );
+        input::read_rows(content, &self.input, &known, &mut |_, row| {
             if self.stop.is_cancelled() {
                 return Err(Error::interrupted());
             }
             let payload = match row {
                 Content::Json(text) => text,
                 Content::Fields(fields) => &to_tagged_json(fields),
-                Content::Header(names) => {
-                    header = spell_like(names, &known);
+                Content::Header { names, delimiter } => {
+                    let names = spell_like(names, &known);
+                    header = Header {
+                        uses: names
+                            .iter()
+                            .map(|name| Use::of(name, &recipe.projection))
+                            .collect(),
+                        names,
+                        delimiter,
+                    };
                     return Ok(());
                 }
+                Content::Array => return Ok(()),
                 Content::Cells(cells) if cells.iter().all(|cell| cell.trim().is_empty()) => {
                     return Ok(());
                 }
-                Content::Cells(cells) => &csv_payload(&header, cells),
+                Content::Cells(cells) => {
+                    cells
+                        .iter()
+                        .zip(&header.uses)
+                        .for_each(|(cell, used_as)| evidence.note(cell.trim(), *used_as));
+                    &header.payload(cells, separator)
+                }
             };
             recognised = recognised || has_any_field(payload, &wanted);
             let payload = with_folder_fields(payload, folders);
+            if is_shaping {
+                shape.note(payload.as_bytes());
+                is_shaping = shape.wants_more(earlier, &known);
+            }
             cutter.push(
                 &RecordRef {
                     offset,
@@ -103,7 +172,7 @@ impl Preparer {
                 recipe,
             );
             offset += 1;
-            cuts.extend(cutter.advance(CutTrigger::Arrival, recipe, &decoder)?);
+            segments.extend(cutter.advance(CutTrigger::Arrival, recipe, &decoder)?);
             Ok(())
         })?;
         if !recognised && offset > first_offset {
@@ -116,10 +185,15 @@ impl Preparer {
                 "it has none of the schema's fields; check {hint} and inputFormat"
             ));
         }
+        shape.check_against(earlier, &recipe.projection, &known)?;
         while let Some(cut) = cutter.advance(CutTrigger::Close, recipe, &decoder)? {
-            cuts.push(cut);
+            segments.push(cut);
         }
-        Ok(cuts)
+        Ok(Cut {
+            segments,
+            shape,
+            separator: evidence.verdict(header.delimiter),
+        })
     }
 }
 
@@ -138,15 +212,28 @@ fn spell_like(names: &[String], known: &[String]) -> Vec<String> {
     names.iter().map(respell).collect()
 }
 
-fn csv_payload(names: &[String], cells: &[&str]) -> String {
-    let value = |cell: &&str| {
-        if cell.trim().is_empty() {
-            Value::Null
+impl Header {
+    fn payload(&self, cells: &[&str], separator: Separator) -> String {
+        let value = |(cell, used_as): (&&str, &Use)| match cell.trim() {
+            "" => Value::Null,
+            text if separator == Separator::Comma && *used_as != Use::Other => {
+                with_comma(text).unwrap_or_else(|| text.into())
+            }
+            text => text.into(),
+        };
+        let row = Value::Map(
+            self.names
+                .iter()
+                .cloned()
+                .zip(cells.iter().zip(&self.uses).map(value))
+                .collect(),
+        );
+        if separator == Separator::Comma {
+            to_tagged_json(row)
         } else {
-            cell.trim().into()
+            row.to_json()
         }
-    };
-    Value::Map(names.iter().cloned().zip(cells.iter().map(value)).collect()).to_json()
+    }
 }
 
 fn has_any_field(payload: &str, wanted: &WantedFields) -> bool {

@@ -45,7 +45,9 @@ pub async fn explain(
             let unread = undecodable(case).map_or_else(String::new, |counts| format!("; {counts}"));
             unplaced(case, *field, &searches) + &unread
         }
-        Objection::NoTableHasAllFields => {
+        Objection::NeverArchived(seen) => format!(
+    "nothing has ever been archived of `{}` in this Storage, and no Backup chooses it; check the Table's `topic` and `storage`", seen.work.target.name()),
+Objection::NoTableHasAllFields => {
             "no topic has all of its fields together, so no record could match; put each set of fields in its own file, or add fieldMappings".into()
         }
         Objection::Redefined(seen, place) => format!(

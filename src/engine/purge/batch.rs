@@ -113,7 +113,7 @@ impl<'a> Batch<'a> {
                 .map(|work| work.target.name().to_owned()),
         );
         if waiting.is_empty() {
-            for work in &mut self.tables {
+            for work in self.tables.iter_mut().filter(|work| work.failure.is_none()) {
                 work.sweep().await?;
             }
             self.settle().await?;
@@ -200,8 +200,7 @@ fn work_in(table: &SurveyedTable, requests: &BTreeMap<usize, Arc<Request>>) -> T
         let todo = table.todo.get(file)?;
         let mut entry = LedgerEntry::clone(&todo.entry);
         if todo.id.is_none() {
-            (entry.sha256, entry.rows_skipped, entry.first_seen_at) =
-                (request.sha256.clone(), request.rows_skipped, now_millis());
+            (entry.rows_skipped, entry.first_seen_at) = (request.rows_skipped, now_millis());
         }
         // Whichever matcher gave that receipt, a file of one row shows which row matched.
         if todo.erased_before && request.row_count() == 1 {

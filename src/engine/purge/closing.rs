@@ -1,5 +1,7 @@
 //! Closes the ledger entries that no batch will finish.
 
+use super::history::Outdated;
+use crate::archive::Numbered;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::survey::{Survey, SurveyedTable};
@@ -17,6 +19,30 @@ impl Survey {
             table
                 .close(stuck.filter_map(|todo| todo.id), Transition::Fail)
                 .await?;
+        }
+        Ok(())
+    }
+
+    /// Mends what the entries say of requests that the task has since dropped, or treats otherwise.
+    pub async fn update_entries(&self) -> Result<()> {
+        let mut tags = BTreeMap::new();
+        for table in &self.tables {
+            table.target.table.sweep_digests(&table.head).await?;
+            let mut change = |Numbered { id, item }: &Numbered<Outdated>| RequestChange {
+                request: RequestRef::Stored(*id),
+                transition: Some(match item {
+                    Outdated::Persistence(now) => Transition::Persist(*now),
+                    Outdated::Tag(version) => Transition::Retag(
+                        tags.entry(version.clone())
+                            .or_insert_with(|| format!("{:x}", fastrand::u64(..)))
+                            .clone(),
+                    ),
+                }),
+            };
+            let changes: Vec<_> = table.outdated.iter().map(&mut change).collect();
+            if !changes.is_empty() {
+                table.target.table.advance_requests(&changes).await?;
+            }
         }
         Ok(())
     }

@@ -35,6 +35,7 @@ impl Purge {
         self.publish(&survey, BTreeSet::new());
         let keeps_books = !self.settings.dry_run && !matches!(step, Step::Scan(_));
         if keeps_books {
+            survey.update_entries().await?;
             for uri in survey.withdraw_abandoned().await? {
                 let version = FileVersion {
                     uri,
@@ -70,6 +71,13 @@ impl Purge {
             self.delete_processed(&survey).await?;
         }
         Ok((pods > 1 && outcome.worked).then_some(pods))
+    }
+
+    /// For a task that is being deleted: as if none of its requests were there any more.
+    pub async fn withdraw_all(&self) -> Result<()> {
+        let survey = self.survey(&[]).await?;
+        survey.update_entries().await?;
+        survey.withdraw_abandoned().await.map(drop)
     }
 
     async fn work_through(&self, survey: &Survey, step: Step, pods: u32) -> Result<Outcome> {

@@ -1,5 +1,6 @@
 //! What one table's ledger says of a task's files.
 
+use super::settings::PREDICATE_TAG;
 use crate::archive::Doubts;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -16,6 +17,7 @@ pub struct Terms<'a> {
     mappings: Option<String>,
     report_undecodable: bool,
     persistent: bool,
+    holds_restores: bool,
 }
 
 impl<'a> Terms<'a> {
@@ -33,6 +35,7 @@ impl<'a> Terms<'a> {
             mappings: (!mappings.is_empty()).then(|| fingerprint(&joined)),
             report_undecodable: settings.report_undecodable,
             persistent: settings.persistent,
+            holds_restores: settings.holds_restores,
         }
     }
 
@@ -60,6 +63,7 @@ impl<'a> Terms<'a> {
             task: self.task.into(),
             mappings: self.mappings.clone(),
             matcher: MATCHER,
+            persistent: self.holds_restores,
             limit: earlier
                 .as_ref()
                 .filter(|_| !self.persistent)
@@ -99,8 +103,19 @@ pub enum Ending {
     },
 }
 
+/// What an entry says that is no longer so.
+pub enum Outdated {
+    /// With the right value.
+    Persistence(bool),
+    /// It has the digest of a predicate that the task no longer has.
+    Tag(FileVersion),
+}
+
 #[derive(Default)]
 pub struct History {
+    /// This task's entries that are marked as persistent, and its predicates that are gone.
+    marked: Vec<u64>,
+    old_predicates: Vec<Numbered<FileVersion>>,
     /// For each listed file, by position: the entry that is this request.
     pub current: HashMap<usize, Numbered<LedgerEntry>>,
     /// For each listed file: the latest receipt that it got from this task, or under the same mappings.
@@ -132,6 +147,13 @@ impl History {
                 .extend(places.map(|place| place.path.clone()));
         }
         if is_own {
+            self.marked.extend(entry.persistent.then_some(numbered.id));
+            if position.is_none() && entry.file.etag.starts_with(PREDICATE_TAG) {
+                self.old_predicates.push(Numbered {
+                    id: numbered.id,
+                    item: entry.file.clone(),
+                });
+            }
             self.records_purged += entry.records_purged;
             self.last_taken_at = self.last_taken_at.max(entry.taken_at);
         }
@@ -179,6 +201,31 @@ impl History {
             .into_iter()
             .filter(|other| other.item.task == terms.task)
             .for_each(|other| self.abandon(other));
+    }
+
+    /// Once every entry has been noted.
+    pub fn outdated(&self, terms: &Terms) -> Vec<Numbered<Outdated>> {
+        let applied = || self.current.values().filter(|_| terms.holds_restores);
+        let still: BTreeSet<u64> = applied().map(|entry| entry.id).collect();
+        let begun = applied()
+            .filter(|entry| !entry.item.persistent)
+            .map(|entry| Numbered {
+                id: entry.id,
+                item: Outdated::Persistence(true),
+            });
+        let ended = self
+            .marked
+            .iter()
+            .filter(|id| !still.contains(id))
+            .map(|id| Numbered {
+                id: *id,
+                item: Outdated::Persistence(false),
+            });
+        let tags = self.old_predicates.iter().map(|old| Numbered {
+            id: old.id,
+            item: Outdated::Tag(old.item.clone()),
+        });
+        begun.chain(ended).chain(tags).collect()
     }
 
     fn note_ending(&mut self, entry: &LedgerEntry) {

@@ -1,7 +1,9 @@
 //! Chooses the files that a run takes, and reads them in batches.
 
+use crate::support::clock::now_millis;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::{StreamExt, stream};
 
@@ -17,6 +19,8 @@ const LARGEST_FILE: u64 = 256 * MIB;
 /// One batch is in memory at a time, and takes one pass over the tables.
 const BATCH_BYTES: u64 = 16 * MIB;
 const BATCH_LEDGER_ENTRIES: usize = 20_000;
+/// In milliseconds. S3 refuses a client whose clock is further off.
+const LARGEST_CLOCK_SKEW: i64 = 900_000;
 
 impl Purge {
     /// The files to work on: first those already taken, and last those that have failed before, so that under a
@@ -129,7 +133,6 @@ impl Purge {
             (Requests::Predicate { version, parsed }, _) => {
                 return Ok(Request::from_predicate(
                     version.clone(),
-                    version.etag.clone(),
                     parsed.expr.clone(),
                 ));
             }
@@ -151,10 +154,21 @@ impl Purge {
                 format_size(largest)
             ));
         }
+        // The ledger keeps no digest, and so knows a version by its time. Where that is only to the second, the file is
+        // read once that second is surely over.
+        let is_recent = now_millis() - file.version.modified_at < LARGEST_CLOCK_SKEW;
+        if listed.version.etag.is_empty() && file.version.modified_at % 1000 == 0 && is_recent {
+            tokio::time::sleep(Duration::from_millis(
+                (listed.at + 1100 - now_millis())
+                    .clamp(0, 1100)
+                    .unsigned_abs(),
+            ))
+            .await;
+        }
         let request = Request::read(
             file,
             directory.store.open(&file.entry).await?,
-            directory.format,
+            directory,
             known,
         )?;
         for (position, field) in request.fields.iter().enumerate() {

@@ -30,6 +30,8 @@ pub enum Objection<'a> {
     /// The field at this position could not be placed in these tables.
     Field(usize, Vec<Evidence<'a>>),
     NoTableHasAllFields,
+    /// No Backup has ever written this table, or will.
+    NeverArchived(Evidence<'a>),
     /// A column has got another transform since the request had its receipt.
     Redefined(Evidence<'a>, &'a Place),
     Undecodable,
@@ -114,7 +116,16 @@ impl<'a> Case<'a> {
             (self.undecodable() > 0 && !settings.report_undecodable)
                 .then_some(Objection::Undecodable)
         };
+        let never_archived = || {
+            let is_unknown =
+                |seen: &&Evidence| seen.work.head.owner.is_none() && !seen.work.target.has_backup;
+            self.evidence
+                .iter()
+                .find(is_unknown)
+                .map(|seen| Objection::NeverArchived(*seen))
+        };
         failed()
+            .or_else(never_archived)
             .or_else(unplaced)
             .or_else(scattered)
             .or_else(|| self.redefined())

@@ -16,9 +16,9 @@ const NOT_ERASED: &str = "Only this archive was erased from. Kafka itself, the s
 #[serde(rename_all = "camelCase")]
 pub struct Receipt {
     pub file: String,
-    pub etag: String,
+
     pub modified_at: String,
-    pub sha256: String,
+
     pub task: String,
     pub first_seen_at: String,
     pub state: RequestState,
@@ -145,9 +145,9 @@ fn receipt(by_table: &Entries) -> Option<Receipt> {
     let tasks: BTreeSet<&str> = latest.iter().map(|entry| entry.task.as_str()).collect();
     Some(Receipt {
         file: first.file.uri.clone(),
-        etag: first.file.etag.trim_matches('"').into(),
+
         modified_at: format_millis(first.file.modified_at),
-        sha256: first.sha256.clone(),
+
         task: Vec::from_iter(tasks).join(", "),
         first_seen_at: format_millis(first.first_seen_at),
         state: unfinished.unwrap_or(RequestState::Processed),

@@ -1,7 +1,8 @@
 //! What a purge is asked to do.
 
+use crate::support::text::fingerprint;
 use crate::table::expr::Operand;
-use sha2::{Digest, Sha256};
+use sha2::Digest;
 use std::collections::{BTreeMap, BTreeSet};
 use tokio_util::sync::CancellationToken;
 
@@ -39,6 +40,9 @@ impl Scope {
     }
 }
 
+/// What the tag of a predicate starts with while it is a digest.
+pub(super) const PREDICATE_TAG: &str = "where-";
+
 pub enum Requests {
     Files(InputDirectory),
     Predicate {
@@ -48,7 +52,8 @@ pub enum Requests {
 }
 
 impl Requests {
-    pub fn predicate(task: &str, text: &str) -> Result<Requests> {
+    /// `salt` ends with the task, so that nothing can confirm a guess at the text after that.
+    pub fn predicate(task: &str, salt: &str, text: &str) -> Result<Requests> {
         let parsed = Expr::parse(text)?;
         if !parsed.expr.is_predicate() || parsed.expr.fields().is_empty() {
             return Err(invalid!(
@@ -58,7 +63,7 @@ impl Requests {
         parsed.expr.clone().bind(&|_| Operand::Original(None))?;
         let version = FileVersion {
             uri: format!("where:{task}"),
-            etag: hex::encode(Sha256::digest(text)),
+            etag: format!("{PREDICATE_TAG}{}", fingerprint(&(task, salt, text))),
             modified_at: 0,
         };
         Ok(Requests::Predicate { version, parsed })
@@ -80,6 +85,8 @@ pub struct Settings {
     pub dry_run: bool,
     pub report_undecodable: bool,
     pub persistent: bool,
+    /// Whether a restore of later data must wait until the requests have been applied to it.
+    pub holds_restores: bool,
     pub delete_processed: bool,
     pub most_files: Option<u64>,
     pub most_bytes: Option<u64>,

@@ -123,6 +123,14 @@ impl TableWork {
 
     /// Raises one ticket for the requests that need it.
     pub async fn take(&mut self, rescan: Rescan) -> Result<()> {
+        let checked = match self.target.effect {
+            Effect::Erase => self.target.table.adopt_forgotten().await,
+            Effect::DryRun => self.target.table.check_not_behind().await,
+        };
+        match checked {
+            Err(error) if error.is(ErrorKind::Damaged) => self.failure = Some(error),
+            other => other?,
+        }
         let at = self.target.run.started_at;
         self.head = self
             .advance(|_, open| {

@@ -1,5 +1,7 @@
 //! Compares the input directory with the tables' ledgers, to see what there is to do and what has been done.
 
+use super::history::Outdated;
+use crate::support::clock::now_millis;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
@@ -17,6 +19,8 @@ pub struct ListedRequest {
     pub version: FileVersion,
     /// None for a predicate.
     pub file: Option<InputFile>,
+    /// When it was listed.
+    pub at: i64,
     /// The positions of the fields that some table has a receipt for, and whether one has it for them all.
     pub seen_fields: BTreeSet<usize>,
     pub whole_somewhere: bool,
@@ -42,6 +46,7 @@ pub struct SurveyedTable {
     /// By the file's position.
     pub todo: BTreeMap<usize, Todo>,
     pub abandoned: Vec<Numbered<LedgerEntry>>,
+    pub outdated: Vec<Numbered<Outdated>>,
 }
 
 #[derive(Default)]
@@ -84,6 +89,23 @@ impl Purge {
                 });
             }
         }
+        let is_anothers = |found: &&FoundTable| {
+            let is_wanted = selection.named.contains(&found.table.name)
+                && self.settings.scope.may_cover(&found.table.name);
+            is_wanted
+                && matches!(&found.head.owner, Some(Owner::Backup(owner)) if !names.contains(owner))
+        };
+        if let Some((found, owner)) = tables
+            .iter()
+            .find(is_anothers)
+            .and_then(|found| Some((found, found.head.owner.as_ref()?)))
+        {
+            return Err(failure!(
+                Conflict,
+                "`{}` is among the Backup's topics, but belongs to {owner}, and so would be passed by; give the Backup `takeOverFrom`, or leave the topic out",
+                found.table.name
+            ));
+        }
         tables.retain(|FoundTable { table, head }| match &head.owner {
             Some(owner) => names
                 .iter()
@@ -107,8 +129,9 @@ impl Purge {
 
     pub(super) async fn list(&self) -> Result<Vec<ListedRequest>> {
         let listed = |version: &FileVersion, file| ListedRequest {
-            version: version.clone(),
+            version: version.clone().without_digest(),
             file,
+            at: now_millis(),
             ..ListedRequest::default()
         };
         Ok(match &self.settings.requests {
@@ -194,6 +217,7 @@ impl Purge {
         table
             .walk(&head, |head| &head.ledger, 0..u64::MAX, note)
             .await?;
+        let outdated = history.outdated(&terms);
         let todo = survey
             .files
             .iter_mut()
@@ -229,6 +253,7 @@ impl Purge {
             head,
             todo,
             abandoned: history.abandoned,
+            outdated,
         })
     }
 

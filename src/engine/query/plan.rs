@@ -1,5 +1,6 @@
 //! A query, with its names checked against the table.
 
+use crate::table::TimeFormat;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -136,6 +137,26 @@ impl<'a> Query<'a> {
         self.projection
             .column(column)
             .map(|derivation| derivation.column.data_type)
+    }
+
+    /// How a column's numbers count time, if they do.
+    pub fn time_format(&self, column: &str) -> Option<TimeFormat> {
+        let is_timestamp =
+            column == "_timestamp" || self.data_type(column) == Some(DataType::Timestamp);
+        let time_column = self
+            .projection
+            .definition
+            .time
+            .as_ref()
+            .filter(|time| time.name == column && matches!(time.format, TimeFormat::Epoch(_)));
+        is_timestamp
+            .then_some(TimeFormat::Timestamp)
+            .or(time_column.map(|time| time.format.clone()))
+    }
+
+    /// What the Table asks for and cannot have, as far as it bears on this query.
+    pub fn left_out(&self) -> Vec<String> {
+        self.projection.left_out(self.names())
     }
 
     pub(super) fn stored_leaf(

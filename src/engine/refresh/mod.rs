@@ -39,7 +39,7 @@ impl RefreshState {
             .map(|(column, count)| format!("{count} in column `{column}`"));
         let conversions = (!self.regressions.is_empty()).then(|| {
             format!(
-                "values that used to convert no longer do: {}; change the schema, or set ingestionConfig.continueOnError to make them null",
+                "values that used to convert no longer do, or are no longer found: {}; mend the schema or the transform, or set ingestionConfig.continueOnError to give them up",
                 list_some(columns, 10, ", ")
             )
         });
@@ -228,8 +228,16 @@ impl Refresh {
         Ok(state)
     }
 
-    pub async fn sweep(&self) {
-        Sweeper::default().finish(&self.table).await;
+    /// Gives what stays for now. A head that has forgotten segments fails the run, since they are not refreshed.
+    pub async fn sweep(&self) -> Result<Option<Error>> {
+        match Sweeper::default().finish(&self.table).await {
+            Err(error) if error.is(ErrorKind::Damaged) => Err(error),
+            swept => Ok(swept.err()),
+        }
+    }
+
+    pub fn table(&self) -> &ArchiveTable {
+        &self.table
     }
 
     async fn rebuild_latest(self: Arc<Self>, listed: LiveSegment) -> Result<Rebuilt> {
@@ -262,8 +270,10 @@ impl Refresh {
             }
             writer.push(&rebuilder.rebuild(&old)?)?;
         }
-        if !rebuilder.regressions.is_empty() {
-            return Ok(Rebuilt::Regressed(rebuilder.regressions));
+        let mut regressions = rebuilder.emptied();
+        regressions.append(&mut rebuilder.regressions);
+        if !regressions.is_empty() {
+            return Ok(Rebuilt::Regressed(regressions));
         }
 
         let built = writer.finish(self.projection.definition.time.as_ref())?;

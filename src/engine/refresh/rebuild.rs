@@ -1,5 +1,6 @@
 //! Rebuilds the row groups of one segment: copies the columns that still hold, and derives the others.
 
+use crate::table::FILTERED_COLUMN;
 use std::collections::BTreeMap;
 
 use crate::archive::BuildInfo;
@@ -27,12 +28,15 @@ pub struct Rebuilder<'a> {
     derived: Vec<NewColumn<'a>>,
     pub counts: RowCounts,
     pub regressions: Regressions,
+    old_build: &'a BuildInfo,
+    /// For each column that has no value so far: how many it had.
+    emptied: BTreeMap<&'a str, u64>,
 }
 
 impl<'a> Rebuilder<'a> {
     pub fn new(
         recipe: &'a Recipe,
-        old_build: &BuildInfo,
+        old_build: &'a BuildInfo,
         old_layout: &Layout,
         decoder: &'a Decoder,
     ) -> Self {
@@ -51,7 +55,16 @@ impl<'a> Rebuilder<'a> {
         {
             derived.push(*last);
         }
+        let may_empty = derived.iter().filter(|column| {
+            column.old_leaf.is_some() && !recipe.projection.definition.continue_on_error
+        });
+        let emptied = may_empty
+            .map(|column| (column.derivation.column.name.as_str(), 0))
+            .filter(|(name, _)| *name != FILTERED_COLUMN)
+            .collect();
         Rebuilder {
+            old_build,
+            emptied,
             recipe,
             decoder,
             copied,
@@ -94,9 +107,29 @@ impl<'a> Rebuilder<'a> {
                     .entry(column.derivation.column.name.clone())
                     .or_default() += regressed;
             }
+            let name = column.derivation.column.name.as_str();
+            if values.missing_rows < old.rows {
+                self.emptied.remove(name);
+            } else if let Some((had, old_leaf)) = self.emptied.get_mut(name).zip(column.old_leaf) {
+                let default = self
+                    .old_build
+                    .defaults
+                    .get(name)
+                    .unwrap_or(&column.derivation.column.default);
+                *had += old.values_other_than(old_leaf, default)?;
+            }
             new.set_column(column.leaf, values)?;
         }
         Ok(new)
+    }
+
+    /// Columns that had values and would have none, as a misspelt path leaves them.
+    pub fn emptied(&self) -> Regressions {
+        self.emptied
+            .iter()
+            .filter(|(_, had)| **had > 0)
+            .map(|(name, had)| ((*name).to_owned(), *had))
+            .collect()
     }
 
     fn regressed(&self, column: &NewColumn, values: &Derived, old: &Group) -> Result<u64> {

@@ -1,11 +1,13 @@
 //! How far one partition is restored. Kafka keeps it, as a consumer group's offset and that offset's metadata.
 
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 use crate::kafka::CommittedOffset;
 
 /// The names are short because a broker keeps at most 4 KiB of metadata by default.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
 pub struct Cursor {
     /// The next offset to read from the archive.
     #[serde(skip)]
@@ -16,20 +18,62 @@ pub struct Cursor {
     /// A digest of what is being restored. After an edit of that, the cursor is another restore's.
     #[serde(rename = "w")]
     pub what: String,
+    /// The one that `next` and `end` are in.
     #[serde(rename = "g")]
     pub generation: usize,
+    /// Each generation to restore, with its pinned end, if there are several.
+    #[serde(rename = "l")]
+    pub legs: BTreeMap<usize, i64>,
+    /// How many cursors its topic has. A broker lets each expire by itself.
+    #[serde(rename = "o")]
+    pub of: usize,
     #[serde(rename = "n")]
     pub records: u64,
-    #[serde(rename = "z")]
-    pub inexact_records: u64,
+    #[serde(rename = "t")]
+    pub tally: Option<Tally>,
     /// For each of the Restore's consumer groups, if it had an offset here.
     #[serde(rename = "c")]
     pub groups: Vec<Option<GroupPosition>>,
+    /// The generation of each group's offset, if there are several.
+    #[serde(rename = "i")]
+    pub group_generations: Vec<usize>,
     #[serde(rename = "m")]
     pub groups_moved: bool,
     /// The first and last offset that retention took from the archive before they were restored.
     #[serde(rename = "r")]
     pub removed: Option<(i64, i64)>,
+    /// If the restore created the target: the broker's defaults for how long records stay.
+    #[serde(rename = "d")]
+    pub created: Option<BTreeMap<String, String>>,
+    #[serde(rename = "f")]
+    pub finished: Option<Finished>,
+}
+
+/// The two sides of the count on which success rests, apart from the records written.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Tally {
+    #[serde(rename = "a")]
+    pub archived: u64,
+    #[serde(rename = "f")]
+    pub filtered: u64,
+    /// Set once the partition is done, and the count is right.
+    #[serde(rename = "p")]
+    pub purged: Option<u64>,
+    /// How many rows had ever left the partition when it was pinned.
+    #[serde(rename = "r")]
+    pub removed_before: u64,
+    #[serde(rename = "l")]
+    pub offsets_lost: u64,
+    /// The target's end at that time.
+    #[serde(rename = "s")]
+    pub target_start: i64,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Finished {
+    pub at: i64,
+    /// What the target has in place of the saved configs.
+    pub changed: BTreeMap<String, String>,
 }
 
 /// Stored as a pair, for the same lack of room.
@@ -72,14 +116,61 @@ impl Cursor {
         }
     }
 
+    /// Each generation that it restores, with its pinned end.
+    pub fn ends(&self) -> BTreeMap<usize, i64> {
+        if self.legs.is_empty() {
+            [(self.generation, self.end)].into()
+        } else {
+            self.legs.clone()
+        }
+    }
+
+    /// Counts records up to this offset as filtered.
+    pub fn pass(&mut self, offset: i64, records: u64) {
+        self.next = offset + 1;
+        self.tally
+            .iter_mut()
+            .for_each(|tally| tally.filtered += records);
+    }
+
+    /// Ends the count. `removed` is how many rows have ever left its partitions, and what is neither written nor
+    /// filtered must be among those that left since it was pinned.
+    pub fn settle(&mut self, removed: u64) -> Result<(), String> {
+        let Some(tally) = self.tally.as_mut().filter(|tally| tally.purged.is_none()) else {
+            return Ok(());
+        };
+        let (allowed, written) = (removed.saturating_sub(tally.removed_before), self.records);
+        tally.purged = tally
+            .archived
+            .checked_sub(written + tally.filtered)
+            .filter(|missing| *missing <= allowed);
+        let Tally {
+            archived,
+            filtered,
+            purged,
+            ..
+        } = tally;
+        purged.map(drop).ok_or_else(|| format!("the archive held {archived} records, but {written} were written, {filtered} filtered and at most {allowed} purged"))
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.next >= self.end && self.legs.range(self.generation + 1..).next().is_none()
+    }
+
     /// The target offsets that are still unknown, of the groups that would read `offset` next or have passed by then.
     pub fn groups_reaching(&mut self, offset: i64) -> Vec<&mut Option<i64>> {
-        self.groups
+        let (now, generations) = (self.generation, &self.group_generations);
+        let groups = self
+            .groups
             .iter_mut()
-            .flatten()
-            .filter(|group| group.in_source <= offset && group.in_target.is_none())
-            .map(|group| &mut group.in_target)
-            .collect()
+            .enumerate()
+            .filter_map(|(at, group)| {
+                Some((*generations.get(at).unwrap_or(&now), group.as_mut()?))
+            });
+        let reaching = groups.filter(|(generation, group)| {
+            (*generation, group.in_source) <= (now, offset) && group.in_target.is_none()
+        });
+        reaching.map(|(_, group)| &mut group.in_target).collect()
     }
 }
 

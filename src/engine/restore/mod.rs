@@ -3,41 +3,36 @@
 //! Records and the position in the archive are committed in one Kafka transaction, under an id that every pod of the
 //! Restore shares. So a killed pod repeats nothing, and a doubled one is shut out.
 
+mod configs;
+mod contents;
+mod copy;
 mod cursor;
 mod plan;
+mod purges;
 mod settings;
 mod targets;
 mod topic;
 mod writer;
 
-use std::ops::ControlFlow;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
-pub use self::settings::{OnPurge, RestoreState, Settings, TopicChoice};
-use self::topic::Topic;
+use self::copy::{Copier, lock};
+use self::plan::Planned;
+pub use self::settings::{Generations, OnPurge, OtherCount, RestoreState, Settings, TopicChoice};
+use self::targets::{Target, offsets_of};
 use self::writer::Writer;
-use crate::archive::{Archive, Head, LiveSegment};
-use crate::error::{At, Error, ErrorKind, Result};
-
-use crate::segment::ENVELOPE_LEAVES;
+use crate::archive::Archive;
+use crate::error::{Error, ErrorKind, Result};
+use crate::kafka::{Admin, Position};
 use crate::support::clock::Backoff;
 use crate::support::cores::blocking;
 
-/// librdkafka keeps one request in flight for each partition, so a single one would leave it and the brokers idle in turn.
-const PARTITIONS_AT_ONCE: usize = 4;
-const PURGE_POLL: Duration = Duration::from_secs(2);
-/// How often a read from the store may fail in a row, with no progress between.
-const READ_TRIES: u32 = 4;
-
-struct Restore<'a> {
-    settings: &'a Settings,
-    stop: &'a CancellationToken,
-    report: &'a (dyn Fn(&RestoreState) + Sync),
-}
+/// How often a restore that has begun starts over from its cursors, as it must when a transaction is aborted.
+const TRIES_IN_AN_OUTAGE: u32 = 5;
 
 /// If the state that it last reported is `waiting_for` a purge, it is not finished.
 pub async fn run(
@@ -46,183 +41,138 @@ pub async fn run(
     stop: &CancellationToken,
     report: &(dyn Fn(&RestoreState) + Sync),
 ) -> Result<()> {
-    let restore = Restore {
-        settings,
-        stop,
-        report,
+    let has_begun = AtomicBool::new(false);
+    let noting = |state: &RestoreState| {
+        has_begun.store(state.partitions > 0, Ordering::Relaxed);
+        report(state)
     };
-    let admin = blocking(|| settings.kafka.admin())?;
-    let brokers = blocking(|| admin.list())?.brokers;
-    let mut topics = plan::topics(archive, settings).await?;
-    for topic in &mut topics {
-        match restore
-            .head_without_purges(topic, &mut || Ok(RestoreState::default()))
-            .await?
-        {
-            Some(head) => topic.head = head,
-            None => return Ok(()),
+    let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(8));
+    for _ in 1..TRIES_IN_AN_OUTAGE {
+        match attempt(archive, settings, stop, &noting).await {
+            Err(error)
+                if error.is(ErrorKind::BrokerUnavailable) && has_begun.load(Ordering::Relaxed) =>
+            {
+                tracing::warn!("going on from the last commit: {error}");
+                stop.run_until_cancelled(backoff.wait())
+                    .await
+                    .ok_or_else(Error::interrupted)?;
+            }
+            outcome => return outcome,
         }
     }
+    attempt(archive, settings, stop, report).await
+}
+
+async fn attempt(
+    archive: &Archive,
+    settings: &Settings,
+    stop: &CancellationToken,
+    report: &(dyn Fn(&RestoreState) + Sync),
+) -> Result<()> {
+    let admin = blocking(|| settings.kafka.admin())?;
+    let brokers = blocking(|| admin.list())?.brokers;
+    let topics = plan::topics(archive, settings).await?;
     let mut writer = blocking(|| Writer::connect(settings, admin, stop, report))?;
-    plan::pin(&mut topics, settings, &mut writer, brokers).await?;
-    let shared = Mutex::new(writer);
-    for topic in &topics {
-        if restore.topic(topic, &shared).await?.is_break() {
+    let plans = plan::pin(topics, settings, &mut writer).await?;
+    let writer = Mutex::new(writer);
+    let copiers: Vec<Copier> = plans
+        .iter()
+        .map(|plan| Copier::new(&plan.topic, &writer, settings, stop, report))
+        .collect();
+    for copier in &copiers {
+        if copier.await_purges().await?.is_break() {
             return Ok(());
         }
     }
-    let mut writer = lock(&shared);
-    blocking(|| {
+    blocking(|| open_targets(&plans, settings, &mut lock(&writer), brokers))?;
+    for copier in &copiers {
+        if copier.copy().await?.is_break() {
+            return Ok(());
+        }
+    }
+    blocking(|| close_targets(&plans, &mut lock(&writer), brokers))
+}
+
+fn target<'a>(plan: &'a Planned, admin: &'a dyn Admin, brokers: usize) -> Target<'a> {
+    Target {
+        admin,
+        topic: &plan.topic,
+        contents: &plan.contents,
+        brokers,
+    }
+}
+
+/// Nothing is created until every target has passed.
+fn open_targets(
+    plans: &[Planned],
+    settings: &Settings,
+    writer: &mut Writer,
+    brokers: usize,
+) -> Result<()> {
+    for plan in plans.iter().filter(|plan| !plan.is_resumed) {
+        target(plan, &*writer.admin, brokers).check(settings)?;
+    }
+    for plan in plans.iter().filter(|plan| !plan.new_cursors.is_empty()) {
+        let resumed = plan
+            .topic
+            .keys()
+            .iter()
+            .find_map(|key| writer.cursor(key).created);
+        let created = if plan.is_resumed {
+            resumed
+        } else {
+            target(plan, &*writer.admin, brokers).create()?
+        };
+        let mut cursors = plan.new_cursors.clone();
+        let ends = offsets_of(
+            &*writer.admin,
+            &cursors.keys().cloned().collect::<Vec<_>>(),
+            Position::HighWatermark,
+        )?;
+        for (key, cursor) in &mut cursors {
+            cursor.created = created.clone();
+            cursor
+                .tally
+                .iter_mut()
+                .for_each(|tally| tally.target_start = ends[key]);
+        }
+        writer.begin(cursors);
+    }
+    // The cursors say which topics are this restore's to reconfigure, so they come first.
+    if !plans.is_empty() {
         writer.commit()?;
-        topics
+    }
+    for plan in plans {
+        let created = plan
+            .topic
+            .keys()
             .iter()
-            .try_for_each(|topic| targets::finish(&*writer.admin, topic))?;
-        writer.move_groups()
-    })
+            .find_map(|key| writer.cursor(key).created);
+        target(plan, &*writer.admin, brokers).open(created.as_ref())?;
+    }
+    Ok(())
 }
 
-fn lock<'a, 'w>(writer: &'a Mutex<Writer<'w>>) -> MutexGuard<'a, Writer<'w>> {
-    writer.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Restore<'_> {
-    /// Breaks to stop for a purge.
-    async fn topic(&self, topic: &Topic, writer: &Mutex<Writer<'_>>) -> Result<ControlFlow<()>> {
-        let segments = topic
-            .table
-            .all_segments(&topic.table.existing_head().await?)
-            .await?;
-        let segments: Vec<&LiveSegment> = segments
-            .iter()
-            .filter(|live| live.segment.generation == topic.generation)
-            .collect();
-        blocking(|| lock(writer).check_retention(topic, &segments))?;
-        // A rate limit sleeps, which would leave the other partitions' downloads hanging.
-        let limited = self
-            .settings
-            .records_per_second
-            .or(self.settings.bytes_per_second)
-            .is_some();
-        let copies: Vec<_> = topic
-            .partitions()?
-            .into_iter()
-            .map(|(number, _)| self.partition(topic, number, &segments, writer))
-            .collect();
-        let mut copies =
-            stream::iter(copies).buffer_unordered(if limited { 1 } else { PARTITIONS_AT_ONCE });
-        while let Some(flow) = copies.try_next().await? {
-            if flow.is_break() {
-                return Ok(flow);
-            }
-        }
-        Ok(ControlFlow::Continue(()))
+fn close_targets(plans: &[Planned], writer: &mut Writer, brokers: usize) -> Result<()> {
+    if !plans.is_empty() {
+        writer.commit()?;
     }
-
-    async fn partition(
-        &self,
-        topic: &Topic,
-        number: i32,
-        segments: &[&LiveSegment],
-        writer: &Mutex<Writer<'_>>,
-    ) -> Result<ControlFlow<()>> {
-        let key = topic.target_partition(number);
-        for live in segments
-            .iter()
-            .filter(|live| live.segment.partition == number)
-        {
-            if lock(writer).wants(&key, &live.segment.summary)
-                && self
-                    .segment(topic, live, writer)
-                    .await
-                    .at(format_args!("topic `{}`", topic.table.name))?
-                    .is_break()
-            {
-                return Ok(ControlFlow::Break(()));
-            }
-        }
-        let expired_below = topic.expired_below(&*topic.table.existing_head().await?, number);
-        blocking(|| lock(writer).finish_partition(&key, expired_below)).map(ControlFlow::Continue)
+    let mut closed = Vec::new();
+    for plan in plans {
+        let (keys, target) = (plan.topic.keys(), target(plan, &*writer.admin, brokers));
+        let changed = target.close(
+            keys.iter()
+                .find_map(|key| writer.cursor(key).created)
+                .as_ref(),
+        )?;
+        let losses = target.losses()?;
+        writer.check_target(&keys, &losses)?;
+        writer.short_retention.extend(losses);
+        closed.push((keys, changed));
     }
-
-    /// None if it is not to wait. `pause` is called before any waiting.
-    async fn head_without_purges(
-        &self,
-        topic: &Topic,
-        pause: &mut (dyn FnMut() -> Result<RestoreState> + Send),
-    ) -> Result<Option<Arc<Head>>> {
-        loop {
-            let head = topic.table.existing_head().await?;
-            if head.open_requests == 0 || self.settings.on_purge == OnPurge::GoOn {
-                return Ok(Some(head));
-            }
-            (self.report)(&RestoreState {
-                waiting_for: Some(topic.table.name.clone()),
-                ..pause()?
-            });
-            if self.settings.on_purge == OnPurge::Stop {
-                return Ok(None);
-            }
-            self.stop
-                .run_until_cancelled(tokio::time::sleep(PURGE_POLL))
-                .await
-                .ok_or_else(Error::interrupted)?;
-        }
-    }
-
-    /// Reads `HEAD` again first, so that records that were erased meanwhile stay erased.
-    async fn segment(
-        &self,
-        topic: &Topic,
-        listed: &LiveSegment,
-        writer: &Mutex<Writer<'_>>,
-    ) -> Result<ControlFlow<()>> {
-        let key = topic.target_partition(listed.segment.partition);
-        let mut failures = 0;
-        let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(4));
-        loop {
-            let Some(head) = self
-                .head_without_purges(topic, &mut || blocking(|| lock(writer).pause()))
-                .await?
-            else {
-                return Ok(ControlFlow::Break(()));
-            };
-            lock(writer).note_expiry(&key, topic.expired_below(&head, key.partition));
-            let Some(live) = topic
-                .table
-                .segments(&head, listed.id..listed.id + 1, |_| true)
-                .await?
-                .pop()
-            else {
-                return Ok(ControlFlow::Continue(()));
-            };
-            let before = lock(writer).remaining(&key);
-            let copied = async {
-                let reader = topic.table.open(&live).await?;
-                let leaves = (0..ENVELOPE_LEAVES).collect();
-                let mut groups = reader.read(&reader.groups_within(&before), &leaves);
-                while let Some((_, group)) = groups.try_next().await? {
-                    blocking(|| lock(writer).write(&key, group.records()?))?;
-                }
-                Ok::<_, Error>(())
-            };
-            match copied.await {
-                Ok(()) => return Ok(ControlFlow::Continue(())),
-                Err(error) if error.is(ErrorKind::StorageUnavailable) && failures < READ_TRIES => {
-                    failures = if lock(writer).remaining(&key) == before {
-                        failures + 1
-                    } else {
-                        0
-                    };
-                    blocking(|| lock(writer).pause())?;
-                    backoff.wait().await;
-                }
-                Err(error) if error.is(ErrorKind::NotFound) || error.is(ErrorKind::Damaged) => {
-                    // What came before the damage is good, and need not be sent again once it is mended.
-                    blocking(|| lock(writer).commit())?;
-                    topic.table.successor(&live, error).await?;
-                }
-                Err(error) => return Err(error),
-            }
-        }
-    }
+    writer.move_groups()?;
+    closed
+        .into_iter()
+        .for_each(|(keys, changed)| writer.finish_topic(&keys, changed));
+    writer.commit()
 }

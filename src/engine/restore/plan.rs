@@ -1,18 +1,28 @@
 //! Decides what a restore covers, and pins it.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
-use super::cursor::{Cursor, GroupPosition};
+use super::configs::{POLICY, compacts};
+use super::contents::{Contents, Keys, lost_in};
+use super::cursor::{Cursor, GroupPosition, Tally};
 use super::settings::{Settings, TopicChoice};
-use super::targets;
-use super::topic::Topic;
+use super::targets::offsets_of;
+use super::topic::{Topic, removed_rows};
 use super::writer::Writer;
-use crate::archive::{Archive, FoundTable, Generation, Head, Owner};
+use crate::archive::{Archive, FoundTable, Owner};
 use crate::error::{Result, failure, invalid};
-use crate::kafka::{TopicInfo, TopicPartition};
+use crate::kafka::{Position, TopicPartition};
 use crate::support::cores::blocking;
 use crate::support::text::suggest;
+
+/// A topic that is pinned, and has work left.
+pub struct Planned {
+    pub topic: Topic,
+    pub contents: Contents,
+    /// For its partitions that have none in Kafka.
+    pub new_cursors: BTreeMap<TopicPartition, Cursor>,
+    pub is_resumed: bool,
+}
 
 pub async fn topics(archive: &Archive, settings: &Settings) -> Result<Vec<Topic>> {
     let named = |name: &str| {
@@ -26,8 +36,7 @@ pub async fn topics(archive: &Archive, settings: &Settings) -> Result<Vec<Topic>
     let whole = |name: &String| TopicChoice {
         source: name.clone(),
         target: name.clone(),
-        generation: None,
-        partitions: Vec::new(),
+        ..TopicChoice::default()
     };
     let choices = if settings.topics.is_empty() {
         tables
@@ -81,118 +90,222 @@ pub async fn topics(archive: &Archive, settings: &Settings) -> Result<Vec<Topic>
             choice,
             table,
             head,
-            generation: 0,
+            segments: Vec::new(),
+            ends: BTreeMap::new(),
             existing: None,
         });
     }
     Ok(topics)
 }
 
-fn default_generation(head: &Head, target: Option<&TopicInfo>) -> usize {
-    let latest = head.generations.len() - 1;
-    // After a disaster, the Backup may see the empty target first, and open a generation for it.
-    let is_empty_target = |saved: &Generation| {
-        target.is_some_and(|target| saved.has_topic_id(&target.id))
-            && saved.partitions.iter().all(|p| p.next == 0)
-    };
-    latest - usize::from(latest > 0 && is_empty_target(&head.generations[latest]))
-}
-
-/// Goes on from the cursors in Kafka. For a topic that has none, it checks or creates the target, and commits new ones.
+/// Goes on from the cursors in Kafka. Nothing is written. Topics that are finished are left out.
 pub async fn pin(
-    topics: &mut [Topic],
+    topics: Vec<Topic>,
     settings: &Settings,
     writer: &mut Writer<'_>,
-    brokers: usize,
-) -> Result<()> {
-    let (mut fresh, mut groups_seen) = (Vec::new(), vec![false; settings.consumer_groups.len()]);
+) -> Result<Vec<Planned>> {
     // Not sooner: until the writer shut them out, another pod could still create a target and fill it.
     let names: Vec<String> = topics
         .iter()
         .map(|topic| topic.choice.target.clone())
         .collect();
     let mut targets = blocking(|| writer.admin.describe(&names))?;
-    for topic in topics.iter_mut() {
+    let mut plans = Vec::new();
+    for mut topic in topics {
         topic.existing = targets.remove(&topic.choice.target).transpose()?.flatten();
-        let existing = (0..topic
+        let existing: Vec<_> = (0..topic
             .existing
             .as_ref()
             .map_or(0, |info| info.partitions as i32))
-            .map(|number| topic.target_partition(number));
-        let resumed =
-            blocking(|| writer.resume(&existing.collect::<Vec<_>>(), &topic.digest(settings)))?;
-        let chosen = resumed
-            .first()
-            .map(|cursor| cursor.generation)
-            .or(topic.choice.generation);
-        let generation =
-            chosen.unwrap_or_else(|| default_generation(&topic.head, topic.existing.as_ref()));
-        topic.generation = generation.min(topic.head.generations.len() - 1);
-        let cursors = if resumed.is_empty() {
-            new_cursors(topic, settings).await?
+            .map(|number| topic.target_partition(number))
+            .collect();
+        let resumed = blocking(|| writer.resume(&existing, &topic.digest(settings)))?;
+        if resumed.values().any(|cursor| cursor.finished.is_some()) {
+            continue;
+        }
+        topic.table.check_not_behind().await?;
+        topic.segments = topic.table.all_segments(&topic.head).await?;
+        match resumed.is_empty() {
+            true => topic.pin(settings)?,
+            false => resume(&mut topic, &resumed, writer)?,
+        }
+        let keys = if may_compact(&topic, writer)? {
+            Keys::Count
         } else {
-            BTreeMap::new()
+            Keys::Ignore
         };
-        for cursor in resumed.iter().chain(cursors.values()) {
-            groups_seen
-                .iter_mut()
-                .zip(&cursor.groups)
-                .for_each(|(seen, offset)| *seen |= offset.is_some());
-        }
-        fresh.extend(resumed.is_empty().then_some((&*topic, cursors)));
+        let contents = Contents::of(&topic, settings, keys).await?;
+        let mut new_cursors = new_cursors(&topic, &contents, settings).await?;
+        new_cursors.retain(|key, _| !resumed.contains_key(key));
+        plans.push(Planned {
+            topic,
+            contents,
+            new_cursors,
+            is_resumed: !resumed.is_empty(),
+        });
     }
-    if let Some(unknown) = groups_seen.iter().position(|seen| !seen) {
-        return Err(invalid!(
-            "consumerGroups: the archive has no offsets of `{}` for these topics",
-            settings.consumer_groups[unknown]
-        ));
+    let cursors = || {
+        writer
+            .cursors()
+            .chain(plans.iter().flat_map(|plan| plan.new_cursors.values()))
+    };
+    let is_known =
+        |at: usize| cursors().any(|cursor| cursor.groups.get(at).is_some_and(Option::is_some));
+    match settings
+        .consumer_groups
+        .iter()
+        .enumerate()
+        .find(|(at, _)| !is_known(*at))
+    {
+        Some((_, group)) => Err(invalid!(
+            "consumerGroups: the archive has no offsets of `{group}` for these topics"
+        )),
+        None => Ok(plans),
     }
-    blocking(|| {
-        // Nothing is created until every target has passed.
-        fresh.iter().try_for_each(|(topic, _)| {
-            targets::check(&*writer.admin, topic, &topic.keys()?, settings)
-        })?;
-        for (topic, cursors) in fresh {
-            targets::create(&*writer.admin, topic, &topic.keys()?, brokers)?;
-            writer.begin(cursors);
+}
+
+/// A partition whose cursor has expired can start again only if nothing was written to it.
+fn resume(
+    topic: &mut Topic,
+    cursors: &BTreeMap<TopicPartition, Cursor>,
+    writer: &Writer,
+) -> Result<()> {
+    for (key, cursor) in cursors {
+        cursor.ends().into_iter().for_each(|(generation, end)| {
+            _ = topic
+                .ends
+                .entry(generation)
+                .or_default()
+                .insert(key.partition, end)
+        });
+    }
+    let count = cursors.values().map(|cursor| cursor.of).max().unwrap_or(0);
+    let chosen = (0..topic.partition_counts().max().unwrap_or(0) as i32)
+        .filter(|number| topic.asked(*number).is_some());
+    let expired: Vec<_> = chosen
+        .take(count)
+        .map(|number| topic.target_partition(number))
+        .filter(|key| !cursors.contains_key(key))
+        .collect();
+    for (key, end) in blocking(|| offsets_of(&*writer.admin, &expired, Position::HighWatermark))? {
+        if end > 0 {
+            return Err(invalid!(
+                "Kafka has let the cursor of partition {} of `{}` expire, so it cannot be told how far that got; delete the target, or restore to a new one",
+                key.partition,
+                key.topic
+            ));
         }
-        writer.commit()
-    })
+        let asked = topic.asked(key.partition).unwrap_or_default();
+        for (generation, ends) in &mut topic.ends {
+            ends.extend(
+                topic
+                    .head
+                    .partition(*generation, key.partition)
+                    .map(|archived| (key.partition, asked.end.min(archived.next))),
+            );
+        }
+    }
+    Ok(())
+}
+
+fn may_compact(topic: &Topic, writer: &Writer) -> Result<bool> {
+    let existing = topic
+        .existing
+        .as_ref()
+        .map(|_| blocking(|| writer.admin.configs(&topic.choice.target)))
+        .transpose()?
+        .unwrap_or_default();
+    Ok([
+        topic.saved().config(POLICY),
+        topic.choice.configs.get(POLICY).and_then(Option::as_ref),
+        existing.in_force.get(POLICY),
+    ]
+    .into_iter()
+    .any(compacts))
 }
 
 async fn new_cursors(
     topic: &Topic,
+    contents: &Contents,
     settings: &Settings,
 ) -> Result<BTreeMap<TopicPartition, Cursor>> {
-    let saved = topic
+    let mut group_offsets = BTreeMap::new();
+    for generation in topic
+        .ends
+        .keys()
+        .filter(|_| !settings.consumer_groups.is_empty())
+    {
+        group_offsets.insert(
+            *generation,
+            topic.table.group_offsets(&topic.head, *generation).await?,
+        );
+    }
+    let gaps = topic
         .table
-        .group_offsets(&topic.head, topic.generation)
+        .items(&topic.head, |head| &head.gaps, 0..u64::MAX)
         .await?;
-    let cursor = |(number, offsets): (i32, Range<i64>)| {
-        let partition = &topic.saved().partitions[number as usize];
-        let groups = settings
-            .consumer_groups
+    let (keys, mut cursors) = (topic.keys(), BTreeMap::new());
+    for key in &keys {
+        let number = key.partition;
+        let legs: BTreeMap<usize, i64> = topic
+            .ends
             .iter()
-            .map(|group| {
-                Some(GroupPosition {
-                    in_source: *saved.get(group)?.get(&number)?,
-                    in_target: None,
-                })
-            })
+            .filter_map(|(generation, ends)| Some((*generation, *ends.get(&number)?)))
             .collect();
-        let next = offsets.start.max(partition.expired_below);
-        let end = offsets.end.min(partition.next);
-        (
-            topic.target_partition(number),
-            Cursor {
-                next,
-                end,
-                what: topic.digest(settings),
-                generation: topic.generation,
-                groups,
-                ..Cursor::default()
-            },
-        )
-    };
-    Ok(topic.partitions()?.into_iter().map(cursor).collect())
+        let Some((&generation, &end)) = legs.first_key_value() else {
+            continue;
+        };
+        let latest_offset = |group| {
+            legs.keys()
+                .rev()
+                .find_map(|leg| Some((*leg, *group_offsets.get(leg)?.get(group)?.get(&number)?)))
+        };
+        let positions: Vec<Option<(usize, i64)>> =
+            settings.consumer_groups.iter().map(latest_offset).collect();
+        let (asked, floor) = (
+            topic.pinned(generation, number).start,
+            topic
+                .head
+                .partition(generation, number)
+                .map_or(0, |archived| archived.expired_below),
+        );
+        let tally = Tally {
+            archived: contents.archived.get(&number).copied().unwrap_or(0),
+            removed_before: removed_rows(&topic.head, legs.keys().copied(), number),
+            offsets_lost: gaps
+                .iter()
+                .filter(|gap| gap.item.partition == number)
+                .map(|gap| lost_in(&gap.item, topic, settings.timestamps.as_ref()))
+                .sum(),
+            ..Tally::default()
+        };
+        let mut cursor = Cursor {
+            next: asked.max(floor),
+            end,
+            what: topic.digest(settings),
+            generation,
+            of: keys.len(),
+            tally: Some(tally),
+            groups: positions
+                .iter()
+                .map(|position| {
+                    position.map(|(_, in_source)| GroupPosition {
+                        in_source,
+                        in_target: None,
+                    })
+                })
+                .collect(),
+            removed: (0 < asked && asked < floor).then(|| (asked, floor - 1)),
+            ..Cursor::default()
+        };
+        if legs.len() > 1 {
+            cursor.group_generations = positions
+                .iter()
+                .map(|position| position.map_or(0, |(leg, _)| leg))
+                .collect();
+            cursor.legs = legs;
+        }
+        cursors.insert(key.clone(), cursor);
+    }
+    Ok(cursors)
 }

@@ -1,5 +1,6 @@
 //! What a restore is asked to do, and what it shows of itself.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,6 +12,8 @@ pub struct Settings {
     pub kafka: Arc<dyn Cluster>,
     /// Empty: every topic, under its own name.
     pub topics: Vec<TopicChoice>,
+    /// For a topic that names none. With None, only one may hold records.
+    pub generations: Option<Generations>,
     pub timestamps: Option<Range<i64>>,
     pub consumer_groups: Vec<String>,
     pub allow_non_empty: bool,
@@ -18,6 +21,20 @@ pub struct Settings {
     pub offset_header: Option<String>,
     pub records_per_second: Option<u64>,
     pub bytes_per_second: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Generations {
+    Latest,
+    All,
+}
+
+/// What to do about a target with another number of partitions.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum OtherCount {
+    #[default]
+    Refuse,
+    KeepNumbers,
 }
 
 /// What to do while a purge of a topic is in progress.
@@ -29,7 +46,7 @@ pub enum OnPurge {
     GoOn,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct TopicChoice {
     pub source: String,
     pub target: String,
@@ -37,18 +54,30 @@ pub struct TopicChoice {
     pub generation: Option<usize>,
     /// Empty: all of them, whole.
     pub partitions: Vec<(i32, Range<i64>)>,
+    pub other_count: OtherCount,
+    /// Over the saved ones. None leaves one out.
+    pub configs: BTreeMap<String, Option<String>>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct RestoreState {
+    /// What the archive held for the selection at the start. In the end it is the sum of the next three.
+    pub archived: u64,
     pub records: u64,
-    pub inexact_records: u64,
+    pub filtered: u64,
+    /// Purged or expired before their turn.
+    pub purged: u64,
+    pub offsets_lost: u64,
     pub partitions: u64,
     pub partitions_done: u64,
-    /// The topic whose purge it is waiting for.
+    /// What it is waiting for, in a sentence.
     pub waiting_for: Option<String>,
-    /// Targets whose retention will delete restored records at once.
+    /// When it finished, if that was before this run.
+    pub finished_earlier: Option<i64>,
+    /// Configs of created topics that differ from the saved ones, so that Kafka keeps the records.
+    pub changed_configs: Vec<String>,
+    /// Why Kafka will delete restored records all the same.
     pub short_retention: Vec<String>,
-    /// What the archive's retention removed after the restore began.
+    /// What the archive's retention removed before it was restored.
     pub removed: Vec<String>,
 }

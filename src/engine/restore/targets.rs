@@ -1,136 +1,246 @@
 //! The topics that a restore writes to.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::settings::Settings;
+use super::configs::{self, TargetConfigs, Values};
+use super::contents::Contents;
+use super::settings::{OtherCount, Settings};
 use super::topic::Topic;
 use crate::error::{Result, failure, invalid};
-use crate::kafka::{Admin, Position, TopicPartition};
+use crate::kafka::{Admin, Configs, Position, TopicPartition};
+use crate::support::clock::now_millis;
 
 const LEADER_PATIENCE: Duration = Duration::from_secs(60);
-const NO_LIMIT: &str = "9223372036854775807";
+/// Where the archive does not know the topic's.
+const USUAL_REPLICAS: u32 = 3;
 
-/// What a created topic has until it is filled, since the saved values could refuse old records or replace their
-/// timestamps. The odd size also marks the topic, for whichever pod finishes the restore.
-const WHILE_RESTORING: [(&str, &str); 4] = [
-    ("max.message.bytes", "104857601"),
-    ("message.timestamp.type", "CreateTime"),
-    ("message.timestamp.before.max.ms", NO_LIMIT),
-    ("message.timestamp.after.max.ms", NO_LIMIT),
-];
-
-/// Refuses an existing target that cannot take the records as they were.
-pub fn check(
-    admin: &dyn Admin,
-    topic: &Topic,
-    keys: &[TopicPartition],
-    settings: &Settings,
-) -> Result<()> {
-    let (Some(existing), name) = (&topic.existing, &topic.choice.target) else {
-        return Ok(());
-    };
-    let needed = keys
-        .iter()
-        .map(|key| key.partition as usize + 1)
-        .max()
-        .unwrap_or(0);
-    if existing.partitions < needed {
-        return Err(invalid!(
-            "the target `{name}` has {} partitions and needs {needed}; add some, or restore to a new topic",
-            existing.partitions
-        ));
-    }
-    if admin
-        .configs(name)?
-        .in_force
-        .get("message.timestamp.type")
-        .is_some_and(|kind| kind == "LogAppendTime")
-    {
-        return Err(invalid!(
-            "the target `{name}` would replace every timestamp; set its message.timestamp.type to CreateTime for the restore"
-        ));
-    }
-    let all: Vec<TopicPartition> = (0..existing.partitions as i32)
-        .map(|number| TopicPartition::new(name, number))
-        .collect();
-    await_leaders(admin, &all)?;
-    if !settings.allow_non_empty
-        && admin.offsets(&all, Position::Earliest)?
-            != admin.offsets(&all, Position::HighWatermark)?
-    {
-        return Err(invalid!(
-            "the target `{name}` is not empty; restore to a new topic, or set config.allowNonEmptyTarget"
-        ));
-    }
-    Ok(())
+pub struct Target<'a> {
+    pub admin: &'a dyn Admin,
+    pub topic: &'a Topic,
+    pub contents: &'a Contents,
+    pub brokers: usize,
 }
 
-pub fn create(
-    admin: &dyn Admin,
-    topic: &Topic,
-    keys: &[TopicPartition],
-    brokers: usize,
-) -> Result<()> {
-    if topic.existing.is_some() {
-        return Ok(());
+impl Target<'_> {
+    fn name(&self) -> &str {
+        &self.topic.choice.target
     }
-    let saved = topic.saved();
-    let replicas = saved.replication_factor.clamp(1, brokers.max(1) as u32);
-    let mut configs = saved.configs.clone();
-    // These name the old cluster's brokers, or ask for more replicas than there now are.
-    configs.retain(|name, value| {
-        !name.ends_with(".throttled.replicas")
-            && (name != "min.insync.replicas"
-                || value.parse().is_ok_and(|least: u32| least <= replicas))
-    });
-    configs.extend(
-        WHILE_RESTORING[..2]
+
+    fn configs(&self) -> TargetConfigs<'_> {
+        let saved = self.topic.saved();
+        let replicas = Some(saved.replication_factor)
+            .filter(|known| *known > 0)
+            .unwrap_or(USUAL_REPLICAS);
+        TargetConfigs {
+            saved,
+            overrides: &self.topic.choice.configs,
+            replicas: replicas.min(self.brokers.max(1) as u32),
+            contents: self.contents,
+            now: now_millis(),
+        }
+    }
+
+    /// Refuses a target that cannot take the records as they were.
+    pub fn check(&self, settings: &Settings) -> Result<()> {
+        let (topic, name) = (self.topic, self.name());
+        let needed = topic
+            .keys()
             .iter()
-            .map(|(name, value)| ((*name).into(), (*value).into())),
-    );
-    admin.create_topic(
-        &topic.choice.target,
-        saved.partitions.len(),
-        replicas,
-        &configs,
-    )?;
-    await_leaders(admin, keys)?;
-    // Brokers before 3.6 know neither limit, and would refuse to create the topic with them.
-    let known = admin.configs(&topic.choice.target)?.in_force;
-    let limits: Vec<_> = WHILE_RESTORING[2..]
-        .iter()
-        .filter(|(name, _)| known.contains_key(*name))
-        .map(|(name, value)| (*name, Some(*value)))
-        .collect();
-    if limits.is_empty() {
-        Ok(())
-    } else {
-        admin.alter_configs(&topic.choice.target, &limits)
+            .map(|key| key.partition as usize + 1)
+            .max()
+            .unwrap_or(0);
+        let count = topic
+            .existing
+            .as_ref()
+            .map_or(topic.partition_counts().max().unwrap_or(0), |info| {
+                info.partitions
+            });
+        if count < needed {
+            return Err(invalid!(
+                "the target `{name}` has {count} partitions and needs {needed}; add some, or restore to a new topic"
+            ));
+        }
+        let has_keys = !topic.head.is_offline() && topic.choice.other_count == OtherCount::Refuse;
+        if let Some(other) = topic
+            .partition_counts()
+            .find(|saved| has_keys && *saved != count)
+        {
+            return Err(invalid!(
+                "the target `{name}` has {count} partitions and the source {other}, so new records of a key would go elsewhere than its restored ones; \
+                 restore to a topic of that size, or set topics[].repartition: Keep"
+            ));
+        }
+        if topic.existing.is_none() {
+            return Ok(());
+        }
+        let all: Vec<TopicPartition> = (0..count as i32)
+            .map(|number| topic.target_partition(number))
+            .collect();
+        let current = self.admin.configs(name)?;
+
+        if !settings.allow_non_empty
+            && offsets_of(self.admin, &all, Position::Earliest)?
+                != offsets_of(self.admin, &all, Position::HighWatermark)?
+        {
+            return Err(invalid!(
+                "the target `{name}` is not empty; restore to a new topic, or set config.allowNonEmptyTarget"
+            ));
+        }
+        if configs::is_marked(&current) {
+            Ok(())
+        } else {
+            self.check_configs(&current)
+        }
+    }
+
+    /// A topic that the restore did not create is never reconfigured.
+    fn check_configs(&self, current: &Configs) -> Result<()> {
+        let name = self.name();
+        let differs = |(config, value): &(&String, &Option<String>)| match value {
+            Some(value) => current.in_force.get(*config) != Some(value),
+            None => current.own.contains_key(*config),
+        };
+        if let Some((config, _)) = self.topic.choice.configs.iter().find(differs) {
+            return Err(invalid!(
+                "topics[].configs: the target `{name}` exists with another {config}, and is not reconfigured; change the topic, or restore to a new one"
+            ));
+        } else if current
+            .in_force
+            .get("message.timestamp.type")
+            .is_some_and(|kind| kind == "LogAppendTime")
+        {
+            return Err(invalid!(
+                "the target `{name}` would replace every timestamp; set its message.timestamp.type to CreateTime for the restore"
+            ));
+        }
+        match self
+            .configs()
+            .losses(current)
+            .into_iter()
+            .find(|loss| !loss.is_chosen)
+        {
+            Some(loss) => Err(invalid!(
+                "the target `{name}` {loss}; change that, restore to a new topic, or accept it with topics[].configs: {{{}: \"{}\"}}",
+                loss.config,
+                loss.value
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Creates it if it is missing. Gives the broker's defaults if this restore, or an earlier try, has made it.
+    pub fn create(&self) -> Result<Option<Values>> {
+        if self.topic.existing.is_none() {
+            let (configs, count) = (
+                self.configs(),
+                self.topic.partition_counts().max().unwrap_or(1),
+            );
+            self.admin.create_topic(
+                self.name(),
+                count,
+                configs.replicas,
+                &configs.at_creation(),
+            )?;
+            await_leaders(self.admin, &self.topic.keys())?;
+        }
+        let current = self.await_configs(|_| true)?;
+        Ok(configs::is_marked(&current).then(|| current.inherited_lifetime()))
+    }
+
+    /// Before each run's first record.
+    pub fn open(&self, created: Option<&Values>) -> Result<()> {
+        let current = self.await_configs(|_| true)?;
+        match created {
+            Some(_) => self.alter(
+                self.configs()
+                    .while_filling(&current)
+                    .into_iter()
+                    .map(|(name, value)| (name, Some(value)))
+                    .collect(),
+            ),
+            None => self.check_configs(&current),
+        }
+    }
+
+    /// Gives a topic that the restore created its saved configs, and says how they had to differ.
+    pub fn close(&self, created: Option<&Values>) -> Result<Values> {
+        let Some(defaults) = created else {
+            return Ok(Values::new());
+        };
+        let (configs, current) = (self.configs(), self.admin.configs(self.name())?);
+        let changes = configs.changes(defaults);
+        self.alter(configs.at_the_end(&changes, &current))?;
+        Ok(changes)
+    }
+
+    /// How it will lose records as it is now, which the user has accepted or the source would have done too.
+    pub fn losses(&self) -> Result<Vec<String>> {
+        let losses = self.configs().losses(&self.admin.configs(self.name())?);
+        Ok(losses
+            .iter()
+            .map(|loss| format!("`{}` {loss}", self.name()))
+            .collect())
+    }
+
+    fn alter(&self, changes: BTreeMap<String, Option<String>>) -> Result<()> {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let pairs: Vec<_> = changes
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_deref()))
+            .collect();
+        self.admin.alter_configs(self.name(), &pairs)?;
+        let is_applied = |now: &Configs| {
+            changes.iter().all(|(name, value)| {
+                now.own.contains_key(name) == value.is_some()
+                    && (self.topic.choice.configs.contains_key(name)
+                        || now.own.get(name) == value.as_ref())
+            })
+        };
+        self.await_configs(is_applied).map(drop)
+    }
+
+    /// Each broker hears of a new topic or config a moment after the controller.
+    fn await_configs(&self, is_ready: impl Fn(&Configs) -> bool) -> Result<Configs> {
+        let began = Instant::now();
+        loop {
+            let is_late = began.elapsed() > LEADER_PATIENCE;
+            match self.admin.configs(self.name()) {
+                Ok(configs) if is_ready(&configs) => return Ok(configs),
+                Err(error) if is_late || !error.is_transient() => return Err(error),
+                _ if is_late => {
+                    return Err(failure!(
+                        BrokerUnavailable,
+                        "`{}` has not taken its new configs",
+                        self.name()
+                    ));
+                }
+                _ => std::thread::sleep(Duration::from_millis(50)),
+            }
+        }
     }
 }
 
-/// Gives a topic that the restore created its saved configs.
-pub fn finish(admin: &dyn Admin, topic: &Topic) -> Result<()> {
-    let (name, (mark, marked)) = (&topic.choice.target, WHILE_RESTORING[0]);
-    let current = admin.configs(name)?.in_force;
-    if current.get(mark).is_none_or(|value| value != marked) {
-        return Ok(());
+/// Fails unless every partition answers.
+pub fn offsets_of(
+    admin: &dyn Admin,
+    keys: &[TopicPartition],
+    position: Position,
+) -> Result<BTreeMap<TopicPartition, i64>> {
+    let mut found = admin.offsets(keys, position).unwrap_or_default();
+    if found.len() < keys.len() {
+        await_leaders(admin, keys)?;
+        found = admin.offsets(keys, position)?;
     }
-    let changed = WHILE_RESTORING
-        .iter()
-        .map(|(config, _)| *config)
-        .filter(|config| current.contains_key(*config));
-    admin.alter_configs(
-        name,
-        &changed
-            .map(|config| {
-                (
-                    config,
-                    topic.saved().configs.get(config).map(String::as_str),
-                )
-            })
-            .collect::<Vec<_>>(),
-    )
+    match keys.iter().find(|key| !found.contains_key(key)) {
+        Some(TopicPartition { topic, partition }) => Err(failure!(
+            BrokerUnavailable,
+            "partition {partition} of `{topic}` has no leader"
+        )),
+        None => Ok(found),
+    }
 }
 
 fn await_leaders(admin: &dyn Admin, keys: &[TopicPartition]) -> Result<()> {

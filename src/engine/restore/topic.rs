@@ -1,54 +1,152 @@
 //! One topic of a restore: what was chosen, and what the archive has of it.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::settings::{Settings, TopicChoice};
-use crate::archive::{ArchiveTable, Generation, Head};
+use super::settings::{Generations, Settings, TopicChoice};
+use crate::archive::{ArchiveTable, Generation, Head, LiveSegment};
 use crate::error::{Result, invalid};
 use crate::kafka::{TopicInfo, TopicPartition};
-use crate::support::text::fingerprint;
+use crate::support::clock::format_millis;
+use crate::support::text::{fingerprint, list_some};
 
 pub struct Topic {
     pub choice: TopicChoice,
     pub table: Arc<ArchiveTable>,
+    /// As of the start. A new restore ends where this does.
     pub head: Arc<Head>,
-    /// Chosen by `plan::pin`.
-    pub generation: usize,
-    /// The target, as `plan::pin` found it.
+    /// By generation, partition and offset.
+    pub segments: Vec<LiveSegment>,
+    /// Those to restore, oldest first, each with the end of each partition. There is at least one once it is pinned.
+    pub ends: BTreeMap<usize, BTreeMap<i32, i64>>,
+    /// The target, as it was found.
     pub existing: Option<TopicInfo>,
 }
 
 impl Topic {
+    /// The last generation to restore, whose settings the target gets.
     pub fn saved(&self) -> &Generation {
-        &self.head.generations[self.generation]
+        &self.head.generations[self
+            .ends
+            .keys()
+            .max()
+            .map_or(0, |last| *last)
+            .min(self.head.generations.len() - 1)]
     }
 
-    pub fn expired_below(&self, head: &Head, partition: i32) -> i64 {
-        head.partition(self.generation, partition)
-            .map_or(0, |partition| partition.expired_below)
+    /// How many partitions each of the generations has.
+    pub fn partition_counts(&self) -> impl Iterator<Item = usize> {
+        self.ends
+            .keys()
+            .filter_map(|number| self.head.generations.get(*number))
+            .map(|saved| saved.partitions.len())
     }
 
-    /// The partitions to restore, each with its offsets.
-    pub fn partitions(&self) -> Result<Vec<(i32, Range<i64>)>> {
-        let count = self.saved().partitions.len() as i32;
+    /// The offsets that were asked for. None if the partition was not.
+    pub fn asked(&self, partition: i32) -> Option<Range<i64>> {
+        let named = self
+            .choice
+            .partitions
+            .iter()
+            .find(|(number, _)| *number == partition)
+            .map(|(_, offsets)| offsets.clone());
+        named.or(self.choice.partitions.is_empty().then_some(0..i64::MAX))
+    }
+
+    /// The offsets to restore.
+    pub fn pinned(&self, generation: usize, partition: i32) -> Range<i64> {
+        let end = self
+            .ends
+            .get(&generation)
+            .and_then(|ends| ends.get(&partition));
+        self.asked(partition)
+            .zip(end)
+            .map_or(0..0, |(asked, end)| asked.start..*end)
+    }
+
+    /// The segments that hold any of those.
+    pub fn selected(&self) -> impl Iterator<Item = &LiveSegment> {
+        self.segments.iter().filter(|LiveSegment { segment, .. }| {
+            overlaps(
+                &self.pinned(segment.generation, segment.partition),
+                segment.summary.first_offset,
+                segment.summary.last_offset,
+            )
+        })
+    }
+
+    /// Fixes the ends of a restore that has yet to begin.
+    pub fn pin(&mut self, settings: &Settings) -> Result<()> {
+        let generations = self.choose_generations(settings)?;
+        for number in generations {
+            let saved = &self.head.generations[number];
+            let ends = saved
+                .numbered()
+                .filter_map(|(at, partition)| Some((at, self.asked(at)?.end.min(partition.next))));
+            self.ends.insert(number, ends.collect());
+        }
+        let (name, count) = (&self.table.name, self.partition_counts().max().unwrap_or(0));
         if let Some((number, _)) = self
             .choice
             .partitions
             .iter()
-            .find(|(number, _)| *number >= count)
+            .find(|(number, _)| *number as usize >= count)
         {
             return Err(invalid!(
-                "`{}` has no partition {number}: it has {count}",
-                self.table.name
+                "`{name}` has no partition {number}: it has {count}"
+            ));
+        } else if self.ends.len() > 1
+            && self
+                .choice
+                .partitions
+                .iter()
+                .any(|(_, offsets)| *offsets != (0..i64::MAX))
+        {
+            return Err(invalid!(
+                "`{name}`: offsets mean something only in one generation; name it in topics[].generation"
             ));
         }
-        let all = || (0..count).map(|number| (number, 0..i64::MAX)).collect();
-        Ok(if self.choice.partitions.is_empty() {
-            all()
-        } else {
-            self.choice.partitions.clone()
-        })
+        Ok(())
+    }
+
+    fn choose_generations(&self, settings: &Settings) -> Result<Vec<usize>> {
+        let mut filled = BTreeMap::<usize, Vec<&LiveSegment>>::new();
+        self.segments.iter().for_each(|live| {
+            filled
+                .entry(live.segment.generation)
+                .or_default()
+                .push(live)
+        });
+        let latest = filled
+            .keys()
+            .copied()
+            .max()
+            .unwrap_or(self.head.generations.len() - 1);
+        let in_window = |live: &&LiveSegment| {
+            settings
+                .timestamps
+                .as_ref()
+                .is_none_or(|window| live.segment.summary.timestamps.overlaps(window))
+        };
+        filled.retain(|_, segments| segments.iter().any(in_window));
+        match (self.choice.generation, settings.generations) {
+            (Some(named), _) => Ok(vec![named]),
+            (None, Some(Generations::Latest)) => Ok(vec![latest]),
+            _ if filled.is_empty() => Ok(vec![latest]),
+            (None, None) if filled.len() > 1 => Err(invalid!(
+                "`{}` was re-created, and several generations hold records: {}; set config.generations to Latest or All, or name one in topics[].generation",
+                self.table.name,
+                list_some(
+                    filled
+                        .iter()
+                        .map(|(number, segments)| describe(*number, segments)),
+                    10,
+                    "; "
+                )
+            )),
+            _ => Ok(filled.into_keys().collect()),
+        }
     }
 
     /// Leaves out the other topics and the settings that only say how, so that editing those repeats nothing here.
@@ -58,25 +156,67 @@ impl Topic {
             partitions,
             ..
         } = &self.choice;
-        fingerprint(&(
-            &self.head.id,
+        let digest = fingerprint(&(
+            &self.head.lineage,
             generation,
             partitions,
             &settings.timestamps,
             &settings.consumer_groups,
             &settings.offset_header,
-        ))
+        ));
+        if generation.is_none() && settings.generations == Some(Generations::All) {
+            digest + "+"
+        } else {
+            digest
+        }
     }
 
     pub fn target_partition(&self, number: i32) -> TopicPartition {
         TopicPartition::new(&self.choice.target, number)
     }
 
-    pub fn keys(&self) -> Result<Vec<TopicPartition>> {
-        Ok(self
-            .partitions()?
+    /// The target's partitions that it writes.
+    pub fn keys(&self) -> Vec<TopicPartition> {
+        let numbers: std::collections::BTreeSet<i32> = self
+            .ends
+            .values()
+            .flat_map(BTreeMap::keys)
+            .copied()
+            .collect();
+        numbers
             .into_iter()
-            .map(|(number, _)| self.target_partition(number))
-            .collect())
+            .map(|number| self.target_partition(number))
+            .collect()
     }
+}
+
+pub fn overlaps(offsets: &Range<i64>, first: i64, last: i64) -> bool {
+    !offsets.is_empty() && first < offsets.end && last >= offsets.start
+}
+
+/// How many rows have left a partition of these generations, ever.
+pub fn removed_rows(head: &Head, generations: impl Iterator<Item = usize>, partition: i32) -> u64 {
+    generations
+        .filter_map(|generation| head.partition(generation, partition))
+        .map(|now| now.purged_rows + now.expired_rows)
+        .sum()
+}
+
+fn describe(generation: usize, segments: &[&LiveSegment]) -> String {
+    let summaries = || segments.iter().map(|live| &live.segment.summary);
+    let records: u64 = summaries().map(|summary| summary.rows).sum();
+    let from = summaries()
+        .map(|summary| summary.timestamps.least)
+        .min()
+        .unwrap_or(0);
+    let to = summaries()
+        .map(|summary| summary.timestamps.most)
+        .max()
+        .unwrap_or(0);
+    format!(
+        "generation {} has {records} records, from {} to {}",
+        generation + 1,
+        format_millis(from),
+        format_millis(to)
+    )
 }

@@ -1,5 +1,9 @@
 //! The Kafka side of a restore: records, cursors and consumer groups. Every call blocks.
 
+use super::cursor::{Finished, Tally};
+use super::targets::offsets_of;
+use super::topic::{overlaps, removed_rows};
+use crate::archive::Head;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CString;
 use std::ops::Range;
@@ -10,8 +14,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::cursor::Cursor;
 use super::settings::{RestoreState, Settings};
-use super::topic::Topic;
-use crate::archive::LiveSegment;
 use crate::error::{Error, Result, failure};
 use crate::kafka::{
     Admin, Committed, CommittedOffset, OWN_GROUP_PREFIX, Position, Sink, TopicPartition,
@@ -36,7 +38,9 @@ pub struct Writer<'a> {
     committed_at: Instant,
     /// When the rate limit allows the next record.
     allowed_at: Instant,
-    short_retention: Vec<String>,
+    pub short_retention: Vec<String>,
+    /// Whether any topic was finished by this run.
+    has_finished_any: bool,
 }
 
 impl<'a> Writer<'a> {
@@ -63,11 +67,16 @@ impl<'a> Writer<'a> {
             committed_at: now,
             allowed_at: now,
             short_retention,
+            has_finished_any: false,
         })
     }
 
     /// Takes on the cursors that Kafka has for these partitions, and gives them.
-    pub fn resume(&mut self, keys: &[TopicPartition], what: &str) -> Result<Vec<Cursor>> {
+    pub fn resume(
+        &mut self,
+        keys: &[TopicPartition],
+        what: &str,
+    ) -> Result<BTreeMap<TopicPartition, Cursor>> {
         let committed = if keys.is_empty() {
             Committed::new()
         } else {
@@ -83,7 +92,15 @@ impl<'a> Writer<'a> {
             })
             .collect();
         self.cursors.extend(cursors.clone());
-        Ok(cursors.into_values().collect())
+        Ok(cursors)
+    }
+
+    pub fn cursors(&self) -> impl Iterator<Item = &Cursor> {
+        self.cursors.values()
+    }
+
+    pub fn cursor(&self, key: &TopicPartition) -> Cursor {
+        self.cursors.get(key).cloned().unwrap_or_default()
     }
 
     pub fn begin(&mut self, cursors: BTreeMap<TopicPartition, Cursor>) {
@@ -98,17 +115,22 @@ impl<'a> Writer<'a> {
             .map_or(0..0, |cursor| cursor.next..cursor.end)
     }
 
-    pub fn wants(&self, key: &TopicPartition, segment: &SegmentSummary) -> bool {
+    /// Whether the segment must be read. One that lies wholly outside the time filter is counted, and passed.
+    pub fn wants(&mut self, key: &TopicPartition, segment: &SegmentSummary) -> bool {
         let offsets = self.remaining(key);
-        let in_window = self
+        let is_filtered = self
             .settings
             .timestamps
             .as_ref()
-            .is_none_or(|window| segment.timestamps.overlaps(window));
-        !offsets.is_empty()
-            && segment.first_offset < offsets.end
-            && segment.last_offset >= offsets.start
-            && in_window
+            .is_some_and(|window| !segment.timestamps.overlaps(window));
+        if is_filtered
+            && offsets.contains(&segment.first_offset)
+            && offsets.contains(&segment.last_offset)
+        {
+            self.advance(key, |cursor| cursor.pass(segment.last_offset, segment.rows));
+            return false;
+        }
+        overlaps(&offsets, segment.first_offset, segment.last_offset)
     }
 
     pub fn note_expiry(&mut self, key: &TopicPartition, expired_below: i64) {
@@ -127,14 +149,18 @@ impl<'a> Writer<'a> {
     pub fn write(&mut self, key: &TopicPartition, records: Vec<Record>) -> Result<()> {
         let (settings, offsets) = (self.settings, self.remaining(key));
         let topic = CString::new(key.topic.as_str()).unwrap_or_default();
-        let wanted = |record: &Record| {
-            offsets.contains(&record.offset)
-                && settings
-                    .timestamps
-                    .as_ref()
-                    .is_none_or(|window| window.contains(&record.timestamp))
-        };
-        for mut record in records.into_iter().filter(wanted) {
+        for mut record in records
+            .into_iter()
+            .filter(|record| offsets.contains(&record.offset))
+        {
+            if settings
+                .timestamps
+                .as_ref()
+                .is_some_and(|window| !window.contains(&record.timestamp))
+            {
+                self.advance(key, |cursor| cursor.pass(record.offset, 1));
+                continue;
+            }
             self.pace(&record)?;
             self.place_groups(key, record.offset)?;
             if let Some(name) = &settings.offset_header {
@@ -147,7 +173,6 @@ impl<'a> Writer<'a> {
             self.advance(key, |cursor| {
                 cursor.next = record.offset + 1;
                 cursor.records += 1;
-                cursor.inexact_records += u64::from(record.timestamp == 0);
             });
         }
         self.sink.serve();
@@ -173,19 +198,13 @@ impl<'a> Writer<'a> {
             .unwrap_or_default();
         if !reaching.is_empty() {
             self.sink.flush()?;
-            let end = self
-                .admin
-                .offsets(std::slice::from_ref(key), Position::HighWatermark)?
-                .remove(key);
-            let end = end.ok_or_else(|| {
-                failure!(
-                    BrokerUnavailable,
-                    "partition {} of `{}` has no leader",
-                    key.partition,
-                    key.topic
-                )
-            })?;
-            reaching.into_iter().for_each(|target| *target = Some(end));
+            let end = offsets_of(
+                &*self.admin,
+                std::slice::from_ref(key),
+                Position::HighWatermark,
+            )?
+            .remove(key);
+            reaching.into_iter().for_each(|target| *target = end);
             self.moved.insert(key.clone());
         }
         Ok(())
@@ -219,13 +238,78 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    pub fn finish_partition(&mut self, key: &TopicPartition, expired_below: i64) -> Result<()> {
-        self.note_expiry(key, expired_below);
+    /// Ends the generation that the cursor is in. Gives whether another follows.
+    pub fn finish_leg(&mut self, key: &TopicPartition, head: &Head) -> Result<bool> {
+        let floor = |generation| {
+            head.partition(generation, key.partition)
+                .map_or(0, |partition| partition.expired_below)
+        };
+        let cursor = self.cursor(key);
+        self.note_expiry(key, floor(cursor.generation));
         self.place_groups(key, i64::MAX)?;
-        if !self.remaining(key).is_empty() {
-            self.advance(key, |cursor| cursor.next = cursor.end);
+        if let Some((&generation, &end)) = cursor.legs.range(cursor.generation + 1..).next() {
+            self.advance(key, |cursor| {
+                (cursor.generation, cursor.next, cursor.end) = (generation, floor(generation), end)
+            });
+            return Ok(true);
         }
-        self.commit_if_due()
+        let mut settled = Ok(());
+        self.advance(key, |cursor| {
+            cursor.next = cursor.next.max(cursor.end);
+            settled = cursor.settle(removed_rows(head, cursor.ends().into_keys(), key.partition));
+        });
+        settled.map_err(|counts| {
+            failure!(
+                Damaged,
+                "partition {} of `{}` does not add up: {counts}; run `segmentry verify`",
+                key.partition,
+                key.topic
+            )
+        })?;
+        self.commit_if_due().map(|()| false)
+    }
+
+    /// Fails unless the target still has all that was written to these partitions. Where Kafka is `expected` to delete
+    /// the oldest, only its end is checked.
+    pub fn check_target(&self, keys: &[TopicPartition], expected: &[String]) -> Result<()> {
+        let (starts, ends) = (
+            offsets_of(&*self.admin, keys, Position::Earliest)?,
+            offsets_of(&*self.admin, keys, Position::HighWatermark)?,
+        );
+        for key in keys {
+            let Cursor {
+                records,
+                tally: Some(tally),
+                ..
+            } = self.cursor(key)
+            else {
+                continue;
+            };
+            let first = if expected.is_empty() {
+                tally.target_start.max(starts[key])
+            } else {
+                tally.target_start
+            };
+            if records > 0 && (first > tally.target_start || ends[key] - first < records as i64) {
+                return Err(failure!(
+                    BrokerRefused,
+                    "Kafka no longer has all {records} records that were written to partition {} of `{}`; restore to a new topic",
+                    key.partition,
+                    key.topic
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish_topic(&mut self, keys: &[TopicPartition], changed: BTreeMap<String, String>) {
+        let finished = Finished {
+            at: now_millis(),
+            changed,
+        };
+        keys.iter()
+            .for_each(|key| self.advance(key, |cursor| cursor.finished = Some(finished.clone())));
+        self.has_finished_any = true;
     }
 
     fn commit_if_due(&mut self) -> Result<()> {
@@ -256,51 +340,49 @@ impl<'a> Writer<'a> {
             self.sink.commit(&offsets)?;
         }
         self.committed_at = Instant::now();
+        Ok(self.state())
+    }
+
+    fn state(&self) -> RestoreState {
         let cursors = || self.cursors.values();
+        let sum = |count: fn(&Tally) -> u64| {
+            cursors()
+                .filter_map(|cursor| cursor.tally.as_ref())
+                .map(count)
+                .sum()
+        };
         let removed =
             |(TopicPartition { topic, partition }, cursor): (&TopicPartition, &Cursor)| {
                 cursor.removed.map(|(first, last)| {
                     format!("`{topic}` partition {partition}, offsets {first}-{last}")
                 })
             };
-        Ok(RestoreState {
+        let changed = self.cursors.iter().flat_map(|(key, cursor)| {
+            cursor
+                .finished
+                .iter()
+                .flat_map(|finished| &finished.changed)
+                .map(|(name, value)| format!("`{}` has {name}={value}", key.topic))
+        });
+        let finished_at = cursors()
+            .map(|cursor| cursor.finished.as_ref().map(|finished| finished.at))
+            .collect::<Option<Vec<_>>>();
+        RestoreState {
+            archived: sum(|tally| tally.archived),
             records: cursors().map(|cursor| cursor.records).sum(),
-            inexact_records: cursors().map(|cursor| cursor.inexact_records).sum(),
+            filtered: sum(|tally| tally.filtered),
+            purged: sum(|tally| tally.purged.unwrap_or(0)),
+            offsets_lost: sum(|tally| tally.offsets_lost),
             partitions: cursors().len() as u64,
-            partitions_done: cursors().filter(|cursor| cursor.next >= cursor.end).count() as u64,
+            partitions_done: cursors().filter(|cursor| cursor.is_done()).count() as u64,
             waiting_for: None,
+            finished_earlier: finished_at
+                .and_then(|times| times.into_iter().max())
+                .filter(|_| !self.has_finished_any),
+            changed_configs: changed.collect::<BTreeSet<_>>().into_iter().collect(),
             short_retention: self.short_retention.clone(),
             removed: self.cursors.iter().filter_map(removed).collect(),
-        })
-    }
-
-    pub fn check_retention(&mut self, topic: &Topic, segments: &[&LiveSegment]) -> Result<()> {
-        let name = &topic.choice.target;
-        let window = self.settings.timestamps.clone().unwrap_or(0..i64::MAX);
-        let configs = self.admin.configs(name)?.in_force;
-        let deletes = configs
-            .get("cleanup.policy")
-            .is_none_or(|policy| policy.contains("delete"));
-        let retention = configs
-            .get("retention.ms")
-            .and_then(|millis| millis.parse::<i64>().ok())
-            .filter(|millis| deletes && *millis >= 0);
-        let times = segments
-            .iter()
-            .map(|live| live.segment.summary.timestamps)
-            .filter(|times| times.most >= window.start);
-        let oldest = times.map(|times| times.least.max(window.start)).min();
-        if let Some((retention, _)) = retention
-            .zip(oldest)
-            .filter(|(retention, oldest)| *oldest < now_millis().saturating_sub(*retention))
-        {
-            tracing::warn!(
-                "`{name}` has retention.ms={retention}, so Kafka will at once delete the oldest restored records"
-            );
-            self.short_retention
-                .push(format!("`{name}` (retention.ms={retention})"));
         }
-        Ok(())
     }
 
     /// Once only: the groups' consumers may have gone on since.
@@ -330,6 +412,6 @@ impl<'a> Writer<'a> {
         unmoved
             .iter()
             .for_each(|key| self.advance(key, |cursor| cursor.groups_moved = true));
-        self.commit()
+        Ok(())
     }
 }

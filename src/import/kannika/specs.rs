@@ -43,12 +43,7 @@ pub fn backup(spec: &mut Part) -> Json {
     ours["segmentRolloverTriggers"] = spec
         .part("segmentRolloverTriggers")
         .pick(&["size", "timeoutSeconds"]);
-    if ours["segmentRolloverTriggers"]["timeoutSeconds"].is_null() {
-        spec.note(
-            "segmentRolloverTriggers.timeoutSeconds",
-            "has no default here; set it, or quiet topics stay uncommitted",
-        );
-    }
+
     ours["workGroup"] = spec.part("workGroup").pick(&["workers"]);
     let mut compression = spec.part("compression");
     let best = match compression.peek("algorithm").as_str() {
@@ -101,8 +96,7 @@ pub fn restore(spec: &mut Part) -> Json {
     if topics.is_empty() {
         config.note("topics", "it names no topic, which here means every topic");
     }
-    let mut ours =
-        json!({"topics": topics, "legacyOffsetHeader": config.take("legacyOffsetHeader")});
+    let mut ours = json!({"topics": Some(topics).filter(|topics| !topics.is_empty()), "legacyOffsetHeader": config.take("legacyOffsetHeader")});
     let mut window = config.part("filters").part("time").part("absolute");
     for (key, deprecated) in [
         ("fromDateTime", "restoreFromDateTime"),

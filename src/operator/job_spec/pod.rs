@@ -1,5 +1,8 @@
 //! The spec of a worker's pod.
 
+use crate::api::SecretKeyRef;
+use crate::operator::settings::IMAGE_USER;
+use crate::worker::host::pod::SECRETS_FOLDER;
 use serde_json::{Value as Json, json};
 
 use crate::api::PodSettings;
@@ -8,7 +11,7 @@ use crate::worker::host::pod::{ASSIGNMENT_VARIABLE, Assignment, METRICS_PORT};
 use crate::worker::{Dependencies, VOLUMES};
 
 const DEFAULT_GRACE_SECONDS: u32 = 120;
-const USER: u32 = 65532;
+
 /// The operator passes these on to its workers.
 const INHERITED_VARIABLES: [&str; 3] = [
     "SEGMENTRY_LOG",
@@ -44,17 +47,22 @@ impl WorkerPod<'_> {
             "affinity": pod.affinity,
             "priorityClassName": pod.priority_class_name,
             "imagePullSecrets": pull_secrets.map(|name| json!({"name": name})).collect::<Vec<_>>(),
-            "securityContext": {
-                "runAsNonRoot": true,
-                "runAsUser": USER,
-                "runAsGroup": USER,
-                "fsGroup": USER,
-                "fsGroupChangePolicy": "OnRootMismatch",
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
+            "securityContext": self.security_context(),
             "volumes": self.volumes(),
             "containers": [self.container()],
         })
+    }
+
+    /// The image names the user. OpenShift gives each namespace another, and refuses any that a pod asks for.
+    fn security_context(&self) -> Json {
+        let mut context =
+            json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}});
+        let has_disks = !self.dependencies.claims.is_empty() || !self.pod.extra_volumes.is_empty();
+        if has_disks && !self.settings.platform_assigns_users {
+            (context["fsGroup"], context["fsGroupChangePolicy"]) =
+                (IMAGE_USER.into(), "OnRootMismatch".into());
+        }
+        context
     }
 
     fn container(&self) -> Json {
@@ -105,6 +113,13 @@ impl WorkerPod<'_> {
         for (number, claim) in self.dependencies.claims.iter().enumerate() {
             volumes.push(json!({"name": format!("claim-{number}"), "persistentVolumeClaim": {"claimName": claim}}));
         }
+        let item = |secret: &SecretKeyRef| json!({"secret": {"name": secret.name, "optional": true, "items": [{"key": secret.key, "path": secret.variable()}]}});
+        let secrets: Vec<Json> = self.dependencies.secrets.iter().map(item).collect();
+        volumes.extend(
+            (!secrets.is_empty())
+                .then(|| json!({"name": "secrets", "projected": {"sources": secrets}})),
+        );
+        volumes.extend(self.pod.extra_volumes.iter().map(|volume| json!(volume)));
         volumes
     }
 
@@ -113,6 +128,16 @@ impl WorkerPod<'_> {
         for (number, claim) in self.dependencies.claims.iter().enumerate() {
             mounts.push(json!({"name": format!("claim-{number}"), "mountPath": format!("{VOLUMES}/{claim}")}));
         }
+        mounts
+            .extend((!self.dependencies.secrets.is_empty()).then(
+                || json!({"name": "secrets", "mountPath": SECRETS_FOLDER, "readOnly": true}),
+            ));
+        mounts.extend(
+            self.pod
+                .extra_volume_mounts
+                .iter()
+                .map(|mount| json!(mount)),
+        );
         mounts
     }
 }

@@ -33,6 +33,7 @@ impl Namespace {
             namespaces: Vec::new(),
             lease: None,
             identity: None,
+            platform_assigns_users: false,
         };
         Namespace {
             catalog: manifests.catalog,

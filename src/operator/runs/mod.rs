@@ -8,6 +8,7 @@
 mod stage;
 mod start;
 
+use crate::api::since;
 use kube::ResourceExt;
 
 use self::stage::StageState;
@@ -29,7 +30,10 @@ pub async fn step<W: Adapter>(
     let (operator, resource) = (current.operator, current.resource.clone());
     let active = current.status.active_run().is_some();
     let state = match JobBuilder::validate(&resource, &current.catalog, &operator.settings) {
-        _ if policy.closed => resting(&current.status),
+        _ if policy.closed => {
+            end_sidecars(current).await?;
+            resting(&current.status)
+        }
         Ok(builder) if resource.enabled() => {
             let references = policy
                 .follows_references
@@ -46,6 +50,7 @@ pub async fn step<W: Adapter>(
             } else if policy.start_if_due(&mut current.status, seen, now)? {
                 State::Working
             } else {
+                end_sidecars(current).await?;
                 until_due(&current.status, now)
                     .into_iter()
                     .for_each(|delay| current.wake_in(delay));
@@ -80,6 +85,22 @@ pub async fn step<W: Adapter>(
         .is_some_and(|run| matches!(run.trigger.as_str(), "schedule" | "retention"));
     let stays_ready = routine && state == State::Working && status.phase == Phase::Ready;
     status.show(W::ROLE, if stays_ready { State::Done } else { state });
+    Ok(())
+}
+
+/// A worker reports just before it exits, and the change of its pod brings this reconciliation.
+async fn end_sidecars<W: Adapter>(current: &Reconciliation<'_, W>) -> Result<()> {
+    let ended = current
+        .status
+        .run
+        .as_ref()
+        .and_then(|run| run.completion_time.as_ref());
+    if ended.is_some_and(|ended| since(ended) < 2 * POD_EXPECTED_WITHIN) {
+        Jobs::of(&current.operator.client, &current.resource)
+            .await?
+            .remove_lingering()
+            .await?;
+    }
     Ok(())
 }
 

@@ -7,21 +7,17 @@ use object_store::client::{HttpClient, HttpConnector, HttpRequestBody, ReqwestCo
 use object_store::gcp::{GoogleCloudStorage, GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::list::PaginatedListStore;
 use object_store::path::Path;
-use object_store::{BackoffConfig, ClientOptions, ObjectStore, RetryConfig};
+use object_store::{ClientOptions, ObjectStore, RetryConfig};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::errors::{explain, from_answer};
 use super::settings::{CloudSettings, Provider, check_account};
 use crate::error::{Error, Result, causes, failure, invalid};
-use crate::support::clock::Backoff;
 use crate::support::text::bom_length;
 
 /// A whole segment goes in one request.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
-/// Together these outlast the second for which Google may refuse another write to an object.
-const RETRIES: usize = 5;
-const FIRST_WAIT: Duration = Duration::from_millis(250);
-const LONGEST_WAIT: Duration = Duration::from_secs(2);
+
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
     .remove(b'-')
@@ -41,6 +37,8 @@ pub(super) struct Client {
     service: Service,
     http: HttpClient,
     bucket_url: String,
+    /// Where Google's JSON API describes the bucket.
+    policy_url: Option<String>,
 }
 
 impl Client {
@@ -68,6 +66,22 @@ impl Client {
             Some(key) => GoogleCloudStorageBuilder::new().with_service_account_key(as_typed(key)),
             None => GoogleCloudStorageBuilder::from_env(),
         };
+        let keys = [
+            GoogleConfigKey::ServiceAccount,
+            GoogleConfigKey::ServiceAccountKey,
+            GoogleConfigKey::ApplicationCredentials,
+        ];
+        let has_user_login = std::env::home_dir().is_some_and(|home| {
+            home.join(".config/gcloud/application_default_credentials.json")
+                .is_file()
+        });
+        check_metadata_allowed(
+            has_user_login
+                || keys
+                    .iter()
+                    .any(|key| builder.get_config_value(key).is_some()),
+            "gcs.serviceAccountKeyFrom",
+        )?;
         let endpoint = settings
             .endpoint
             .clone()
@@ -89,6 +103,7 @@ impl Client {
             service: Service::Gcs(store),
             http,
             bucket_url: format!("{endpoint}/{}", settings.bucket),
+            policy_url: Some(format!("{endpoint}/storage/v1/b/{}", settings.bucket)),
         })
     }
 
@@ -121,6 +136,24 @@ impl Client {
             invalid!("no storage account is named: set AZURE_STORAGE_ACCOUNT_NAME, or inputStorage for input files")
         })?;
         check_account(&account)?;
+        let has = |key: AzureConfigKey| builder.get_config_value(&key).is_some();
+        let has_application = has(AzureConfigKey::ClientId)
+            && has(AzureConfigKey::AuthorityId)
+            && (has(AzureConfigKey::ClientSecret) || has(AzureConfigKey::FederatedTokenFile));
+        let uses_cli = builder
+            .get_config_value(&AzureConfigKey::UseAzureCli)
+            .is_some_and(|asked| asked == "true");
+        let has_key = [
+            AzureConfigKey::AccessKey,
+            AzureConfigKey::SasKey,
+            AzureConfigKey::Token,
+        ]
+        .into_iter()
+        .any(has);
+        check_metadata_allowed(
+            has_key || has_application || uses_cli,
+            "azure.accessKeyFrom or sasTokenFrom",
+        )?;
         let endpoint = settings
             .endpoint
             .clone()
@@ -142,7 +175,45 @@ impl Client {
             service: Service::Azure { store, account },
             http,
             bucket_url,
+            policy_url: None,
         })
+    }
+
+    /// Whether Google's bucket has soft delete on, which no answer about an object shows.
+    pub async fn soft_deletes(&self) -> Result<bool> {
+        let (Service::Gcs(store), Some(url)) = (&self.service, &self.policy_url) else {
+            return Ok(false);
+        };
+        let credential = store
+            .credentials()
+            .get_credential()
+            .await
+            .map_err(|error| explain(&error))?;
+        let request = http::Request::get(url)
+            .header("authorization", format!("Bearer {}", credential.bearer));
+        let sent = self
+            .http
+            .execute(request.body(HttpRequestBody::empty()).map_err(malformed)?)
+            .await;
+        let (head, body) = sent
+            .map_err(|error| failure!(StorageUnavailable, "{}", causes(&error)))?
+            .into_parts();
+        let body = body
+            .bytes()
+            .await
+            .map_err(|error| failure!(StorageUnavailable, "{}", causes(&error)))?;
+        match head.status.as_u16() {
+            200 => {
+                let bucket: serde_json::Value = serde_json::from_slice(&body)
+                    .map_err(|_| failure!(StorageRefused, "its answer is not JSON"))?;
+                let seconds = &bucket["softDeletePolicy"]["retentionDurationSeconds"];
+                Ok(!(seconds.is_null() || seconds == "0" || seconds == 0))
+            }
+            // Another server that speaks the XML API has no such policy.
+            400 | 404 | 501 if !url.contains(".googleapis.com") => Ok(false),
+            404 => Err(failure!(StorageRefused, "HTTP 404")),
+            status => Err(from_answer(status, "")),
+        }
     }
 
     pub fn objects(&self) -> &dyn ObjectStore {
@@ -161,18 +232,6 @@ impl Client {
 
     /// NotFound if the object is missing, or its tag is not `expected`. Gives true if Azure only soft-deleted it.
     pub async fn delete(&self, path: &Path, expected: Option<&str>) -> Result<bool> {
-        let mut backoff = Backoff::new(FIRST_WAIT, LONGEST_WAIT);
-        for _ in 0..RETRIES {
-            match self.delete_once(path, expected).await {
-                Err(error) if error.is_transient() => {}
-                outcome => return outcome,
-            }
-            backoff.wait().await;
-        }
-        self.delete_once(path, expected).await
-    }
-
-    async fn delete_once(&self, path: &Path, expected: Option<&str>) -> Result<bool> {
         let url = format!(
             "{}/{}",
             self.bucket_url,
@@ -242,17 +301,25 @@ fn as_typed(secret: &str) -> &str {
     secret[bom_length(secret.as_bytes())..].trim()
 }
 
+/// The store has its own policy.
 fn retries() -> RetryConfig {
-    let backoff = BackoffConfig {
-        init_backoff: FIRST_WAIT,
-        max_backoff: LONGEST_WAIT,
-        base: 2.0,
-    };
     RetryConfig {
-        backoff,
-        max_retries: RETRIES,
-        retry_timeout: REQUEST_TIMEOUT,
+        max_retries: 0,
+        ..RetryConfig::default()
     }
+}
+
+/// With no other way to sign in, the library would ask the node for its identity.
+fn check_metadata_allowed(has_credentials: bool, field: &str) -> Result<()> {
+    if !has_credentials
+        && std::env::var("AWS_EC2_METADATA_DISABLED")
+            .is_ok_and(|disabled| disabled.eq_ignore_ascii_case("true"))
+    {
+        return Err(invalid!(
+            "it has no credentials, and disableInstanceMetadata (AWS_EC2_METADATA_DISABLED) forbids asking the metadata service; set {field}"
+        ));
+    }
+    Ok(())
 }
 
 /// Gives the endpoint without a closing `/`. It is checked here, since object_store panics on one that is no URL.

@@ -7,6 +7,7 @@ mod client;
 mod errors;
 mod settings;
 
+use super::retry::Retrier;
 use std::fs::File;
 use std::io::{Seek, Write};
 use std::ops::Range;
@@ -38,6 +39,7 @@ pub struct Cloud {
     prefix: String,
     upload_memory: Semaphore,
     deletes_probed: OnceCell<()>,
+    retrier: Retrier,
 }
 
 impl Cloud {
@@ -48,6 +50,7 @@ impl Cloud {
             prefix: as_folder(&settings.prefix),
             upload_memory: Semaphore::new((UPLOAD_MEMORY / KIB) as usize),
             deletes_probed: OnceCell::new(),
+            retrier: Retrier::default(),
         })
     }
 
@@ -85,12 +88,30 @@ impl Cloud {
             .map_err(|error| self.failed("read", key, error))
     }
 
+    /// The body can break off too.
+    async fn read_whole(&self, key: &str, options: GetOptions) -> Result<(ObjectMeta, Bytes)> {
+        let read = || async {
+            let object = self.read(key, options.clone()).await?;
+            Ok((
+                object.meta.clone(),
+                object
+                    .bytes()
+                    .await
+                    .map_err(|error| self.failed("read", key, error))?,
+            ))
+        };
+        self.retrier.run(read).await
+    }
+
     async fn head(&self, key: &str) -> Result<Option<ObjectMeta>> {
         let options = GetOptions {
             head: true,
             ..GetOptions::default()
         };
-        Ok(allow_missing(self.read(key, options).await)?.map(|object| object.meta))
+        Ok(
+            allow_missing(self.retrier.run(|| self.read(key, options.clone())).await)?
+                .map(|object| object.meta),
+        )
     }
 
     async fn placeholder_tag(&self, key: &str) -> Result<Option<String>> {
@@ -103,18 +124,27 @@ impl Cloud {
 
     async fn write(&self, key: &str, bytes: Bytes, mode: PutMode) -> Result<PutResult> {
         let path = self.path(key)?;
-        let sent = self
-            .client
-            .objects()
-            .put_opts(&path, bytes.into(), mode.into())
-            .await;
-        sent.map_err(|error| self.failed("write", key, error))
+        let put = || {
+            self.client
+                .objects()
+                .put_opts(&path, bytes.clone().into(), mode.clone().into())
+        };
+        self.retrier
+            .run(|| async {
+                put()
+                    .await
+                    .map_err(|error| self.failed("write", key, error))
+            })
+            .await
     }
 
     /// Gives true if the store says that it keeps the object for a while.
     async fn remove(&self, key: &str, expected: Option<&str>) -> Result<bool> {
         let path = self.path(key)?;
-        let removed = self.client.delete(&path, expected).await;
+        let removed = self
+            .retrier
+            .run(|| self.client.delete(&path, expected))
+            .await;
         Ok(allow_missing(removed.at(format!("cannot delete {}", self.uri(key))))?.unwrap_or(false))
     }
 
@@ -132,8 +162,19 @@ impl Cloud {
                 ..Default::default()
             };
             let start = (!full.is_empty()).then_some(full.as_str());
-            let sent = self.client.listings().list_paginated(start, options).await;
-            let page = sent.map_err(|error| self.failed("list", prefix, error))?;
+            let list = || {
+                self.client
+                    .listings()
+                    .list_paginated(start, options.clone())
+            };
+            let page = self
+                .retrier
+                .run(|| async {
+                    list()
+                        .await
+                        .map_err(|error| self.failed("list", prefix, error))
+                })
+                .await?;
             pages.push(page.result);
             page_token = page.page_token.filter(|token| !token.is_empty());
             if page_token.is_none() {
@@ -173,14 +214,22 @@ impl Cloud {
             .write(&key, Bytes::from_static(b"probe"), PutMode::Overwrite)
             .await?;
         let tag = self.tag(written.e_tag, written.version.clone())?;
-        let soft = self.remove(&key, None).await?;
+        let soft = self.remove(&key, None).await?
+            || self
+                .retrier
+                .run(|| self.client.soft_deletes())
+                .await
+                .at(format_args!(
+                    "cannot read the soft delete policy of {}, which takes storage.buckets.get",
+                    self.settings.root()
+                ))?;
         let old = GetOptions {
             version: written.version,
             ..GetOptions::default()
         };
         let fault = if soft {
             "has soft delete on, so erased records can be brought back; turn it off"
-        } else if allow_missing(self.read(&key, old).await)?.is_some() {
+        } else if allow_missing(self.read_whole(&key, old).await)?.is_some() {
             "keeps old versions readable, and with them the erased records; turn versioning off and delete them"
         } else if self
             .swap(&key, Bytes::new(), Some(tag.as_str()))
@@ -208,16 +257,13 @@ impl Store for Cloud {
     }
 
     async fn get(&self, key: &str) -> Result<Option<TaggedObject>> {
-        let Some(object) = allow_missing(self.read(key, GetOptions::default()).await)? else {
+        let Some((meta, bytes)) = allow_missing(self.read_whole(key, GetOptions::default()).await)?
+        else {
             return Ok(None);
         };
-        let tag = self.tag(object.meta.e_tag.clone(), object.meta.version.clone())?;
         Ok(Some(TaggedObject {
-            tag,
-            bytes: object
-                .bytes()
-                .await
-                .map_err(|error| self.failed("read", key, error))?,
+            tag: self.tag(meta.e_tag, meta.version)?,
+            bytes,
         }))
     }
 
@@ -225,8 +271,8 @@ impl Store for Cloud {
         if range.is_empty() {
             return Ok(Bytes::new());
         }
-        let object = self
-            .read(
+        let (_, bytes) = self
+            .read_whole(
                 key,
                 GetOptions {
                     range: Some(range.into()),
@@ -234,32 +280,32 @@ impl Store for Cloud {
                 },
             )
             .await?;
-        object
-            .bytes()
-            .await
-            .map_err(|error| self.failed("read", key, error))
+        Ok(bytes)
     }
 
     async fn open(&self, entry: &Entry) -> Result<File> {
         let key = &entry.key;
-        let object = self.read(key, GetOptions::default()).await?;
-        if !has_etag(&object.meta, entry) {
-            return Err(failure!(
-                NotFound,
-                "{} changed after it was listed",
-                self.uri(key)
-            ));
-        }
-        let (mut body, mut file) = (object.into_stream(), tempfile::tempfile()?);
-        while let Some(bytes) = body
-            .try_next()
-            .await
-            .map_err(|error| self.failed("read", key, error))?
-        {
-            file.write_all(&bytes)?;
-        }
-        file.rewind()?;
-        Ok(file)
+        let download = || async {
+            let object = self.read(key, GetOptions::default()).await?;
+            if !has_etag(&object.meta, entry) {
+                return Err(failure!(
+                    NotFound,
+                    "{} changed after it was listed",
+                    self.uri(key)
+                ));
+            }
+            let (mut body, mut file) = (object.into_stream(), tempfile::tempfile()?);
+            while let Some(bytes) = body
+                .try_next()
+                .await
+                .map_err(|error| self.failed("read", key, error))?
+            {
+                file.write_all(&bytes)?;
+            }
+            file.rewind()?;
+            Ok(file)
+        };
+        self.retrier.run(download).await
     }
 
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {

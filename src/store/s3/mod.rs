@@ -3,6 +3,11 @@
 mod errors;
 mod settings;
 
+use super::retry::Retrier;
+use crate::error::ErrorKind;
+use aws_sdk_s3::operation::get_object::builders::GetObjectFluentBuilder;
+use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
+use aws_sdk_s3::types::{Object, ServerSideEncryption, StorageClass};
 use std::fs::File;
 use std::io::{Seek, Write};
 use std::ops::Range;
@@ -12,7 +17,7 @@ use aws_sdk_s3::Client;
 use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::operation::put_object::builders::PutObjectFluentBuilder;
-use aws_sdk_s3::primitives::{ByteStream, DateTime};
+use aws_sdk_s3::primitives::DateTime;
 use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -38,16 +43,22 @@ pub struct S3 {
     /// Empty, or ends with `/`.
     prefix: String,
     upload_memory: Semaphore,
+    retrier: Retrier,
+    kms_key: Option<String>,
+    storage_class: Option<StorageClass>,
 }
 
 impl S3 {
-    pub async fn connect(settings: &S3Settings) -> S3 {
-        S3 {
-            client: settings.client().await,
+    pub async fn connect(settings: &S3Settings) -> Result<S3> {
+        Ok(S3 {
+            client: settings.client().await?,
+            retrier: Retrier::default(),
+            kms_key: settings.kms_key.clone(),
+            storage_class: settings.storage_class.as_deref().map(StorageClass::from),
             bucket: settings.bucket.clone(),
             prefix: as_folder(&settings.prefix),
             upload_memory: Semaphore::new((UPLOAD_MEMORY / KIB) as usize),
-        }
+        })
     }
 
     fn full(&self, key: &str) -> String {
@@ -69,10 +80,88 @@ impl S3 {
             (None, Some(status @ 300..)) => format!("HTTP {status}"),
             _ => causes(&error),
         };
-        Error::new(
-            kind_of(status(&error), error.code()),
-            format!("cannot {action} {}: {cause}", self.uri(key)),
-        )
+        // Trying again cannot mend a certificate.
+        let kind = if cause.contains("certificate") && status(&error).is_none() {
+            ErrorKind::StorageRefused
+        } else {
+            kind_of(status(&error), error.code())
+        };
+        let cause = if cause.contains("UnknownIssuer") {
+            cause + "; name its authority in s3.caCertificateFrom, or in AWS_CA_BUNDLE"
+        } else {
+            cause
+        };
+        Error::new(kind, format!("cannot {action} {}: {cause}", self.uri(key)))
+    }
+
+    async fn send<T, E, F>(&self, action: &str, key: &str, request: impl Fn() -> F) -> Result<T>
+    where
+        E: ProvideErrorMetadata + std::error::Error + 'static,
+        F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+    {
+        self.retrier
+            .run(|| async {
+                request()
+                    .await
+                    .map_err(|error| self.failed(action, key, error))
+            })
+            .await
+    }
+
+    /// The body can break off too.
+    async fn read(&self, key: &str, request: GetObjectFluentBuilder) -> Result<TaggedObject> {
+        let request = request.bucket(&self.bucket).key(self.full(key));
+        let read = || async {
+            let object = request
+                .clone()
+                .send()
+                .await
+                .map_err(|error| self.failed("read", key, error))?;
+            let body = object
+                .body
+                .collect()
+                .await
+                .map_err(|error| self.broken_off(key, &error))?;
+            Ok(TaggedObject {
+                tag: object.e_tag.unwrap_or_default(),
+                bytes: body.into_bytes(),
+            })
+        };
+        self.retrier.run(read).await
+    }
+
+    /// Every page of a listing.
+    async fn pages(
+        &self,
+        folder: &str,
+        delimiter: Option<&str>,
+    ) -> Result<Vec<ListObjectsV2Output>> {
+        let request = self
+            .client
+            .list_objects_v2()
+            .bucket(&self.bucket)
+            .prefix(self.full(folder))
+            .set_delimiter(delimiter.map(str::to_owned));
+        let (mut pages, mut token) = (Vec::new(), None);
+        loop {
+            let page = self
+                .send("list", folder, || {
+                    request.clone().set_continuation_token(token.clone()).send()
+                })
+                .await?;
+            token = page
+                .next_continuation_token
+                .clone()
+                .filter(|token| !token.is_empty());
+            pages.push(page);
+            if token.is_none() {
+                return Ok(pages);
+            }
+        }
+    }
+
+    fn encryption(&self) -> Option<ServerSideEncryption> {
+        self.kms_key.as_ref().map(|_| ServerSideEncryption::AwsKms)
     }
 
     fn broken_off(&self, key: &str, error: &(dyn std::error::Error + 'static)) -> Error {
@@ -84,18 +173,13 @@ impl S3 {
         )
     }
 
-    async fn collect(&self, key: &str, body: ByteStream) -> Result<Bytes> {
-        body.collect()
-            .await
-            .map(|body| body.into_bytes())
-            .map_err(|error| self.broken_off(key, &error))
-    }
-
     fn put_request(&self, key: &str, bytes: Bytes) -> PutObjectFluentBuilder {
         self.client
             .put_object()
             .bucket(&self.bucket)
             .key(self.full(key))
+            .set_server_side_encryption(self.encryption())
+            .set_ssekms_key_id(self.kms_key.clone())
             .content_md5(md5(&bytes))
             .body(bytes.into())
     }
@@ -111,20 +195,21 @@ impl S3 {
         let kibibytes = (range.end - range.start).min(UPLOAD_MEMORY).div_ceil(KIB) as u32;
         let _held = self.upload_memory.acquire_many(kibibytes).await;
         let bytes = blob.read(range)?;
-        let request = self
-            .client
-            .upload_part()
-            .bucket(&self.bucket)
-            .key(self.full(key))
-            .upload_id(upload);
-        let sent = request
-            .part_number(number)
-            .content_md5(md5(&bytes))
-            .body(bytes.into())
-            .send()
-            .await;
-        let etag = sent
-            .map_err(|error| self.failed("upload", key, error))?
+        let digest = md5(&bytes);
+        let request = || {
+            self.client
+                .upload_part()
+                .bucket(&self.bucket)
+                .key(self.full(key))
+                .upload_id(upload)
+                .part_number(number)
+                .content_md5(&digest)
+        };
+        let etag = self
+            .send("upload", key, || {
+                request().body(bytes.clone().into()).send()
+            })
+            .await?
             .e_tag;
         Ok(CompletedPart::builder()
             .part_number(number)
@@ -149,42 +234,16 @@ impl Store for S3 {
     }
 
     async fn get(&self, key: &str) -> Result<Option<TaggedObject>> {
-        let sent = self
-            .client
-            .get_object()
-            .bucket(&self.bucket)
-            .key(self.full(key))
-            .send()
-            .await;
-        let Some(object) = allow_missing(sent.map_err(|error| self.failed("read", key, error)))?
-        else {
-            return Ok(None);
-        };
-        Ok(Some(TaggedObject {
-            tag: object.e_tag.unwrap_or_default(),
-            bytes: self.collect(key, object.body).await?,
-        }))
+        allow_missing(self.read(key, self.client.get_object()).await)
     }
 
     async fn get_range(&self, key: &str, range: Range<u64>) -> Result<Bytes> {
-        let request = self
-            .client
-            .get_object()
-            .bucket(&self.bucket)
-            .key(self.full(key));
-        let sent = request
-            .range(format!(
-                "bytes={}-{}",
-                range.start,
-                range.end.saturating_sub(1)
-            ))
-            .send()
-            .await;
-        self.collect(
-            key,
-            sent.map_err(|error| self.failed("read", key, error))?.body,
-        )
-        .await
+        let request = self.client.get_object().range(format!(
+            "bytes={}-{}",
+            range.start,
+            range.end.saturating_sub(1)
+        ));
+        Ok(self.read(key, request).await?.bytes)
     }
 
     async fn open(&self, entry: &Entry) -> Result<File> {
@@ -195,29 +254,31 @@ impl Store for S3 {
             .bucket(&self.bucket)
             .key(self.full(key))
             .if_match(&entry.etag);
-        let mut body = request
-            .send()
-            .await
-            .map_err(|error| self.failed("read", key, error))?
-            .body;
-        let mut file = tempfile::tempfile()?;
-        while let Some(bytes) = body
-            .try_next()
-            .await
-            .map_err(|error| self.broken_off(key, &error))?
-        {
-            file.write_all(&bytes)?;
-        }
-        file.rewind()?;
-        Ok(file)
+        let download = || async {
+            let mut body = request
+                .clone()
+                .send()
+                .await
+                .map_err(|error| self.failed("read", key, error))?
+                .body;
+            let mut file = tempfile::tempfile()?;
+            while let Some(bytes) = body
+                .try_next()
+                .await
+                .map_err(|error| self.broken_off(key, &error))?
+            {
+                file.write_all(&bytes)?;
+            }
+            file.rewind()?;
+            Ok(file)
+        };
+        self.retrier.run(download).await
     }
 
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
-        self.put_request(key, bytes)
-            .send()
+        self.send("write", key, || self.put_request(key, bytes.clone()).send())
             .await
             .map(drop)
-            .map_err(|error| self.failed("write", key, error))
     }
 
     async fn swap(
@@ -226,81 +287,61 @@ impl Store for S3 {
         bytes: Bytes,
         expected: Option<&str>,
     ) -> Result<Option<String>> {
-        let request = match expected {
-            Some(tag) => self.put_request(key, bytes).if_match(tag),
-            None => self.put_request(key, bytes).if_none_match("*"),
+        let write = || async {
+            let request = match expected {
+                Some(tag) => self.put_request(key, bytes.clone()).if_match(tag),
+                None => self.put_request(key, bytes.clone()).if_none_match("*"),
+            };
+            match request.send().await {
+                Err(error) if status(&error) == Some(409) => Ok(None),
+                sent => Ok(
+                    allow_missing(sent.map_err(|error| self.failed("write", key, error)))?
+                        .map(|written| written.e_tag.unwrap_or_default()),
+                ),
+            }
         };
-        match request.send().await {
-            Err(error) if status(&error) == Some(409) => Ok(None),
-            sent => Ok(
-                allow_missing(sent.map_err(|error| self.failed("write", key, error)))?
-                    .map(|written| written.e_tag.unwrap_or_default()),
-            ),
-        }
+        self.retrier.run(write).await
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<Entry>> {
-        let request = self
-            .client
-            .list_objects_v2()
-            .bucket(&self.bucket)
-            .prefix(self.full(folder));
-        let mut pages = request.into_paginator().send();
-        let mut found = Vec::new();
-        while let Some(page) = pages
-            .try_next()
-            .await
-            .map_err(|error| self.failed("list", folder, error))?
-        {
-            found.extend(page.contents().iter().map(|object| Entry {
-                key: self.relative(object.key()),
-                size: object.size().unwrap_or_default().unsigned_abs(),
-                etag: object.e_tag().unwrap_or_default().to_owned(),
-                modified_millis: millis(object.last_modified()),
-            }));
-        }
+        let pages = self.pages(folder, None).await?;
+        let entry = |object: &Object| Entry {
+            key: self.relative(object.key()),
+            size: object.size().unwrap_or_default().unsigned_abs(),
+            etag: object.e_tag().unwrap_or_default().to_owned(),
+            modified_millis: millis(object.last_modified()),
+        };
+        let mut found: Vec<Entry> = pages
+            .iter()
+            .flat_map(|page| page.contents())
+            .map(entry)
+            .collect();
         found.sort_by(|a, b| a.key.cmp(&b.key));
         Ok(found)
     }
 
     async fn folders(&self) -> Result<Vec<String>> {
-        let request = self
-            .client
-            .list_objects_v2()
-            .bucket(&self.bucket)
-            .prefix(&self.prefix)
-            .delimiter("/");
-        let mut pages = request.into_paginator().send();
-        let mut found = Vec::new();
-        while let Some(page) = pages
-            .try_next()
-            .await
-            .map_err(|error| self.failed("list", "", error))?
-        {
-            let folders = page
-                .common_prefixes()
-                .iter()
-                .map(|folder| self.relative(folder.prefix()));
-            found.extend(folders.map(|folder| folder.trim_end_matches('/').to_owned()));
-        }
-        Ok(found)
+        let pages = self.pages("", Some("/")).await?;
+        let folders = pages
+            .iter()
+            .flat_map(|page| page.common_prefixes())
+            .map(|folder| self.relative(folder.prefix()));
+        Ok(folders
+            .map(|folder| folder.trim_end_matches('/').to_owned())
+            .collect())
     }
 
     async fn versions(&self, prefix: &str) -> Result<Vec<Version>> {
         let mut found = Vec::new();
-        let (mut key_marker, mut version_marker) = (None, None);
+        let mut request = self
+            .client
+            .list_object_versions()
+            .bucket(&self.bucket)
+            .prefix(self.full(prefix));
         loop {
-            let request = self
-                .client
-                .list_object_versions()
-                .bucket(&self.bucket)
-                .prefix(self.full(prefix));
-            let sent = request
-                .set_key_marker(key_marker)
-                .set_version_id_marker(version_marker)
-                .send()
-                .await;
-            let page = sent.map_err(|error| self.failed("list the versions of", prefix, error))?;
+            let page = self
+                .send("list the versions of", prefix, || request.clone().send())
+                .await?;
             let objects = page
                 .versions()
                 .iter()
@@ -324,7 +365,9 @@ impl Store for S3 {
                     self.uri(prefix)
                 ));
             }
-            (key_marker, version_marker) = (page.next_key_marker, page.next_version_id_marker);
+            request = request
+                .set_key_marker(page.next_key_marker)
+                .set_version_id_marker(page.next_version_id_marker);
         }
     }
 
@@ -333,22 +376,24 @@ impl Store for S3 {
             .client
             .delete_object()
             .bucket(&self.bucket)
-            .key(self.full(&version.key));
-        let sent = request.set_version_id(version.id.clone()).send().await;
-        allow_missing(sent.map_err(|error| self.failed("delete", &version.key, error))).map(drop)
+            .key(self.full(&version.key))
+            .set_version_id(version.id.clone());
+        allow_missing(
+            self.send("delete", &version.key, || request.clone().send())
+                .await,
+        )
+        .map(drop)
     }
 
     async fn delete_listed(&self, entry: &Entry) -> Result<()> {
         let key = &entry.key;
-        let sent = self
+        let request = self
             .client
             .head_object()
             .bucket(&self.bucket)
             .key(self.full(key))
-            .if_match(&entry.etag)
-            .send()
-            .await;
-        let Some(current) = allow_missing(sent.map_err(|error| self.failed("read", key, error)))?
+            .if_match(&entry.etag);
+        let Some(current) = allow_missing(self.send("read", key, || request.clone().send()).await)?
         else {
             return Ok(());
         };
@@ -370,37 +415,32 @@ impl Store for S3 {
                 .any(|other| other.key == *key && !other.latest)
         {
             allow_missing(
-                request
-                    .clone()
-                    .if_match(&entry.etag)
-                    .send()
-                    .await
-                    .map_err(|error| self.failed("delete", key, error)),
+                self.send("delete", key, || {
+                    request.clone().if_match(&entry.etag).send()
+                })
+                .await,
             )?;
         }
         let request = match current.version_id {
             Some(id) => request.version_id(id),
             None => request.if_match(&entry.etag),
         };
-        allow_missing(
-            request
-                .send()
-                .await
-                .map_err(|error| self.failed("delete", key, error)),
-        )
-        .map(drop)
+        allow_missing(self.send("delete", key, || request.clone().send()).await).map(drop)
     }
 
     async fn begin_upload(&self, key: &str) -> Result<String> {
-        let sent = self
+        let request = self
             .client
             .create_multipart_upload()
             .bucket(&self.bucket)
             .key(self.full(key))
-            .send()
-            .await;
-        Ok(sent
-            .map_err(|error| self.failed("upload", key, error))?
+            .set_storage_class(self.storage_class.clone());
+        let request = request
+            .set_server_side_encryption(self.encryption())
+            .set_ssekms_key_id(self.kms_key.clone());
+        Ok(self
+            .send("upload", key, || request.clone().send())
+            .await?
             .upload_id
             .unwrap_or_default())
     }
@@ -418,14 +458,12 @@ impl Store for S3 {
             .client
             .complete_multipart_upload()
             .bucket(&self.bucket)
-            .key(self.full(key));
-        let sent = request
+            .key(self.full(key))
             .upload_id(upload)
-            .multipart_upload(parts)
-            .send()
-            .await;
-        sent.map(drop)
-            .map_err(|error| self.failed("upload", key, error))
+            .multipart_upload(parts);
+        self.send("upload", key, || request.clone().send())
+            .await
+            .map(drop)
     }
 
     async fn cancel_upload(&self, key: &str, upload: &str) -> Result<()> {
@@ -433,9 +471,12 @@ impl Store for S3 {
             .client
             .abort_multipart_upload()
             .bucket(&self.bucket)
-            .key(self.full(key));
-        let sent = request.upload_id(upload).send().await;
-        allow_missing(sent.map_err(|error| self.failed("cancel the upload of", key, error)))
-            .map(drop)
+            .key(self.full(key))
+            .upload_id(upload);
+        allow_missing(
+            self.send("cancel the upload of", key, || request.clone().send())
+                .await,
+        )
+        .map(drop)
     }
 }

@@ -25,7 +25,8 @@ enum Reader {
     Avro(avro::Schema),
     Protobuf(protobuf::Messages),
     Json,
-    Unusable,
+    /// With the cause.
+    Unusable(String),
 }
 
 pub struct CompiledSchema {
@@ -49,17 +50,11 @@ impl CompiledSchema {
             "JSON" => Ok(Reader::Json),
             other => Err(format!("unknown schema type {other}")),
         };
-        let reader = reader.unwrap_or_else(|cause| {
-            tracing::warn!(
-                "schema {} is unusable, so its records count as undecodable: {cause}",
-                schema.id
-            );
-            Reader::Unusable
-        });
+        let reader = reader.unwrap_or_else(Reader::Unusable);
         let names = match &reader {
             Reader::Avro(schema) => schema.names(),
             Reader::Protobuf(messages) => messages.names(),
-            Reader::Json | Reader::Unusable => Vec::new(),
+            Reader::Json | Reader::Unusable(_) => Vec::new(),
         };
         Arc::new(CompiledSchema {
             id: schema.id.clone(),
@@ -77,7 +72,7 @@ impl CompiledSchema {
                 .and_then(|value| body.is_empty().then_some(value).ok_or(Fault)),
             Reader::Protobuf(messages) => messages.decode(body, renames),
             Reader::Json => json::parse_json(body),
-            Reader::Unusable => Err(Fault),
+            Reader::Unusable(_) => Err(Fault),
         }
     }
 }
@@ -101,6 +96,19 @@ impl Decoder {
         };
         decoder.add(schemas);
         decoder
+    }
+
+    /// Says of each schema that cannot be used why not.
+    pub fn unusable(&self) -> impl Iterator<Item = String> {
+        self.schemas
+            .values()
+            .flatten()
+            .filter_map(|schema| match &schema.reader {
+                Reader::Unusable(cause) => {
+                    Some(format!("schema {} is unusable ({cause})", schema.id))
+                }
+                _ => None,
+            })
     }
 
     pub fn knows(&self, id: &SchemaId) -> bool {

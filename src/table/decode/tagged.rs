@@ -1,4 +1,4 @@
-//! The JSON in which an OFFLINE table keeps a row from Avro or Parquet. A value whose type JSON would lose is an
+//! The JSON in which an OFFLINE table keeps a row that was not JSON. A value whose type JSON would lose is an
 //! object such as `{"$logical": ["date", 7441]}`.
 
 use crate::table::moment::MILLISECOND;
@@ -22,6 +22,9 @@ fn tag(value: Value) -> Value {
                 != Ok(*since) =>
         {
             vec!["instant".into(), nanos(since), plain.clone()]
+        }
+        (Some(Meaning::Written(text)), plain) => {
+            vec!["number".into(), plain.clone(), text.as_str().into()]
         }
         (_, Value::Bytes(bytes)) => vec!["bytes".into(), Value::Text(hex::encode(bytes))],
         _ => {
@@ -59,6 +62,13 @@ pub fn untag(entries: &[(String, Value)]) -> Option<Value> {
         ("date", [Value::Int(days)]) => Some(Value::date(*days)),
         ("time", [since, plain]) => Some(Meaning::Time(nanos(since)?).of(plain.clone())),
         ("instant", [since, plain]) => Some(Meaning::Instant(nanos(since)?).of(plain.clone())),
+        (
+            "number",
+            [
+                plain @ (Value::Int(_) | Value::Decimal(_) | Value::Float(_)),
+                Value::Text(text),
+            ],
+        ) => Some(Meaning::Written(text.clone()).of(plain.clone())),
         ("bytes", [Value::Text(hex)]) => hex::decode(hex).ok().map(Value::Bytes),
         _ => None,
     }

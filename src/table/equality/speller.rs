@@ -190,6 +190,7 @@ impl Speller<'_> {
             // As Python prints it.
             Meaning::Single(number) => self.number(&format!("{:?}", f64::from(*number)), Is),
             Meaning::Unset | Meaning::Composed(_) => {}
+            Meaning::Written(text) => self.emit(Token::Text(text.clone().into()), Is),
             Meaning::Wraps(inner) => {
                 self.value(plain);
                 return self.contents(inner);

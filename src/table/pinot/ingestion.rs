@@ -35,14 +35,16 @@ pub fn read(
     })?;
 
     for (name, text) in std::mem::take(&mut definition.transforms) {
-        if usable(&text, &format!("the transform of `{name}`"), unsupported)? {
-            definition.transforms.insert(name, text);
-        }
+        match obstacle(&text, &format!("the transform of `{name}`"), unsupported)? {
+            None => definition.transforms.insert(name, text),
+            Some(cause) => definition.unusable_transforms.insert(name, cause),
+        };
     }
-    if let Some(filter) = definition.filter.take()
-        && usable(&filter, "filterFunction", unsupported)?
-    {
-        definition.filter = Some(filter);
+    if let Some(filter) = &definition.filter {
+        definition.unusable_filter = obstacle(filter, "filterFunction", unsupported)?;
+        definition
+            .filter
+            .take_if(|_| definition.unusable_filter.is_some());
     }
     let expressions = definition
         .transforms
@@ -65,16 +67,17 @@ pub fn read(
     Ok(())
 }
 
-fn usable(text: &str, place: &str, unsupported: &mut Vec<String>) -> Result<bool> {
+/// What keeps an expression from being run, if anything.
+fn obstacle(text: &str, place: &str, unsupported: &mut Vec<String>) -> Result<Option<String>> {
     let missing = match Expr::parse(text) {
         // A rebuilt segment would get other values than the first build.
         Ok(parsed) if parsed.reads_clock => {
             "now() or ago(); `_timestamp` is the record's time".into()
         }
-        Ok(_) => return Ok(true),
+        Ok(_) => return Ok(None),
         Err(ParseError::Unsupported(what)) => what,
         Err(syntax) => return Err(Error::from(syntax).at(place)),
     };
     unsupported.push(format!("{place} ({missing})"));
-    Ok(false)
+    Ok(Some(missing))
 }

@@ -1,5 +1,6 @@
 //! The schema's fields.
 
+use crate::table::FixedPoint;
 use std::collections::BTreeMap;
 
 use super::columns::column_position;
@@ -172,6 +173,11 @@ fn read_field(field: &mut Section, type_name: &str, kind: FieldKind) -> Result<C
         Some(name) => serde_json::from_value(name.to_ascii_uppercase().into())
             .map_err(|error| invalid!("{}: {error}", field.path("maxLengthExceedStrategy")))?,
     };
+    let decimal = if data_type == DataType::BigDecimal {
+        fixed_point(field)?
+    } else {
+        None
+    };
     Ok(Column {
         name: field.required("name")?,
         data_type,
@@ -182,9 +188,27 @@ fn read_field(field: &mut Section, type_name: &str, kind: FieldKind) -> Result<C
         nullable: false,
         max_length: field.number("maxLength")?.unwrap_or(DEFAULT_MAX_LENGTH),
         too_long,
-        trailing_zeros: field.flag("allowTrailingZeros")?.unwrap_or(false),
+        trailing_zeros: decimal.is_none() && field.flag("allowTrailingZeros")?.unwrap_or(false),
+        decimal,
         encoding: Encoding::default(),
     })
+}
+
+fn fixed_point(field: &mut Section) -> Result<Option<FixedPoint>> {
+    let Some(scale) = field.number::<u8>("scale")? else {
+        return Ok(None);
+    };
+    let precision = field
+        .number("precision")?
+        .unwrap_or(FixedPoint::MOST_DIGITS);
+    if !(scale.max(1)..=FixedPoint::MOST_DIGITS).contains(&precision) {
+        return Err(invalid!(
+            "{}: must be from `scale` to {}",
+            field.path("precision"),
+            FixedPoint::MOST_DIGITS
+        ));
+    }
+    Ok(Some(FixedPoint { precision, scale }))
 }
 
 fn built_in_default(data_type: DataType, kind: FieldKind) -> String {

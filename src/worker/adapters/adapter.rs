@@ -1,6 +1,9 @@
 //! What a kind must provide to be run in a pod or under `segmentry run`.
 
+use crate::api::Progress;
+use crate::store;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -14,6 +17,8 @@ use crate::worker::resolve::Resolver;
 /// The reason that a task gives while a Backup has yet to commit what it needs.
 pub const WAITING_FOR_BACKUP: &str = "WaitingForBackup";
 
+pub const DELETION: &str = "deletion";
+
 pub trait Adapter: Workload {
     /// The resource with all that it refers to, checked and ready to run.
     type Resolved: Send + Sync;
@@ -26,6 +31,11 @@ pub trait Adapter: Workload {
         resolved: Self::Resolved,
         context: &WorkerContext<Self::Progress>,
     ) -> impl Future<Output = Result<()>> + Send;
+
+    /// Whether deleting it now would leave work open in the archive. It then has a last run, triggered by [`DELETION`].
+    fn has_open_work(&self, _progress: &Self::Progress) -> bool {
+        false
+    }
 
     /// The Backups that it means by [`WAITING_FOR_BACKUP`]. Where none is running, the host runs them.
     fn awaited_backups(_resolved: &Self::Resolved) -> Vec<String> {
@@ -92,7 +102,7 @@ pub async fn perform<W: Adapter>(
     context: &WorkerContext<W::Progress>,
 ) -> Result<()> {
     let done = match resolved {
-        Ok(resolved) => W::work(resolved, context).await,
+        Ok(resolved) => reporting_retries(W::work(resolved, context), &context.report).await,
         Err(error) => Err(error),
     };
     context.report.tell(|report| match &done {
@@ -110,6 +120,29 @@ pub async fn perform<W: Adapter>(
             Ok(())
         }
     })
+}
+
+async fn reporting_retries<P: Progress, T>(
+    work: impl Future<Output = T>,
+    reporter: &Reporter<P>,
+) -> T {
+    const RECENT: Duration = Duration::from_secs(30);
+    let (before, mut work) = (store::retries().count, std::pin::pin!(work));
+    loop {
+        let done = tokio::time::timeout(Duration::from_secs(1), &mut work).await;
+        let retries = store::retries();
+        let latest = retries
+            .latest
+            .filter(|(at, _)| retries.count > before && at.elapsed() < RECENT);
+        reporter.tell(|report| {
+            report.store_retries = retries.count - before;
+            report.store_trouble = latest
+                .map(|(_, error)| format!("it has slowed down, and is trying again: {error}"));
+        });
+        if let Ok(done) = done {
+            return done;
+        }
+    }
 }
 
 /// `tableMaxNumTasks`, where 0 or less means no limit.

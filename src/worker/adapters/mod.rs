@@ -2,9 +2,12 @@
 
 mod adapter;
 mod backup;
+mod findings;
 mod purge;
 mod refresh;
 mod restore;
 mod table;
 
-pub use adapter::{Adapter, Host, Reporter, WAITING_FOR_BACKUP, WorkerContext, perform, snapshot};
+pub use adapter::{
+    Adapter, DELETION, Host, Reporter, WAITING_FOR_BACKUP, WorkerContext, perform, snapshot,
+};

@@ -1,5 +1,6 @@
 //! The worker of a RefreshSegmentTask.
 
+use super::findings::upkeep_findings;
 use kube::ResourceExt;
 
 use super::adapter::{Adapter, Host, WorkerContext, most_pods, snapshot};
@@ -77,10 +78,18 @@ impl Adapter for RefreshSegmentTask {
         if run.stage == Stage::Work {
             return Ok(());
         }
-        if worked {
-            refresh.sweep().await;
-        }
-        state.failure().map_or(Ok(()), Err)
+        let table = refresh.table();
+        let swept = if worked {
+            refresh.sweep().await
+        } else {
+            table.check_not_behind().await.map(|()| None)
+        };
+        let errors = Vec::from_iter(swept.clone().unwrap_or_else(Some));
+        context.report.tell(|report| {
+            report.findings =
+                upkeep_findings([(table.name.as_str(), &*state.head)].into_iter(), &errors).into()
+        });
+        state.failure().map_or(swept.map(drop), Err)
     }
 }
 

@@ -1,5 +1,8 @@
 //! The worker of a Restore.
 
+use crate::api;
+use crate::engine::restore::{Generations, OtherCount};
+use serde_json::Value as Json;
 use std::collections::BTreeSet;
 
 use kube::ResourceExt;
@@ -24,9 +27,15 @@ impl Adapter for Restore {
     type Resolved = ResolvedRestore;
     fn resolve(&self, resolver: &Resolver) -> Result<Self::Resolved> {
         let (spec, config) = (&self.spec, &self.spec.config);
+        if config.topics.as_ref().is_some_and(Vec::is_empty) {
+            return Err(invalid!(
+                "config.topics: it names no topic; leave the field out to restore them all"
+            ));
+        }
         let topics = config
             .topics
             .iter()
+            .flatten()
             .map(topic_choice)
             .collect::<Result<Vec<_>>>()
             .at("config.topics")?;
@@ -55,6 +64,10 @@ impl Adapter for Restore {
             records_per_second: rate.records_per_second.map(u64::from),
             kafka: resolve::kafka(&resolver.get(&spec.sink)?, resolver)?,
             topics,
+            generations: config.generations.map(|chosen| match chosen {
+                api::Generations::Latest => Generations::Latest,
+                api::Generations::All => Generations::All,
+            }),
             consumer_groups: config.consumer_groups.clone(),
             allow_non_empty: config.allow_non_empty_target,
             on_purge: if config.wait_for_purges {
@@ -97,7 +110,12 @@ fn topic_choice(topic: &RestoreTopic) -> Result<TopicChoice> {
     let target = topic.target.clone().unwrap_or_else(|| topic.source.clone());
     check_table_name(&topic.source).and(check_table_name(&target))?;
     let mut partitions = Vec::new();
-    for partition in &topic.partitions {
+    if topic.partitions.as_ref().is_some_and(Vec::is_empty) {
+        return Err(invalid!(
+            "partitions: it names none; leave the field out to restore them all"
+        ));
+    }
+    for partition in topic.partitions.iter().flatten() {
         let number = i32::try_from(partition.number).unwrap_or(i32::MAX);
         let offsets = partition.restore_from_offset.unwrap_or(0)
             ..partition.restore_until_offset.unwrap_or(i64::MAX);
@@ -117,7 +135,31 @@ fn topic_choice(topic: &RestoreTopic) -> Result<TopicChoice> {
             .generation
             .map(|number| number.saturating_sub(1) as usize),
         partitions,
+        other_count: topic
+            .repartition
+            .map_or(OtherCount::Refuse, |api::Repartition::Keep| {
+                OtherCount::KeepNumbers
+            }),
+        configs: topic
+            .configs
+            .iter()
+            .map(|(name, value)| {
+                Ok((
+                    name.clone(),
+                    config_value(value).at(format_args!("configs.{name}"))?,
+                ))
+            })
+            .collect::<Result<_>>()?,
     })
+}
+
+fn config_value(value: &Json) -> Result<Option<String>> {
+    match value {
+        Json::Null => Ok(None),
+        Json::String(text) => Ok(Some(text.clone())),
+        Json::Array(_) | Json::Object(_) => Err(invalid!("it must be text, or null")),
+        other => Ok(Some(other.to_string())),
+    }
 }
 
 fn window(config: &RestoreConfig) -> Result<Option<std::ops::Range<i64>>> {
@@ -150,9 +192,9 @@ fn window(config: &RestoreConfig) -> Result<Option<std::ops::Range<i64>>> {
 
 fn describe(state: &RestoreState, report: &mut Report<RestoreProgress>) {
     match &state.waiting_for {
-        Some(topic) => {
+        Some(obstacle) => {
             let message = format!(
-                "a purge of `{topic}` is in progress, and restoring now could bring its people back; config.waitForPurges: false goes on anyway"
+                "{obstacle}. Restoring now could bring people back; config.waitForPurges: false goes on anyway"
             );
             report.wait(Cause::new("WaitingForPurge", message));
         }
@@ -165,14 +207,15 @@ fn describe(state: &RestoreState, report: &mut Report<RestoreProgress>) {
         )
     };
     report.findings = vec![
+Finding::warning("DataLost", (state.offsets_lost > 0).then(|| format!("{} offsets that were asked for are in gaps of the archive; `segmentry verify` lists them", state.offsets_lost))),
         warning(
             "TargetRetention",
-            "Kafka will at once delete the oldest restored records, unless retention.ms is raised on",
+            "restored records will not stay",
             &state.short_retention,
         ),
         warning(
             "RangesRemoved",
-            "the archive's retention removed these before they were restored",
+            "the archive no longer had these when their turn came",
             &state.removed,
         ),
     ];
@@ -180,7 +223,12 @@ fn describe(state: &RestoreState, report: &mut Report<RestoreProgress>) {
         records_restored: state.records,
         partitions: state.partitions,
         partitions_restored: state.partitions_done,
-        inexact_records: state.inexact_records,
+        records_archived: state.archived,
+        records_filtered: state.filtered,
+        records_purged: state.purged,
+        offsets_lost: state.offsets_lost,
+        changed_configs: api::newest(state.changed_configs.clone()),
+        finished_earlier: state.finished_earlier.map(api::time_of),
         ..RestoreProgress::default()
     });
 }

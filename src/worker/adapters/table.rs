@@ -1,6 +1,14 @@
 //! The worker of a Table: it applies the definition, loads files, and expires segments.
 
 use super::adapter::snapshot;
+use super::findings::{idle_transforms_finding, upkeep_findings};
+use crate::api::TableInput;
+use crate::api::Workload;
+use crate::archive::Sweeper;
+use crate::engine::load::Separator;
+use crate::engine::retention::{Compacted, Retention};
+use crate::engine::sample::idle_transforms;
+use crate::input::Format;
 use std::time::Duration;
 
 use super::adapter::{Adapter, WorkerContext};
@@ -16,6 +24,9 @@ use crate::worker::resolve::{InputSettings, ResolvedTable, Resolver, owned_tasks
 pub struct ResolvedLoad {
     pub table: ResolvedTable,
     input: Option<InputSettings>,
+    separator: Option<Separator>,
+    /// It loads only when a user asks.
+    is_suspended: bool,
     retention: Option<Duration>,
     findings: Vec<Finding>,
 }
@@ -47,6 +58,14 @@ impl Adapter for Table {
                 .transpose()
                 .at("retention.deleteAfter")?,
             findings: findings(&self.pinot()?),
+            separator: spec
+                .input
+                .as_ref()
+                .map(separator)
+                .transpose()
+                .at("input.decimalSeparator")?
+                .flatten(),
+            is_suspended: self.timing().is_some_and(|timing| timing.suspend),
             table: resolved,
         })
     }
@@ -56,12 +75,13 @@ impl Adapter for Table {
             .report
             .tell(|report| report.findings = load.findings.clone());
         let table = load.table.define().await?.table;
-        let input = match load
-            .input
-            .as_ref()
-            .filter(|_| context.run.trigger != "retention")
-        {
-            Some(input) => Some(input.open().await.at("input")?),
+        let loads = context.run.trigger != "retention"
+            && (!load.is_suspended || context.run.trigger == "trigger");
+        let input = match load.input.as_ref().filter(|_| loads) {
+            Some(input) => Some(load::Input {
+                directory: input.open().await.at("input")?,
+                separator: load.separator,
+            }),
             None => None,
         };
         let tell = |state: &LoadState| {
@@ -71,9 +91,29 @@ impl Adapter for Table {
         };
         let mut state = load::run(&table, input.as_ref(), &context.stop, &tell).await?;
         if let Some(age) = load.retention {
-            retention::expire(&table, age).await?;
+            table.check_not_behind().await?;
+            if retention::expire(
+                &table,
+                Retention {
+                    age,
+                    compacted: Compacted::Expire,
+                },
+            )
+            .await?
+                > 0
+            {
+                state.unswept = Sweeper::default().finish(&table).await.err();
+            }
             state.head = table.existing_head().await?;
         }
+        let mut found = vec![idle_transforms_finding(
+            &idle_transforms(&table, &state.head).await?,
+        )];
+        found.extend(upkeep_findings(
+            [(table.name.as_str(), &*state.head)].into_iter(),
+            state.unswept.as_slice(),
+        ));
+        context.report.tell(|report| report.findings.extend(found));
         tell(&state);
         if !state.failed.is_empty() {
             let causes = list_some(
@@ -89,6 +129,20 @@ impl Adapter for Table {
                 .tell(|report| report.fail(Cause::new("InputFilesFailed", causes)));
         }
         Ok(())
+    }
+}
+
+fn separator(input: &TableInput) -> Result<Option<Separator>> {
+    let is_csv = matches!(
+        Format::parse(input.files.input_format.as_deref(), None)?,
+        Format::Csv(_)
+    );
+    match input.decimal_separator.as_deref() {
+        None => Ok(None),
+        Some(_) if !is_csv => Err(invalid!("only CSV has one")),
+        Some(".") => Ok(Some(Separator::Point)),
+        Some(",") => Ok(Some(Separator::Comma)),
+        Some(other) => Err(invalid!("`{other}` is neither `.` nor `,`")),
     }
 }
 

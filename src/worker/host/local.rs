@@ -1,6 +1,8 @@
 //! Runs manifests in this process, through the same adapters as a pod.
 
+use super::results::SUSPENDED;
 use crate::api::Kind;
+use crate::api::Timing;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -52,12 +54,12 @@ impl<'a> LocalRun<'a> {
         }
     }
 
-    /// A Table's own tasks run only if they are `named`, or on their schedules when following.
+    /// A suspended task runs only if it is `named`. So does a Table's own, apart from its schedule when following.
     pub async fn run(self, named: &[String]) -> Result<Vec<ResourceResult>> {
         let backups = self.of_role(|role| role == Role::Stream);
         let tables = self.of_role(|role| role == Role::Definition);
         let tasks = self.of_role(Role::is_task);
-        let task_names = || tasks.iter().map(|task| &task.name);
+        let task_names = || tasks.iter().chain(&tables).map(|task| &task.name);
         if let Some(unknown) = named
             .iter()
             .find(|name| !task_names().any(|task| task == *name))
@@ -67,7 +69,22 @@ impl<'a> LocalRun<'a> {
                 suggest(unknown, task_names())
             ));
         }
-        let runs_at_once = |task: &ResourceKey| !self.is_owned(task) || named.contains(&task.name);
+        let runs_at_once = |task: &ResourceKey| {
+            !(self.is_owned(task) || self.is_suspended(task)) || named.contains(&task.name)
+        };
+        let trigger = |key: &ResourceKey| {
+            if self.is_suspended(key) && named.contains(&key.name) {
+                "trigger"
+            } else {
+                "run"
+            }
+        };
+        for task in tasks
+            .iter()
+            .filter(|task| self.is_suspended(task) && !runs_at_once(task))
+        {
+            for_workload!(task.kind.as_str(), W => self.show_suspended::<W>(task));
+        }
 
         self.check_connections::<EventHub>();
         self.check_connections::<Storage>();
@@ -75,12 +92,12 @@ impl<'a> LocalRun<'a> {
         if self.host == Host::Following {
             let follow_task = async |task: &ResourceKey| {
                 if runs_at_once(task) {
-                    self.once(task, "run").await;
+                    self.once(task, trigger(task)).await;
                 }
                 self.follow_schedule(task).await;
             };
             let all_but_backups = async {
-                join_all(tables.iter().map(|table| self.once(table, "run"))).await;
+                join_all(tables.iter().map(|table| self.once(table, trigger(table)))).await;
                 let loads = join_all(tables.iter().map(|table| self.follow_schedule(table)));
                 futures::join!(loads, join_all(tasks.iter().map(|task| follow_task(task))));
             };
@@ -94,7 +111,7 @@ impl<'a> LocalRun<'a> {
                 .chain(&tables)
                 .chain(tasks.iter().filter(|task| runs_at_once(task)))
             {
-                self.once(key, "run").await;
+                self.once(key, trigger(key)).await;
             }
         }
         self.look_at_tables(&tables).await;
@@ -115,6 +132,32 @@ impl<'a> LocalRun<'a> {
             .catalog
             .find(task)
             .is_some_and(|object| !object.owner_references().is_empty())
+    }
+
+    fn timing(&self, key: &ResourceKey) -> Option<Timing> {
+        let catalog = &self.manifests.catalog;
+        for_workload!(key.kind.as_str(), W => catalog.get::<W>(&key.name).ok()?.timing().cloned())
+            .flatten()
+    }
+
+    fn is_suspended(&self, key: &ResourceKey) -> bool {
+        self.timing(key).is_some_and(|timing| timing.suspend)
+    }
+
+    fn show_suspended<W: Adapter>(&self, key: &ResourceKey) {
+        let suspended = Cause::new(
+            SUSPENDED,
+            format!(
+                "it is suspended, and was left alone; `--task {}` runs it",
+                key.name
+            ),
+        );
+        let state = self.resolve::<W>(key).map_or_else(
+            |error| State::Failed(Cause::of(&error)),
+            |_| State::Pending(suspended),
+        );
+        self.results
+            .update::<W::Progress>(key, |status| status.show(W::ROLE, state));
     }
 
     fn resolver(&self) -> Resolver<'_> {
@@ -204,10 +247,9 @@ impl<'a> LocalRun<'a> {
     }
 
     async fn follow_schedule(&self, key: &ResourceKey) {
-        let (kind, catalog) = (key.kind.as_str(), &self.manifests.catalog);
-        let timing = for_workload!(kind, W => catalog.get::<W>(&key.name).ok().and_then(|task| task.timing().cloned()));
+        let kind = key.kind.as_str();
         let Ok(Some(schedule)) =
-            schedule_of(timing.flatten().filter(|timing| !timing.suspend).as_ref())
+            schedule_of(self.timing(key).filter(|timing| !timing.suspend).as_ref())
         else {
             return;
         };

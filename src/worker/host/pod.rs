@@ -1,5 +1,8 @@
 //! A worker in a pod: it reads its resources from the API server, and writes its own entry of `status.workers`.
 
+use crate::api::measure_retries;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::time::Duration;
 
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
@@ -19,7 +22,12 @@ use crate::worker::resolve::{Catalog, Resolver, ResourceKey, Secrets};
 
 pub const ASSIGNMENT_VARIABLE: &str = "SEGMENTRY_ASSIGNMENT";
 pub const METRICS_PORT: u16 = 9090;
+/// Where a pod's Secrets are also mounted, since the kubelet keeps files up to date and variables not.
+pub const SECRETS_FOLDER: &str = "/var/run/segmentry/secrets";
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
+/// Each write of a status redoes the whole object, so all workers together write about once in this time.
+const REPORT_INTERVAL_PER_WORKER: Duration = Duration::from_millis(400);
+const SECRETS_INTERVAL: Duration = Duration::from_secs(5);
 const REPORT_TRIES: usize = 8;
 
 /// What the operator tells a pod. It holds names only: a spec can hold purge keys and credentials.
@@ -104,7 +112,9 @@ async fn work<W: Adapter>(
         resource,
         name: assignment.name.clone(),
         index,
+        interval: REPORT_INTERVAL.max(REPORT_INTERVAL_PER_WORKER * assignment.workers),
     };
+    tokio::spawn(stop_on_rotation(context.stop.clone()));
     let resolved = catalog
         .get::<W>(&assignment.name)
         .and_then(|resource| resource.resolve(&Resolver::new(catalog, &Secrets::Environment)));
@@ -137,6 +147,28 @@ async fn work<W: Adapter>(
     done
 }
 
+/// The next pod reads the new value.
+async fn stop_on_rotation(stop: CancellationToken) {
+    let read = || {
+        let files = std::fs::read_dir(SECRETS_FOLDER)
+            .into_iter()
+            .flatten()
+            .flatten();
+        files
+            .filter_map(|file| Some((file.file_name(), std::fs::read_to_string(file.path()).ok()?)))
+            .collect::<BTreeMap<_, _>>()
+    };
+    let first = read();
+    let is_new = |(name, value): (&OsString, &String)| {
+        first.get(name) != Some(value) && std::env::var(name).is_ok_and(|used| used != *value)
+    };
+    while !read().iter().any(is_new) {
+        tokio::time::sleep(SECRETS_INTERVAL).await;
+    }
+    tracing::info!("a Secret has changed, so this pod makes way for one that reads it");
+    stop.cancel();
+}
+
 /// This worker's entry of `status.workers`.
 #[derive(Clone)]
 struct StatusEntry {
@@ -144,6 +176,7 @@ struct StatusEntry {
     resource: ApiResource,
     name: String,
     index: u32,
+    interval: Duration,
 }
 
 impl StatusEntry {
@@ -170,7 +203,9 @@ impl StatusEntry {
                 reports.mark_changed();
             }
             finished
-                .run_until_cancelled(tokio::time::sleep(REPORT_INTERVAL))
+                .run_until_cancelled(tokio::time::sleep(
+                    self.interval.mul_f64(0.75 + fastrand::f64() / 2.0),
+                ))
                 .await;
         }
     }
@@ -206,6 +241,7 @@ async fn serve_metrics<P: Progress>(
             .progress
             .iter()
             .for_each(|progress| progress.measure(&mut samples));
+        measure_retries(&mut samples, reports.borrow().store_retries);
         std::future::ready(samples)
     };
     let routes = axum::Router::new().route("/metrics", axum::routing::get(scrape));

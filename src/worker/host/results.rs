@@ -10,6 +10,8 @@ use serde_json::{Value as Json, json};
 use crate::api::{API_VERSION, Phase, Progress, Status};
 use crate::worker::resolve::{Manifests, ResourceKey};
 
+pub const SUSPENDED: &str = "Suspended";
+
 /// A resource and what became of it.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,6 +29,14 @@ impl ResourceResult {
             self.kind,
             self.metadata["name"].as_str().unwrap_or_default()
         )
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.status["conditions"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .any(|condition| condition["reason"] == SUSPENDED)
     }
 
     pub fn phase(&self) -> Phase {

@@ -2,8 +2,10 @@
 
 use super::resolver::Resolver;
 use crate::api::{Connection, Kind, SecretSource};
+use crate::error::At;
 use crate::error::{Result, invalid};
 use crate::support::http::Login;
+use crate::support::http::check_certificates;
 
 /// A kind that only says where something is.
 pub trait ConnectionKind: Kind<Progress = Connection> {
@@ -43,4 +45,19 @@ pub fn check_url(url: &str) -> Result<()> {
         Some(("http" | "https", rest)) if !rest.is_empty() => Ok(()),
         _ => Err(invalid!("`{url}` must start with http:// or https://")),
     }
+}
+
+pub fn secret(resolver: &Resolver, source: &Option<SecretSource>) -> Result<Option<String>> {
+    source
+        .as_ref()
+        .map_or(Ok(None), |source| resolver.secret(&source.secret_key_ref))
+}
+
+pub fn authority(resolver: &Resolver, source: &Option<SecretSource>) -> Result<Option<String>> {
+    let pem = secret(resolver, source)?;
+    pem.as_deref()
+        .map(check_certificates)
+        .transpose()
+        .at("caCertificateFrom")?;
+    Ok(pem)
 }

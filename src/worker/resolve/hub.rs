@@ -1,5 +1,8 @@
 //! An EventHub's Kafka and schema registry.
 
+use super::connection::{authority, secret};
+use crate::api::SchemaRegistry;
+use crate::support::http::{Endpoint, SignIn};
 use std::sync::Arc;
 
 use kube::ResourceExt;
@@ -60,22 +63,40 @@ pub fn kafka(hub: &EventHub, resolver: &Resolver) -> Result<Arc<KafkaSettings>> 
 }
 
 pub fn registry(hub: &EventHub, resolver: &Resolver) -> Result<Option<Registry>> {
-    let Some(registry) = &hub.spec.schema_registry else {
-        return Ok(None);
-    };
-    let login = check_url(&registry.url).and_then(|()| {
-        secret_pair(
+    let resolve = |registry: &SchemaRegistry| {
+        check_url(&registry.url)?;
+        if registry.bearer_token_from.is_some() && registry.username_from.is_some() {
+            return Err(invalid!("set only one of usernameFrom and bearerTokenFrom"));
+        }
+        let login = secret_pair(
             resolver,
             "usernameFrom and passwordFrom",
             &registry.username_from,
             &registry.password_from,
-        )
-    });
-    Ok(Some(Registry::new(
-        &registry.url,
-        login.at(format_args!(
+        )?;
+        let identity = secret_pair(
+            resolver,
+            "clientCertificateFrom and clientKeyFrom",
+            &registry.client_certificate_from,
+            &registry.client_key_from,
+        )?;
+        let endpoint = Endpoint {
+            sign_in: login
+                .map(SignIn::Basic)
+                .or(secret(resolver, &registry.bearer_token_from)?.map(SignIn::Bearer)),
+            authority: authority(resolver, &registry.ca_certificate_from)?,
+            identity: identity.map(|pair| format!("{}\n{}", pair.name, pair.secret)),
+            ..Endpoint::default()
+        };
+        Ok(Registry::new(&registry.url, endpoint))
+    };
+    hub.spec
+        .schema_registry
+        .as_ref()
+        .map(resolve)
+        .transpose()
+        .at(format_args!(
             "EventHub `{}`: schemaRegistry",
             hub.name_any()
-        ))?,
-    )))
+        ))
 }

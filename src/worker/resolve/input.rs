@@ -1,5 +1,7 @@
 //! Where a load's or a purge's files are.
 
+use crate::input::encoding_named;
+use encoding_rs::Encoding;
 use std::path::PathBuf;
 
 use super::resolver::Resolver;
@@ -13,6 +15,7 @@ use crate::store::Location;
 pub struct InputSettings {
     pub location: Location,
     pub format: Format,
+    pub encoding: &'static Encoding,
 }
 
 impl InputSettings {
@@ -56,9 +59,11 @@ impl InputSettings {
                 ));
             }
         };
+        let format = Format::parse(files.input_format.as_deref(), files.delimiter.as_deref())?;
         Ok(InputSettings {
             location,
-            format: Format::parse(files.input_format.as_deref(), files.delimiter.as_deref())?,
+            format,
+            encoding: encoding_named(files.encoding.as_deref(), format)?,
         })
     }
 
@@ -75,6 +80,7 @@ impl InputSettings {
         Ok(InputDirectory {
             store: self.location.open().await?,
             format: self.format,
+            encoding: self.encoding,
         })
     }
 }

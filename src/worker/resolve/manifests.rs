@@ -78,6 +78,7 @@ impl Manifests {
             return Err(invalid!("apiVersion: `{version}` must be {API_VERSION}"));
         }
         // As the API server does, so that `field:` with nothing after it means the default.
+        keep_meaningful_nulls(&mut document["spec"]);
         drop_nulls(&mut document["spec"]);
         let checked = for_kind!(kind.as_str(), K => api::refuse_unknown_fields::<K>(&document));
         if let Err(error) = checked
@@ -127,11 +128,24 @@ impl Manifests {
     }
 }
 
+/// A list whose last item was taken out is empty, where leaving it out would mean everything.
+fn keep_meaningful_nulls(spec: &mut Json) {
+    for list in ["/streams", "/topicSelectors/matchers", "/config/topics"] {
+        if let Some(emptied @ Json::Null) = spec.pointer_mut(list) {
+            *emptied = Json::Array(Vec::new());
+        }
+    }
+}
+
+/// In a topic's `configs`, null says to leave one out.
 pub fn drop_nulls(value: &mut Json) {
     match value {
         Json::Object(fields) => {
             fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
+            fields
+                .iter_mut()
+                .filter(|(name, _)| *name != "configs")
+                .for_each(|(_, field)| drop_nulls(field));
         }
         Json::Array(items) => items.iter_mut().for_each(drop_nulls),
         _ => {}

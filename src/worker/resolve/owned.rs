@@ -69,6 +69,7 @@ fn purge_spec(table: &Table, settings: PurgeSettings) -> SegmentPurgeTaskSpec {
     SegmentPurgeTaskSpec {
         table: Some(table.name_any()),
         input: InputFiles {
+            encoding: None,
             input_dir_uri: Some(settings.input_dir),
             input_format: settings.input_format,
             delimiter: settings.delimiter,

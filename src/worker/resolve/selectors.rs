@@ -32,11 +32,11 @@ pub fn selection(selectors: &TopicSelectors) -> Result<Selection> {
             .at("topicSelectors")
     };
     let (patterns, exclusions) = (
-        patterns(&selectors.matchers)?,
+        patterns(selectors.matchers.as_deref().unwrap_or_default())?,
         patterns(&selectors.exclude_matchers)?,
     );
     Ok(Selection {
-        everything: patterns.is_empty(),
+        everything: selectors.matchers.is_none(),
         patterns,
         exclusions,
         ..Selection::default()
@@ -46,7 +46,7 @@ pub fn selection(selectors: &TopicSelectors) -> Result<Selection> {
 impl BackupSpec {
     pub fn selection(&self) -> Result<Selection> {
         let mut selection = selection(&self.topic_selectors.clone().unwrap_or_default())?;
-        for stream in &self.streams {
+        for stream in self.streams.iter().flatten() {
             check_table_name(&stream.topic).at("streams")?;
             if stream.enabled {
                 &mut selection.named
@@ -55,7 +55,7 @@ impl BackupSpec {
             }
             .insert(stream.topic.clone());
         }
-        selection.everything &= self.streams.is_empty();
+        selection.everything &= self.streams.is_none();
         Ok(selection)
     }
 }

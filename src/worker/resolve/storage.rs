@@ -1,12 +1,13 @@
 //! Where a Storage is.
 
+use super::connection::{authority, secret};
 use std::path::PathBuf;
 
 use kube::ResourceExt;
 
 use super::connection::{ConnectionKind, check_url, secret_pair};
 use super::resolver::Resolver;
-use crate::api::{AzureStorage, GcsStorage, S3Storage, SecretSource, Storage, StorageSpec};
+use crate::api::{AzureStorage, GcsStorage, S3Storage, Storage, StorageSpec};
 use crate::archive::Archive;
 use crate::error::{At, Result, invalid};
 use crate::store::{CloudSettings, DEFAULT_REGION, Location, Provider, S3Settings};
@@ -66,12 +67,6 @@ impl StorageSpec {
     }
 }
 
-fn secret(resolver: &Resolver, source: &Option<SecretSource>) -> Result<Option<String>> {
-    source
-        .as_ref()
-        .map_or(Ok(None), |source| resolver.secret(&source.secret_key_ref))
-}
-
 fn check_place(field: &str, endpoint: &Option<String>, prefix: &str) -> Result<()> {
     endpoint
         .as_deref()
@@ -94,6 +89,17 @@ fn s3_location(s3: &S3Storage, resolver: &Resolver) -> Result<Location> {
             "s3.bucket: give only the bucket's name, and put any folder in s3.prefix"
         ));
     }
+    let is_readable = |class: &String| {
+        class
+            .bytes()
+            .all(|letter| letter.is_ascii_uppercase() || letter == b'_')
+            && !matches!(class.as_str(), "" | "GLACIER" | "DEEP_ARCHIVE")
+    };
+    if !s3.storage_class.as_ref().is_none_or(is_readable) {
+        return Err(invalid!(
+            "s3.storageClass: it must be a class that can be read at once, such as STANDARD_IA or GLACIER_IR"
+        ));
+    }
     let names = "accessKeyIdFrom and secretAccessKeyFrom";
     Ok(Location::S3(S3Settings {
         bucket: s3.bucket.clone(),
@@ -101,6 +107,9 @@ fn s3_location(s3: &S3Storage, resolver: &Resolver) -> Result<Location> {
         region: s3.region.clone().unwrap_or(DEFAULT_REGION.into()),
         endpoint: s3.endpoint.clone(),
         force_path_style: s3.force_path_style,
+        kms_key: s3.kms_key_id.clone(),
+        storage_class: s3.storage_class.clone(),
+        authority: authority(resolver, &s3.ca_certificate_from)?,
         keys: secret_pair(
             resolver,
             names,

@@ -4,6 +4,7 @@
 #[cfg(test)]
 mod tests;
 
+use crate::archive::ledger::is_digest;
 use serde::de::DeserializeOwned;
 use serde_json::{Result, Value as Json, json};
 
@@ -33,6 +34,9 @@ pub fn read_head<T: DeserializeOwned>(json: &str) -> Result<T> {
     let mut head: Json = serde_json::from_str(json)?;
     objects_at(&mut head, "/generations").for_each(migrate_generation);
     migrate_schema_ids(&mut head);
+    head["lineage"] = head["id"].clone();
+    // An upload's marker went before its commit, and each request's digests were kept.
+    (head["markedFrom"], head["ledgerHasDigests"]) = (u64::MAX.into(), true.into());
     for build in members_at(&mut head, "/builds") {
         name_pair(build, "build", "segments");
         distrust_columns(&mut build["build"]);
@@ -65,6 +69,8 @@ pub fn read_page<T: DeserializeOwned>(name: &str, json: &[u8]) -> Result<T> {
 
 /// An empty id stood for a topic that was not known.
 fn migrate_generation(generation: &mut Json) {
+    objects_at(generation, "/partitions")
+        .for_each(|partition| partition["archivedTo"] = partition["next"].clone());
     let (cluster_id, topic_id) = (generation["clusterId"].take(), generation["topicId"].take());
     if topic_id.as_str().is_some_and(|id| !id.is_empty()) {
         generation["topic"] = json!({"clusterId": cluster_id, "topicId": topic_id});
@@ -97,6 +103,9 @@ fn distrust_columns(build: &mut Json) {
 /// 0 stood for no ticket, and an empty digest for no mappings. A receipt is marked as the first matcher's, and a
 /// request with none starts over under the present one.
 fn migrate_request(entry: &mut Json) {
+    if entry["file"]["etag"].as_str().is_some_and(is_digest) {
+        entry["file"]["etag"] = "".into();
+    }
     if entry["ticket"] == 0 {
         entry["ticket"] = Json::Null;
     }

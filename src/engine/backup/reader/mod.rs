@@ -4,6 +4,8 @@ mod budgets;
 mod partition;
 mod schemas;
 
+use super::control::Ending;
+use crate::kafka::LogStorage;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
@@ -14,7 +16,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::budgets::OpenSegment;
-use self::partition::{CutContext, Intake, PartitionReader, Round};
+use self::partition::{CutContext, PartitionReader, Round};
 use self::schemas::{SchemaFetcher, SeenIds};
 use super::context::BackupContext;
 use super::control::{Backlog, Command, Event, ReadOrder};
@@ -44,10 +46,14 @@ pub struct Reader {
     inbox: Receiver<Command>,
     abandon: CancellationToken,
     source: Box<dyn Source>,
+    storage: LogStorage,
     spool: Arc<Spool>,
+    /// That of the settings, or what the disk has room for.
+    spool_limit: u64,
     backlog: Backlog,
     schemas: SchemaFetcher,
     topics: BTreeMap<String, Topic>,
+    deadlines: BTreeMap<String, Duration>,
     stopping_since: Option<Instant>,
     tended_at: Instant,
     ticked_at: Instant,
@@ -59,12 +65,16 @@ impl Reader {
         inbox: Receiver<Command>,
         abandon: CancellationToken,
     ) -> Result<Reader> {
+        let spool = Spool::new()?;
         Ok(Reader {
-            source: shared.settings.kafka.source()?,
-            spool: Spool::new()?,
+            spool_limit: shared.settings.spool_limit.min(spool.capacity()),
+            source: shared.settings.kafka.source(LogStorage::Local)?,
+            storage: LogStorage::Local,
+            spool,
             backlog: Backlog::default(),
             schemas: SchemaFetcher::new(shared.settings.registry.clone()),
             topics: BTreeMap::new(),
+            deadlines: BTreeMap::new(),
             stopping_since: None,
             tended_at: Instant::now(),
             ticked_at: Instant::now(),
@@ -127,8 +137,13 @@ impl Reader {
                         until,
                         Cutter::new(&self.spool, self.shared.settings.segment_size),
                     );
-                    if let Err(error) = self.source.start(&name, claim.partition, claim.next) {
-                        reader.intake = Intake::Failed(error);
+                    // The epoch is that of the last record archived, so Kafka is asked about the offset after that.
+                    let from = claim.leader_epoch.map_or(claim.next, |_| claim.archived_to);
+                    if let Err(error) =
+                        self.source
+                            .start(&name, claim.partition, from, claim.leader_epoch)
+                    {
+                        reader.ending = Some(Ending::Failed(error));
                     }
                     topic.partitions.insert(claim.partition, reader);
                 }
@@ -143,6 +158,11 @@ impl Reader {
                     topic.decoder.catch_up(decoder);
                 }
             }
+            Command::Suit {
+                topic,
+                timeout,
+                storage,
+            } => self.suit(topic, timeout, storage)?,
             Command::FlushAt { topic, offsets } => {
                 for (number, partition) in self
                     .topics
@@ -174,12 +194,31 @@ impl Reader {
         Ok(())
     }
 
+    fn suit(
+        &mut self,
+        topic: String,
+        timeout: Option<Duration>,
+        storage: LogStorage,
+    ) -> Result<()> {
+        self.deadlines
+            .insert(topic, timeout.unwrap_or(Duration::MAX));
+        if storage == LogStorage::Tiered && std::mem::replace(&mut self.storage, storage) != storage
+        {
+            // Their tasks take them again, and the new client reads them.
+            self.topics
+                .values_mut()
+                .flat_map(|topic| topic.partitions.values_mut())
+                .for_each(PartitionReader::stop);
+            self.source = self.shared.settings.kafka.source(storage)?;
+        }
+        Ok(())
+    }
+
     /// Gives whether Kafka had any news.
     fn read_batch(&mut self) -> Result<bool> {
-        let batch = self.source.poll(
-            POLL,
-            (self.shared.settings.spool_limit / 16).min(4 * MIB) as usize,
-        );
+        let batch = self
+            .source
+            .poll(POLL, (self.spool_limit / 16).clamp(1, 4 * MIB) as usize);
         let read_at = Instant::now();
         let (mut records, mut bytes, mut news) = (0, 0, false);
         for (name, number, fetched) in batch.messages() {
@@ -202,11 +241,16 @@ impl Reader {
                 continue;
             };
             match fetched {
-                Polled::Record(record) => {
+                Polled::Record {
+                    record,
+                    leader_epoch,
+                } => {
                     (records, bytes) = (records + 1, bytes + record.size() as u64);
-                    self.schemas.look_at(&record, seen_ids, decoder, events);
+                    self.schemas
+                        .look_at(name, &record, seen_ids, decoder, events);
                     partition.take(
                         &record,
+                        leader_epoch,
                         read_at,
                         &CutContext {
                             recipe,
@@ -218,7 +262,8 @@ impl Reader {
                 }
                 Polled::End(offset) => partition.pass_to(offset, read_at),
                 Polled::Gone => partition.stop(),
-                Polled::Failed(error) => partition.intake = Intake::Failed(error),
+                Polled::Cut(from) => partition.ending = Some(Ending::Cut(from)),
+                Polled::Failed(error) => partition.ending = Some(Ending::Failed(error)),
             }
         }
         self.shared.monitor.tell(News::Read { records, bytes });
@@ -228,13 +273,18 @@ impl Reader {
     /// Closes the segments whose time has come, hands over what is confirmed, and lets go of stopped partitions.
     fn tend(&mut self) -> Result<()> {
         self.tended_at = Instant::now();
-        let round = Round {
+        let mut round = Round {
             is_tick: self.ticked_at.elapsed() >= TICK,
             stopping_for: self.stopping_since.map(|since| since.elapsed()),
             segment_timeout: self.shared.settings.segment_timeout,
         };
         let monitor = &self.shared.monitor;
         for (name, topic) in &mut self.topics {
+            let wanted = self.shared.settings.segment_timeout;
+            round.segment_timeout = self
+                .deadlines
+                .get(name)
+                .map_or(wanted, |deadline| wanted.min(*deadline));
             let context = CutContext {
                 recipe: &topic.recipe,
                 decoder: &topic.decoder,
@@ -257,15 +307,16 @@ impl Reader {
             }
             for number in ended {
                 self.source.stop(name, number);
-                let error = topic
+                let ending = topic
                     .partitions
                     .remove(&number)
-                    .and_then(PartitionReader::into_error);
+                    .and_then(|reader| reader.ending)
+                    .unwrap_or(Ending::Stopped);
                 topic
                     .events
                     .send(Event::Stopped {
                         partition: number,
-                        error,
+                        ending,
                     })
                     .ok();
             }
@@ -274,6 +325,7 @@ impl Reader {
         self.ask_for_confirmation();
         if round.is_tick {
             self.ticked_at = self.tended_at;
+            self.spool_limit = self.shared.settings.spool_limit.min(self.spool.capacity());
             self.source
                 .serve()
                 .unwrap_or_else(|error| tracing::warn!("{error}"));
@@ -328,7 +380,7 @@ impl Reader {
                 },
             }));
         }
-        budgets::enforce(open, &self.spool, self.shared.settings.spool_limit, backlog)
+        budgets::enforce(open, &self.spool, self.spool_limit, backlog)
     }
 }
 

@@ -3,6 +3,7 @@
 //! Kafka gives records by topic name. Only a check of the topic's id, begun after a record was read, shows that it is
 //! not from a newer topic of that name. So what this gives out waits for such a check.
 
+use crate::engine::backup::control::Ending;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +14,7 @@ use crate::archive::{Append, BuildInfo, Claim};
 use crate::engine::backup::control::{Backlog, Event, PendingAppend};
 use crate::engine::backup::monitor::{Monitor, News, Uncommitted};
 use crate::engine::backup::state::Rollover;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::segment::{CutTrigger, Cutter, Recipe};
 use crate::table::RecordRef;
 use crate::table::decode::Decoder;
@@ -35,13 +36,7 @@ pub struct Round {
     pub is_tick: bool,
     /// How long ago the backup was asked to stop.
     pub stopping_for: Option<Duration>,
-    pub segment_timeout: Option<Duration>,
-}
-
-pub enum Intake {
-    Reading,
-    Stopped,
-    Failed(Error),
+    pub segment_timeout: Duration,
 }
 
 /// When the open segment's first record was written.
@@ -56,6 +51,11 @@ struct UnconfirmedRead {
     position_before: i64,
 }
 
+struct EpochStart {
+    offset: i64,
+    leader_epoch: Option<i32>,
+}
+
 pub struct PartitionReader {
     /// Its `next` is where the next append starts.
     claim: Claim,
@@ -67,7 +67,10 @@ pub struct PartitionReader {
     pub flush_at: Option<i64>,
     pub cutter: Cutter,
     opened: Option<Opened>,
-    pub intake: Intake,
+    /// None while it is being read.
+    pub ending: Option<Ending>,
+    /// Where each leader epoch began among the records that are not handed over.
+    epochs: Vec<EpochStart>,
     unconfirmed: VecDeque<UnconfirmedRead>,
     /// Appends that wait for a check.
     held: VecDeque<PendingAppend>,
@@ -82,7 +85,8 @@ impl PartitionReader {
             flush_at: None,
             cutter,
             opened: None,
-            intake: Intake::Reading,
+            ending: None,
+            epochs: Vec::new(),
             unconfirmed: VecDeque::new(),
             held: VecDeque::new(),
         }
@@ -112,12 +116,28 @@ impl PartitionReader {
     pub fn take(
         &mut self,
         record: &RecordRef,
+        leader_epoch: Option<i32>,
         read_at: Instant,
         context: &CutContext,
     ) -> Result<()> {
+        // Reading began at the last segment's end, and there was no record between that and the position.
+        if record.offset < self.position {
+            self.ending = Some(Ending::Cut(Some(record.offset)));
+            return Ok(());
+        }
         let wanted = (self.position..self.until.unwrap_or(i64::MAX)).contains(&record.offset);
         self.pass_to(record.offset + 1, read_at);
         if wanted {
+            if self
+                .epochs
+                .last()
+                .is_none_or(|last| last.leader_epoch != leader_epoch)
+            {
+                self.epochs.push(EpochStart {
+                    offset: record.offset,
+                    leader_epoch,
+                });
+            }
             self.cutter.push(record, context.recipe);
             self.note_opening(context);
             self.advance(CutTrigger::Arrival, Rollover::Size, context)?;
@@ -157,7 +177,12 @@ impl PartitionReader {
             };
             let build = Arc::new(BuildInfo::new(&cut.recipe, cut.counts, context.decoder));
             let _uncommitted = self.opened.take().map(|opened| opened.uncommitted);
-            let append = Append::of_segment(self.claim, next, cut, build);
+            let begun = self
+                .epochs
+                .partition_point(|epoch| epoch.offset <= cut.built.summary.last_offset);
+            self.epochs.drain(..begun.saturating_sub(1));
+            let mut append = Append::of_segment(self.claim, next, cut, build);
+            append.leader_epoch = self.epochs.first().and_then(|epoch| epoch.leader_epoch);
             self.hold(PendingAppend {
                 append,
                 _in_backlog: Some(context.backlog.clone()),
@@ -181,26 +206,17 @@ impl PartitionReader {
     }
 
     fn hold(&mut self, pending: PendingAppend) {
-        self.claim.next = pending.append.next;
+        self.claim = pending.append.claim_after();
         self.held.push_back(pending);
     }
 
     pub fn is_reading(&self) -> bool {
-        matches!(self.intake, Intake::Reading)
+        self.ending.is_none()
     }
 
     /// Takes no more records. A failure that came first is kept.
     pub fn stop(&mut self) {
-        if self.is_reading() {
-            self.intake = Intake::Stopped;
-        }
-    }
-
-    pub fn into_error(self) -> Option<Error> {
-        match self.intake {
-            Intake::Failed(error) => Some(error),
-            Intake::Reading | Intake::Stopped => None,
-        }
+        self.ending.get_or_insert(Ending::Stopped);
     }
 
     /// Closes the open segment if its time has come. Gives whether the partition has ended.
@@ -218,10 +234,7 @@ impl PartitionReader {
             .is_some()
             || ends;
         let age = self.opened.as_ref().map(|opened| opened.at.elapsed());
-        if age
-            .zip(round.segment_timeout)
-            .is_some_and(|(age, timeout)| age >= timeout)
-        {
+        if age.is_some_and(|age| age >= round.segment_timeout) {
             self.advance(CutTrigger::Close, Rollover::Timeout, context)?;
         } else if flushes {
             self.advance(CutTrigger::Close, Rollover::Flush, context)?;

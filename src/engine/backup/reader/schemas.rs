@@ -40,6 +40,7 @@ impl SchemaFetcher {
 
     pub fn look_at(
         &mut self,
+        topic: &str,
         record: &RecordRef,
         seen: &mut SeenIds,
         decoder: &mut Decoder,
@@ -63,7 +64,7 @@ impl SchemaFetcher {
             {
                 continue;
             }
-            if let Some(event) = self.fetch(&frame.id, decoder) {
+            if let Some(event) = self.fetch(topic, &frame, decoder) {
                 events.send(event).ok();
             }
             seen.unknown += usize::from(!decoder.knows(&frame.id));
@@ -71,8 +72,12 @@ impl SchemaFetcher {
         }
     }
 
-    fn fetch(&mut self, id: &SchemaId, decoder: &mut Decoder) -> Option<Event> {
-        let generation = decoder.generation;
+    fn fetch(&mut self, topic: &str, frame: &Frame, decoder: &mut Decoder) -> Option<Event> {
+        let (id, generation) = (&frame.id, decoder.generation);
+        let wanted = || Event::SchemaWanted {
+            generation,
+            id: id.clone(),
+        };
         let resting = self
             .failed_at
             .is_some_and(|at| at.elapsed() < REST_AFTER_FAILURE);
@@ -80,8 +85,10 @@ impl SchemaFetcher {
             .registry
             .as_ref()
             .filter(|_| !resting)
-            .map(|registry| registry.schema(id))
+            .map(|registry| registry.schema(id, topic))
         {
+            // It may be the wrong registry, or one that is still being filled.
+            Some(Ok(None)) if frame.is_likely() && !decoder.knows(id) => Some(wanted()),
             Some(Ok(schema)) => {
                 let schema = schema.filter(|schema| !decoder.has(schema))?;
                 decoder.learn(&schema);
@@ -90,10 +97,7 @@ impl SchemaFetcher {
             None if self.registry.is_none() && decoder.knows(id) => None,
             unanswered => {
                 self.failed_at = unanswered.map(|_| Instant::now()).or(self.failed_at);
-                Some(Event::SchemaWanted {
-                    generation,
-                    id: id.clone(),
-                })
+                frame.is_likely().then(wanted)
             }
         }
     }

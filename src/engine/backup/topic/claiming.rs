@@ -1,5 +1,7 @@
 //! Takes partitions and hands them to the reader, and gives them up at the end.
 
+use crate::engine::backup::settings::PATIENCE;
+use crate::error::failure;
 use std::collections::{BTreeMap, BTreeSet};
 
 use tokio::time::Instant;
@@ -51,16 +53,32 @@ impl TopicTask {
             .any(|pending| unread.contains(&pending.append.claim.partition))
             || (archived.is_none() && !self.is_idle());
         let mut offered = scan.offsets.clone();
-        offered.retain(|number, _| unread.contains(number));
+        self.check_leaders(
+            unread
+                .iter()
+                .copied()
+                .find(|number| !offered.contains_key(number)),
+        )?;
+        // One that was cut is read again once that is recorded, and it has grown past what is archived.
+        let is_ready = |number: &i32, offsets: &Offsets| {
+            let partition = archived.and_then(|archived| archived.partitions.get(*number as usize));
+            !self.cuts.contains_key(number)
+                && partition.is_none_or(|partition| partition.next <= offsets.high_watermark)
+        };
+        offered.retain(|number, offsets| unread.contains(number) && is_ready(number, offsets));
         if unsettled
             || self.stopped_at.is_some_and(|at| scan.at < at)
             || (offered.is_empty() && is_registered)
         {
             return Ok(false);
         }
-        self.set_aside_rewound(&mut offered, archived).await?;
-        self.claim(topic, info, &offered).await?;
-        Ok(self.reading.is_empty() && offered.len() == unread.len())
+        self.claim(topic, info, scan.at, &offered).await?;
+        let is_adopted = self
+            .head
+            .generations
+            .last()
+            .is_some_and(|latest| scan.shows(latest));
+        Ok(is_adopted && self.reading.is_empty() && offered.len() == unread.len())
     }
 
     /// This worker's partitions that the reader does not have, and that have not reached their end.
@@ -89,49 +107,67 @@ impl TopicTask {
         }))
     }
 
-    /// Takes out the partitions that now end below what is archived, and records their loss.
-    async fn set_aside_rewound(
-        &mut self,
-        offered: &mut BTreeMap<i32, Offsets>,
-        archived: Option<&Generation>,
-    ) -> Result<()> {
-        // Without a stop, the head may be ahead of the scan simply because another pod was still reading.
-        let Some(archived) = archived.filter(|_| self.stopped_at.is_some()) else {
+    /// A backup that ends cannot wait for ever.
+    fn check_leaders(&mut self, leaderless: Option<i32>) -> Result<()> {
+        let Some(number) = leaderless else {
+            self.leaderless_since = None;
             return Ok(());
         };
-        let rewound = offered.extract_if(.., |number, offsets| {
-            archived
-                .partitions
-                .get(*number as usize)
-                .is_some_and(|partition| partition.next > offsets.high_watermark)
-        });
-        let ends: BTreeMap<i32, i64> = rewound
-            .map(|(number, offsets)| (number, offsets.high_watermark))
-            .collect();
-        if !ends.is_empty() {
-            self.adopt(
-                self.table
-                    .record_rewinds(&self.shared.settings.identity, &ends)
-                    .await?,
-            )
-            .await?;
-            self.stopped_at = Some(Instant::now());
+        if self.shared.settings.follows()
+            || self
+                .leaderless_since
+                .get_or_insert_with(Instant::now)
+                .elapsed()
+                < PATIENCE
+        {
+            return Ok(());
         }
-        Ok(())
+        Err(failure!(
+            BrokerUnavailable,
+            "partition {number} of `{}` has no leader",
+            self.table.name
+        ))
     }
 
     async fn claim(
         &mut self,
         topic: TopicIdentity,
         info: &TopicInfo,
+        seen_at: Instant,
         offered: &BTreeMap<i32, Offsets>,
     ) -> Result<()> {
         let settings = &self.shared.settings;
+        let is_unknown = self
+            .head
+            .generations
+            .last()
+            .is_some_and(|latest| latest.topic.is_none());
+        let continues_unknown = is_unknown && self.continues_archive().await?;
+        let is_earlier = self
+            .head
+            .generations
+            .iter()
+            .rev()
+            .skip(1)
+            .any(|earlier| earlier.topic.as_ref() == Some(&topic));
+        let has_returned = seen_at > self.generation_seen_at;
+        if is_earlier
+            && !has_returned
+            && self
+                .head
+                .generations
+                .last()
+                .is_some_and(|latest| latest.topic.as_ref() != Some(&topic))
+        {
+            return Ok(());
+        }
         let request = ClaimRequest {
             topic,
             partition_count: info.partitions,
             replication_factor: info.replication_factor,
             on_recreated: settings.on_recreated,
+            continues_unknown,
+            has_returned: is_earlier && has_returned,
             tenure: settings.tenure,
             earliest: offered
                 .iter()

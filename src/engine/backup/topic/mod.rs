@@ -3,10 +3,12 @@
 mod appends;
 mod claiming;
 mod groups;
+mod losses;
 mod task;
 mod tickets;
 mod upkeep;
 
+use super::control::Ending;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -103,13 +105,17 @@ impl TopicTask {
                 self.read_failures = 0;
                 self.appends.push(*append);
             }
-            Event::Stopped { partition, error } => {
+            Event::Stopped { partition, ending } => {
                 self.reading.remove(&partition);
                 self.stopped_at = Some(Instant::now());
                 self.report(TopicNews::PartitionStopped(partition));
-                if error.is_some() {
-                    self.read_failures += 1;
-                    self.set_read_error(error);
+                match ending {
+                    Ending::Stopped => {}
+                    Ending::Cut(from) => drop(self.cuts.insert(partition, from)),
+                    Ending::Failed(error) => {
+                        self.read_failures += 1;
+                        self.set_read_error(Some(error));
+                    }
                 }
             }
             Event::Schema { generation, schema } => {
@@ -136,6 +142,7 @@ impl TopicTask {
         self.commit_appends().await?;
         let scan = self.scans.borrow_and_update().clone();
         let idle = self.is_idle();
+        self.record_losses(&scan).await?;
         if stopping {
             return if idle {
                 self.leave().await.map(|()| true)

@@ -46,6 +46,14 @@ pub struct TopicTask {
     pub(super) reading: BTreeMap<i32, Claim>,
     /// Only a scan after this can say where a partition that was stopped should go on.
     pub(super) stopped_at: Option<Instant>,
+    /// Where Kafka has cut partitions, until that is recorded.
+    pub(super) cuts: BTreeMap<i32, Option<i64>>,
+    /// The latest scan that showed the latest generation's topic.
+    pub(super) last_sight: Option<Arc<TopicScan>>,
+    /// Since when a partition that should be read has had no leader.
+    pub(super) leaderless_since: Option<Instant>,
+    /// When it first saw the latest generation.
+    pub(super) generation_seen_at: Instant,
     pub(super) read_failures: u32,
     pub(super) read_error: Option<Error>,
     /// For a backup that ends: where, by partition.
@@ -76,6 +84,10 @@ impl TopicTask {
             reading: BTreeMap::new(),
             stopped_at: None,
             read_failures: 0,
+            cuts: BTreeMap::new(),
+            last_sight: None,
+            leaderless_since: None,
+            generation_seen_at: Instant::now(),
             ends: BTreeMap::new(),
             ticket: None,
             recipe: None,
@@ -112,6 +124,12 @@ impl TopicTask {
         let interval = HEAD_INTERVAL
             .max(HEAD_INTERVAL_PER_TABLE * control.topic_count.load(Ordering::Relaxed) as u32);
         let polls = settings.follows() && !control.stop.is_cancelled();
+        if self.head_read_at.is_none()
+            && let Some(head) = self.table.head().await?
+        {
+            self.table.check_owner(&settings.identity, &head)?;
+            self.table.adopt_forgotten().await?;
+        }
         if self
             .head_read_at
             .is_none_or(|at| polls && at.elapsed() >= interval)
@@ -132,6 +150,21 @@ impl TopicTask {
                 "another pod has taken over `{}`",
                 self.table.name
             ));
+        }
+        if head.id == self.head.id && head.commit < self.head.commit {
+            return Err(failure!(
+                Fenced,
+                "an older HEAD of `{}` has come back",
+                self.table.name
+            ));
+        }
+        if head.generations.len() != self.head.generations.len() {
+            self.generation_seen_at = Instant::now();
+            self.cuts.clear();
+            // What it asks for is of the topic before.
+            self.ticket
+                .iter_mut()
+                .for_each(|ticket| ticket.offsets = None);
         }
         self.follow_definition(&head).await?;
         if head.gaps != self.head.gaps {
@@ -162,6 +195,7 @@ impl TopicTask {
         )?);
         self.schemas = self.table.settle_schemas(head).await?;
         self.recipe = Some(recipe.clone());
+        self.report(TopicNews::UnusableSchemas(self.schemas.unusable()));
         let topic = self.table.name.clone();
         let decoder = self
             .schemas

@@ -1,6 +1,11 @@
 //! What a backup does for a table besides its records: schemas, topic configs, group offsets, retention and sweeps.
 
 use crate::archive::Schemas;
+use crate::engine::backup::control::Command;
+use crate::engine::backup::state::Chore;
+use crate::engine::retention::{Compacted, Retention};
+use crate::engine::sample::idle_transforms;
+use crate::error::Error;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -17,6 +22,8 @@ use crate::engine::retention;
 use crate::error::{ErrorKind, Result};
 use crate::support::cores::blocking;
 
+/// A segment closes after this part of `retention.ms`, and so is committed within a quarter.
+const SHARE_OF_RETENTION: u32 = 5;
 const SAVE_INTERVAL: Duration = Duration::from_secs(60);
 const SCHEMA_INTERVAL: Duration = Duration::from_secs(15);
 
@@ -41,6 +48,11 @@ pub struct Upkeep {
     sweeper: Sweeper,
     sweep_interval: Duration,
     next_schemas: Instant,
+    next_deadline: Instant,
+    /// Whether it has learnt how Kafka cleans the topic up, without which retention could delete live keys.
+    knows_configs: bool,
+    /// The definition whose transforms it has tried on some records.
+    sampled_version: u64,
     next_save: Instant,
     next_sweep: Instant,
     next_retention: Instant,
@@ -66,6 +78,9 @@ impl Upkeep {
             sweeper: Sweeper::default(),
             sweep_interval: SHORTEST_INTERVAL,
             next_schemas: now,
+            next_deadline: now,
+            knows_configs: false,
+            sampled_version: 0,
             next_save: now,
             next_sweep: now,
             next_retention: now,
@@ -116,18 +131,16 @@ impl Upkeep {
         let answers = blocking(|| {
             wanted
                 .iter()
-                .map(|id| registry.schema(id))
+                .map(|id| registry.schema(id, &self.table.name))
                 .collect::<Result<Vec<_>>>()
         });
         self.shared
             .monitor
             .tell(News::SchemasUnsaved(answers.as_ref().err().cloned()));
-        if let Ok(answers) = answers
-            && !wanted.is_empty()
-        {
+        let answers: Vec<_> = answers.into_iter().flatten().flatten().collect();
+        if !answers.is_empty() {
             let news = self.news_of(head.generations.len() - 1);
-            news.answered.extend(wanted.iter().cloned());
-            news.fetched.extend(answers.into_iter().flatten());
+            news.fetched.extend(answers);
         }
     }
 
@@ -139,6 +152,9 @@ impl Upkeep {
         occasion: Occasion,
     ) -> Option<Arc<Head>> {
         let (settings, table) = (&self.shared.clone().settings, self.table.clone());
+        if scan.info.is_some() && due(&mut self.next_deadline, SAVE_INTERVAL) {
+            self.suit_reader(head);
+        }
         if head.generations.is_empty() || !settings.is_mine(&table.name, 0) {
             return None;
         }
@@ -148,42 +164,81 @@ impl Upkeep {
         if is_due(&mut self.next_save, SAVE_INTERVAL) {
             self.save_topic_settings(head, scan, occasion).await;
         }
+        let report = |chore: Chore, error: Option<Error>| {
+            let refusal = error.filter(|error| !error.is_transient());
+            self.shared
+                .monitor
+                .tell_of(&table.name, TopicNews::Chore(chore, refusal));
+        };
+        if head.rows > 0
+            && self.sampled_version != head.version()
+            && let Ok(idle) = idle_transforms(&table, head).await
+        {
+            self.sampled_version = head.version();
+            self.shared
+                .monitor
+                .tell_of(&table.name, TopicNews::IdleTransforms(idle));
+        }
         let mut expired = 0;
-        if let Some(age) = settings.retention
+        let may_expire = |retention: &Retention| {
+            retention.compacted == Compacted::Expire || self.knows_configs || scan.info.is_none()
+        };
+        if let Some(retention) = settings.retention.filter(may_expire)
             && is_due(
                 &mut self.next_retention,
-                (age / 10).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL),
+                (retention.age / 10).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL),
             )
         {
-            match retention::expire(&table, age).await {
-                Ok(count) => expired = count,
-                Err(error) => tracing::warn!("retention: {error}"),
-            }
+            let outcome = retention::expire(&table, retention).await;
+            report(Chore::Retention, outcome.map(|count| expired = count).err());
         }
         if occasion == Occasion::Last {
-            self.sweeper.finish(&table).await;
+            report(Chore::Sweep, self.sweeper.finish(&table).await.err());
         } else if is_due(&mut self.next_sweep, self.sweep_interval) {
             self.sweep_interval = (self.sweep_interval * 2).min(LONGEST_INTERVAL);
-            self.sweeper
-                .pass(&table)
-                .await
-                .unwrap_or_else(|error| tracing::warn!("sweep: {error}"));
+            report(Chore::Sweep, self.sweeper.pass(&table).await.err());
         }
-        if expired > 0 {
+        if expired > 0 || occasion == Occasion::Last && settings.retention.is_some() {
             table.head().await.ok().flatten()
         } else {
             None
         }
     }
 
+    /// A record must be committed well before Kafka deletes it, or a pod that dies would take the only copy along.
+    fn suit_reader(&mut self, head: &Head) {
+        if self.shared.control.in_outage.load(Ordering::Relaxed) {
+            self.next_deadline = Instant::now();
+            return;
+        }
+        let topic = self.table.name.clone();
+        let saved = || {
+            head.generations
+                .last()?
+                .config("retention.ms")?
+                .parse()
+                .ok()
+        };
+        let configs = blocking(|| self.shared.admin.configs(&topic)).unwrap_or_default();
+        let kept = configs.number("retention.ms").or_else(saved);
+        let timeout = kept
+            .and_then(|millis| u64::try_from(millis).ok())
+            .map(|millis| Duration::from_millis(millis) / SHARE_OF_RETENTION);
+        self.shared.control.command(Command::Suit {
+            topic,
+            timeout,
+            storage: configs.storage(),
+        });
+    }
+
     /// Saves the topic's configs and its groups' offsets, where they have changed.
     pub async fn save_topic_settings(
-        &self,
+        &mut self,
         head: &Arc<Head>,
         scan: &TopicScan,
         occasion: Occasion,
     ) {
-        let (shared, name) = (&self.shared, &self.table.name);
+        let (shared, name) = (&self.shared.clone(), &self.table.name.clone());
         let Some(generation) = head
             .generations
             .iter()
@@ -208,7 +263,7 @@ impl Upkeep {
 
     /// Saves either part even if Kafka refuses the other.
     async fn fetch_and_save(
-        &self,
+        &mut self,
         head: &Arc<Head>,
         generation: usize,
         freshness: Duration,
@@ -230,12 +285,13 @@ impl Upkeep {
             .ok()
             .map(|by_topic| by_topic.get(name).cloned().unwrap_or_default());
         let settings = TopicSettings {
-            configs: configs.as_ref().ok().map(|configs| configs.own.clone()),
+            configs: configs.clone().ok(),
             group_offsets: offsets.filter(|offsets| *offsets != saved_offsets),
         };
         self.table
             .save_topic_settings(generation, &settings)
             .await?;
+        self.knows_configs |= configs.is_ok();
         configs.and(groups).map(drop)
     }
 }

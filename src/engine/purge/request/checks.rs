@@ -51,6 +51,8 @@ impl Request {
                     .into()
             } else if cell.contains(|c: char| c.is_control() && !c.is_whitespace()) {
                 "a key holds a control character; export the file again as plain text".into()
+            } else if cell.contains(char::REPLACEMENT_CHARACTER) {
+                "a key has lost a letter to a wrong encoding; export the file again as UTF-8".into()
             } else if cell.starts_with(['[', 'j', 'S', '#']) && matches(&PLACEHOLDER, cell) {
                 format!(
                     "column {column} has a placeholder where its value should be; export the value, and bytes as hex"

@@ -1,6 +1,8 @@
 //! Reads a request, and keeps its rows.
 
 use super::cells::{CellKind, TextCell, flatten};
+use crate::error::failure;
+use crate::input::InputDirectory;
 use crate::input::{FolderField, InputFile};
 use crate::table::equality::Cell;
 use std::fs::File;
@@ -21,7 +23,7 @@ const CALENDAR_FOLDERS: [&str; 7] = ["date", "dt", "ds", "year", "month", "day",
 #[derive(Default)]
 pub struct Request {
     pub version: FileVersion,
-    pub sha256: String,
+
     /// As the request spells them.
     pub fields: Vec<String>,
     pub predicate: Option<Expr>,
@@ -40,11 +42,10 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn from_predicate(version: FileVersion, sha256: String, predicate: Expr) -> Request {
+    pub fn from_predicate(version: FileVersion, predicate: Expr) -> Request {
         let fields = predicate.fields().into_iter().map(str::to_owned).collect();
         Request {
             version,
-            sha256,
             fields,
             predicate: Some(predicate),
             ..Request::default()
@@ -54,33 +55,49 @@ impl Request {
     pub fn read(
         input: &InputFile,
         file: File,
-        format: Format,
+        directory: &InputDirectory,
         known: &[String],
     ) -> Result<Request> {
         let mut request = Request {
-            version: input.version.clone(),
-            sha256: input::sha256(&file)?,
+            version: input.version.clone().without_digest(),
             ..Request::default()
         };
-        let is_empty = file.metadata()?.len() == 0;
-        input::read_rows(file, format, known, &mut |line, content| match content {
-            Content::Header(names) => request.name_fields(line, names.to_vec()),
-            Content::Cells(cells) => request.add_row(
-                line,
-                &cells
-                    .iter()
-                    .map(|cell| (*cell, CellKind::Text))
-                    .collect::<Vec<_>>(),
-            ),
-            Content::Json(text) => request.add_fields(
-                line,
-                &parse_json(text.as_bytes())
-                    .map_err(|_| invalid!("line {line}: not valid JSON"))?,
-            ),
-            Content::Fields(fields) => request.add_fields(line, &fields),
-        })?;
+        let (before, mut has_array) = (file.metadata()?, false);
+        input::read_rows(
+            file.try_clone()?,
+            directory,
+            known,
+            &mut |line, content| match content {
+                Content::Array => {
+                    has_array = true;
+                    Ok(())
+                }
+                Content::Header { names, .. } => request.name_fields(line, names.to_vec()),
+                Content::Cells(cells) => request.add_row(
+                    line,
+                    &cells
+                        .iter()
+                        .map(|cell| (*cell, CellKind::Text))
+                        .collect::<Vec<_>>(),
+                ),
+                Content::Json(text) => request.add_fields(
+                    line,
+                    &parse_json(text.as_bytes())
+                        .map_err(|_| invalid!("line {line}: not valid JSON"))?,
+                ),
+                Content::Fields(fields) => request.add_fields(line, &fields),
+            },
+        )?;
         // An export that failed, or is still being written, must not get a receipt. An empty array is a real answer.
-        if is_empty || (request.fields.is_empty() && matches!(format, Format::Csv(_))) {
+        let is_text = matches!(directory.format, Format::Csv(_) | Format::Json);
+        let after = file.metadata()?;
+        if (after.len(), after.modified()?) != (before.len(), before.modified()?) {
+            return Err(failure!(NotFound, "it is still being written"));
+        } else if request.rows_skipped > 0 && request.lines.is_empty() {
+            return Err(invalid!(
+                "every row has an empty or null field, so it names nobody; remove the columns that are not filled"
+            ));
+        } else if before.len() == 0 || (is_text && request.fields.is_empty() && !has_array) {
             return Err(invalid!("it is empty"));
         }
         request.add_folders(input.folder_fields())?;
@@ -138,30 +155,53 @@ impl Request {
         request
     }
 
-    /// A row that lacks a field of the others is skipped like one where it is empty. Matching on what is left would
-    /// erase everyone who shares a first name.
+    /// Rows must have the same fields. Matching one on fewer would erase everyone who shares a first name, and
+    /// skipping it would leave a person whom the file names.
     fn add_fields(&mut self, line: u64, row: &Value) -> Result<()> {
         let cells = flatten(row).map_err(|cause| invalid!("line {line}: {cause}"))?;
         let cell = |field: &String| cells.iter().find(|cell| cell.name == *field);
-        let is_new = |cell: &TextCell| {
-            !self.fields.contains(&cell.name) && !self.is_null_parent(&cell.name, &cell.text)
+        if cells.iter().all(|cell| cell.text.is_empty()) {
+            self.skip(line);
+            return Ok(());
+        }
+        let is_inside = |inner: &str, outer: &str| {
+            inner
+                .strip_prefix(outer)
+                .is_some_and(|rest| rest.starts_with('.'))
         };
-        if cells.iter().any(is_new) {
-            let is_kept = |field: &String| {
-                cell(field).is_some()
-                    || cells
-                        .iter()
-                        .any(|cell| cell.name.starts_with(&format!("{field}.")))
+        // A null stands for the object that other rows have there.
+        let is_null_parent =
+            |cell: &TextCell, field: &str| cell.text.is_empty() && is_inside(field, &cell.name);
+        let has = |field: &String| {
+            cells
+                .iter()
+                .any(|cell| cell.name == *field || is_null_parent(cell, field))
+        };
+        let is_known = |cell: &TextCell| {
+            self.fields
+                .iter()
+                .any(|field| cell.name == *field || is_null_parent(cell, field))
+        };
+        if !(self.fields.iter().all(has) && cells.iter().all(is_known)) {
+            let refines = |cell: &TextCell| {
+                self.fields
+                    .iter()
+                    .any(|field| cell.name == *field || is_inside(&cell.name, field))
             };
-            if !self.fields.iter().all(is_kept) {
+            let is_kept = |field: &String| {
+                cells
+                    .iter()
+                    .any(|cell| cell.name == *field || is_inside(&cell.name, field))
+            };
+            if !self.fields.is_empty()
+                && !(self.lines.is_empty()
+                    && cells.iter().all(refines)
+                    && self.fields.iter().all(is_kept))
+            {
                 return Err(invalid!(
-                    "line {line}: it names other fields than the rows before it; put each set of fields in its own file"
+                    "line {line}: its fields differ from those of the rows before it; put each set of fields in its own file"
                 ));
             }
-            (self.cells, self.cell_ends, self.cell_kinds) = Default::default();
-            std::mem::take(&mut self.lines)
-                .into_iter()
-                .for_each(|earlier| self.skip(earlier.into()));
             self.name_fields(line, cells.iter().map(|cell| cell.name.clone()).collect())?;
         }
         let in_order = self.fields.iter().map(|field| {
@@ -179,14 +219,6 @@ impl Request {
         } else {
             Ok(())
         }
-    }
-
-    fn is_null_parent(&self, name: &str, text: &str) -> bool {
-        text.is_empty()
-            && self
-                .fields
-                .iter()
-                .any(|field| field.starts_with(&format!("{name}.")))
     }
 
     fn add_row(&mut self, line: u64, cells: &[(&str, CellKind)]) -> Result<()> {

@@ -27,7 +27,7 @@ impl SegmentPurgeTask {
                     "set either where, or inputDirURI and the other settings about files"
                 ));
             }
-            Some(text) => drop(Requests::predicate("", text).at("where")?),
+            Some(text) => drop(Requests::predicate("", "", text).at("where")?),
             None if spec.input.input_dir_uri.is_none() => {
                 return Err(invalid!("set exactly one of inputDirURI and where"));
             }

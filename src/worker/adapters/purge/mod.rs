@@ -3,6 +3,11 @@
 mod checks;
 mod progress;
 
+use super::adapter::DELETION;
+use crate::api::Cause;
+use crate::api::Outcome;
+use crate::archive::ArchiveTable;
+use crate::error::failure;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -29,6 +34,9 @@ const BACKUP_PATIENCE: Duration = Duration::from_secs(6);
 
 pub struct ResolvedPurge {
     task: String,
+    uid: String,
+    /// Where the files of an OFFLINE Table are.
+    table_input: Option<InputSettings>,
     spec: SegmentPurgeTaskSpec,
     location: Location,
     table: Option<ResolvedTable>,
@@ -112,8 +120,19 @@ impl Adapter for SegmentPurgeTask {
             s3.endpoint = inline.endpoint.or(s3.endpoint.take());
             s3.region = inline.region.unwrap_or(s3.region.clone());
         }
+        let offline = spec
+            .table
+            .as_ref()
+            .map(|name| resolver.get::<Table>(name))
+            .transpose()?
+            .and_then(|table| table.spec.input);
+        let table_input = offline
+            .map(|input| InputSettings::resolve(&input.files, &location, resolver))
+            .transpose()?;
         Ok(ResolvedPurge {
             task: self.name_any(),
+            uid: self.uid().unwrap_or_default(),
+            table_input,
             spec: spec.clone(),
             location,
             table,
@@ -123,6 +142,14 @@ impl Adapter for SegmentPurgeTask {
         })
     }
 
+    fn has_open_work(&self, progress: &PurgeProgress) -> bool {
+        let holds_later_data =
+            self.spec.holds_restores() && progress.total_processed_input_files > 0;
+        !self.spec.dry_run
+            && (holds_later_data
+                || progress.total_processing_input_files + progress.total_failed_input_files > 0)
+    }
+
     fn awaited_backups(task: &ResolvedPurge) -> Vec<String> {
         task.backups.keys().cloned().collect()
     }
@@ -130,6 +157,9 @@ impl Adapter for SegmentPurgeTask {
     async fn work(task: ResolvedPurge, context: &WorkerContext<PurgeProgress>) -> Result<()> {
         let (spec, stage) = (task.spec.clone(), context.run.stage);
         let purge = task.start(context).await?;
+        if context.run.trigger == DELETION {
+            return purge.withdraw_all().await;
+        }
         let patience = if context.host == Host::Once {
             Duration::ZERO
         } else {
@@ -179,10 +209,27 @@ impl Adapter for SegmentPurgeTask {
     }
 }
 
+impl SegmentPurgeTaskSpec {
+    /// Nothing would ever apply a predicate with no schedule again.
+    fn holds_restores(&self) -> bool {
+        self.persistent || (self.predicate.is_some() && self.timing.schedule.is_some())
+    }
+}
+
 /// The Backups that write a Table's topic to its Storage, under whatever name.
 fn backups_of(table: &Table, resolver: &Resolver) -> Result<BTreeMap<String, Selection>> {
     let storage = resolver.get::<Storage>(&table.spec.storage)?.spec;
     let mut found = BTreeMap::new();
+    // One that cannot be read may well be this topic's.
+    for unread in resolver
+        .catalog()
+        .objects::<Backup>()
+        .filter(|backup| backup.data["spec"]["sink"] == table.spec.storage.as_str())
+    {
+        if table.spec.topic.is_some() {
+            resolver.catalog().get::<Backup>(&unread.name_any())?;
+        }
+    }
     for backup in resolver.catalog().all::<Backup>() {
         let same_place = resolver
             .catalog()
@@ -209,15 +256,60 @@ fn backups_of(table: &Table, resolver: &Resolver) -> Result<BTreeMap<String, Sel
 }
 
 impl ResolvedPurge {
+    /// A Table and its purge may be applied together, and a receipt for the empty table would be no use.
+    async fn await_first_load(
+        &self,
+        table: &ArchiveTable,
+        context: &WorkerContext<PurgeProgress>,
+    ) -> Result<()> {
+        let Some(input) = self
+            .table_input
+            .as_ref()
+            .filter(|_| context.run.trigger != DELETION)
+        else {
+            return Ok(());
+        };
+        let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(15));
+        while table.existing_head().await?.loaded_files.next_id() == 0
+            && !input.open().await?.list().await?.is_empty()
+        {
+            let unloaded = failure!(
+                MissingReference,
+                "the Table `{}` has yet to load its files, whose people would come in after the receipt",
+                table.name
+            );
+            if context.host == Host::Once {
+                return Err(unloaded);
+            }
+            context
+                .report
+                .tell(|report| report.wait(Cause::new("WaitingForLoad", unloaded.message)));
+            context
+                .stop
+                .run_until_cancelled(backoff.wait())
+                .await
+                .ok_or_else(Error::interrupted)?;
+        }
+        context
+            .report
+            .tell(|report| report.set_outcome(Outcome::Working));
+        Ok(())
+    }
+
     async fn start(self, context: &WorkerContext<PurgeProgress>) -> Result<Purge> {
         let (task, spec) = (&self.task, &self.spec);
         let archive = open_archive(&self.location).await?;
         if let Some(table) = self.table.as_ref().filter(|_| !spec.dry_run) {
-            table.define_in(&archive).await?;
+            let defined = table.define_in(&archive).await?;
+            self.await_first_load(&defined.table, context).await?;
         }
         let requests = match &self.input {
             Some(input) => Requests::Files(input.open().await?),
-            None => Requests::predicate(task, spec.predicate.as_deref().unwrap_or_default())?,
+            None => Requests::predicate(
+                task,
+                &self.uid,
+                spec.predicate.as_deref().unwrap_or_default(),
+            )?,
         };
         let settings = Settings {
             scope: self.scope,
@@ -235,6 +327,7 @@ impl ResolvedPurge {
             dry_run: spec.dry_run,
             report_undecodable: spec.on_undecodable == OnUndecodable::Report,
             persistent: spec.persistent || spec.predicate.is_some(),
+            holds_restores: spec.holds_restores(),
             delete_processed: spec.delete_processed_files,
             most_files: spec.max_input_files.map(u64::from),
             most_bytes: spec.max_input_size.as_ref().map(Size::bytes).transpose()?,

@@ -1,0 +1,98 @@
+//! Taking back the segments that an older `HEAD` has forgotten.
+
+use std::sync::Arc;
+
+use crate::archive::entry::BuildInfo;
+use crate::archive::forgotten::{Forgotten, Inspection};
+use crate::archive::names::{SegmentLabel, file_name};
+use crate::archive::table::ArchiveTable;
+use crate::archive::topic::{Gap, GapCause};
+use crate::archive::transaction::Transaction;
+use crate::archive::upload::UploadedSegment;
+use crate::error::Result;
+use crate::segment::summarize;
+
+impl ArchiveTable {
+    /// Comes before any work that takes `HEAD` for the whole table. Forgotten segments of a topic become live again,
+    /// so that a backup goes on after them and a purge erases from them. Anything more needs a recovery, and fails.
+    ///
+    /// Each holds only if it starts at or after its partition's next offset.
+    pub async fn adopt_forgotten(&self) -> Result<()> {
+        let Some(Inspection {
+            head,
+            beyond,
+            missed_changes,
+            ..
+        }) = self.inspect().await?
+        else {
+            return Ok(());
+        };
+        let has_place = |found: &Forgotten| {
+            head.partition(found.label.generation, found.label.partition)
+                .is_some()
+        };
+        if missed_changes
+            || (head.is_offline() && !beyond.is_empty())
+            || !beyond.iter().all(has_place)
+        {
+            return Err(self.older_head());
+        }
+        let mut segments = Vec::new();
+        for Forgotten { entry, label } in &beyond {
+            let summary = summarize(self.store(), entry).await?;
+            segments.push((
+                *label,
+                UploadedSegment {
+                    object: file_name(&entry.key).into(),
+                    summary,
+                    sweep_number: 0,
+                },
+            ));
+        }
+        // Of two versions, the one with fewer rows has been through a purge.
+        segments.sort_by_key(|(label, found)| (label.after, found.summary.rows));
+        let adopt_all = |transaction: &mut Transaction| {
+            segments
+                .iter()
+                .try_for_each(|(label, found)| adopt(transaction, *label, found))
+        };
+        if !segments.is_empty() {
+            self.update(adopt_all).await?;
+        }
+        Ok(())
+    }
+}
+
+fn adopt(
+    transaction: &mut Transaction,
+    label: SegmentLabel,
+    found: &UploadedSegment,
+) -> Result<()> {
+    let partition = transaction
+        .head
+        .partition_mut(label.generation, label.partition)?;
+    if found.summary.first_offset < partition.next {
+        return Ok(());
+    }
+    let lost = Gap::of(
+        label.generation,
+        label.partition,
+        partition.next..label.after,
+        GapCause::SegmentLost,
+    );
+    partition.next = found.summary.last_offset + 1;
+    (partition.archived_to, partition.leader_epoch) = (partition.next, None);
+    // Shuts out any pod that is reading these offsets again.
+    partition.epoch += 1;
+    if let Some(gap) = lost {
+        transaction.head.gaps.push(gap);
+    }
+    transaction.head.was_put_back |= transaction.head.marks(&found.object);
+    transaction.add_segment(
+        label.generation,
+        label.partition,
+        found,
+        &Arc::new(BuildInfo::unknown()),
+    );
+    Ok(())
+}

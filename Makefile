@@ -18,7 +18,7 @@ SCRIPTS := .ci/run config/image/assemble-rootfs e2e/run e2e/differential/run e2e
 PAGE_TOOL := PATH="$(SEGMENTRY_CACHE)/nodejs/bin:$$PATH" "$(SEGMENTRY_CACHE)"/page-lint/node_modules/.bin
 
 .PHONY: help build release demo test setup lint lint-rust lint-crds lint-chart lint-page lint-e2e crds \
-	test-rust test-local test-cluster test-e2e test-upgrade differential chaos bench image
+	test-rust test-local test-cluster test-e2e test-upgrade differential soak chaos bench image
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 15
@@ -52,8 +52,9 @@ lint-rust:
 
 lint-crds: build
 	fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; "$(SEGMENTRY_BIN)" crds --dir "$$fresh"; \
-	diff -ru crds "$$fresh" && "$(SEGMENTRY_BIN)" crds --reference | diff -u docs/api.md - || \
-	{ echo 'crds/ or docs/api.md is stale: run `make crds`' >&2; exit 1; }
+	diff -ru crds "$$fresh" && diff -ru crds charts/segmentry/definitions && \
+	"$(SEGMENTRY_BIN)" crds --reference | diff -u docs/api.md - || \
+	{ echo 'crds/, its copy in the chart or docs/api.md is stale: run `make crds`' >&2; exit 1; }
 
 lint-chart:
 	$(INSTALL) python clients
@@ -74,6 +75,7 @@ lint-e2e:
 crds: build ## Generate crds/ and the API reference from the Rust types
 	rm -f crds/*.yaml
 	"$(SEGMENTRY_BIN)" crds --dir crds
+	rm -rf charts/segmentry/definitions && cp -r crds charts/segmentry/definitions
 	"$(SEGMENTRY_BIN)" crds --reference >docs/api.md
 
 test-rust: ## Run the Rust tests
@@ -99,6 +101,9 @@ test-upgrade: ## Test an upgrade from the last release, in the middle of its wor
 
 differential: build ## Purge 10,000 generated people, and check who is left
 	e2e/differential/run --cases 10000 --seed 1
+
+soak: build ## Back up, purge, refresh and restore while three brokers restart and the store throttles
+	e2e/run e2e/soak -s
 
 chaos: build ## Check the promises on a cluster while things are killed at random
 	e2e/run e2e/chaos -s

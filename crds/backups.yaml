@@ -138,6 +138,7 @@ spec:
                                 range 1-100.
                               format: int32
                               maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                           required:
                           - preference
@@ -393,6 +394,7 @@ spec:
                                 1-100.
                               format: int32
                               maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -722,6 +724,7 @@ spec:
                                 1-100.
                               format: int32
                               maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -998,6 +1001,66 @@ spec:
                   - name
                   type: object
                 type: array
+              extraVolumeMounts:
+                description: Where the worker mounts them.
+                items:
+                  description: VolumeMount describes a mounting of a Volume within a container.
+                  properties:
+                    mountPath:
+                      description: >-
+                        Path within the container at which the volume should be mounted.  Must not
+                        contain ':'.
+                      type: string
+                    mountPropagation:
+                      description: >-
+                        mountPropagation determines how mounts are propagated from the host to
+                        container and the other way around. When not set, MountPropagationNone is used. This
+                        field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled,
+                        MountPropagation must be None or unspecified (which defaults to None).
+                      type: string
+                    name:
+                      description: This must match the Name of a Volume.
+                      type: string
+                    readOnly:
+                      description: >-
+                        Mounted read-only if true, read-write otherwise (false or unspecified).
+                        Defaults to false.
+                      type: boolean
+                    recursiveReadOnly:
+                      description: |-
+                        RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+
+                        If ReadOnly is false, this field has no meaning and must be unspecified.
+
+                        If ReadOnly is true, and this field is set to Disabled, the mount is not made recursively read-only.  If this field is set to IfPossible, the mount is made recursively read-only, if it is supported by the container runtime.  If this field is set to Enabled, the mount is made recursively read-only if it is supported by the container runtime, otherwise the pod will not be started and an error will be generated to indicate the reason.
+
+                        If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
+
+                        If this field is not specified, it is treated as an equivalent of Disabled.
+                      type: string
+                    subPath:
+                      description: >-
+                        Path within the volume from which the container's volume should be mounted.
+                        Defaults to "" (volume's root).
+                      type: string
+                    subPathExpr:
+                      description: >-
+                        Expanded path within the volume from which the container's volume should be
+                        mounted. Behaves similarly to SubPath but environment variable references
+                        $(VAR_NAME) are expanded using the container's environment. Defaults to "" (volume's root).
+                        SubPathExpr and SubPath are mutually exclusive.
+                      type: string
+                  required:
+                  - mountPath
+                  - name
+                  type: object
+                type: array
+              extraVolumes:
+                description: More volumes for the pods, as in a pod's spec.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               imagePullSecrets:
                 description: Secrets for pulling the worker image.
                 items:
@@ -1161,6 +1224,11 @@ spec:
                     description: "A segment is deleted once its newest record is this old: `30d`, `12h`, `90m` or `45s`."
                     pattern: ^([0-9]+ ?[smhdw] ?)+$
                     type: string
+                  includeCompacted:
+                    description: >-
+                      Also deletes from topics that Kafka only compacts, and with that the keys that
+                      have not changed since.
+                    type: boolean
                 required:
                 - deleteAfter
                 type: object
@@ -1176,9 +1244,9 @@ spec:
                     - message: must be a size such as `10 MiB`, `25Mi`, `1 GB` or a number of bytes
                       rule: "type(self) == int ? self > 0 : self.matches('(?i)^ *[0-9]+([.][0-9]+)? *([kmgt]i?)?b? *$')"
                   timeoutSeconds:
-                    description: >-
-                      Seconds from the writing of a segment's first record until it closes. The
-                      default is no timeout.
+                    description: |-
+                      Seconds from the writing of a segment's first record until it closes. The default is just under an hour. It is
+                      never more than a fifth of the topic's `retention.ms`.
                     format: uint32
                     maximum: 4294967295.0
                     minimum: 1.0
@@ -1212,9 +1280,9 @@ spec:
                       rule: "type(self) == int ? self > 0 : self.matches('(?i)^ *[0-9]+([.][0-9]+)? *([kmgt]i?)?b? *$')"
                 type: object
               streams:
-                description: >-
-                  Topics by name. With neither this nor `topicSelectors`, every topic that does
-                  not start with `__`.
+                description: |-
+                  Topics by name. With neither this nor `topicSelectors`, every topic that does not start with `__`. An empty list
+                  names none.
                 items:
                   properties:
                     enabled:
@@ -1227,6 +1295,7 @@ spec:
                   required:
                   - topic
                   type: object
+                nullable: true
                 type: array
               takeOverFrom:
                 description: The name of the Backup whose tables this one takes over, after a rename.
@@ -1312,8 +1381,8 @@ spec:
                     type: array
                   matchers:
                     description: >-
-                      A topic is chosen if any of these matches. With none, every topic that does not
-                      start with `__` is.
+                      A topic is chosen if any of these matches. Without the field, every topic that
+                      does not start with `__` is.
                     items:
                       properties:
                         name:
@@ -1337,6 +1406,7 @@ spec:
                       required:
                       - name
                       type: object
+                    nullable: true
                     type: array
                 type: object
               workGroup:
@@ -1432,9 +1502,13 @@ spec:
                 type: integer
               gaps:
                 default: []
-                description: The newest ranges that Kafka deleted before they were archived.
+                description: The newest ranges of offsets that the archive should have, and does not.
                 items:
                   properties:
+                    cause:
+                      default: ""
+                      description: "`Deleted`, `LogCut`, `TopicDeleted` or `SegmentLost`."
+                      type: string
                     firstOffset:
                       description: The first lost offset.
                       format: int64
@@ -1495,7 +1569,7 @@ spec:
                 type: integer
               inexactRecords:
                 default: 0
-                description: Archived records with timestamp 0, which a Restore can only give timestamp 1.
+                description: Archived records that a Restore cannot give back exactly. There are none.
                 format: uint64
                 minimum: 0.0
                 type: integer
@@ -1766,6 +1840,12 @@ spec:
                 format: uint64
                 minimum: 0.0
                 type: integer
+              storeRetries:
+                description: Requests to the store that the workers have had to try again.
+                format: uint64
+                minimum: 0.0
+                nullable: true
+                type: integer
               topics:
                 default: 0
                 description: Topics being archived.
@@ -1799,6 +1879,9 @@ spec:
                           reason:
                             description: Why, in a word.
                             type: string
+                          unknown:
+                            description: Whether that cannot be told.
+                            type: boolean
                         required:
                         - holds
                         - kind
@@ -1864,9 +1947,13 @@ spec:
                           type: integer
                         gaps:
                           default: []
-                          description: The newest ranges that Kafka deleted before they were archived.
+                          description: The newest ranges of offsets that the archive should have, and does not.
                           items:
                             properties:
+                              cause:
+                                default: ""
+                                description: "`Deleted`, `LogCut`, `TopicDeleted` or `SegmentLost`."
+                                type: string
                               firstOffset:
                                 description: The first lost offset.
                                 format: int64
@@ -1899,7 +1986,7 @@ spec:
                           type: integer
                         inexactRecords:
                           default: 0
-                          description: Archived records with timestamp 0, which a Restore can only give timestamp 1.
+                          description: Archived records that a Restore cannot give back exactly. There are none.
                           format: uint64
                           minimum: 0.0
                           type: integer
@@ -1995,6 +2082,16 @@ spec:
                       type: object
                     reason:
                       description: Why it is waiting or has failed, in a word.
+                      type: string
+                    storeRetries:
+                      default: 0
+                      description: Requests to the store that it has had to try again.
+                      format: uint64
+                      minimum: 0.0
+                      type: integer
+                    storeTrouble:
+                      description: Why, if that was in the last half minute.
+                      nullable: true
                       type: string
                     tables:
                       description: The state of the archive tables that have a Table.

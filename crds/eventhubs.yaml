@@ -90,6 +90,86 @@ spec:
                   wire format.
                 nullable: true
                 properties:
+                  bearerTokenFrom:
+                    description: A bearer token, in place of basic authentication.
+                    nullable: true
+                    properties:
+                      secretKeyRef:
+                        description: The Secret, in this namespace, and its key.
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - secretKeyRef
+                    type: object
+                  caCertificateFrom:
+                    description: The certificate of a private authority, in PEM.
+                    nullable: true
+                    properties:
+                      secretKeyRef:
+                        description: The Secret, in this namespace, and its key.
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - secretKeyRef
+                    type: object
+                  clientCertificateFrom:
+                    description: The client certificate for mutual TLS, in PEM.
+                    nullable: true
+                    properties:
+                      secretKeyRef:
+                        description: The Secret, in this namespace, and its key.
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - secretKeyRef
+                    type: object
+                  clientKeyFrom:
+                    description: Its key, in PEM.
+                    nullable: true
+                    properties:
+                      secretKeyRef:
+                        description: The Secret, in this namespace, and its key.
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - secretKeyRef
+                    type: object
                   passwordFrom:
                     description: The password for basic authentication.
                     nullable: true
@@ -221,6 +301,12 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              storeRetries:
+                description: Requests to the store that the workers have had to try again.
+                format: uint64
+                minimum: 0.0
+                nullable: true
+                type: integer
             type: object
         required:
         - spec

@@ -135,6 +135,7 @@ spec:
                                 range 1-100.
                               format: int32
                               maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                           required:
                           - preference
@@ -390,6 +391,7 @@ spec:
                                 1-100.
                               format: int32
                               maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -719,6 +721,7 @@ spec:
                                 1-100.
                               format: int32
                               maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -931,6 +934,16 @@ spec:
                             type: object
                         type: object
                     type: object
+                  generations:
+                    description: >-
+                      Which generations of a re-created topic to restore, where several hold records
+                      and the topic names none.
+                    enum:
+                    - Latest
+                    - All
+                    - null
+                    nullable: true
+                    type: string
                   legacyOffsetHeader:
                     description: >-
                       Adds a header of this name to each record, holding its old offset as decimal
@@ -960,10 +973,16 @@ spec:
                     description: The topics to restore. The default is all of them, under their own names.
                     items:
                       properties:
+                        configs:
+                          description: >-
+                            Topic configs over the saved ones. Null leaves one out. A target that exists
+                            must have these already.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         generation:
                           description: >-
-                            Which generation of a re-created topic to restore, counting from 1. The default
-                            is the latest.
+                            Which generation of a re-created topic to restore, counting from 1. See also
+                            `config.generations`.
                           format: uint32
                           maximum: 4294967295.0
                           minimum: 1.0
@@ -982,17 +1001,27 @@ spec:
                               restoreFromOffset:
                                 description: The first offset to restore, inclusive.
                                 format: int64
+                                minimum: 0.0
                                 nullable: true
                                 type: integer
                               restoreUntilOffset:
                                 description: The offset at which to stop, exclusive.
                                 format: int64
+                                minimum: 0.0
                                 nullable: true
                                 type: integer
                             required:
                             - number
                             type: object
+                          nullable: true
                           type: array
+                        repartition:
+                          description: Needed if the target has another number of partitions than the source.
+                          enum:
+                          - Keep
+                          - null
+                          nullable: true
+                          type: string
                         source:
                           description: The topic in the archive.
                           type: string
@@ -1005,11 +1034,12 @@ spec:
                       required:
                       - source
                       type: object
+                    nullable: true
                     type: array
                   waitForPurges:
                     default: true
                     description: >-
-                      Waits while a purge file of these topics is being processed, so that erased
+                      Waits until each accepted purge request has covered these records, so that its
                       people do not come back.
                     type: boolean
                 type: object
@@ -1097,6 +1127,66 @@ spec:
                   required:
                   - name
                   type: object
+                type: array
+              extraVolumeMounts:
+                description: Where the worker mounts them.
+                items:
+                  description: VolumeMount describes a mounting of a Volume within a container.
+                  properties:
+                    mountPath:
+                      description: >-
+                        Path within the container at which the volume should be mounted.  Must not
+                        contain ':'.
+                      type: string
+                    mountPropagation:
+                      description: >-
+                        mountPropagation determines how mounts are propagated from the host to
+                        container and the other way around. When not set, MountPropagationNone is used. This
+                        field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled,
+                        MountPropagation must be None or unspecified (which defaults to None).
+                      type: string
+                    name:
+                      description: This must match the Name of a Volume.
+                      type: string
+                    readOnly:
+                      description: >-
+                        Mounted read-only if true, read-write otherwise (false or unspecified).
+                        Defaults to false.
+                      type: boolean
+                    recursiveReadOnly:
+                      description: |-
+                        RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+
+                        If ReadOnly is false, this field has no meaning and must be unspecified.
+
+                        If ReadOnly is true, and this field is set to Disabled, the mount is not made recursively read-only.  If this field is set to IfPossible, the mount is made recursively read-only, if it is supported by the container runtime.  If this field is set to Enabled, the mount is made recursively read-only if it is supported by the container runtime, otherwise the pod will not be started and an error will be generated to indicate the reason.
+
+                        If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
+
+                        If this field is not specified, it is treated as an equivalent of Disabled.
+                      type: string
+                    subPath:
+                      description: >-
+                        Path within the volume from which the container's volume should be mounted.
+                        Defaults to "" (volume's root).
+                      type: string
+                    subPathExpr:
+                      description: >-
+                        Expanded path within the volume from which the container's volume should be
+                        mounted. Behaves similarly to SubPath but environment variable references
+                        $(VAR_NAME) are expanded using the container's environment. Defaults to "" (volume's root).
+                        SubPathExpr and SubPath are mutually exclusive.
+                      type: string
+                  required:
+                  - mountPath
+                  - name
+                  type: object
+                type: array
+              extraVolumes:
+                description: More volumes for the pods, as in a pod's spec.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               imagePullSecrets:
                 description: Secrets for pulling the worker image.
@@ -1310,6 +1400,14 @@ spec:
             description: The observed state.
             nullable: true
             properties:
+              changedConfigs:
+                default: []
+                description: >-
+                  What created topics have in place of the saved configs, so that Kafka keeps the
+                  records.
+                items:
+                  type: string
+                type: array
               completionTime:
                 description: When it ended.
                 format: date-time
@@ -1367,6 +1465,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              finishedEarlier:
+                description: When it finished, if this run found it finished and wrote nothing.
+                format: date-time
+                nullable: true
+                type: string
               handled:
                 description: >-
                   What the operator has already acted on, so that a restart repeats no run and
@@ -1397,9 +1500,7 @@ spec:
                 type: object
               inexactRecords:
                 default: 0
-                description: >-
-                  Records whose timestamp 0 was restored as 1, because the Kafka client reads 0
-                  as "now".
+                description: Records that were not restored exactly. There are none.
                 format: uint64
                 minimum: 0.0
                 type: integer
@@ -1411,6 +1512,12 @@ spec:
                 default: 0
                 description: The `metadata.generation` that this status describes.
                 format: int64
+                type: integer
+              offsetsLost:
+                default: 0
+                description: Offsets that were asked for, and that the archive has a gap for.
+                format: uint64
+                minimum: 0.0
                 type: integer
               partitions:
                 default: 0
@@ -1513,6 +1620,26 @@ spec:
                   - trigger
                   type: object
                 type: array
+              recordsArchived:
+                default: 0
+                description: >-
+                  Records that the archive held for the chosen offsets at the start. Success
+                  needs it to equal the next three.
+                format: uint64
+                minimum: 0.0
+                type: integer
+              recordsFiltered:
+                default: 0
+                description: Records that the filters left out.
+                format: uint64
+                minimum: 0.0
+                type: integer
+              recordsPurged:
+                default: 0
+                description: Records that a purge or retention removed before their turn.
+                format: uint64
+                minimum: 0.0
+                type: integer
               recordsRestored:
                 default: 0
                 description: Records committed to Kafka.
@@ -1616,6 +1743,12 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              storeRetries:
+                description: Requests to the store that the workers have had to try again.
+                format: uint64
+                minimum: 0.0
+                nullable: true
+                type: integer
               workers:
                 additionalProperties:
                   description: What one worker has to say.
@@ -1637,6 +1770,9 @@ spec:
                           reason:
                             description: Why, in a word.
                             type: string
+                          unknown:
+                            description: Whether that cannot be told.
+                            type: boolean
                         required:
                         - holds
                         - kind
@@ -1682,16 +1818,33 @@ spec:
                       description: Its counters, once it has read the archive.
                       nullable: true
                       properties:
+                        changedConfigs:
+                          default: []
+                          description: >-
+                            What created topics have in place of the saved configs, so that Kafka keeps the
+                            records.
+                          items:
+                            type: string
+                          type: array
                         completionTime:
                           description: When it ended.
                           format: date-time
                           nullable: true
                           type: string
+                        finishedEarlier:
+                          description: When it finished, if this run found it finished and wrote nothing.
+                          format: date-time
+                          nullable: true
+                          type: string
                         inexactRecords:
                           default: 0
-                          description: >-
-                            Records whose timestamp 0 was restored as 1, because the Kafka client reads 0
-                            as "now".
+                          description: Records that were not restored exactly. There are none.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        offsetsLost:
+                          default: 0
+                          description: Offsets that were asked for, and that the archive has a gap for.
                           format: uint64
                           minimum: 0.0
                           type: integer
@@ -1704,6 +1857,26 @@ spec:
                         partitionsRestored:
                           default: 0
                           description: Partitions that are restored whole.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        recordsArchived:
+                          default: 0
+                          description: >-
+                            Records that the archive held for the chosen offsets at the start. Success
+                            needs it to equal the next three.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        recordsFiltered:
+                          default: 0
+                          description: Records that the filters left out.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        recordsPurged:
+                          default: 0
+                          description: Records that a purge or retention removed before their turn.
                           format: uint64
                           minimum: 0.0
                           type: integer
@@ -1721,6 +1894,16 @@ spec:
                       type: object
                     reason:
                       description: Why it is waiting or has failed, in a word.
+                      type: string
+                    storeRetries:
+                      default: 0
+                      description: Requests to the store that it has had to try again.
+                      format: uint64
+                      minimum: 0.0
+                      type: integer
+                    storeTrouble:
+                      description: Why, if that was in the last half minute.
+                      nullable: true
                       type: string
                     tables:
                       description: The state of the archive tables that have a Table.

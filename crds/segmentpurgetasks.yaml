@@ -143,6 +143,7 @@ spec:
                                 range 1-100.
                               format: int32
                               maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                           required:
                           - preference
@@ -398,6 +399,7 @@ spec:
                                 1-100.
                               format: int32
                               maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -727,6 +729,7 @@ spec:
                                 1-100.
                               format: int32
                               maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -914,6 +917,12 @@ spec:
                   Counts what would be erased, in `lastRun.recordsMatched` and
                   `lastRun.segmentsMatched`, and changes nothing.
                 type: boolean
+              encoding:
+                description: >-
+                  That of CSV and JSON files, such as `windows-1252`. A byte order mark wins. The
+                  default is UTF-8.
+                nullable: true
+                type: string
               extraEnvVars:
                 description: More environment variables for the pods.
                 items:
@@ -995,6 +1004,66 @@ spec:
                   - name
                   type: object
                 type: array
+              extraVolumeMounts:
+                description: Where the worker mounts them.
+                items:
+                  description: VolumeMount describes a mounting of a Volume within a container.
+                  properties:
+                    mountPath:
+                      description: >-
+                        Path within the container at which the volume should be mounted.  Must not
+                        contain ':'.
+                      type: string
+                    mountPropagation:
+                      description: >-
+                        mountPropagation determines how mounts are propagated from the host to
+                        container and the other way around. When not set, MountPropagationNone is used. This
+                        field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled,
+                        MountPropagation must be None or unspecified (which defaults to None).
+                      type: string
+                    name:
+                      description: This must match the Name of a Volume.
+                      type: string
+                    readOnly:
+                      description: >-
+                        Mounted read-only if true, read-write otherwise (false or unspecified).
+                        Defaults to false.
+                      type: boolean
+                    recursiveReadOnly:
+                      description: |-
+                        RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+
+                        If ReadOnly is false, this field has no meaning and must be unspecified.
+
+                        If ReadOnly is true, and this field is set to Disabled, the mount is not made recursively read-only.  If this field is set to IfPossible, the mount is made recursively read-only, if it is supported by the container runtime.  If this field is set to Enabled, the mount is made recursively read-only if it is supported by the container runtime, otherwise the pod will not be started and an error will be generated to indicate the reason.
+
+                        If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
+
+                        If this field is not specified, it is treated as an equivalent of Disabled.
+                      type: string
+                    subPath:
+                      description: >-
+                        Path within the volume from which the container's volume should be mounted.
+                        Defaults to "" (volume's root).
+                      type: string
+                    subPathExpr:
+                      description: >-
+                        Expanded path within the volume from which the container's volume should be
+                        mounted. Behaves similarly to SubPath but environment variable references
+                        $(VAR_NAME) are expanded using the container's environment. Defaults to "" (volume's root).
+                        SubPathExpr and SubPath are mutually exclusive.
+                      type: string
+                  required:
+                  - mountPath
+                  - name
+                  type: object
+                type: array
+              extraVolumes:
+                description: More volumes for the pods, as in a pod's spec.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               fieldMappings:
                 description: |-
                   Where a field of the request files is in topics that name it differently. Several for one topic and field are
@@ -1033,7 +1102,7 @@ spec:
               inputDirURI:
                 description: |-
                   Where the files are: `s3://bucket/prefix/`, the same with `gs://` or `az://`, or `file:///dir/`. It is listed
-                  recursively, skipping names that start with `.` or `_`.
+                  recursively, without writers' own files such as `_SUCCESS`.
                 nullable: true
                 type: string
               inputFormat:
@@ -1235,6 +1304,7 @@ spec:
                   help, up to 256.
                 format: int32
                 maximum: 2147483647.0
+                minimum: -2147483648.0
                 nullable: true
                 type: integer
               terminationGracePeriodSeconds:
@@ -1319,8 +1389,8 @@ spec:
                     type: array
                   matchers:
                     description: >-
-                      A topic is chosen if any of these matches. With none, every topic that does not
-                      start with `__` is.
+                      A topic is chosen if any of these matches. Without the field, every topic that
+                      does not start with `__` is.
                     items:
                       properties:
                         name:
@@ -1344,6 +1414,7 @@ spec:
                       required:
                       - name
                       type: object
+                    nullable: true
                     type: array
                 type: object
               where:
@@ -1747,6 +1818,12 @@ spec:
                     minimum: 0.0
                     type: integer
                 type: object
+              storeRetries:
+                description: Requests to the store that the workers have had to try again.
+                format: uint64
+                minimum: 0.0
+                nullable: true
+                type: integer
               totalFailedInputFiles:
                 default: 0
                 description: How many files failed in all.
@@ -1805,6 +1882,9 @@ spec:
                           reason:
                             description: Why, in a word.
                             type: string
+                          unknown:
+                            description: Whether that cannot be told.
+                            type: boolean
                         required:
                         - holds
                         - kind
@@ -2003,6 +2083,16 @@ spec:
                       type: object
                     reason:
                       description: Why it is waiting or has failed, in a word.
+                      type: string
+                    storeRetries:
+                      default: 0
+                      description: Requests to the store that it has had to try again.
+                      format: uint64
+                      minimum: 0.0
+                      type: integer
+                    storeTrouble:
+                      description: Why, if that was in the last half minute.
+                      nullable: true
                       type: string
                     tables:
                       description: The state of the archive tables that have a Table.

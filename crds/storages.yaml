@@ -185,6 +185,26 @@ spec:
                   bucket:
                     description: The bucket, which must exist.
                     type: string
+                  caCertificateFrom:
+                    description: The certificate of a private authority, in PEM.
+                    nullable: true
+                    properties:
+                      secretKeyRef:
+                        description: The Secret, in this namespace, and its key.
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - secretKeyRef
+                    type: object
                   endpoint:
                     description: The URL of a store other than Amazon's.
                     nullable: true
@@ -195,6 +215,10 @@ spec:
                       `endpoint`.
                     nullable: true
                     type: boolean
+                  kmsKeyId:
+                    description: The id, alias or ARN of the KMS key that every write names.
+                    nullable: true
+                    type: string
                   prefix:
                     description: The folder within the bucket.
                     type: string
@@ -222,6 +246,12 @@ spec:
                     required:
                     - secretKeyRef
                     type: object
+                  storageClass:
+                    description: >-
+                      The storage class of segments, such as `STANDARD_IA`. It must be one that can
+                      be read at once.
+                    nullable: true
+                    type: string
                 required:
                 - bucket
                 type: object
@@ -329,6 +359,12 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              storeRetries:
+                description: Requests to the store that the workers have had to try again.
+                format: uint64
+                minimum: 0.0
+                nullable: true
+                type: integer
             type: object
         required:
         - spec

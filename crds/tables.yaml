@@ -138,6 +138,7 @@ spec:
                                 range 1-100.
                               format: int32
                               maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                           required:
                           - preference
@@ -393,6 +394,7 @@ spec:
                                 1-100.
                               format: int32
                               maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -722,6 +724,7 @@ spec:
                                 1-100.
                               format: int32
                               maximum: 2147483647.0
+                              minimum: -2147483648.0
                               type: integer
                           required:
                           - podAffinityTerm
@@ -972,6 +975,66 @@ spec:
                   - name
                   type: object
                 type: array
+              extraVolumeMounts:
+                description: Where the worker mounts them.
+                items:
+                  description: VolumeMount describes a mounting of a Volume within a container.
+                  properties:
+                    mountPath:
+                      description: >-
+                        Path within the container at which the volume should be mounted.  Must not
+                        contain ':'.
+                      type: string
+                    mountPropagation:
+                      description: >-
+                        mountPropagation determines how mounts are propagated from the host to
+                        container and the other way around. When not set, MountPropagationNone is used. This
+                        field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled,
+                        MountPropagation must be None or unspecified (which defaults to None).
+                      type: string
+                    name:
+                      description: This must match the Name of a Volume.
+                      type: string
+                    readOnly:
+                      description: >-
+                        Mounted read-only if true, read-write otherwise (false or unspecified).
+                        Defaults to false.
+                      type: boolean
+                    recursiveReadOnly:
+                      description: |-
+                        RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+
+                        If ReadOnly is false, this field has no meaning and must be unspecified.
+
+                        If ReadOnly is true, and this field is set to Disabled, the mount is not made recursively read-only.  If this field is set to IfPossible, the mount is made recursively read-only, if it is supported by the container runtime.  If this field is set to Enabled, the mount is made recursively read-only if it is supported by the container runtime, otherwise the pod will not be started and an error will be generated to indicate the reason.
+
+                        If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
+
+                        If this field is not specified, it is treated as an equivalent of Disabled.
+                      type: string
+                    subPath:
+                      description: >-
+                        Path within the volume from which the container's volume should be mounted.
+                        Defaults to "" (volume's root).
+                      type: string
+                    subPathExpr:
+                      description: >-
+                        Expanded path within the volume from which the container's volume should be
+                        mounted. Behaves similarly to SubPath but environment variable references
+                        $(VAR_NAME) are expanded using the container's environment. Defaults to "" (volume's root).
+                        SubPathExpr and SubPath are mutually exclusive.
+                      type: string
+                  required:
+                  - mountPath
+                  - name
+                  type: object
+                type: array
+              extraVolumes:
+                description: More volumes for the pods, as in a pod's spec.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               imagePullSecrets:
                 description: Secrets for pulling the worker image.
                 items:
@@ -990,14 +1053,27 @@ spec:
                 description: Files to load. This makes it an OFFLINE table, named like this resource.
                 nullable: true
                 properties:
+                  decimalSeparator:
+                    description: >-
+                      In the numbers of CSV files. The default is a point, unless a file with
+                      semicolons shows commas.
+                    nullable: true
+                    pattern: ^[.,]$
+                    type: string
                   delimiter:
                     description: "The character between CSV cells. By default the header decides: comma, semicolon, tab or `|`."
+                    nullable: true
+                    type: string
+                  encoding:
+                    description: >-
+                      That of CSV and JSON files, such as `windows-1252`. A byte order mark wins. The
+                      default is UTF-8.
                     nullable: true
                     type: string
                   inputDirURI:
                     description: |-
                       Where the files are: `s3://bucket/prefix/`, the same with `gs://` or `az://`, or `file:///dir/`. It is listed
-                      recursively, skipping names that start with `.` or `_`.
+                      recursively, without writers' own files such as `_SUCCESS`.
                     nullable: true
                     type: string
                   inputFormat:
@@ -1623,6 +1699,12 @@ spec:
                 format: uint64
                 minimum: 0.0
                 type: integer
+              storeRetries:
+                description: Requests to the store that the workers have had to try again.
+                format: uint64
+                minimum: 0.0
+                nullable: true
+                type: integer
               totalFailedInputFiles:
                 default: 0
                 description: How many files it could not load in all.
@@ -1656,6 +1738,9 @@ spec:
                           reason:
                             description: Why, in a word.
                             type: string
+                          unknown:
+                            description: Whether that cannot be told.
+                            type: boolean
                         required:
                         - holds
                         - kind
@@ -1810,6 +1895,16 @@ spec:
                       type: object
                     reason:
                       description: Why it is waiting or has failed, in a word.
+                      type: string
+                    storeRetries:
+                      default: 0
+                      description: Requests to the store that it has had to try again.
+                      format: uint64
+                      minimum: 0.0
+                      type: integer
+                    storeTrouble:
+                      description: Why, if that was in the last half minute.
+                      nullable: true
                       type: string
                     tables:
                       description: The state of the archive tables that have a Table.

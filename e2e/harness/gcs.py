@@ -73,6 +73,7 @@ class Object:
 @dataclass
 class GcsBucket:
     versioned: bool = False
+    soft_delete_seconds: int = 0
     live: dict[str, Object] = field(default_factory=dict)
     noncurrent: list[tuple[str, Object]] = field(default_factory=list)
 
@@ -150,6 +151,9 @@ class _Handler(BaseHTTPRequestHandler):
         query = dict(parse_qsl(query_text))
         if not self.server.account.signed(self.headers.get("Authorization", "").removeprefix("Bearer ")):
             return _error(401, "AuthenticationRequired")
+        if name == "storage" and (described := self.server.buckets.get(key.removeprefix("v1/b/"))):
+            policy = {"retentionDurationSeconds": str(described.soft_delete_seconds)}
+            return 200, {}, json.dumps({"softDeletePolicy": policy}).encode()
         if not (bucket := self.server.buckets.get(name)):
             return _error(404, "NoSuchBucket")
         if self.command in ("GET", "HEAD"):

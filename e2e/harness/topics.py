@@ -1,16 +1,18 @@
 """Fills topics, and reads back their records, settings and consumer groups."""
 
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_STORED, Consumer, KafkaError, TopicPartition
-from confluent_kafka.admin import ConfigResource, ResourceType
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 
 from harness.kafka import Brokers
 from harness.records import Record
 from harness.server import unique
+from harness.waiting import eventually
 
 _TIMEOUT = 60
 
@@ -95,3 +97,14 @@ def group_offset(kafka: Brokers, group: str, topic: str) -> int | None:
 def topic_config(kafka: Brokers, topic: str) -> dict[str, str]:
     [result] = kafka.admin.describe_configs([ConfigResource(ResourceType.TOPIC, topic)]).values()
     return {name: entry.value for name, entry in result.result(_TIMEOUT).items()}
+
+
+def set_config(kafka: Brokers, topic: str, name: str, value: str) -> None:
+    change = ConfigEntry(name, value, incremental_operation=AlterConfigOpType.SET)
+    resource = ConfigResource(ResourceType.TOPIC, topic, incremental_configs=[change])
+    kafka.admin.incremental_alter_configs([resource])[resource].result(_TIMEOUT)
+    eventually(lambda: topic_config(kafka, topic)[name] == value, f"{name} to change")
+
+
+def days_ago(days: float) -> int:
+    return int((time.time() - days * 86_400) * 1000)

@@ -105,3 +105,19 @@ tests:
           - {labels: '{alertname="SegmentryTaskFailing", name="stays"}', value: 1}
           - {labels: '{alertname="SegmentryTaskFailing", name="retries"}', value: 1}
           - {labels: '{alertname="SegmentryTaskCannotStart", name="no-image"}', value: 1}
+
+  - name: a condition that needs a person alerts, unless it passes
+    interval: 1m
+    input_series:
+      - *leader
+      - {series: 'segmentry_resource_condition{name="older", condition="RecoveryNeeded"}', values: 1x40}
+      - {series: 'segmentry_resource_condition{name="framed", condition="SchemasMissing"}', values: 1x40}
+      - {series: 'segmentry_resource_condition{name="denied", condition="CleanupFailed"}', values: 1x40}
+      - {series: 'segmentry_resource_condition{name="restart", condition="MetadataNotSaved"}', values: 0x30 1x9}
+    promql_expr_test:
+      - expr: *by-name
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="SegmentryRecoveryNeeded", name="older"}', value: 1}
+          - {labels: '{alertname="SegmentryNeedsAttention", name="framed"}', value: 1}
+          - {labels: '{alertname="SegmentryNeedsAttention", name="denied"}', value: 1}

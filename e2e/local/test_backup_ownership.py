@@ -56,7 +56,7 @@ def test_a_new_generation_lies_beside_the_old_one(trip, kafka, segmentry):
 
     assert generations(trip.archive, topic) == {1: 3, 2: 6}
     segmentry.verify(trip.archive.location).ok()
-    latest, _ = trip.restore(topic)
+    latest, _ = trip.restore(topic, generations="Latest")
     first, _ = trip.restore(topic, {"generation": 1})
     assert (ids(read(kafka, latest)), kafka.topics()[latest]) == ([2, 4, 6, 3, 5, 7], 2)
     assert (ids(read(kafka, first)), kafka.topics()[first]) == ([0, 1, 2], 1)

@@ -1,20 +1,15 @@
 """Nothing is deleted by age unless `spec.retention` asks for it."""
 
-import time
-
 import pytest
 
 from harness import manifests as m
+from harness.proxy import Match
 from harness.records import Record
 from harness.round_trip import holds
-from harness.topics import ids, numbered, read
+from harness.topics import days_ago, ids, numbered, read
 from harness.waiting import eventually
 
 MONTH = {"deleteAfter": "30d"}
-
-
-def days_ago(days):
-    return int((time.time() - days * 86_400) * 1000)
 
 
 def aged_topic(kafka, *ages):
@@ -105,3 +100,33 @@ def test_an_age_that_is_unclear_or_zero_is_refused(trip, kafka, age):
     assert result.code == 1
     assert "deleteAfter" in result.output
     assert trip.archive.objects() == []
+
+
+def test_a_compacted_topic_keeps_its_live_keys_unless_told_otherwise(trip, kafka):
+    topic = kafka.create_topic(config={"cleanup.policy": "compact"})
+    kafka.produce(topic, [*numbered(range(3), timestamp=days_ago(90)), *numbered([3])])
+
+    kept = trip.backup(topic, size=1, retention=MONTH)
+
+    assert (kept["records"], holds(kept, "RetentionSkipped")) == (4, True)
+    assert trip.backup(topic, retention={**MONTH, "includeCompacted": True})["records"] == 1
+
+
+@pytest.mark.parametrize("timestamp", [1, 1_790_000_000], ids=["a counter", "seconds"])
+def test_a_time_that_is_not_plausible_deletes_nothing(trip, kafka, timestamp):
+    topic = kafka.create_topic()
+    kafka.produce(topic, numbered(range(2), timestamp=timestamp))
+    trip.backup(topic, size=1)
+
+    assert trip.backup(topic, retention=MONTH)["records"] == 2
+
+
+def test_a_deletion_that_the_store_refuses_is_a_condition(segmentry, trip, kafka, bucket, proxy):
+    topic = aged_topic(kafka, 90, 0)
+    trip.backup(topic, size=1)
+    proxy.reject(Match("DELETE", "/segments/"))
+    storage = m.s3_storage(bucket, endpoint=proxy.endpoint)
+
+    status = segmentry.run([m.event_hub(kafka.bootstrap), storage, m.backup(topic, retention=MONTH)])["backup"]
+
+    assert holds(status, "CleanupFailed")

@@ -182,3 +182,8 @@ def test_queries_name_only_documented_metrics(path):
 
     assert used
     assert used - documented == set()
+
+
+def test_the_chart_has_no_symbolic_link():
+    """Flux does not follow one when it reads a chart from git."""
+    assert [path for path in CHART.rglob("*") if path.is_symlink()] == []

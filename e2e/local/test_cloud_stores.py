@@ -267,6 +267,27 @@ def test_versioning_is_noticed_whatever_is_declared(segmentry, gcs):
     assert gcs.holding(trace(2))
 
 
+def test_soft_delete_on_google_is_noticed_whatever_is_declared(segmentry, gcs):
+    gcs.bucket.soft_delete_seconds = 604_800
+    task, uri = erase(gcs, 2)
+
+    assert "has soft delete on" in failure(segmentry.run([gcs.storage, users(gcs, 1, 2), task]), uri)
+
+
+@pytest.mark.parametrize("kind", ["gcs", "azure"])
+def test_no_metadata_service_is_asked_when_that_is_disabled(request, segmentry, dead_address, kind):
+    """Each service's address is set to one of this test's, in case it is asked all the same."""
+    cloud = request.getfixturevalue(kind)
+    storage = cloud.storage_with(**{"serviceAccountKeyFrom" if kind == "gcs" else "accessKeyFrom": None})
+    without_keys = {name: None for name in segmentry.environment if name.startswith(("GOOGLE_", "AZURE_"))}
+    local = dict.fromkeys(["GCE_METADATA_HOST", "GCE_METADATA_ROOT", "GCE_METADATA_IP"], dead_address)
+    local |= dict.fromkeys(["IDENTITY_ENDPOINT", "AZURE_MSI_ENDPOINT"], f"http://{dead_address}")
+
+    result = segmentry.run([storage, users(cloud, 1)], env=without_keys | local)
+
+    assert (result.code, "disableInstanceMetadata" in result.output) == (1, True)
+
+
 def test_soft_delete_on_azure_is_noticed_whatever_is_declared(segmentry, azure):
     def soften(forward):
         answer, header = forward(), "x-ms-delete-type-permanent"

@@ -15,7 +15,9 @@ def test_the_lost_range_is_recorded_and_the_backup_goes_on(trip, kafka, segmentr
     # The second run can know of the gap only from the archive.
     for _ in range(2):
         status = trip.backup(topic)
-        assert status["gaps"] == [{"topic": topic, "partition": 0, "firstOffset": 5, "lastOffset": 7}]
+        assert status["gaps"] == [
+            {"topic": topic, "partition": 0, "firstOffset": 5, "lastOffset": 7, "cause": "Deleted"}
+        ]
         assert (status["records"], status["totalGaps"], holds(status, "DataLost")) == (7, 1, True)
         assert condition(status, "DataLost")["message"]
 

@@ -152,8 +152,8 @@ def test_header_names_that_are_not_utf_8(trip, kafka):
     assert [record.headers for record in trip.archive.records(target)] == [headers]
 
 
-@pytest.mark.parametrize(("timestamp", "restored", "inexact"), [(0, 1, 1), (-1, -1, 0)], ids=["zero", "absent"])
-def test_timestamps_with_a_meaning_to_the_client(trip, kafka, timestamp, restored, inexact):
+@pytest.mark.parametrize("timestamp", [0, -1], ids=["zero", "absent"])
+def test_timestamps_with_a_meaning_to_the_client(trip, kafka, timestamp):
     topic = kafka.create_topic()
     produce_raw(kafka, topic, [Record(b"odd", timestamp=timestamp), Record(b"usual", timestamp=YEAR_2001)])
 
@@ -161,5 +161,5 @@ def test_timestamps_with_a_meaning_to_the_client(trip, kafka, timestamp, restore
     target, restore = trip.restore(topic)
 
     assert [record.timestamp for record in trip.archive.records(topic)] == [timestamp, YEAR_2001]
-    assert [record.timestamp for record in read(kafka, target)] == [restored, YEAR_2001]
-    assert (backup["inexactRecords"], restore["inexactRecords"]) == (inexact, inexact)
+    assert [record.timestamp for record in read(kafka, target)] == [timestamp, YEAR_2001]
+    assert (backup["inexactRecords"], restore["inexactRecords"]) == (0, 0)

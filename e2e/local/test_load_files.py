@@ -66,12 +66,14 @@ def test_a_file_that_turns_bad_keeps_its_rows_until_it_is_repaired(table):
     assert (status["phase"], status["failedInputFiles"], table.stored("id")) == ("Ready", [], [2, 3])
 
 
-def test_a_removed_file_keeps_its_rows_and_an_emptied_one_does_not(table):
+def test_a_removed_file_keeps_its_rows_and_so_does_one_with_no_bytes_but_not_an_empty_list(table):
     removed = put(table, "a.json", 1)
     put(table, "b.json", 2)
     table.apply(FIELDS)
     table.archive.delete(removed)
     put(table, "b.json")
+    assert (table.run(FIELDS).code, table.stored("id")) == (1, [1, 2])
+    table.archive.put("input/b.json", "[]")
 
     assert (table.apply(FIELDS)["segments"], table.stored("id")) == (1, [1])
 

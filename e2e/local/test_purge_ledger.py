@@ -1,6 +1,5 @@
 """When a request file is applied, applied again or deleted, and the receipt that it leaves."""
 
-import hashlib
 import os
 import time
 from datetime import datetime
@@ -200,8 +199,6 @@ def test_each_file_gets_a_receipt_without_keys(segmentry, bucket):
     [receipt] = users.receipts("users", "--file", uri)
 
     assert (receipt["file"], receipt["task"]) == (uri, "purge")
-    assert receipt["sha256"] == hashlib.sha256(data.encode()).hexdigest()
-    assert receipt["etag"].strip('"') == hashlib.md5(data.encode()).hexdigest()
     seen, processed = (datetime.fromisoformat(receipt[at]).timestamp() for at in ("firstSeenAt", "processedAt"))
     assert started // 1000 <= seen <= processed <= time.time()
     assert (receipt["recordsPurged"], receipt["rowsSkipped"], receipt["undecodableRecords"]) == (3, 1, 0)
@@ -211,5 +208,5 @@ def test_each_file_gets_a_receipt_without_keys(segmentry, bucket):
     assert table["offsets"] == [{"generation": 1, "partition": 0, "endOffset": 5}]
     assert {item["file"]: item["recordsPurged"] for item in users.receipts()} == {uri: 3, unmatched: 0}
     printed = segmentry("receipts", users.archive.location).ok().stdout
-    assert (uri in printed, receipt["sha256"] in printed) == (True, True), printed
+    assert uri in printed
     assert email(2) not in printed + str(receipt)

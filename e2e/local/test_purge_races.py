@@ -207,7 +207,7 @@ def test_what_a_dead_writer_left_is_erased_though_no_live_segment_matches(segmen
 
 def test_a_segment_that_retention_removes_meanwhile_stays_gone(segmentry, kafka, versioned, proxy):
     topic = Topic(segmentry, versioned, kafka)
-    topic.produce(*(Record.of(person(n), timestamp=1000) for n in (1, 2)))
+    topic.produce(*(Record.of(person(n), timestamp=1_000_000_000_000) for n in (1, 2)))
     table = m.table(topic.name, COLUMNS)
     topic.run(table).ok()
     uri = topic.request(ids(2))

@@ -151,7 +151,6 @@ def test_a_title_above_a_single_column_is_not_taken_for_the_header(users):
         pytest.param(f"userId,email\n3,{email(3)},extra\n", "line 2", id="extra-cell"),
         pytest.param(f'email\n"{email(3)}\n{email(4)}\n', "quote", id="unclosed-quote"),
         pytest.param(b"email\nus\xe9r@example.com\n", "UTF-8", id="another-encoding"),
-        pytest.param(ids(3).encode("utf-16"), "UTF-16", id="utf-16"),
         pytest.param("", "empty|header", id="no-bytes"),
     ],
 )

@@ -1,8 +1,11 @@
 """A request covers every record that was in Kafka when it was first seen, archived or not."""
 
+import shutil
+
 import pytest
 
 from harness import manifests as m
+from harness.archive import Archive
 from harness.cli import condition
 from harness.purging import COLUMNS, Topic, ids, person, trace
 from harness.records import Record
@@ -38,8 +41,8 @@ def test_records_in_an_open_segment_are_covered(segmentry, topic):
     with segmentry.follow(topic.manifests(topic.task(schedule=EVERY_SECOND))) as follow:
         topic.produce(2, 3)
         # Renamed into place, so that no run reads half of it.
-        uri = topic.request(ids(2), "_a.csv").replace("_a.csv", "a.csv")
-        (topic.place / "requests/_a.csv").rename(topic.place / "requests/a.csv")
+        uri = topic.request(ids(2), "a.csv.part").replace("a.csv.part", "a.csv")
+        (topic.place / "requests/a.csv.part").rename(topic.place / "requests/a.csv")
         eventually(topic.receipts, "a receipt")
         assert (topic.left(), covered(topic)) == ([1, 3], [4])
         topic.produce(2)
@@ -118,3 +121,31 @@ def test_a_file_that_is_overwritten_while_waiting_is_not_certified_for_its_old_c
 
     assert (status["processedInputFiles"], status["processingInputFiles"]) == ([uri], [])
     assert (topic.left(), len(topic.receipts())) == ([1, 2], 1)
+
+
+def test_a_topic_that_is_created_again_while_a_file_waits_holds_nothing_up(topic, kafka):
+    topic.produce(2, 3)
+    uri = topic.request(ids(2))
+    assert_waiting(topic.run(topic.task(), enabled=False), uri)
+    kafka.delete_topic(topic.name)
+    kafka.create_topic(topic.name)
+    topic.produce(4)
+    restore = m.restore({topic.name: unique("restored")}, generations="All")
+
+    result = topic.run(topic.task(), restore, onTopicRecreated="NewGeneration").ok()
+
+    assert (result["purge"]["processedInputFiles"], result["restore"]["recordsRestored"]) == ([uri], 2)
+
+
+def test_a_copy_of_a_bucket_is_purged_without_the_backup_that_was_streaming(segmentry, topic, tmp_path_factory):
+    copy = tmp_path_factory.mktemp("copy")
+    with segmentry.follow(topic.manifests(timeout=1)):
+        topic.produce(2, 3)
+        eventually(lambda: topic.left() == [1, 2, 2, 3], "the records to be archived")
+    shutil.copytree(topic.place / "archive", copy / "archive")
+    uri = topic.request(ids(2))
+    archive = Archive(segmentry, copy)
+
+    result = segmentry.run([archive.storage, m.table(topic.name, COLUMNS), m.purge(topic.directory)]).ok()
+
+    assert (result["purge"]["processedInputFiles"], archive.holding(trace(2))) == ([uri], [])

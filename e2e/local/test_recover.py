@@ -92,3 +92,5 @@ def test_a_hole_is_reported(segmentry, kafka, tmp_path):
 
     assert "partition 0, offsets 1-1" in recovered.stdout
     assert topic.left() == [1, 3]
+    assert len(segmentry.verify(topic.archive.location, "-o", "json").json()[0]["gaps"]) == 1
+    assert [gap["cause"] for gap in topic.run().ok()["backup"]["gaps"]] == ["SegmentLost"]

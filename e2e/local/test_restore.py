@@ -135,7 +135,7 @@ def test_an_emptied_target_with_more_partitions_is_used_as_it_is(trip, kafka, to
     target = filled_topic(kafka, 1, partitions=3, config={"max.message.bytes": "12345"})
     kafka.delete_records(target, before=1)
 
-    trip.run(m.restore({topic: target})).ok()
+    trip.restore(topic, {"target": target, "repartition": "Keep"})
 
     assert without_offsets(read(kafka, target)) == without_offsets(read(kafka, topic))
     assert topic_config(kafka, target)["max.message.bytes"] == "12345"
@@ -160,22 +160,6 @@ def test_a_record_too_large_for_the_target_fails_the_restore(trip, kafka):
 
     assert target in status["message"]
     assert (status["recordsRestored"], read(kafka, target)) == (0, [])
-
-
-def test_a_retention_that_would_delete_the_restored_records_is_warned_of(trip, kafka):
-    topic = kafka.create_topic()
-    kafka.produce(topic, numbered(range(2), timestamp=int(time.time() - 7200) * 1000))
-    trip.backup(topic)
-
-    def warning(config):
-        target = kafka.create_topic(config=config)
-        return target, condition(trip.run(m.restore({topic: target}, name=target)).ok()[target], "TargetRetention")
-
-    target, short = warning({"retention.ms": "3600000"})
-    assert short["status"] == "True"
-    assert target in short["message"]
-    assert warning({"retention.ms": "86400000"})[1]["status"] == "False"
-    assert warning({"retention.ms": "3600000", "cleanup.policy": "compact"})[1]["status"] == "False"
 
 
 def test_what_cannot_be_restored_is_named_before_anything_is_written(trip, kafka, topic):

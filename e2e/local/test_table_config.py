@@ -57,7 +57,7 @@ def test_each_setting_that_is_not_applied_is_named_and_the_rest_works(table):
     named += " MergeRollupTask stPoint Groovy"
     assert (status["phase"], supported["status"]) == ("Ready", "False")
     assert [name for name in named.split() if name not in supported["message"]] == []
-    assert table.query() == [{"id": 1, "text": "a", "other": "null", "loud": "A", "script": "null"}]
+    assert table.query() == [{"id": 1, "text": "a", "other": None, "loud": "A", "script": None}]
     assert [index["column"] for index in table.segments()[0]["indexes"]] == ["id", "text"]
 
 

@@ -79,6 +79,7 @@ fn definitions() -> impl Strategy<Value = Definition> {
     (vec(proptest::option::weighted(0.8, column), 4), transform, filter, any::<[bool; 3]>()).prop_map(|(columns, transform, filter, [nulls, lenient, timed])| {
         let (mut fields, mut encodings) = (vec![json!({"name": "n", "dataType": "LONG"})], Vec::new());
         for (name, (data_type, multi, default, length, [inverted, range, bloom, raw])) in NAMES.iter().zip(columns).filter_map(|(name, column)| Some((name, column?))) {
+            let default = default.filter(|_| data_type != "BOOLEAN");
             fields.push(json!({"name": name, "dataType": data_type, "singleValueField": !multi, "defaultNullValue": default, "maxLength": length}));
             let indexes = json!({"inverted": {"disabled": !inverted}, "range": {"disabled": !range}, "bloom": {"disabled": !bloom}});
             encodings.push(json!({"name": name, "indexes": indexes, "encodingType": if raw { "RAW" } else { "DICTIONARY" }, "compressionCodec": raw.then_some("LZ4")}));

@@ -8,8 +8,7 @@ use rdkafka::client::Client;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::producer::{DeliveryResult, ProducerContext};
-use rdkafka::{ClientConfig, ClientContext, Message};
+use rdkafka::{ClientConfig, ClientContext};
 
 use super::ffi::{Owned, Refusal, c_string};
 use super::settings::KafkaSettings;
@@ -29,7 +28,7 @@ struct State {
     /// A request only times out; the reason came earlier, through a callback.
     connection_error: Option<(Instant, Refusal)>,
     /// The first record that was not delivered: its topic, and why.
-    delivery_error: Option<(String, KafkaError)>,
+    delivery_error: Option<(String, Refusal)>,
     token_due: Option<Instant>,
 }
 
@@ -61,12 +60,21 @@ pub fn create<T: FromClientConfigAndContext<ClientCallbacks>>(
 
 /// Lets a consumer's callbacks run, and renews its token.
 pub fn serve(consumer: &BaseConsumer<ClientCallbacks>) -> Result<()> {
-    (0..waiting_events(consumer.client())).for_each(|_| drop(consumer.poll(Duration::ZERO)));
+    (0..waiting_events(consumer.client())).for_each(|_| {
+        // A group that may not be described has no coordinator, and requests about it only time out.
+        if let Some(Err(error)) = consumer.poll(Duration::ZERO)
+            && error.rdkafka_error_code() == Some(Code::GroupAuthorizationFailed)
+        {
+            consumer
+                .context()
+                .error(error, "Broker: Group authorization failed");
+        }
+    });
     renew_token(consumer.client())
 }
 
 /// A poll that does not wait serves one event, and does not say whether there was any.
-pub fn waiting_events(client: &Client<ClientCallbacks>) -> usize {
+fn waiting_events(client: &Client<ClientCallbacks>) -> usize {
     // SAFETY: the client is live, and the handle on its queue is released here.
     unsafe {
         let queue = Owned::new(
@@ -124,9 +132,13 @@ impl ClientCallbacks {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn take_delivery_error(&self) -> Option<Error> {
-        let (topic, error) = self.state().delivery_error.take()?;
-        Some(self.failed(Action::Write(&topic), error))
+    pub fn note_undelivered(&self, record: impl FnOnce() -> (String, Refusal)) {
+        self.state().delivery_error.get_or_insert_with(record);
+    }
+
+    /// The first record that was not delivered: its topic, and why.
+    pub fn take_delivery_error(&self) -> Option<(String, Refusal)> {
+        self.state().delivery_error.take()
     }
 
     pub fn failed(&self, action: Action, error: KafkaError) -> Error {
@@ -199,7 +211,10 @@ impl ClientContext for ClientCallbacks {
         let is_telling = |code: Code| {
             matches!(
                 code,
-                Code::Authentication | Code::SaslAuthenticationFailed | Code::SSL
+                Code::Authentication
+                    | Code::SaslAuthenticationFailed
+                    | Code::SSL
+                    | Code::GroupAuthorizationFailed
             )
         };
         let mut state = self.state();
@@ -216,15 +231,3 @@ impl ClientContext for ClientCallbacks {
 }
 
 impl ConsumerContext for ClientCallbacks {}
-
-impl ProducerContext for ClientCallbacks {
-    type DeliveryOpaque = ();
-
-    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        if let Err((error, record)) = result {
-            self.state()
-                .delivery_error
-                .get_or_insert_with(|| (record.topic().into(), error.clone()));
-        }
-    }
-}

@@ -55,14 +55,11 @@ pub fn c_string(text: &str) -> Result<CString> {
 /// `pointer` is null or a C string.
 pub unsafe fn text(pointer: *const c_char) -> String {
     if pointer.is_null() {
-        String::new()
-    } else {
-        // SAFETY: as the caller promises.
-
-        unsafe { CStr::from_ptr(pointer) }
-            .to_string_lossy()
-            .into_owned()
+        return String::new();
     }
+    // SAFETY: as the caller promises.
+    let text = unsafe { CStr::from_ptr(pointer) };
+    text.to_string_lossy().into_owned()
 }
 
 /// # Safety
@@ -79,12 +76,11 @@ pub unsafe fn bytes<'a>(start: *const c_void, length: usize) -> Option<&'a [u8]>
 pub unsafe fn array<T>(get: impl FnOnce(*mut usize) -> *mut *const T) -> Vec<*const T> {
     let mut count = 0;
     let items = get(&mut count);
-    // SAFETY: as the caller promises.
     if items.is_null() {
-        Vec::new()
-    } else {
-        unsafe { std::slice::from_raw_parts(items, count) }.to_vec()
+        return Vec::new();
     }
+    // SAFETY: as the caller promises.
+    unsafe { std::slice::from_raw_parts(items, count) }.to_vec()
 }
 
 /// # Safety

@@ -2,13 +2,13 @@
 
 use super::action::Action;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
-use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::client::{self, ClientCallbacks, REQUEST_TIMEOUT};
 use super::interface::{Committed, CommittedOffset, TopicPartition};
 use super::settings::KafkaSettings;
-use crate::error::{Result, failure};
+use crate::error::{Error, Result, failure};
 
 pub struct Group {
     pub(super) name: String,
@@ -35,6 +35,7 @@ impl Group {
             &[
                 ("group.id", name),
                 ("enable.auto.commit", "false"),
+                ("allow.auto.create.topics", "false"),
                 ("isolation.level", "read_committed"),
             ],
         );
@@ -44,13 +45,15 @@ impl Group {
         })
     }
 
+    fn failed(&self, action: Action, error: KafkaError) -> Error {
+        client::serve(&self.client)
+            .err()
+            .unwrap_or_else(|| self.client.context().failed(action, error))
+    }
+
     pub fn committed(&self, partitions: &[TopicPartition]) -> Result<Committed> {
         client::serve(&self.client)?;
-        let failed = |error| {
-            self.client
-                .context()
-                .failed(Action::ReadGroup(&self.name), error)
-        };
+        let failed = |error| self.failed(Action::ReadGroup(&self.name), error);
         let mut list = TopicPartitionList::with_capacity(partitions.len());
         for TopicPartition { topic, partition } in partitions {
             list.add_partition(topic, *partition);
@@ -85,7 +88,7 @@ impl Group {
                         "group `{name}` has active members; stop its consumers, then run the Restore again"
                     )
                 }
-                _ => self.client.context().failed(Action::MoveGroup(name), error),
+                _ => self.failed(Action::MoveGroup(name), error),
             },
         )
     }

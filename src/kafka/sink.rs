@@ -1,21 +1,20 @@
 //! Writes records in transactions.
 
-use super::action::Action;
-use super::zero_timestamp;
 use std::ffi::CStr;
 use std::time::Duration;
 
 use rdkafka::consumer::Consumer;
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
-use rdkafka::producer::{BaseProducer, Producer};
+use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka_sys::{self as sys, rd_kafka_vtype_t as Field, rd_kafka_vu_s__bindgen_ty_1 as Content};
 
-use super::client::{self, ClientCallbacks};
+use super::action::Action;
 use super::ffi::{self, Refusal};
 use super::groups::{Group, partition_list};
 use super::interface::{Committed, Sink, TopicPartition};
+use super::producer::{Producer, Step};
 use super::settings::KafkaSettings;
-use crate::error::{Error, Result, failure};
+use super::{client, zero_timestamp};
+use crate::error::{Error, Result};
 use crate::table::Record;
 
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(60);
@@ -34,7 +33,7 @@ const DEFAULTS: &[(&str, &str)] = &[
 ];
 
 pub struct SinkClient {
-    producer: BaseProducer<ClientCallbacks>,
+    producer: Producer,
     group: Group,
     in_transaction: bool,
 }
@@ -50,12 +49,8 @@ impl SinkClient {
             group: Group::open(settings, transactional_id)?,
             in_transaction: false,
         };
-        zero_timestamp::install(&sink.producer)?;
-        client::renew_token(sink.producer.client())?;
-        sink.check(
-            Action::Transact(transactional_id),
-            sink.producer.init_transactions(TRANSACTION_TIMEOUT),
-        )?;
+        client::renew_token(&sink.producer.client)?;
+        sink.transact(sink.transacting(), Step::Initialize)?;
         Ok(sink)
     }
 
@@ -63,27 +58,40 @@ impl SinkClient {
         Action::Transact(&self.group.name)
     }
 
-    fn check(&self, action: Action, result: KafkaResult<()>) -> Result<()> {
-        result.map_err(|error| self.failed(action, error))
+    fn transact(&self, action: Action, step: Step) -> Result<()> {
+        self.producer
+            .transact(step, TRANSACTION_TIMEOUT)
+            .map_err(|refusal| self.refused(action, refusal))
     }
 
-    /// The first record that was refused explains more than the transaction that failed because of it.
-    fn failed(&self, action: Action, error: KafkaError) -> Error {
+    fn refused(&self, action: Action, refusal: Refusal) -> Error {
         self.serve();
-        let context = self.producer.context();
-        match (
-            self.producer.client().fatal_error(),
-            context.take_delivery_error(),
-        ) {
-            (Some((code, words)), _) => context.refused(action, Refusal::new(code, words)),
-            (None, delivery) => delivery.unwrap_or_else(|| context.failed(action, error)),
+        self.earlier_failure(action)
+            .unwrap_or_else(|| self.producer.client.context().refused(action, refusal))
+    }
+
+    /// Being shut out fails every record, and a refused record fails the transaction. The first cause explains most.
+    fn earlier_failure(&self, action: Action) -> Option<Error> {
+        let context = self.producer.client.context();
+        if let Some((code, words)) = self.producer.client.fatal_error() {
+            return Some(context.refused(action, Refusal::new(code, words)));
         }
+        let (topic, mut refusal) = context.take_delivery_error()?;
+        // A transaction that has failed drops its records, and tells why to whoever tries to begin another.
+        if refusal.code == Code::PurgeQueue && self.in_transaction {
+            refusal = self
+                .producer
+                .transact(Step::Begin, Duration::ZERO)
+                .err()
+                .unwrap_or(refusal);
+        }
+        Some(context.refused(Action::Write(&topic), refusal))
     }
 
     fn begin(&mut self) -> Result<()> {
         if !std::mem::replace(&mut self.in_transaction, true) {
-            client::renew_token(self.producer.client())?;
-            self.check(self.transacting(), self.producer.begin_transaction())?;
+            client::renew_token(&self.producer.client)?;
+            self.transact(self.transacting(), Step::Begin)?;
         }
         Ok(())
     }
@@ -141,7 +149,7 @@ impl SinkClient {
             ];
             let fields = fields.map(|(vtype, u)| sys::rd_kafka_vu_t { vtype, u });
             let refusal = ffi::take_refusal(sys::rd_kafka_produceva(
-                self.producer.client().native_ptr(),
+                self.producer.client.native_ptr(),
                 fields.as_ptr(),
                 fields.len(),
             ));
@@ -163,80 +171,46 @@ impl Sink for SinkClient {
         loop {
             match self.try_send(topic, partition, record) {
                 None => return zero_timestamp::check(),
-                Some(Refusal {
-                    code: Code::QueueFull,
-                    ..
-                }) => self.producer.poll(Duration::from_millis(2)),
-                Some(Refusal { code, .. }) => {
-                    return Err(self.failed(
-                        Action::Write(&topic.to_string_lossy()),
-                        KafkaError::MessageProduction(code),
-                    ));
+                Some(refusal) if refusal.code == Code::QueueFull => {
+                    self.producer.serve(Duration::from_millis(2))
+                }
+                Some(refusal) => {
+                    return Err(self.refused(Action::Write(&topic.to_string_lossy()), refusal));
                 }
             }
         }
     }
 
     fn serve(&self) {
-        (0..client::waiting_events(self.producer.client()))
-            .for_each(|_| self.producer.poll(Duration::ZERO));
+        self.producer.serve(Duration::ZERO);
     }
 
     fn flush(&self) -> Result<()> {
         let deadline = std::time::Instant::now() + 2 * TRANSACTION_TIMEOUT;
-        while self.producer.in_flight_count() > 0 {
+        while !self.producer.drain(Duration::from_millis(50)) {
             if std::time::Instant::now() > deadline {
-                return Err(self.failed(
+                return Err(self.refused(
                     self.transacting(),
-                    KafkaError::Flush(Code::OperationTimedOut),
+                    Refusal {
+                        code: Code::OperationTimedOut,
+                        words: None,
+                    },
                 ));
             }
-            // SAFETY: the producer is live. Unlike the crate's flush, this call keeps the last batches from lingering.
-            unsafe { sys::rd_kafka_flush(self.producer.client().native_ptr(), 50) };
-            self.serve();
         }
-        // A producer that has been shut out fails every record, and that is the cause to give.
-        let fatal = self.producer.client().fatal_error().map(|(code, words)| {
-            self.producer
-                .context()
-                .refused(self.transacting(), Refusal::new(code, words))
-        });
-        fatal
-            .or(self.producer.context().take_delivery_error())
-            .map_or(Ok(()), Err)
+        self.earlier_failure(self.transacting()).map_or(Ok(()), Err)
     }
 
     fn commit(&mut self, offsets: &Committed) -> Result<()> {
         self.begin()?;
         self.flush()?;
-        let membership = self
-            .group
-            .client
-            .group_metadata()
-            .ok_or_else(|| failure!(Environment, "the group has no metadata"))?;
         let action = Action::Commit(&self.group.name);
-        let list = partition_list(offsets).map_err(|error| self.failed(action, error))?;
-        self.check(
-            action,
-            again(|| {
-                self.producer
-                    .send_offsets_to_transaction(&list, &membership, TRANSACTION_TIMEOUT)
-            }),
-        )?;
-        self.check(
-            action,
-            again(|| self.producer.commit_transaction(TRANSACTION_TIMEOUT)),
-        )?;
+        let list = partition_list(offsets)
+            .map_err(|error| self.producer.client.context().failed(action, error))?;
+        self.transact(action, Step::AddOffsets(&list, self.group.client.client()))?;
+        self.transact(action, Step::Commit)?;
         self.in_transaction = false;
         Ok(())
-    }
-}
-
-/// Goes on with a step that timed out, as it may while a coordinator moves.
-fn again(step: impl Fn() -> KafkaResult<()>) -> KafkaResult<()> {
-    match step() {
-        Err(KafkaError::Transaction(error)) if error.is_retriable() => step(),
-        outcome => outcome,
     }
 }
 
@@ -244,13 +218,10 @@ impl Drop for SinkClient {
     /// An open transaction would hold the topic's other readers back until it timed out.
     fn drop(&mut self) {
         if self.in_transaction {
-            self.producer
-                .purge(rdkafka::producer::PurgeConfig::default().queue());
-            if let Err(error) = self.flush().and(self.check(
-                self.transacting(),
-                self.producer.abort_transaction(Duration::from_secs(5)),
-            )) {
-                tracing::debug!("while aborting a transaction: {error}");
+            self.producer.drop_unsent();
+            self.flush().ok();
+            if let Err(refusal) = self.producer.transact(Step::Abort, Duration::from_secs(5)) {
+                tracing::debug!("while aborting a transaction: {}", refusal.code);
             }
         }
     }

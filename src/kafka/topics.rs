@@ -30,17 +30,20 @@ impl AdminClient {
                 sys::rd_kafka_ConfigResource_error_string(resource),
             )
         };
-        refusal.map_or(Ok(()), |refusal| Err(self.refused(action, refusal)))
+        refusal.map_or(Ok(()), |refusal| {
+            Err(self.requests.refused(action, refusal))
+        })
     }
 }
 
 impl Topics for AdminClient {
     fn list(&self) -> Result<Listing> {
-        client::serve(&self.client)?;
+        client::serve(&self.requests.client)?;
         let metadata = self
+            .requests
             .client
             .fetch_metadata(None, REQUEST_TIMEOUT)
-            .map_err(|error| self.failed(Action::ListTopics, error))?;
+            .map_err(|error| self.requests.failed(Action::ListTopics, error))?;
         let led = |topic: &rdkafka::metadata::MetadataTopic| {
             topic
                 .partitions()
@@ -51,6 +54,7 @@ impl Topics for AdminClient {
         };
         Ok(Listing {
             cluster_id: self
+                .requests
                 .client
                 .client()
                 .fetch_cluster_id(REQUEST_TIMEOUT)
@@ -75,7 +79,7 @@ impl Topics for AdminClient {
         let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
         // SAFETY: the collection and the request copy the names, and the descriptions are read while the reply lives.
         unsafe {
-            let reply = self.request(
+            let reply = self.requests.request(
                 Action::DescribeTopics,
                 Operation::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS,
                 |client, options, queue| {
@@ -94,7 +98,7 @@ impl Topics for AdminClient {
                         code: Code::UnknownTopicOrPartition,
                         ..
                     }) => Ok(None),
-                    Some(refusal) => Err(self.refused(Action::Describe(&name), refusal)),
+                    Some(refusal) => Err(self.requests.refused(Action::Describe(&name), refusal)),
                     None => {
                         let partitions = ffi::array(|count| {
                             sys::rd_kafka_TopicDescription_partitions(topic, count)
@@ -135,7 +139,11 @@ impl Topics for AdminClient {
             let send = |client, options: *mut _, queue| {
                 sys::rd_kafka_DescribeConfigs(client, &mut resource.pointer, 1, options, queue)
             };
-            let reply = self.request(action, Operation::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, send)?;
+            let reply = self.requests.request(
+                action,
+                Operation::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS,
+                send,
+            )?;
             let mut configs = Configs::default();
             for resource in ffi::array(|count| {
                 sys::rd_kafka_DescribeConfigs_result_resources(reply.pointer, count)
@@ -181,8 +189,9 @@ impl Topics for AdminClient {
                     alteration,
                     value,
                 );
-                ffi::take_refusal(added)
-                    .map_or(Ok(()), |refusal| Err(self.refused(action, refusal)))?;
+                ffi::take_refusal(added).map_or(Ok(()), |refusal| {
+                    Err(self.requests.refused(action, refusal))
+                })?;
             }
             let send = |client, options: *mut _, queue| {
                 sys::rd_kafka_IncrementalAlterConfigs(
@@ -193,7 +202,7 @@ impl Topics for AdminClient {
                     queue,
                 )
             };
-            let reply = self.request(
+            let reply = self.requests.request(
                 action,
                 Operation::RD_KAFKA_ADMIN_OP_INCREMENTALALTERCONFIGS,
                 send,
@@ -236,7 +245,9 @@ impl Topics for AdminClient {
             let send = |client, options: *mut _, queue| {
                 sys::rd_kafka_CreateTopics(client, &mut new.pointer, 1, options, queue)
             };
-            let reply = self.request(action, Operation::RD_KAFKA_ADMIN_OP_CREATETOPICS, send)?;
+            let reply =
+                self.requests
+                    .request(action, Operation::RD_KAFKA_ADMIN_OP_CREATETOPICS, send)?;
             let results =
                 ffi::array(|count| sys::rd_kafka_CreateTopics_result_topics(reply.pointer, count));
             let mut refusals = results.into_iter().filter_map(|result| {
@@ -247,7 +258,9 @@ impl Topics for AdminClient {
             });
             refusals
                 .find(|refusal| refusal.code != Code::TopicAlreadyExists)
-                .map_or(Ok(()), |refusal| Err(self.refused(action, refusal)))
+                .map_or(Ok(()), |refusal| {
+                    Err(self.requests.refused(action, refusal))
+                })
         }
     }
 }

@@ -4,16 +4,17 @@
 //! before that is queued, puts the 0 there. So it goes in order, in the same transaction.
 
 use std::cell::Cell;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_char, c_void};
 
-use rdkafka::producer::{BaseProducer, Producer};
+use rdkafka::config::NativeClientConfig;
 use rdkafka_sys as sys;
 
-use super::client::ClientCallbacks;
 use crate::error::{Result, failure};
 
 /// Kafka has no timestamp below -1.
 const STAND_IN: i64 = i64::MIN + 1;
+
+const NAME: &CStr = c"zero timestamp";
 
 /// The start of `rd_kafka_msg_t`, in the librdkafka version that Cargo.toml pins.
 #[repr(C)]
@@ -30,22 +31,34 @@ thread_local! {
     static DISGUISED: Cell<bool> = const { Cell::new(false) };
 }
 
-pub fn install(producer: &BaseProducer<ClientCallbacks>) -> Result<()> {
-    // SAFETY: the producer is live, and only a thread that sends a record reads its list of these. None has yet.
-    let code = unsafe {
-        sys::rd_kafka_interceptor_add_on_send(
-            producer.client().native_ptr(),
-            c"zero timestamp".as_ptr(),
-            Some(reveal),
+/// If this has no effect, `check` fails at the first such record.
+pub fn install(config: &NativeClientConfig) {
+    // SAFETY: the configuration is live, and the name is copied.
+    unsafe {
+        sys::rd_kafka_conf_interceptor_add_on_new(
+            config.ptr(),
+            NAME.as_ptr(),
+            Some(attach),
             std::ptr::null_mut(),
         )
     };
-    match code {
-        sys::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR => Ok(()),
-        other => Err(failure!(
-            Environment,
-            "librdkafka refused an interceptor: {other:?}"
-        )),
+}
+
+unsafe extern "C" fn attach(
+    producer: *mut sys::rd_kafka_t,
+    _: *const sys::rd_kafka_conf_t,
+    _: *mut c_void,
+    _: *mut c_char,
+    _: usize,
+) -> sys::rd_kafka_resp_err_t {
+    // SAFETY: librdkafka calls this while it makes the producer, which is when interceptors may be added.
+    unsafe {
+        sys::rd_kafka_interceptor_add_on_send(
+            producer,
+            NAME.as_ptr(),
+            Some(reveal),
+            std::ptr::null_mut(),
+        )
     }
 }
 

@@ -5,14 +5,14 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::actors::{BACKUP, Restart, TOPIC, World};
+use super::actors::{Actor, BACKUP, Restart, TOPIC, World};
 use super::broker::Log;
-use super::faults::{LONGEST_FREEZE, set_severity, up_to};
+use super::faults::{LONGEST_FREEZE, Pod, set_severity, up_to};
 use super::model::{USER, USERS};
 use crate::archive::{Numbered, RequestState};
 use crate::engine::Share;
 use crate::engine::restore::OnPurge;
-use crate::error::{Result, failure};
+use crate::error::{ErrorKind, Result, failure};
 use crate::support::clock::now_millis;
 
 const STORM_MILLIS: std::ops::Range<u64> = 2500..7000;
@@ -32,18 +32,28 @@ pub async fn play() -> Vec<String> {
     let expires = fastrand::u8(..4) == 0;
     let outcome = async {
         weather_the_storm(&world, expires).await?;
-        check_what_is_left(&world, expires).await
+        let checks = tokio::time::timeout(LONGEST_CALM, check_what_is_left(&world, expires));
+        checks
+            .await
+            .map_err(|_| failure!(Environment, "the checks never finished"))?
     };
     let unfinished = outcome
         .await
         .err()
         .map(|error| format!("the archive stands alone: {error}"));
+    // Damage can stall the work, and is then the better explanation.
+    let damage = if unfinished.is_some() {
+        verify(&world).await.err()
+    } else {
+        None
+    };
     let (model, bucket) = (world.model(), world.bucket.lock());
     bucket
         .violations
         .iter()
         .chain(&model.violations)
         .cloned()
+        .chain(damage.map(|error| error.to_string()))
         .chain(unfinished)
         .collect()
 }
@@ -56,8 +66,7 @@ async fn weather_the_storm(world: &World, expires: bool) -> Result<()> {
     let workers = fastrand::u32(1..=2);
     let timeout = (fastrand::u8(..4) > 0).then(|| Duration::from_millis(fastrand::u64(500..2000)));
     for index in 0..workers {
-        let backup =
-            move |actor: super::actors::Actor| actor.backup(Share { index, of: workers }, timeout);
+        let backup = move |actor: Actor| actor.backup(Share { index, of: workers }, timeout);
         essential.spawn(world.clone().supervise(BACKUP, Restart::Always(0), backup));
     }
     for (task, name) in ["purge-0", "purge-1"].into_iter().enumerate() {
@@ -146,15 +155,19 @@ fn with_logs<T>(world: &World, look: impl FnOnce(&mut [Log]) -> T) -> T {
 
 async fn drop_request(world: World, storm: Duration, task: usize, name: String) {
     sleep(Duration::from_secs(1) + up_to(storm - Duration::from_secs(2))).await;
+    request(&world, task, &name);
+}
+
+fn request(world: &World, task: usize, name: &str) {
     let user = fastrand::u8(..USERS);
-    with_logs(&world, |logs| {
+    with_logs(world, |logs| {
         world
             .model()
             .request(format!("simulated:///{name}"), user, logs)
     });
     world.inboxes[task]
         .lock()
-        .put(&name, format!("who\n{USER}{user}\n").into());
+        .put(name, format!("who\n{USER}{user}\n").into());
 }
 
 /// Sees each receipt in the instant that it is committed.
@@ -209,18 +222,27 @@ fn compare(world: &World, target: &str) -> u64 {
         .check_restore(target, &topics[target], &topics[TOPIC])
 }
 
-async fn restore_and_compare(world: &World, target: &'static str) -> Result<u64> {
-    let table = world.observer().archive().table(TOPIC)?;
-    if let Some(problem) = table
+async fn verify(world: &World) -> Result<()> {
+    let report = world
+        .observer()
+        .archive()
+        .table(TOPIC)?
         .verify(&|_| ())
-        .await?
-        .into_iter()
-        .flat_map(|report| report.problems)
-        .next()
-    {
-        return Err(failure!(Damaged, "{}", problem.message));
+        .await?;
+    match report.into_iter().flat_map(|report| report.problems).next() {
+        Some(problem) => Err(failure!(Damaged, "{}", problem.message)),
+        None => Ok(()),
     }
-    let head = table.existing_head().await?;
+}
+
+async fn restore_and_compare(world: &World, target: &'static str) -> Result<u64> {
+    verify(world).await?;
+    let head = world
+        .observer()
+        .archive()
+        .table(TOPIC)?
+        .existing_head()
+        .await?;
     let ends = head.generations[0]
         .partitions
         .iter()
@@ -275,7 +297,89 @@ async fn check_what_is_left(world: &World, expires: bool) -> Result<()> {
             world.observer().backup(Share::WHOLE, None).await?;
             restore_and_compare(world, "recovered").await?;
         }
+        2 => {
+            put_an_older_head_back(world).await?;
+            erase_after_an_older_head(world).await?;
+            restore_and_compare(world, "put back").await?;
+        }
         _ => {}
     }
     Ok(())
+}
+
+/// The backup that it forgets is killed at random, and so leaves uploads that were never committed beside those that were.
+async fn put_an_older_head_back(world: &World) -> Result<()> {
+    let key = format!("{TOPIC}/HEAD");
+    let older = world.bucket.lock().get(&key).unwrap().bytes;
+    set_severity(2.5);
+    let backups = async {
+        loop {
+            let pod = Pod::new(BACKUP);
+            let actor = Actor {
+                world: world.clone(),
+                pod: Some(pod.clone()),
+            };
+            pod.crashed
+                .run_until_cancelled(actor.backup(Share::WHOLE, Some(Duration::from_millis(300))))
+                .await;
+            sleep(Duration::from_millis(100)).await;
+        }
+    };
+    tokio::select! { biased; () = produce(world, Instant::now() + Duration::from_secs(3)) => {}, () = backups => {} }
+    set_severity(0.0);
+    sleep(2 * LONGEST_FREEZE).await;
+
+    let table = world.observer().archive().table(TOPIC)?;
+    let exists = |key: String| world.bucket.lock().get(&key).is_some();
+    let mut committed = table.all_segments(&table.existing_head().await?).await?;
+    // Until its marker has gone, a commit cannot be told from an upload.
+    committed.retain(|live| !exists(format!("{TOPIC}/uploads/{}.marker", live.segment.object)));
+    world.bucket.lock().put(&key, older);
+    for _ in 0..2 {
+        unless_damaged(world.observer().sweep().await)?;
+    }
+    match committed
+        .iter()
+        .find(|live| !exists(format!("{TOPIC}/segments/{}", live.segment.object)))
+    {
+        Some(live) => Err(failure!(
+            Damaged,
+            "a sweep under an older HEAD deleted {}",
+            live.segment.object
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Gives whether the work was done, rather than refused as needing a recovery.
+fn unless_damaged(outcome: Result<()>) -> Result<bool> {
+    match outcome {
+        Err(error) if error.is(ErrorKind::Damaged) => Ok(false),
+        other => other.map(|()| true),
+    }
+}
+
+/// The audit of receipts then finds anything that is left of the person, in a forgotten segment or an upload.
+async fn erase_after_an_older_head(world: &World) -> Result<()> {
+    request(world, 0, "late.csv");
+    for _ in 0..4 {
+        let purged = unless_damaged(world.observer().purge(0).await)?;
+        let backed_up =
+            purged && unless_damaged(world.observer().backup(Share::WHOLE, None).await)?;
+        let (table, has_receipt) = (
+            world.observer().archive().table(TOPIC)?,
+            world.model().all_processed(),
+        );
+        // Where segments were taken back, the receipt comes first, to show that it needs no recovery.
+        if !backed_up || (has_receipt && table.existing_head().await?.was_put_back) {
+            table.recover(Some(BACKUP)).await?;
+        }
+    }
+    match world.model().all_processed() {
+        true => Ok(()),
+        false => Err(failure!(
+            Environment,
+            "a purge under an older HEAD never finished"
+        )),
+    }
 }

@@ -50,7 +50,7 @@ pub struct Retrier {
 struct State {
     limit: f64,
     in_flight: usize,
-    cut_at: Instant,
+    changed_at: Instant,
     has_answered: bool,
     silent_since: Option<Instant>,
 }
@@ -69,7 +69,7 @@ impl Default for Retrier {
         let state = State {
             limit: *AT_ONCE.end(),
             in_flight: 0,
-            cut_at: Instant::now(),
+            changed_at: Instant::now(),
             has_answered: false,
             silent_since: None,
         };
@@ -129,13 +129,18 @@ impl Retrier {
 impl State {
     fn note_answer(&mut self) {
         (self.has_answered, self.silent_since) = (true, None);
-        self.limit = (self.limit + 1.0 / self.limit).min(*AT_ONCE.end());
+        // A limit that is not reached has not been tried.
+        if self.in_flight as f64 + 1.0 >= self.limit && self.changed_at.elapsed() > 2 * BETWEEN_CUTS
+        {
+            (self.limit, self.changed_at) =
+                ((self.limit * 1.25).min(*AT_ONCE.end()), Instant::now());
+        }
     }
 
     /// Gives whether trying again may still help.
     fn note_failure(&mut self) -> bool {
-        if self.cut_at.elapsed() > BETWEEN_CUTS {
-            (self.limit, self.cut_at) = (
+        if self.changed_at.elapsed() > BETWEEN_CUTS {
+            (self.limit, self.changed_at) = (
                 (self.limit.min(self.in_flight as f64) * 0.75).max(*AT_ONCE.start()),
                 Instant::now(),
             );

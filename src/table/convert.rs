@@ -170,7 +170,7 @@ mod tests {
                 "12345678901234567890.123",
             ),
             (Boolean, r#""TRUE""#, "true"),
-            (Boolean, r#""yes""#, "false"),
+            (Boolean, r#""yes""#, "true"),
             (Boolean, "2", "true"),
             (Timestamp, r#""2026-01-01 00:00:01.5""#, "1767225601500"),
             (Timestamp, r#""2026-01-01T01:00:00+01:00""#, "1767225600000"),

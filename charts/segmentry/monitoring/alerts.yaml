@@ -58,6 +58,27 @@ groups:
           summary: Kafka deleted records before Backup {{ $labels.namespace }}/{{ $labels.name }} archived them.
           description: Its status.gaps lists the offsets.
 
+      - alert: SegmentryRecoveryNeeded
+        expr: max by (kind, namespace, name) (segmentry_resource_condition{condition="RecoveryNeeded"}) == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} found a HEAD that is older than its archive."
+          description: Nothing is deleted meanwhile. Rebuild it with `segmentry recover`.
+
+      - alert: SegmentryNeedsAttention
+        expr: |
+          max by (kind, namespace, name, condition) (
+            segmentry_resource_condition{condition=~"SchemasMissing|MetadataNotSaved|CleanupFailed|StorageRetrying"}
+          ) == 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has had {{ $labels.condition }} for 30 minutes."
+          description: Run `kubectl segmentry status -n {{ $labels.namespace }} {{ $labels.kind }}/{{ $labels.name }}`.
+
       - alert: SegmentryPurgeOverdue
         expr: max by (namespace, name) (segmentry_purge_oldest_unprocessed_seconds) > 24 * 3600
         for: 5m

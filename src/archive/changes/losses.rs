@@ -96,9 +96,11 @@ mod tests {
         for (from, archived) in [(2, 9), (4, 10), (7, 10)] {
             note_cut(&mut head, 0, 0, &LogCut { from, archived }).unwrap();
         }
-        assert_eq!(
-            head.gaps.unpaged().map(Gap::offsets).collect::<Vec<_>>(),
-            vec![(4..10); 1]
+        assert!(
+            head.gaps
+                .unpaged()
+                .map(Gap::offsets)
+                .eq(std::iter::once(4..10))
         );
         assert_eq!(head.generations[0].partitions[0].leader_epoch, None);
     }

@@ -2,7 +2,7 @@
 
 use crate::support::text::fingerprint;
 use crate::table::expr::Operand;
-use sha2::Digest;
+
 use std::collections::{BTreeMap, BTreeSet};
 use tokio_util::sync::CancellationToken;
 

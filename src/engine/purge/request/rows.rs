@@ -193,11 +193,10 @@ impl Request {
                     .iter()
                     .any(|cell| cell.name == *field || is_inside(&cell.name, field))
             };
-            if !self.fields.is_empty()
-                && !(self.lines.is_empty()
-                    && cells.iter().all(refines)
-                    && self.fields.iter().all(is_kept))
-            {
+            let is_refinement = self.lines.is_empty()
+                && cells.iter().all(refines)
+                && self.fields.iter().all(is_kept);
+            if !self.fields.is_empty() && !is_refinement {
                 return Err(invalid!(
                     "line {line}: its fields differ from those of the rows before it; put each set of fields in its own file"
                 ));

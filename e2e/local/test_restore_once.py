@@ -101,7 +101,7 @@ def test_a_restore_that_wakes_after_its_double_created_the_target_adds_nothing(t
     topic, target = filled_topic(kafka, 5), unique("restored")
     trip.backup(topic)
     restore, head = m.restore({topic: target}), Match("GET", "/HEAD")
-    # Its second look at HEAD comes after it has found no target.
+    # By its second look at HEAD it has begun, and found no target.
     look = proxy.hold(Match("GET", "/HEAD", lambda _: any(done.status == 200 for done in proxy.requests(head))))
 
     with segmentry.start(
@@ -110,6 +110,6 @@ def test_a_restore_that_wakes_after_its_double_created_the_target_adds_nothing(t
         look.wait()
         trip.run(restore).ok()
         look.release()
-        assert slow.wait().ok()["restore"]["recordsRestored"] == 5
+        assert "fenced" in slow.wait()["restore"]["message"]
 
     assert ids(read(kafka, target)) == list(range(5))

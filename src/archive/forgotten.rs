@@ -96,12 +96,65 @@ impl ArchiveTable {
                 });
             }
         }
+        let is_marked =
+            |entry: &&Entry| markers.contains(names::marker_of(file_name(&entry.key)).as_str());
+        self.add_predecessors(&head, segments.iter().filter(is_marked), &mut beyond)
+            .await?;
         Ok(Some(Inspection {
             head,
             live,
             beyond,
             missed_changes,
         }))
+    }
+
+    /// A writer may die before it deletes a marker. An upload that ends where a forgotten segment says that the one
+    /// before it did has that one's records.
+    async fn add_predecessors(
+        &self,
+        head: &Head,
+        marked: impl DoubleEndedIterator<Item = &Entry>,
+        beyond: &mut Vec<Forgotten>,
+    ) -> Result<()> {
+        for entry in marked.rev() {
+            let Some(label) = SegmentLabel::parse(file_name(&entry.key)) else {
+                continue;
+            };
+            let next = head
+                .partition(label.generation, label.partition)
+                .map_or(0, |partition| partition.next);
+            let ends: Vec<i64> = beyond
+                .iter()
+                .map(|later| later.label)
+                .filter(|later| {
+                    (later.generation, later.partition) == (label.generation, label.partition)
+                })
+                .map(|later| later.after)
+                .collect();
+            if label.first_offset >= next
+                && !ends.is_empty()
+                && self
+                    .end_of(entry)
+                    .await?
+                    .is_some_and(|end| ends.contains(&end))
+            {
+                beyond.push(Forgotten {
+                    entry: entry.clone(),
+                    label,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// The offset after its last. None if it has gone, or is not whole.
+    async fn end_of(&self, entry: &Entry) -> Result<Option<i64>> {
+        match last_offset(self.store(), entry).await {
+            Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Damaged) => {
+                Ok(None)
+            }
+            last => Ok(Some(last? + 1)),
+        }
     }
 
     async fn replaces_a_missing_one(
@@ -138,12 +191,7 @@ impl ArchiveTable {
         let next = head
             .partition(label.generation, label.partition)
             .map_or(0, |partition| partition.next);
-        match last_offset(self.store(), entry).await {
-            Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Damaged) => {
-                Ok(false)
-            }
-            last => Ok(last? >= next),
-        }
+        Ok(self.end_of(entry).await?.is_some_and(|end| end > next))
     }
 }
 

@@ -106,6 +106,7 @@ impl Blinkers {
                     .extend(seen.opened.clone());
             } else if seen.in_doubt {
                 // An append that landed unseen looks as if it had not.
+                head["recent"] = Json::Array(Vec::new());
                 for (now, before) in partitions(head).zip(partitions(&mut seen.head)) {
                     now["next"] = before["next"].clone();
                 }

@@ -107,6 +107,12 @@ impl Decoder {
                 Reader::Unusable(cause) => {
                     Some(format!("schema {} is unusable ({cause})", schema.id))
                 }
+                Reader::Avro(avro) => avro.undeclared().map(|name| {
+                    format!(
+                        "schema {} is unusable (it does not declare `{name}`)",
+                        schema.id
+                    )
+                }),
                 _ => None,
             })
     }

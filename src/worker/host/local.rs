@@ -2,6 +2,7 @@
 
 use super::results::SUSPENDED;
 use crate::api::Kind;
+use crate::api::Restore;
 use crate::api::Timing;
 use std::time::Duration;
 
@@ -113,6 +114,16 @@ impl<'a> LocalRun<'a> {
             {
                 self.once(key, trigger(key)).await;
             }
+            // As in a disaster recovery, a Restore may since have created the topics that a Backup missed.
+            let has_restored = tasks
+                .iter()
+                .any(|task| task.kind == ResourceKey::of::<Restore>("").kind);
+            for backup in backups
+                .iter()
+                .filter(|backup| has_restored && self.missed_topics(backup))
+            {
+                self.once(backup, "run").await;
+            }
         }
         self.look_at_tables(&tables).await;
         Ok(self.results.all())
@@ -138,6 +149,13 @@ impl<'a> LocalRun<'a> {
         let catalog = &self.manifests.catalog;
         for_workload!(key.kind.as_str(), W => catalog.get::<W>(&key.name).ok()?.timing().cloned())
             .flatten()
+    }
+
+    fn missed_topics(&self, backup: &ResourceKey) -> bool {
+        let status = self.results.status::<BackupProgress>(backup);
+        status
+            .condition("Ready")
+            .is_some_and(|ready| ready.reason == "TopicNotFound")
     }
 
     fn is_suspended(&self, key: &ResourceKey) -> bool {

@@ -70,6 +70,29 @@ impl Schema {
         Ok(schema)
     }
 
+    /// A type that is used and never declared. Records that do not reach it can still be read.
+    pub fn undeclared(&self) -> Option<&str> {
+        let mut left: Vec<&Type> = self.named.values().chain([&self.root]).collect();
+        let mut missing = Vec::new();
+        while let Some(next) = left.pop() {
+            match next {
+                Type::Reference {
+                    full_name,
+                    as_written,
+                } if self.named(full_name, as_written).is_none() => {
+                    missing.push(as_written.as_str())
+                }
+                Type::Array(inner) | Type::Map(inner) | Type::Annotated(inner, _) => {
+                    left.push(inner)
+                }
+                Type::Union(branches) => left.extend(branches),
+                Type::Record(record) => left.extend(record.fields.iter().map(|field| &field.of)),
+                _ => {}
+            }
+        }
+        missing.into_iter().min()
+    }
+
     pub(super) fn named(&self, full_name: &str, as_written: &str) -> Option<&Type> {
         self.named
             .get(full_name)

@@ -53,6 +53,6 @@ def test_disaster_recovery(cluster, namespace, start_kafka, bucket, archive):
     namespace.wait(BACKUP, "Ready")
     namespace.wait("table/users", "Ready")
     assert {segment["generation"] for segment in archive.segments("orders")} == {1, 2}
-    namespace.apply(m.restore({"orders": "orders-again"}, name="again"))
+    namespace.apply(m.restore({"orders": "orders-again"}, name="again", generations="Latest"))
     namespace.wait("restore/again", "Complete")
     assert ids(read(new, "orders-again")) == list(range(11))

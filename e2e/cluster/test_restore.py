@@ -4,7 +4,7 @@ import json
 
 from harness import manifests as m
 from harness.server import unique
-from harness.topics import filled_topic, read, without_offsets
+from harness.topics import filled_topic, numbered, read, without_offsets
 from harness.waiting import eventually
 
 RESTORE = "restore/restore"
@@ -59,3 +59,16 @@ def test_an_eviction_uses_up_no_retry(namespace, kafka, bucket):
     [job] = namespace.items("jobs", "segmentry.io/kind=Restore")
     assert job["status"].get("failed", 0) == 0
     assert without_offsets(kafka.java.dump(target)) == without_offsets(read(kafka, topic))
+
+
+def test_a_restore_across_a_gap_has_an_event(namespace, trip, kafka, bucket):
+    topic = filled_topic(kafka, 2)
+    trip.backup(topic)
+    kafka.produce(topic, numbered(range(2, 7)))
+    kafka.delete_records(topic, before=5)
+    trip.backup(topic)
+
+    namespace.apply([m.event_hub(kafka.bootstrap), m.s3_storage(bucket), m.restore({topic: unique("restored")})])
+
+    assert namespace.wait("restore/restore", "Complete")["offsetsLost"] == 3
+    eventually(lambda: ("Warning", "DataLost") in [event[:2] for event in namespace.events("Restore", "restore")])

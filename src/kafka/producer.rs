@@ -2,11 +2,12 @@
 //!
 //! That of the `rdkafka` crate hides its configuration, to which [an interceptor](zero_timestamp) must be added.
 
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use rdkafka::client::Client;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
-use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{ClientConfig, ClientContext, TopicPartitionList};
 use rdkafka_sys as sys;
 
@@ -19,11 +20,9 @@ pub struct Producer {
 }
 
 #[derive(Clone, Copy)]
-pub enum Step<'a> {
+pub enum Step {
     Initialize,
     Begin,
-    /// With the consumer whose group they are for.
-    AddOffsets(&'a TopicPartitionList, &'a Client<ClientCallbacks>),
     Commit,
     Abort,
 }
@@ -48,45 +47,72 @@ impl FromClientConfigAndContext<ClientCallbacks> for Producer {
 }
 
 impl Producer {
-    /// A step that times out, as it may while a coordinator moves, is taken up once more.
+    /// A commit that times out, as it may while a coordinator moves, is taken up once more.
     pub fn transact(&self, step: Step, patience: Duration) -> Result<(), Refusal> {
         let (handle, millis) = (self.client.native_ptr(), patience.as_millis() as i32);
-        // SAFETY: the clients and the list are live, and each object that is given back has one owner.
-        unsafe {
-            let attempt = || {
-                let error = match step {
-                    Step::Initialize => sys::rd_kafka_init_transactions(handle, millis),
-                    Step::Begin => sys::rd_kafka_begin_transaction(handle),
-                    Step::AddOffsets(offsets, consumer) => {
-                        let group = Owned::new(
-                            sys::rd_kafka_consumer_group_metadata(consumer.native_ptr()),
-                            sys::rd_kafka_consumer_group_metadata_destroy,
-                        );
-                        let pointer = group
-                            .as_ref()
-                            .map_or(std::ptr::null_mut(), |group| group.pointer);
-                        sys::rd_kafka_send_offsets_to_transaction(
-                            handle,
-                            offsets.ptr(),
-                            pointer,
-                            millis,
-                        )
-                    }
-                    Step::Commit => sys::rd_kafka_commit_transaction(handle, millis),
-                    Step::Abort => sys::rd_kafka_abort_transaction(handle, millis),
-                };
-                Owned::new(error, sys::rd_kafka_error_destroy)
+        // SAFETY: the producer is live, and the error that it gives becomes ours.
+        let attempt = || unsafe {
+            ffi::take_refusal(match step {
+                Step::Initialize => sys::rd_kafka_init_transactions(handle, millis),
+                Step::Begin => sys::rd_kafka_begin_transaction(handle),
+                Step::Commit => sys::rd_kafka_commit_transaction(handle, millis),
+                Step::Abort => sys::rd_kafka_abort_transaction(handle, millis),
+            })
+        };
+        let refusal = match attempt() {
+            Some(refusal)
+                if matches!(step, Step::Commit) && refusal.code == Code::OperationTimedOut =>
+            {
+                attempt()
+            }
+            outcome => outcome,
+        };
+        refusal.map_or(Ok(()), Err)
+    }
+
+    /// Adds offsets of the consumer's group to the transaction.
+    ///
+    /// If the group's coordinator moves at the wrong moment, librdkafka waits for ever, whatever the timeout. So the call
+    /// has a thread of its own, which is then left behind. The next producer shuts this one out.
+    pub fn add_offsets(
+        self: &Arc<Self>,
+        offsets: TopicPartitionList,
+        consumer: &Client<ClientCallbacks>,
+        patience: Duration,
+    ) -> Result<(), Refusal> {
+        // SAFETY: the consumer is live, and gives a copy.
+        let group = unsafe {
+            Owned::new(
+                sys::rd_kafka_consumer_group_metadata(consumer.native_ptr()),
+                sys::rd_kafka_consumer_group_metadata_destroy,
+            )
+        };
+        let (producer, (sender, answer)) = (self.clone(), mpsc::channel());
+        let call = move || {
+            let group = group
+                .as_ref()
+                .map_or(std::ptr::null_mut(), |group| group.pointer);
+            // SAFETY: the thread owns the list and the group, which may be null, and keeps the producer alive.
+            let refusal = unsafe {
+                ffi::take_refusal(sys::rd_kafka_send_offsets_to_transaction(
+                    producer.client.native_ptr(),
+                    offsets.ptr(),
+                    group,
+                    patience.as_millis() as i32,
+                ))
             };
-            let resumes = matches!(step, Step::AddOffsets(..) | Step::Commit);
-            let error = match attempt() {
-                Some(error) if resumes && sys::rd_kafka_error_is_retriable(error.pointer) != 0 => {
-                    attempt()
-                }
-                outcome => outcome,
-            };
-            error
-                .and_then(|error| ffi::refusal(error.pointer))
-                .map_or(Ok(()), Err)
+            drop(producer);
+            sender.send(refusal).ok();
+        };
+        std::thread::Builder::new()
+            .spawn(call)
+            .map_err(|error| Refusal::new(Code::Fail, error.to_string()))?;
+        match answer.recv_timeout(patience + patience / 4) {
+            Ok(refusal) => refusal.map_or(Ok(()), Err),
+            Err(_) => Err(Refusal::new(
+                Code::OperationTimedOut,
+                "the group's coordinator did not answer".into(),
+            )),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Writes records in transactions.
 
 use std::ffi::CStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rdkafka::consumer::Consumer;
@@ -33,7 +34,7 @@ const DEFAULTS: &[(&str, &str)] = &[
 ];
 
 pub struct SinkClient {
-    producer: Producer,
+    producer: Arc<Producer>,
     group: Group,
     in_transaction: bool,
 }
@@ -45,7 +46,10 @@ impl SinkClient {
             ("allow.auto.create.topics", "false"),
         ];
         let sink = SinkClient {
-            producer: client::create(settings, settings.config(DEFAULTS, &required))?,
+            producer: Arc::new(client::create(
+                settings,
+                settings.config(DEFAULTS, &required),
+            )?),
             group: Group::open(settings, transactional_id)?,
             in_transaction: false,
         };
@@ -207,7 +211,9 @@ impl Sink for SinkClient {
         let action = Action::Commit(&self.group.name);
         let list = partition_list(offsets)
             .map_err(|error| self.producer.client.context().failed(action, error))?;
-        self.transact(action, Step::AddOffsets(&list, self.group.client.client()))?;
+        self.producer
+            .add_offsets(list, self.group.client.client(), TRANSACTION_TIMEOUT / 2)
+            .map_err(|refusal| self.refused(action, refusal))?;
         self.transact(action, Step::Commit)?;
         self.in_transaction = false;
         Ok(())

@@ -112,16 +112,18 @@ impl Retrier {
     }
 
     async fn slot(&self) -> Slot<'_> {
+        let mut is_stuck = false;
         loop {
             let freed = self.freed.notified();
             {
                 let mut state = lock(&self.state);
-                if (state.in_flight as f64) < state.limit {
+                if is_stuck || (state.in_flight as f64) < state.limit {
                     state.in_flight += 1;
                     return Slot(self);
                 }
             }
-            freed.await;
+            // Whoever holds the slots may be a read-ahead that waits for this very request.
+            is_stuck = tokio::time::timeout(LONGEST_PAUSE, freed).await.is_err();
         }
     }
 }
@@ -184,6 +186,15 @@ mod tests {
         join_all((0..64).map(|_| client())).await;
         assert!(lock(&retrier.state).limit < 16.0);
         assert!(refused.get() < 6400, "{} refusals", refused.get());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn requests_that_nobody_polls_hold_no_other_up() {
+        let retrier = Retrier::default();
+        lock(&retrier.state).limit = 1.0;
+        let mut ahead = Box::pin(retrier.run(std::future::pending::<Result<()>>));
+        assert!(futures::poll!(&mut ahead).is_pending());
+        assert_eq!(retrier.run(|| async { Ok(7) }).await.unwrap(), 7);
     }
 
     #[tokio::test(start_paused = true)]

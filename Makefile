@@ -31,7 +31,7 @@ release:
 	$(INSTALL) build
 	cargo build --release --locked
 
-demo: build ## Show rollover, a purge and a refresh, and leave the archive in demo-archive/
+demo: build ## Show rollover, a person's requests and a refresh, and leave the archive in demo-archive/
 	rm -rf demo-archive
 	"$(SEGMENTRY_BIN)" demo --dir demo-archive
 
@@ -99,7 +99,7 @@ test-upgrade: ## Test an upgrade from the last release, in the middle of its wor
 	$(MAKE) build
 	e2e/run e2e/upgrade
 
-differential: build ## Purge 10,000 generated people, and check who is left
+differential: build ## Purge or redact 10,000 generated people, and check who is left
 	e2e/differential/run --cases 10000 --seed 1
 
 soak: build ## Back up, purge, refresh and restore while three brokers restart and the store throttles

@@ -14,6 +14,7 @@ from harness.archive import Archive
 from harness.bucket import Bucket
 from harness.cli import Segmentry
 from harness.cluster import Cluster, Namespace, provide_image
+from harness.estate import Estate
 from harness.kafka import Kafka
 from harness.kafka_cluster import KafkaCluster
 from harness.minio import Minio
@@ -170,3 +171,9 @@ def namespace(cluster: Cluster) -> Iterator[Namespace]:
     namespace.create()
     yield namespace
     namespace.delete()
+
+
+@pytest.fixture
+def estate(segmentry: Segmentry, bucket: Bucket, kafka: Kafka) -> Iterator[Estate]:
+    with MockRegistry() as registry:
+        yield Estate(segmentry, bucket, kafka, registry)

@@ -120,6 +120,17 @@ def _tenfold(data: Json) -> Rows:
         ]
 
 
+def _rights(data: Json) -> Rows:
+    yield ["Work", "Seconds", "Against", "Seconds", "Ratio", "At most", "Result", "Peak memory", "Result"]
+    found = data.get("rights", {})
+    for pair in (pair for pair in works.RIGHTS if pair.work in found):
+        own, other = (median(run["seconds"] for run in found[name]["samples"]) for name in (pair.work, pair.baseline))
+        peak = max(run["peak_bytes"] for run in found[pair.work]["samples"])
+        judged = [times(own / other), times(pair.most), _verdict(own / other <= pair.most)]
+        memory = [_size(peak), _verdict(peak <= works.MOST_MEMORY)]
+        yield [pair.title, f"{own:.2f}", pair.baseline_title, f"{other:.2f}", *judged, *memory]
+
+
 def _moved(cost: Json) -> list[str]:
     return [f"{round(cost['requests'], 1):,g}", _size(cost["downloaded"]), _size(cost["uploaded"])]
 
@@ -170,6 +181,7 @@ def _table(rows: Sequence[list[str]]) -> str:
 _TABLES = [
     ("works", "Against the peers", _targets),
     ("works", "Time, memory and size", _details),
+    ("rights", "Finding, redacting and tracing", _rights),
     ("tenfold", "Ten times the rows", _tenfold),
     ("segments", "Many segments", _segments),
     ("minio", "On MinIO", _minio),

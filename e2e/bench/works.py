@@ -43,3 +43,23 @@ WORKS = {
     ]
 }
 NO_MATCH = Work("purge-none", "Purge with no match", "purge")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Of two of Segmentry's own works."""
+
+    title: str
+    work: str
+    baseline_title: str
+    baseline: str
+    most: float
+    """The work's seconds over the baseline's."""
+
+
+RIGHTS = [
+    Comparison("`find` 1 user", "find-1", "Purge 1 user", "purge-1", 1),
+    Comparison("Redact four fields of 100 users", "redact-100", "Purge 100 users", "purge-100", 1.5),
+    Comparison("Traces, with `traceAllTables`", "trace-all", "`verify`, and decompressing", "verify", 2),
+    Comparison("Traces, in a table that lacks the field", "trace-default", "`verify`, and decompressing", "verify", 2),
+]

@@ -34,7 +34,7 @@ def namespace(cluster, shared_minio):
                 m.s3_storage(bucket),
                 m.s3_storage(bucket, name="keyless")[1],
                 # The API server takes these two, though the operator cannot use them.
-                m.refresh(name="a-huge-number", tableMaxNumTasks=-(2**40)),
+                m.refresh(name="a-numbered-volume", extraVolumes=[{"name": 5}]),
                 table("a-schema-of-nonsense", schema={"dimensionFieldSpecs": "id"}),
                 table("no-class", priorityClassName="absent"),
                 table("no-node", nodeSelector={"pool": "absent"}),
@@ -59,17 +59,17 @@ def test_a_malformed_resource_blocks_no_other(cluster, namespace):
     namespace.await_runs("refresh/refresh", succeeded=1)
 
     for resource, named in [
-        ("refresh/a-huge-number", "tableMaxNumTasks"),
+        ("refresh/a-numbered-volume", "expected a string"),
         ("table/a-schema-of-nonsense", "dimensionFieldSpecs"),
     ]:
         assert named in namespace.await_status(resource, phase="Failed")["message"]
     [note] = await_warning(namespace, "a-schema-of-nonsense", "Failed")
     assert "dimensionFieldSpecs" in note
-    assert "a-huge-number" in command(BINARY, "status", "-n", namespace.name).ok().stdout
+    assert "a-numbered-volume" in command(BINARY, "status", "-n", namespace.name).ok().stdout
     with operator_api(cluster) as api:
         reader = api.using(token(namespace, rule(READ)))
         problems = {item["name"]: item["problem"] for item in reader.get("/overview").json()["resources"]}
-        assert (problems["users"], bool(problems["a-huge-number"])) == (None, True)
+        assert (problems["users"], bool(problems["a-numbered-volume"])) == (None, True)
         assert list(reader.get("/tasks/RefreshSegmentTask/taskstates").json().values()) == ["COMPLETED"]
 
 

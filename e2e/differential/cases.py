@@ -62,6 +62,8 @@ class Setting:
     null_handling: bool
     other_format: FileFormat
     """Of the requests that are not CSV. Each format takes a task, and tasks are what a batch spends its time on."""
+    redacts: bool
+    """Whether the person's records stay, without their secret."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,10 @@ class Entry:
     row: Row
     is_person: bool
     segment: int
+
+    @property
+    def secret(self) -> str:
+        return f"secret-of-{self.label}!"
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,15 @@ class Case:
         return [self.field, self.tenant] if self.tenant else [self.field]
 
     @property
+    def secret(self) -> Field:
+        """Has another value in each record, and is what a redaction takes out."""
+        return Field(f"secret{self.number}", Type.TEXT)
+
+    @property
+    def record_fields(self) -> Sequence[Field]:
+        return [*self.fields, self.secret] if self.setting.redacts else self.fields
+
+    @property
     def entries(self) -> Sequence[Entry]:
         """The person is in segment 1 without neighbours, so that there an index has only their value to go by."""
         tenant: Row = {self.tenant.name: TENANT} if self.tenant else {}
@@ -107,7 +122,10 @@ class Case:
             others.append({**person, self.tenant.name: OTHER_TENANT})
         neighbours = [Entry(f"{self.number}-neighbour-{n}", row, False, 0) for n, row in enumerate(others)]
         among, alone = (Entry(f"{self.number}-person-{segment}", person, True, segment) for segment in (0, 1))
-        return [*neighbours[:1], among, *neighbours[1:], alone]
+        entries = [*neighbours[:1], among, *neighbours[1:], alone]
+        if not self.setting.redacts:
+            return entries
+        return [replace(entry, row={**entry.row, self.secret.name: entry.secret}) for entry in entries]
 
 
 def generate(seed: int, number: int) -> Case:
@@ -138,4 +156,4 @@ def _setting(seed: int, batch: int) -> Setting:
     # Staggered, so that a short run has every stage too.
     stage = (lap + source) % len(Stage)
     other_format = rng.choice([FileFormat.JSON, FileFormat.AVRO, FileFormat.PARQUET])
-    return Setting(list(Source)[source], list(Stage)[stage], rng.random() < 0.5, other_format)
+    return Setting(list(Source)[source], list(Stage)[stage], rng.random() < 0.5, other_format, redacts=batch % 3 == 2)

@@ -16,6 +16,7 @@ _GROUPINGS: dict[str, Callable[[Case], str]] = {
     "Request style": lambda case: case.style.name,
     "Request file": lambda case: case.style.format.value,
     "Table": lambda case: case.setting.stage.value,
+    "Remedy": lambda case: "redact" if case.setting.redacts else "erase",
     "Index": lambda case: case.index.name.lower(),
     "Input": lambda case: case.cell.doubt or "ordinary",
     "Total": lambda _: "all",

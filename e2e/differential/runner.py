@@ -10,12 +10,13 @@ import pyarrow.parquet as pq
 
 from differential import files, topics
 from differential.cases import Case, Index, Source, Stage
-from differential.oracle import Answer, Failed, Outcome, Processed, Remains, Unanswered, Verdict, judge
+from differential.oracle import Answer, Failed, Outcome, Processed, Remains, Unanswered, Verdict, judge, lacks_only
 from differential.spellings import FileFormat
 from differential.topics import Servers
 from differential.values import Field, Type
 from harness import manifests as m
 from harness.archive import Archive
+from harness.bucket import decoded
 from harness.cli import Json, Result, Segmentry
 
 _INPUT_FORMATS = {
@@ -71,14 +72,26 @@ class _Batch:
         if result.code not in (0, 1) or not result.stdout.strip():
             return self._all_wrong(f"no answer: exit code {result.code}: {result.stderr[-1000:]}")
 
-        intact = {label for label, value in self._read(self._live()).items() if before.get(label) == value}
-        remains = Remains(intact, stored=self._read(Path(self._archive.location).rglob("*.parquet")))
+        remains = self._remains(before)
         statuses = {file_format: result[_task_name(file_format)] for file_format in formats}
         receipts = {receipt["file"]: receipt for receipt in self._segmentry.receipts(self._archive.location)}
         return [
-            judge(case, _answer(uri, statuses[case.style.format], receipts.get(uri)), remains)
+            judge(case, _answer(case, uri, statuses[case.style.format], receipts.get(uri)), remains)
             for case, uri in zip(self._cases, uris, strict=True)
         ]
+
+    def _remains(self, before: dict[str, bytes]) -> Remains:
+        after, everything = self._read(self._live()), list(Path(self._archive.location).rglob("*.parquet"))
+        intact = {label for label, value in after.items() if before.get(label) == value}
+        if not self._setting.redacts:
+            return Remains(intact, stored=self._read(everything))
+        entries = [entry for case in self._cases for entry in case.entries]
+        held = b"".join(decoded(path.read_bytes()) for path in everything)
+        return Remains(
+            intact,
+            stored={entry.label for entry in entries if entry.secret.encode() in held},
+            redacted={e.label for e in entries if lacks_only(e.secret, before[e.label], after.get(e.label, b""))},
+        )
 
     def _preparation(self) -> list[m.Manifests]:
         """The runs that bring the archive to its stage. A stale table gets its columns in the purge's own run."""
@@ -105,7 +118,7 @@ class _Batch:
             "createInvertedIndexDuringSegmentGeneration": True,
         }
         for case in self._cases if columns else ():
-            for field in case.fields:
+            for field in case.record_fields:
                 path = self._setting.source.path(field)
                 types[path] = case.column if field is case.field else "STRING"
                 if case.index is not Index.NONE:
@@ -123,17 +136,19 @@ class _Batch:
             if case.style.format is file_format is FileFormat.AVRO
             if (path := self._setting.source.path(field)) != field.name
         ]
+        paths = [self._setting.source.path(case.secret) for case in self._cases if case.style.format is file_format]
         return m.purge(
             self._archive.uri(f"requests/{file_format.value}/"),
             name=_task_name(file_format),
             inputFormat=file_format.value,
             fieldMappings=mappings or None,
+            redact=[{"topic": self._name, "paths": paths}] if self._setting.redacts else None,
             **({} if self._has_table else {"backup": "backup"}),
         )
 
     def _write_input(self, file_format: FileFormat) -> str:
         """Each file becomes a segment. Returns the table's name."""
-        fields = [_LABEL, *(field for case in self._cases for field in case.fields)]
+        fields = [_LABEL, *(field for case in self._cases for field in case.record_fields)]
         entries = [entry for case in self._cases for entry in case.entries]
         for segment in sorted({entry.segment for entry in entries}):
             rows = [{_LABEL.name: entry.label, **entry.row} for entry in entries if entry.segment == segment]
@@ -167,9 +182,10 @@ def _task_name(file_format: FileFormat) -> str:
     return f"purge-{file_format.value.lower()}"
 
 
-def _answer(uri: str, status: Json, receipt: Json | None) -> Answer:
+def _answer(case: Case, uri: str, status: Json, receipt: Json | None) -> Answer:
     failures = [file["reason"] for file in status.get("failedInputFiles", []) if file["uri"] == uri]
     processed = uri in status.get("processedInputFiles", [])
     if processed == bool(failures):
         return Unanswered(f"the task is {status['phase']}: {status.get('message')}")
-    return Processed(receipt["recordsPurged"] if receipt else None) if processed else Failed(failures[0])
+    counted = "recordsRedacted" if case.setting.redacts else "recordsPurged"
+    return Processed(receipt[counted] if receipt else None) if processed else Failed(failures[0])

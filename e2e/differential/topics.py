@@ -40,7 +40,7 @@ def _values(servers: Servers, topic: str, cases: Sequence[Case]) -> list[bytes]:
         schema_id: int = servers.registry.client().register_schema(f"{topic}-value", schema)
         return [b"\0" + schema_id.to_bytes(4) + body for body in bodies]
 
-    fields = [field for case in cases for field in case.fields]
+    fields = [field for case in cases for field in case.record_fields]
     rows = [entry.row for case in cases for entry in case.entries]
     match source := cases[0].setting.source:
         case Source.JSON_TOPIC:
@@ -51,7 +51,7 @@ def _values(servers: Servers, topic: str, cases: Sequence[Case]) -> list[bytes]:
             schema = avro_schema(fields, nullable=True)
             return framed(Schema(json.dumps(schema), "AVRO"), servers.java.avro_records(schema, rows))
         case Source.PROTOBUF_TOPIC:
-            file = ProtobufFile([case.fields for case in cases])
+            file = ProtobufFile([case.record_fields for case in cases])
             bodies = [file.write(index, entry.row) for index, case in enumerate(cases) for entry in case.entries]
             return framed(Schema(file.text, "PROTOBUF"), bodies)
         case _:

@@ -112,8 +112,8 @@ def offline_table(uri: str, input_format: str, columns: Mapping[str, str] | None
 
 
 def purge(uri: str | None = None, *, name: str = "purge", **spec: Any) -> Manifest:
-    """Erases from the Table `users`, unless `table` or `backup` is given."""
-    target = {} if "backup" in spec else {"table": "users"}
+    """Erases from the Table `users`, unless `table`, `backup` or `storage` is given."""
+    target = {} if spec.keys() & {"backup", "storage"} else {"table": "users"}
     return resource("SegmentPurgeTask", name, **{**target, "inputDirURI": uri, **spec})
 
 

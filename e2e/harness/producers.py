@@ -1,15 +1,12 @@
 """Data as real producers write it, a registry that serves their schemas, and checks of who a purge erased."""
 
-import atexit
 import base64
 import io
 import json
-import subprocess
 import threading
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib import import_module
 from pathlib import Path
@@ -18,14 +15,15 @@ from urllib.parse import unquote, urlparse
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
+from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory, text_format
 
 from harness import manifests as m
 from harness.cli import Json, Result, Segmentry
+from harness.java_helpers import ask
 from harness.kafka import Kafka
 from harness.purging import Offline, Scene, Topic
 from harness.records import Header, Record
-from harness.settings import HOST, REPO, installed
+from harness.settings import HOST
 
 DATE = {"type": "int", "logicalType": "date"}
 UUID = {"type": "string", "logicalType": "uuid"}
@@ -36,29 +34,8 @@ Layout = Literal["no-column", "column", "inverted", "range", "bloom"]
 _INDEXES = {"inverted": "invertedIndexColumns", "range": "rangeIndexColumns", "bloom": "bloomFilterColumns"}
 
 
-@cache
-def _producers() -> "subprocess.Popen[str]":
-    """One JVM for the whole run. Java's Avro comes with the registry's jars."""
-    libraries = installed("registry") / "lib"
-    jars = [*libraries.glob("org.apache.avro.*.jar"), *libraries.glob("*commons-compress*.jar")]
-    classes = ":".join([f"{installed('kafka')}/*", *map(str, jars)])
-    options = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
-    command = ["java", *options, "-cp", classes, str(REPO / "e2e/testbed/Producers.java")]
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-    atexit.register(process.communicate)
-    return process
-
-
 def _java(**job: Any) -> bytes:
-    process = _producers()
-    assert process.stdin
-    assert process.stdout
-    # Avro's JSON encoding spells bytes as Latin-1 text.
-    print(json.dumps(job, default=lambda data: data.decode("latin-1")), file=process.stdin, flush=True)
-    answer = process.stdout.readline()
-    if not answer or answer.startswith("!"):
-        raise RuntimeError(f"Producers.java failed: {answer}")
-    return base64.b64decode(answer)
+    return ask("Producers", job)
 
 
 def avro_record(fields: Mapping[str, Any], name: str = "Person", **attributes: Any) -> Json:
@@ -168,9 +145,18 @@ class MockRegistry(MockServer):
         registered = self._register({"schema": json.dumps(schema), "references": links}, schema_id)
         return Writer(*registered, lambda value: _java(schemas=[*references, schema], rows=[value]))
 
-    def json_schema(self) -> Writer:
-        registered = self._register({"schemaType": "JSON", "schema": '{"type": "object"}'}, None)
+    def json_schema(self, **keywords: Any) -> Writer:
+        registered = self._register({"schemaType": "JSON", "schema": json.dumps({"type": "object", **keywords})}, None)
         return Writer(*registered, lambda value: json.dumps(value).encode())
+
+    def protobuf_file(self, file: descriptor_pb2.FileDescriptorProto) -> Writer:
+        """Registered as a compiled descriptor. Its first message is written, from Protobuf's text format."""
+        pool: Any = descriptor_pool.DescriptorPool()
+        pool.Add(file)
+        message = message_factory.GetMessageClass(pool.FindMessageTypeByName(file.message_type[0].name))
+        schema = base64.b64encode(file.SerializeToString()).decode()
+        registered = self._register({"schemaType": "PROTOBUF", "schema": schema}, None)
+        return Writer(*registered, lambda text: text_format.Parse(text, message()).SerializeToString(), b"\0")
 
     def protobuf(self, fields: Mapping[str, str], schema_id: int | None = None) -> Writer:
         """Written by Google's library, from Protobuf's JSON mapping. Imports get no reference, as built-in ones."""

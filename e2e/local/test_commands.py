@@ -287,7 +287,11 @@ def test_demo_leaves_an_archive_that_other_tools_read(segmentry, tmp_path):
 
     story = segmentry("demo", "--dir", directory).ok().output.lower()
 
-    assert [word for word in ("size", "timeout", "purge", "refresh") if word not in story] == []
+    assert [
+        word
+        for word in ("size", "timeout", "export", "dry run", "redacted", "receipts are verified", "refresh")
+        if word not in story
+    ] == []
     segmentry.verify(directory).ok()
     segments = segmentry.segments(directory, "events")
     assert len(segments) > 1

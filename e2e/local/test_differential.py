@@ -7,7 +7,7 @@ import pytest
 from differential import runner
 from differential.cases import BATCH_SIZE, SETTINGS, Index, Source, Stage, generate
 from differential.java_writers import JavaWriters
-from differential.oracle import Failed, Outcome, Processed, Remains, Unanswered, Verdict, judge
+from differential.oracle import Failed, Outcome, Processed, Remains, Unanswered, Verdict, judge, lacks_only
 from differential.people import KINDS
 from differential.report import Report
 from differential.spellings import LOST_DIGITS, STYLES
@@ -41,6 +41,7 @@ def test_the_person_goes_and_nobody_else_or_the_file_fails(servers, tmp_path):
 
 def test_the_slice_has_every_format_stage_type_style_and_index():
     assert len({(case.setting.source, case.setting.stage) for case in SLICE}) == len(Source) * len(Stage)
+    assert len({(case.setting.source, case.setting.redacts) for case in SLICE}) == len(Source) * 2
     assert {case.kind.name for case in SLICE} == {kind.name for kind in KINDS}
     assert {case.style for case in SLICE} == set(STYLES)
     assert {case.index for case in SLICE} == set(Index)
@@ -82,3 +83,12 @@ def test_the_oracle(answer, intact, stored, verdict):
 )
 def test_what_passes(exact, other, passed):
     assert Report([other, *[Outcome(ORDINARY, Verdict.EXACT)] * exact]).passed is passed
+
+
+def test_the_oracle_wants_a_redaction_to_take_the_secret_and_no_more():
+    case = replace(ORDINARY, setting=replace(ORDINARY.setting, redacts=True))
+
+    assert judge(case, Processed(2), Remains(OTHERS, OTHERS, PERSON)).verdict is Verdict.EXACT
+    assert judge(case, Processed(2), Remains(OTHERS, OTHERS)).verdict is Verdict.WRONG
+    assert lacks_only("s", b'{"a":"s","b":1}', b'{"a":null,"b":1}')
+    assert not lacks_only("s", b'{"a":"s","b":1}', b'{"a":null,"b":2}')

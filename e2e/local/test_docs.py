@@ -19,6 +19,7 @@ import yaml
 from harness import manifests as m
 from harness.cli import Segmentry
 from harness.cluster import CHART, KINDS, command
+from harness.keys import Key
 from harness.settings import BINARY, REPO
 
 PAGES = [REPO / "README.md", REPO / "e2e/README.md", *sorted(REPO.glob("docs/*.md"))]
@@ -94,7 +95,9 @@ def check(offline, tmp_path, dead_address):
         secrets = {}
         for reference in secret_references(manifest):
             secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": reference["name"]}, "stringData": {}}
-            secrets.setdefault(reference["name"], secret)["stringData"][reference["key"]] = "c3RhbmQtaW4="
+            is_key = reference == manifest["spec"].get("signingKeyFrom", {}).get("secretKeyRef")
+            value = Key(tmp_path).private.read_text() if is_key else "c3RhbmQtaW4="
+            secrets.setdefault(reference["name"], secret)["stringData"][reference["key"]] = value
         given = [disarmed(manifest), *secrets.values()]
         while True:
             status = offline.run(given, timeout=60)[f"{kind}/{name}"]

@@ -41,7 +41,7 @@ def test_it_opens_whole(old, segmentry, expected):
 
 def test_it_restores(old, kafka, expected):
     first, _ = old.restore(TOPIC, {"generation": 1})
-    second, _ = old.restore(TOPIC, consumerGroups=[GROUP])
+    second, _ = old.restore(TOPIC, generations="Latest", consumerGroups=[GROUP])
 
     assert [as_text(kafka.java.dump(topic)) for topic in (first, second)] == expected["generations"]
     assert topic_config(kafka, second)["retention.ms"] == "-1"
@@ -64,6 +64,6 @@ def test_it_is_purged_and_refreshed(old, segmentry, kafka, expected, tmp_path):
     assert [result[name]["staleSegments"] for name in names] == [0, 0]
     assert archive.holding(trace(10)) == []
     assert [(row["userId"], row["plan"]) for row in archive.rows(OFFLINE)] == [(1, "free")]
-    restored, _ = old.restore(TOPIC)
+    restored, _ = old.restore(TOPIC, generations="Latest")
     assert as_text(kafka.java.dump(restored)) == [r for r in expected["generations"][1] if trace(10).hex() not in r]
     segmentry.verify(archive.location).ok()

@@ -43,7 +43,7 @@ def test_reading_changes_no_byte(old, segmentry, kafka):
     before = contents(old)
 
     answers(segmentry, old)
-    _, restored = RoundTrip(segmentry, kafka, old).restore(TOPIC)
+    _, restored = RoundTrip(segmentry, kafka, old).restore(TOPIC, generations="Latest")
     refused = segmentry("recover", old.location, OFFLINE)
 
     assert restored["recordsRestored"] > 0

@@ -5,13 +5,16 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::common::{FailedFile, InputFiles, PodSettings, Size, Timing, TopicSelectors};
+use super::common::{
+    FailedFile, InputFiles, PodSettings, SecretSource, Size, Timing, TopicSelectors,
+};
 use super::kind::{Kind, Role, Workload};
 use super::progress::{Completion, Progress};
 use super::run::{LastRun, Run};
 use super::status::Status;
 use super::time::since;
 use crate::support::metrics::Samples;
+use crate::support::text::list_some;
 
 /// What to erase, from where, and when.
 #[derive(Clone, CustomResource, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -36,7 +39,10 @@ use crate::support::metrics::Samples;
 #[kube(printcolumn = r#"{"name":"Next run","type":"string","jsonPath":".status.nextRunTime"}"#)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "has(self.table) != has(self.backup)", "message": "set exactly one of table and backup"},
+    {
+        "rule": "(has(self.table) ? 1 : 0) + (has(self.backup) ? 1 : 0) + (has(self.storage) ? 1 : 0) == 1",
+        "message": "set exactly one of table, backup and storage",
+    },
     {"rule": "has(self.inputDirURI) != has(self.where)", "message": "set exactly one of inputDirURI and where"},
     {
         "rule": "!(has(self.persistent) && self.persistent && has(self.deleteProcessedFiles) && self.deleteProcessedFiles)",
@@ -50,7 +56,10 @@ pub struct SegmentPurgeTaskSpec {
     /// The Backup to erase from: all its topics, with or without a Table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<String>,
-    /// Narrows the topics of `backup`.
+    /// The Storage to erase from: every table in it, OFFLINE ones too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage: Option<String>,
+    /// Narrows the topics of `backup`, or the tables of `storage`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topic_selectors: Option<TopicSelectors>,
     #[serde(flatten)]
@@ -62,11 +71,30 @@ pub struct SegmentPurgeTaskSpec {
     /// alternatives.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub field_mappings: Vec<FieldMapping>,
+    /// How a row of a request names a person. `All`: by all its cells together. `Any`: by each that is not empty.
+    #[serde(rename = "match", default)]
+    pub combine: Match,
+    /// The fields of the request files that are compared under Unicode case folding.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore_case: Vec<String>,
+    /// The topics in which a matching record stays, without some of its values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub redact: Vec<Redaction>,
+    /// What a remaining record that holds a row's cells as whole words means. `Fail`: the file is not processed.
+    /// `Report`: its receipt has the paths. `Ignore`: none is looked for.
+    #[serde(default)]
+    pub on_trace: OnTrace,
+    /// Looks for traces in every table, and not only in those that lack the request's fields.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub trace_all_tables: bool,
+    /// An Ed25519 private key in PKCS#8 PEM, which signs each receipt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signing_key_from: Option<SecretSource>,
     /// What a record that cannot be decoded means. `Fail`: the rest is erased, but the file is not processed.
     /// `Report`: the file is processed, and its receipt counts such records.
     #[serde(default)]
     pub on_undecodable: OnUndecodable,
-    /// Counts what would be erased, in `lastRun.recordsMatched` and `lastRun.segmentsMatched`, and changes nothing.
+    /// Counts what would be erased or redacted, in `lastRun.recordsMatched` and `lastRun.tables`, and changes nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dry_run: bool,
     /// Each run also applies the processed files that are still in the directory to new and backfilled data.
@@ -99,6 +127,33 @@ pub struct FieldMapping {
     pub field: String,
     /// Where it is in that topic: a column, a path into the payload, `_key` or `_headers.<name>`.
     pub path: String,
+    /// Finds the cell as a whole word in the text there. With the path `_value`, that is anywhere in the payload.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub contains: bool,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub struct Redaction {
+    /// The topic, or an OFFLINE Table's name.
+    pub topic: String,
+    /// The values to take out: paths into the payload, or `_headers.<name>`.
+    #[schemars(length(min = 1))]
+    pub paths: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub enum Match {
+    #[default]
+    All,
+    Any,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub enum OnTrace {
+    #[default]
+    Fail,
+    Report,
+    Ignore,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -136,6 +191,8 @@ pub struct PurgeProgress {
     pub oldest_unprocessed_time: Option<Time>,
     /// Records erased, over all runs.
     pub records_purged: u64,
+    /// Records that stay without some of their values, over all runs.
+    pub records_redacted: u64,
     /// The latest run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_run: Option<LastRun<PurgeCounts>>,
@@ -149,18 +206,65 @@ pub struct PurgeProgress {
 pub struct PurgeCounts {
     /// Records erased.
     pub records_purged: u64,
+    /// Records redacted.
+    pub records_redacted: u64,
     /// Segments that were rewritten, or removed because nothing was left.
     pub segments_rewritten: u64,
     /// Rows of request files that were skipped for an empty or `null` field.
     pub rows_skipped: u64,
     /// Records that could not be decoded, and so could not be checked.
     pub undecodable_records: u64,
+    /// Remaining records that hold a row's cells, counted once for each path.
+    pub traces_found: u64,
     /// Whether it only counted.
     pub dry_run: bool,
-    /// Records that a dry run would erase.
+    /// Records that a dry run would erase or redact.
     pub records_matched: u64,
     /// Segments that a dry run would rewrite.
     pub segments_matched: u64,
+    /// What a dry run would do in each table, those with most matches first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tables: Vec<TableMatches>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct TableMatches {
+    /// The topic, or an OFFLINE Table's name.
+    pub table: String,
+    /// Records that would be erased or redacted.
+    pub records_matched: u64,
+    /// The paths that would be taken out of them. Without any, they would be erased.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub redacted_paths: Vec<String>,
+}
+
+impl PurgeCounts {
+    fn of_dry_run(&self) -> String {
+        let redacted = || {
+            self.tables
+                .iter()
+                .filter(|table| !table.redacted_paths.is_empty())
+        };
+        let erased = self
+            .records_matched
+            .saturating_sub(redacted().map(|table| table.records_matched).sum());
+        let describe = |table: &TableMatches| {
+            format!(
+                "{} in {} records of `{}`",
+                list_some(&table.redacted_paths, 5, ", "),
+                table.records_matched,
+                table.table
+            )
+        };
+        match list_some(redacted().map(describe), 3, "; ") {
+            none if none.is_empty() => format!(
+                "would erase {erased} records from {} segments",
+                self.segments_matched
+            ),
+            redactions => format!("would erase {erased} records, and redact {redactions}"),
+        }
+    }
 }
 
 impl Progress for PurgeProgress {
@@ -170,7 +274,7 @@ impl Progress for PurgeProgress {
             report
                 .last_run
                 .as_ref()
-                .map(|run| run.counts.records_purged)
+                .map(|run| run.counts.records_purged + run.counts.records_redacted)
         };
         let Some(furthest) = reports.iter().max_by_key(|report| purged(report)) else {
             return;
@@ -207,6 +311,18 @@ impl Progress for PurgeProgress {
 
     fn measure(&self, samples: &mut Samples) {
         samples.counter("purge_records", "Records erased", self.records_purged);
+        samples.counter(
+            "purge_redacted_records",
+            "Records redacted",
+            self.records_redacted,
+        );
+        samples.gauge(
+            "purge_traces",
+            "Traces that the latest run found",
+            self.last_run
+                .as_ref()
+                .map_or(0, |run| run.counts.traces_found),
+        );
         let files = [
             ("processed", self.total_processed_input_files),
             ("processing", self.total_processing_input_files),
@@ -232,13 +348,14 @@ impl Progress for PurgeProgress {
     fn summary(&self) -> String {
         let counts = self.last_run.clone().unwrap_or_default().counts;
         if counts.dry_run {
-            return format!(
-                "would erase {} records from {} segments",
-                counts.records_matched, counts.segments_matched
-            );
+            return counts.of_dry_run();
         }
+        let redacted = match counts.records_redacted {
+            0 => String::new(),
+            records => format!(" and {records} redacted"),
+        };
         format!(
-            "{} records erased from {} segments; files: {} processed, {} processing, {} failed",
+            "{} records erased{redacted} from {} segments; files: {} processed, {} processing, {} failed",
             counts.records_purged,
             counts.segments_rewritten,
             self.total_processed_input_files,

@@ -17,13 +17,14 @@ use super::run::{Handled, PastRun, Run, RunTotals};
 pub const LIST_LIMIT: usize = 200;
 const RECENT_RUNS: usize = 10;
 /// Conditions that mean trouble when they are true.
-pub const WARNINGS: [&str; 6] = [
+pub const WARNINGS: [&str; 7] = [
     "DataLost",
     "MetadataNotSaved",
     "RecoveryNeeded",
     "SchemasMissing",
     "CleanupFailed",
     "TargetRetention",
+    "TracesFound",
 ];
 
 /// Keeps the last [`LIST_LIMIT`] items.

@@ -120,6 +120,21 @@ impl BuildInfo {
         }
     }
 
+    /// For a segment in which these columns no longer have every value. It is stale until they are derived again.
+    pub fn without(&self, columns: &[&str]) -> BuildInfo {
+        let mut build = BuildInfo {
+            complete: self.complete && columns.is_empty(),
+            ..self.clone()
+        };
+        build
+            .derivations
+            .retain(|name, _| !columns.contains(&&name[..]));
+        if !columns.is_empty() {
+            build.shape.clear();
+        }
+        build
+    }
+
     /// Whether schemas that were saved since could give its columns other values.
     pub fn misses_schemas(&self, schemas: u64, renames: u64) -> bool {
         self.short_of_schemas.is_some_and(|then| then < schemas)

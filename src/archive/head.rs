@@ -123,6 +123,7 @@ pub struct RunTally {
     pub rewritten: u64,
     pub unchanged: u64,
     pub purged: u64,
+    pub redacted: u64,
     pub rows: RowCounts,
 }
 

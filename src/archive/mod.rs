@@ -18,6 +18,7 @@ mod recover;
 mod root;
 mod saved_schema;
 mod schemas;
+mod signed;
 mod sweep;
 mod table;
 #[cfg(test)]
@@ -39,13 +40,14 @@ pub use entry::{BuildInfo, LiveSegment};
 pub use head::{Head, LoadedFile, Owner, RunTally, TaskRun};
 pub use ledger::{
     Doubts, EndOffsets, Erased, FieldState, FileVersion, LedgerEntry, MATCHER, Obstacle, Pass,
-    Place, RequestState, Rescan, RowNumber, Transition,
+    Place, Placement, Purpose, RequestState, Rescan, RowNumber, Tracing, Transition,
 };
 pub use names::check_table_name;
 pub use paged::Numbered;
 pub use recover::Recovery;
 pub use root::{Archive, FoundTable};
 pub use schemas::Schemas;
+pub use signed::StoredReceipt;
 pub use sweep::Sweeper;
 pub use table::ArchiveTable;
 pub use topic::{Gap, Generation, GroupOffsets, TopicIdentity};

@@ -13,7 +13,7 @@ use crate::store::{Probe, Store};
 #[derive(Clone)]
 pub struct Archive {
     store: Arc<dyn Store>,
-    probe: Arc<Probe>,
+    pub(super) probe: Arc<Probe>,
 }
 
 /// A table, and its head as it was when the table was found.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value as Json, json};
 use tokio_util::sync::CancellationToken;
 
+use super::access::{Access, Find};
 use super::inspect::Inspect;
 use super::output::{Exit, Output, print};
 use super::query::QueryCommand;
@@ -13,10 +14,13 @@ use super::run::{print_results, run_with_progress};
 use crate::api::{API_VERSION, Phase};
 use crate::error::{At, Result, failure, invalid};
 use crate::kafka::EmbeddedBroker;
+use crate::support::signing::KeyPair;
 use crate::worker::host::{LocalRun, ResourceResult};
 use crate::worker::{Host, Manifests};
 
 const TOPIC: &str = "events";
+const BOOKINGS: &str = "bookings";
+const SIGNED_RECEIPTS: &str = "~archive";
 const EVENTS: u32 = 12_000;
 const PARTITIONS: u32 = 2;
 const USERS: u32 = 3000;
@@ -52,6 +56,36 @@ fn table(columns: &[(&str, &str)], indexed: &[&str]) -> Json {
         TOPIC,
         json!({"storage": "archive", "topic": TOPIC, "schema": {"dimensionFieldSpecs": fields}, "tableConfig": config}),
     )
+}
+
+/// Writes its file, and gives the OFFLINE Table.
+fn bookings(folder: &Path) -> Result<Json> {
+    let passengers = [(6, "Ann Smith"), (7, "Bob Lee"), (8, "Eve Park")]
+        .map(|(user, name)| json!({"name": name, "email": format!("user{user}@example.com")}));
+    std::fs::write(
+        folder.join(BOOKINGS).join("bookings.json"),
+        json!({"booking": 1, "passengers": passengers}).to_string(),
+    )?;
+    let input = json!({"inputDirURI": folder.join(BOOKINGS), "inputFormat": "JSON"});
+    let schema = json!({"dimensionFieldSpecs": [{"name": "booking", "dataType": "LONG"}]});
+    Ok(resource(
+        "Table",
+        BOOKINGS,
+        json!({"storage": "archive", "input": input, "schema": schema}),
+    ))
+}
+
+fn purge(folder: &Path) -> Json {
+    let spec = json!({
+        "storage": "archive",
+        "inputDirURI": folder.join("requests"),
+        "match": "Any",
+        "fieldMappings": [{"topic": BOOKINGS, "field": "email", "path": "passengers.email"}],
+        "redact": [{"topic": BOOKINGS, "paths": ["passengers.name", "passengers.email"]}],
+        "traceAllTables": true,
+        "signingKeyFrom": {"secretKeyRef": {"name": "receipts", "key": "key.pem"}},
+    });
+    resource("SegmentPurgeTask", "gdpr", spec)
 }
 
 fn manifests(documents: &[&Json]) -> Result<Manifests> {
@@ -93,29 +127,32 @@ async fn apply(documents: &[&Json]) -> Result<()> {
 
 impl Demo {
     pub async fn execute(self) -> Result<()> {
-        let requests = self.prepare().at(self.dir.display())?;
+        let own = self.prepare().at(self.dir.display())?;
         let (broker, address) = EmbeddedBroker::start(TOPIC, PARTITIONS as i32)?;
         broker.produce(TOPIC, events())?;
 
         let story = Story::new(self.dir.display().to_string());
         story.back_up(&address).await?;
-        story.erase(&requests).await?;
+        story.honour_rights(&own).await?;
         story.refresh().await?;
         story.verify().await
     }
 
-    /// Gives the directory for purge requests.
+    /// Gives the folder for the demo's own files.
     fn prepare(&self) -> Result<PathBuf> {
         let own = self.dir.join(OWN_FOLDER);
         if own.is_dir() {
-            [self.dir.join(TOPIC), own.clone()]
+            [TOPIC, BOOKINGS, SIGNED_RECEIPTS, OWN_FOLDER]
+                .map(|name| self.dir.join(name))
                 .iter()
                 .filter(|path| path.exists())
                 .try_for_each(std::fs::remove_dir_all)?;
         } else if Path::read_dir(&self.dir).is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(invalid!("it is not empty; give another --dir"));
         }
-        std::fs::create_dir_all(&own)?;
+        ["requests", BOOKINGS]
+            .iter()
+            .try_for_each(|name| std::fs::create_dir_all(own.join(name)))?;
         Ok(std::path::absolute(own)?)
     }
 }
@@ -165,39 +202,74 @@ impl Story {
         Ok(())
     }
 
-    async fn erase(&self, requests: &Path) -> Result<()> {
-        print("\n2. User 7 asks to be forgotten. These are their events:\n")?;
-        self.query("userId = 7").execute().await?;
-        print("\nA purge reads the request from a CSV file, erases them, and writes a receipt.\n")?;
-        std::fs::write(requests.join("request.csv"), "userId\n7\n")?;
-        let purge = resource(
-            "SegmentPurgeTask",
-            "gdpr",
-            json!({"table": TOPIC, "inputDirURI": format!("file://{}/", requests.display())}),
+    fn write_request(&self, folder: &Path, task: &Json) -> Result<Access> {
+        let (request, manifest) = (
+            folder.join("requests/request.csv"),
+            folder.join("task.json"),
         );
-        apply(&[&self.storage, &table(&COLUMNS[..3], &[]), &purge]).await?;
+        std::fs::write(&request, "userId,email\n7,user7@example.com\n")?;
+        std::fs::write(&manifest, task.to_string())?;
+        Ok(Access {
+            archive: self.archive.clone(),
+            request,
+            task: Some(manifest),
+        })
+    }
+
+    async fn honour_rights(&self, folder: &Path) -> Result<()> {
+        let keys = KeyPair::generate()?;
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "receipts"}, "stringData": {"key.pem": String::from_utf8_lossy(&keys.private_pem)}});
+        std::fs::write(folder.join("public.pem"), keys.public_pem)?;
+        let mut task = purge(folder);
+        let find = Find {
+            access: self.write_request(folder, &task)?,
+            output: Output::Text,
+        };
+
+        print(
+            "\n2. User 7 asks what is held. `find` counts it by id or e-mail address, and `export` prints it.\n",
+        )?;
+        apply(&[&self.storage, &bookings(folder)?]).await?;
         print("")?;
-        Receipts {
+        find.execute().await?;
+        print("")?;
+        find.access.export().await?;
+
+        print(
+            "\n3. They ask to be forgotten. Their events must go, and their name on a booking. First a dry run.\n",
+        )?;
+        task["spec"]["dryRun"] = true.into();
+        apply(&[&self.storage, &secret, &task]).await?;
+        print("\nThen the purge, which signs its receipt. `receipts --verify` checks that.\n")?;
+        task["spec"]["dryRun"] = false.into();
+        apply(&[&self.storage, &secret, &task]).await?;
+        print("")?;
+        let receipts = Receipts {
             inspect: self.inspect(),
             file: None,
             all: false,
+            task: None,
+            since: None,
+            verify: vec![folder.join("public.pem")],
+        };
+        if receipts.execute().await? == Exit::Failure {
+            return Err(failure!(Damaged, "the demo's receipt does not verify"));
         }
-        .execute()
-        .await?;
-        print("Events of user 7 that are left:")?;
+        print("\nThis is what is left of them, and of the booking:\n")?;
+        find.execute().await?;
+        print("")?;
         QueryCommand {
-            count: true,
-            ..self.query("userId = 7")
+            table: BOOKINGS.into(),
+            columns: Some(vec!["booking".into(), "passengers".into()]),
+            ..self.query("booking = 1")
         }
         .execute()
-        .await?;
-
-        Ok(())
+        .await
     }
 
     async fn refresh(&self) -> Result<()> {
         print(
-            "\n3. Add the column `country` and an index on `userId`. A refresh fills both in from history.\n",
+            "\n4. Add the column `country` and an index on `userId`. A refresh fills both in from history.\n",
         )?;
         apply(&[
             &self.storage,
@@ -220,7 +292,7 @@ impl Story {
 
     async fn verify(&self) -> Result<()> {
         let archive = &self.archive;
-        print("\n4. Verify every byte.\n")?;
+        print("\n5. Verify every byte.\n")?;
         if self.inspect().verify().await? == Exit::Failure {
             return Err(failure!(Damaged, "the demo's archive is damaged"));
         }

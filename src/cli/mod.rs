@@ -1,5 +1,6 @@
 //! The commands.
 
+mod access;
 mod archive;
 mod cluster;
 mod completions;
@@ -7,6 +8,7 @@ mod crds;
 mod demo;
 mod import;
 mod inspect;
+mod legible;
 mod operator;
 mod output;
 mod query;
@@ -57,7 +59,7 @@ enum Command {
     Trigger(trigger::Trigger),
     /// Run manifests with no cluster
     Run(run::Run),
-    /// Show a backup, a purge and a refresh on an embedded broker and a directory
+    /// Show a backup, a person's requests and a refresh, on an embedded broker and a directory
     Demo(demo::Demo),
     /// List an archive's live segments
     Segments(inspect::Inspect),
@@ -67,7 +69,11 @@ enum Command {
     Verify(inspect::Inspect),
     /// Rebuild a table's lost or damaged HEAD from its other objects
     Recover(recover::Recover),
-    /// Print erasure receipts
+    /// Count the records of the people in a request file
+    Find(access::Find),
+    /// Print those records, a JSON object a line
+    Export(access::Access),
+    /// Print erasure receipts, or verify their signatures
     Receipts(receipts::Receipts),
     /// Turn Pinot schemas and table configs, or Kannika manifests, into manifests
     Import(import::Import),
@@ -163,7 +169,9 @@ impl Command {
             Command::Segments(inspect) => inspect.segments().await,
             Command::Verify(inspect) => return inspect.verify().await,
             Command::Recover(recover) => recover.execute().await,
-            Command::Receipts(receipts) => receipts.execute().await,
+            Command::Find(find) => find.execute().await,
+            Command::Export(access) => return access.export().await,
+            Command::Receipts(receipts) => return receipts.execute().await,
             Command::Query(query) => query.execute().await,
             Command::Import(import) => import.execute(),
             Command::Crds(crds) => crds.execute(),

@@ -1,7 +1,7 @@
 //! `segmentry query`.
 
-use crate::table::moment::{MILLISECOND, date_text, instant_text, time_text};
-use crate::table::{Meaning, TimeFormat};
+use super::legible::legible;
+use crate::table::TimeFormat;
 use std::io::{BufWriter, IsTerminal, Write};
 
 use clap::ValueEnum;
@@ -12,12 +12,11 @@ use crate::engine::query::{Explanation, Portion, Query};
 use crate::error::Result;
 use crate::support::text::list_some;
 use crate::support::units::format_size;
-use crate::table::decode::plain_value;
+
 use crate::table::{DataType, Value};
 
 /// A text table is aligned, and so printed, this many rows at a time.
 const PAGE_ROWS: usize = 1000;
-const NO_TIMESTAMP: i64 = -1;
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum Format {
@@ -121,37 +120,6 @@ impl QueryCommand {
         };
         let searched = query.run(&mut print_row).await;
         printer.flush().and(searched.map(drop))
-    }
-}
-
-/// Times as ISO 8601, and bytes as text where they are text. `time` is how the column's numbers count time.
-fn legible(value: Value, time: Option<&TimeFormat>) -> Value {
-    let counted = |number: &i64| {
-        time.filter(|_| *number != NO_TIMESTAMP)?
-            .to_millis(&value)
-            .ok()
-            .map(|millis| i128::from(millis) * MILLISECOND)
-    };
-    let written = match (value.meaning(), &value) {
-        (Some(Meaning::Date(days)), _) => date_text(*days),
-        (Some(Meaning::Instant(nanos)), _) => instant_text(*nanos),
-        (Some(Meaning::Time(nanos)), _) => time_text(*nanos),
-        (None, Value::Int(number)) => counted(number).and_then(instant_text),
-        _ => None,
-    };
-    match (written, value.into_plain()) {
-        (Some(text), _) => Value::Text(text),
-        (None, Value::Bytes(bytes)) => plain_value(&bytes),
-        (None, Value::List(items)) => {
-            Value::List(items.into_iter().map(|item| legible(item, time)).collect())
-        }
-        (None, Value::Map(entries)) => Value::Map(
-            entries
-                .into_iter()
-                .map(|(name, item)| (name, legible(item, None)))
-                .collect(),
-        ),
-        (None, other) => other,
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 use tokio_util::sync::CancellationToken;
 
+use super::share::in_parallel;
 use crate::archive::{ArchiveTable, Doubts, Head, LiveSegment, Obstacle, Schemas};
 use crate::error::{Error, ErrorKind, Result};
 use crate::segment::envelope_leaves;
@@ -26,6 +27,7 @@ pub enum Until {
 }
 
 /// What the records showed of one path.
+#[derive(Clone)]
 pub struct Sighting {
     source: Expr,
     pub present: bool,
@@ -39,13 +41,20 @@ pub struct Sighting {
     pub is_a_value: bool,
     /// Records that could have had it.
     pub unreadable: Doubts,
+    /// Those of them that are not plain text.
+    unreadable_documents: Doubts,
 }
 
+#[derive(Clone)]
 pub struct Census {
     pub paths: BTreeMap<String, Sighting>,
     /// Some of the paths that there are, for suggestions.
     pub names: BTreeSet<String>,
     until: Until,
+    /// All that is decoded of a payload.
+    wanted: Arc<WantedFields>,
+    /// How many more records were plain text than had fields.
+    text_majority: i64,
 }
 
 /// Why `source` failed on a row.
@@ -76,6 +85,17 @@ impl Sighting {
         self.filled || (self.present && until == Until::Present)
     }
 
+    fn add(&mut self, more: Sighting) {
+        self.present |= more.present;
+        self.filled |= more.filled;
+        self.parent_null |= more.parent_null;
+        self.parent_filled |= more.parent_filled;
+        self.is_a_value |= more.is_a_value;
+        self.alike.extend(more.alike);
+        self.unreadable.add(&more.unreadable);
+        self.unreadable_documents.add(&more.unreadable_documents);
+    }
+
     fn look_at(&mut self, row: &Row) {
         let found = match &self.source {
             Expr::Field(path) => row
@@ -95,7 +115,14 @@ impl Sighting {
                 };
                 self.filled |= values.iter().any(Value::is_filled) && has_input();
             }
-            Err(Fault) => self.unreadable.count(obstacle(&self.source, row), 1),
+            Err(Fault) => {
+                let obstacle = obstacle(&self.source, row);
+                self.unreadable.count(obstacle, 1);
+                self.unreadable_documents.count(
+                    obstacle,
+                    u64::from(obstacle != Obstacle::Payload || !row.is_plain_text()),
+                );
+            }
         }
         let Expr::Field(path) = &self.source else {
             return;
@@ -121,6 +148,7 @@ impl Census {
             alike: BTreeSet::new(),
             is_a_value: false,
             unreadable: Doubts::default(),
+            unreadable_documents: Doubts::default(),
         };
         Census {
             paths: paths
@@ -128,7 +156,41 @@ impl Census {
                 .collect(),
             names: BTreeSet::new(),
             until,
+            wanted: WantedFields::All.into(),
+            text_majority: 0,
         }
+    }
+
+    /// Decodes only what its paths need, and so learns few other `names`, and not which paths are values.
+    pub fn of_paths_alone(self) -> Census {
+        let inputs = self.paths.values().flat_map(|seen| seen.source.fields());
+        Census {
+            wanted: WantedFields::paths(inputs).in_any_case().into(),
+            ..self
+        }
+    }
+
+    /// The records that could have had a path. In a topic of plain text, a line of text has no fields to hide.
+    pub fn could_have(&self, path: &str) -> Option<&Doubts> {
+        let seen = self.paths.get(path)?;
+        Some(if self.text_majority > 0 {
+            &seen.unreadable_documents
+        } else {
+            &seen.unreadable
+        })
+    }
+
+    fn add(&mut self, more: Census) {
+        self.paths
+            .values_mut()
+            .zip(more.paths.into_values())
+            .for_each(|(seen, more)| seen.add(more));
+        self.names.extend(
+            more.names
+                .into_iter()
+                .take(NAMES_KEPT.saturating_sub(self.names.len())),
+        );
+        self.text_majority += more.text_majority;
     }
 
     fn open(&mut self) -> impl Iterator<Item = (&String, &mut Sighting)> {
@@ -145,31 +207,67 @@ impl Census {
     /// Reads the segments with these ids, for as long as it needs to.
     pub async fn take(
         &mut self,
-        table: &ArchiveTable,
+        table: &Arc<ArchiveTable>,
         head: &Arc<Head>,
-        schemas: &Schemas,
+        schemas: &Arc<Schemas>,
         ids: Range<u64>,
         stop: &CancellationToken,
     ) -> Result<()> {
         if self.is_done() {
             return Ok(());
         }
-        for listed in table.segments(head, ids, |_| true).await? {
-            let mut next = Some(listed);
-            while let Some(live) = next.take().filter(|_| !self.is_done()) {
-                let Err(error) = self.read(table, &live, schemas.of(&live), stop).await else {
-                    continue;
-                };
-                match table.successor(&live, error).await {
-                    // It may hold a path, and the other segments are still worth reading.
-                    Err(error) if error.is(ErrorKind::Damaged) => {
-                        self.open().for_each(|(_, seen)| {
-                            seen.unreadable
-                                .count(Obstacle::Payload, live.segment.summary.rows)
-                        })
+        let (unread, mut segments) = (
+            self.clone(),
+            table.segments(head, ids, |_| true).await?.into_iter(),
+        );
+        // The first segment usually settles it.
+        if let Some(first) = segments.next() {
+            self.read_latest(table, first, schemas, stop).await?;
+        }
+        let rest = segments.filter(|_| !self.is_done()).collect();
+        let work = |listed| {
+            let (mut part, table, schemas, stop) =
+                (unread.clone(), table.clone(), schemas.clone(), stop.clone());
+            async move {
+                part.read_latest(&table, listed, &schemas, &stop)
+                    .await
+                    .map(|()| part)
+            }
+        };
+        let add = |part: Result<Census>| {
+            self.add(part?);
+            if self.is_done() {
+                Err(Error::interrupted())
+            } else {
+                Ok(())
+            }
+        };
+        let outcome = in_parallel(rest, work, add).await;
+        if self.is_done() { Ok(()) } else { outcome }
+    }
+
+    async fn read_latest(
+        &mut self,
+        table: &ArchiveTable,
+        listed: LiveSegment,
+        schemas: &Schemas,
+        stop: &CancellationToken,
+    ) -> Result<()> {
+        let mut next = Some(listed);
+        while let Some(live) = next.take().filter(|_| !self.is_done()) {
+            let Err(error) = self.read(table, &live, schemas.of(&live), stop).await else {
+                continue;
+            };
+            match table.successor(&live, error).await {
+                // It may hold a path, and the other segments are still worth reading.
+                Err(error) if error.is(ErrorKind::Damaged) => {
+                    for doubts in self.open().flat_map(|(_, seen)| {
+                        [&mut seen.unreadable, &mut seen.unreadable_documents]
+                    }) {
+                        doubts.count(Obstacle::Payload, live.segment.summary.rows);
                     }
-                    successor => next = successor?,
                 }
+                successor => next = successor?,
             }
         }
         Ok(())
@@ -185,7 +283,7 @@ impl Census {
         let reader = table.open(live).await?;
         let leaves = envelope_leaves(["_key", "_value", "_headers", "_timestamp"], decoder);
         // The first group usually settles it, so the others are not fetched ahead.
-        let mut rest = reader.all_groups();
+        let (mut rest, wanted) = (reader.all_groups(), self.wanted.clone());
         for groups in [rest.pop_first().into_iter().collect(), rest] {
             let mut groups = reader.read(&groups, &leaves);
             while !self.is_done()
@@ -196,7 +294,7 @@ impl Census {
                 }
                 for record in &group.records()? {
                     if !self.is_done() {
-                        self.look_at(&Row::new(record, decoder, &WantedFields::All));
+                        self.look_at(&Row::new(record, decoder, &wanted));
                     }
                 }
             }
@@ -208,6 +306,13 @@ impl Census {
         self.open().for_each(|(_, seen)| seen.look_at(row));
         if let Payload::Fields(fields) = &row.payload {
             self.visit(&mut String::new(), fields);
+            self.text_majority -= 1;
+        }
+        self.text_majority += i64::from(row.is_plain_text());
+        if !matches!(*self.wanted, WantedFields::All)
+            && !self.paths.keys().any(|path| path.starts_with('_'))
+        {
+            return;
         }
         let headers = row.record.headers.iter().map(|header| {
             (

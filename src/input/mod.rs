@@ -80,6 +80,7 @@ pub struct InputFile {
 }
 
 /// A value that a folder's name gives every row below it, as in `tenant=a/`.
+#[derive(Clone)]
 pub struct FolderField {
     pub name: String,
     pub value: Option<String>,
@@ -93,26 +94,27 @@ impl InputFile {
 
     /// From the folders between the input directory and the file, as Hive and Spark name them.
     pub fn folder_fields(&self) -> Vec<FolderField> {
-        let decoded = |text: &str| {
-            percent_encoding::percent_decode_str(text)
-                .decode_utf8_lossy()
-                .into_owned()
-        };
-        let folders = self
-            .entry
-            .key
-            .rsplit_once('/')
-            .map_or("", |(folders, _)| folders);
-        let pairs = folders
-            .split('/')
-            .filter_map(|folder| folder.split_once('='))
-            .filter(|(name, _)| !name.is_empty());
-        let field = |(name, value): (&str, &str)| FolderField {
+        folder_fields(&self.entry.key)
+    }
+}
+
+/// Those of the folders in a path.
+pub fn folder_fields(path: &str) -> Vec<FolderField> {
+    let decoded = |text: &str| {
+        percent_encoding::percent_decode_str(text)
+            .decode_utf8_lossy()
+            .into_owned()
+    };
+    let field = |folder: &String| {
+        let (name, value) = folder
+            .split_once('=')
+            .filter(|(name, _)| !name.is_empty())?;
+        Some(FolderField {
             name: decoded(name),
             value: (value != "__HIVE_DEFAULT_PARTITION__").then(|| decoded(value)),
-        };
-        pairs.map(field).collect()
-    }
+        })
+    };
+    folder_values(path).iter().filter_map(field).collect()
 }
 
 impl InputDirectory {
@@ -172,9 +174,8 @@ pub fn sha256(file: &File) -> Result<String> {
 /// Errors name a line and a cause, and never quote a value.
 pub fn read_rows(
     mut file: File,
-    InputDirectory {
-        format, encoding, ..
-    }: &InputDirectory,
+    format: Format,
+    encoding: &'static Encoding,
     known: &[String],
     visit: &mut Visit,
 ) -> Result<()> {
@@ -195,7 +196,7 @@ pub fn read_rows(
         }
         _ => None,
     };
-    match (*format, looks_like) {
+    match (format, looks_like) {
         (Format::Csv(delimiter), None) => csv::read(text(file, encoding)?, delimiter, known, visit),
         (Format::Json, None) => json::read(text(file, encoding)?, visit),
         (Format::Avro, Some(Format::Avro)) => avro::read(file, visit),

@@ -24,6 +24,12 @@ pub struct Chunk {
     pages: OnceLock<Pages>,
 }
 
+struct PageChange {
+    /// How many it has now.
+    rows: usize,
+    is_intact: bool,
+}
+
 impl Chunk {
     pub fn new(info: ChunkInfo, bytes: Bytes) -> Chunk {
         Chunk {
@@ -89,28 +95,80 @@ impl Chunk {
         let mut leaf =
             self.decode_where(layout, position, keep.len(), &|rows| typed || loses(rows))?;
         leaf.retain_rows(keep);
+        self.encode_again(layout, position, &leaf, |rows| {
+            let kept = keep[rows.clone()].iter().filter(|keep| **keep).count();
+            PageChange {
+                rows: kept,
+                is_intact: kept == rows.len(),
+            }
+        })
+    }
+
+    /// The chunk with the rows of `patch` in the places of the `changed` ones. Pages with no such row are copied.
+    pub fn patched(
+        &self,
+        layout: &Layout,
+        position: usize,
+        changed: &[bool],
+        patch: &Chunk,
+    ) -> Result<Chunk> {
+        let changes = |rows: Range<usize>| {
+            changed
+                .get(rows)
+                .is_none_or(|changed| changed.contains(&true))
+        };
+        let new = patch.decode_where(
+            layout,
+            position,
+            changed.iter().filter(|changed| **changed).count(),
+            &|_| true,
+        )?;
+
+        let touched = self.decode_where(layout, position, changed.len(), &changes)?;
+        let mut chunk = if touched.patched(changed, &new).as_ref() == Some(&touched) {
+            self.clone()
+        } else {
+            // A typed column's statistics and bloom filter need every value.
+            let old = match layout.column(position) {
+                Some(_) => self.decode_where(layout, position, changed.len(), &|_| true)?,
+                None => touched,
+            };
+            let leaf = old
+                .patched(changed, &new)
+                .ok_or_else(|| failure!(Damaged, "column {position} is not of its type"))?;
+            self.encode_again(layout, position, &leaf, |rows| PageChange {
+                rows: rows.len(),
+                is_intact: !changes(rows),
+            })?
+        };
+        chunk.info.lossless &= patch.info.lossless;
+        Ok(chunk)
+    }
+
+    /// `leaf` is this chunk after a change, and `change` says what that did to the page of some rows.
+    fn encode_again(
+        &self,
+        layout: &Layout,
+        position: usize,
+        leaf: &Leaf,
+        change: impl Fn(Range<usize>) -> PageChange,
+    ) -> Result<Chunk> {
         let Some(pages) = self.pages.get().filter(|pages| pages.spans().len() > 1) else {
-            return Ok(Chunk::encode(layout, position, &leaf)?.inheriting_from(self));
+            return Ok(Chunk::encode(layout, position, leaf)?.inheriting_from(self));
         };
         let mut pieces = Vec::new();
-        for (number, rows) in pages.spans().enumerate() {
-            let kept = keep[rows.clone()].iter().filter(|keep| **keep).count();
-            if kept > 0 {
-                pieces.push((
-                    kept,
-                    (kept == rows.len())
-                        .then(|| pages.copy(number))
-                        .transpose()?,
-                ));
+        for (number, PageChange { rows, is_intact }) in pages.spans().map(change).enumerate() {
+            if rows > 0 {
+                pieces.push((rows, is_intact.then(|| pages.copy(number)).transpose()?));
             }
         }
         let (info, bytes) = BinaryLeaf {
             layout,
             position,
-            leaf: &leaf,
+            leaf,
         }
         .encode_pieces(pieces)?;
-        Ok(Chunk::seal(layout, position, &leaf, info, bytes)?.inheriting_from(self))
+        Ok(Chunk::seal(layout, position, leaf, info, bytes)?.inheriting_from(self))
     }
 
     /// Rows that are not `wanted` may read as null.

@@ -1,6 +1,6 @@
 //! The typed columns of some records.
 
-use super::layout::ValueType;
+use super::layout::{StoredColumn, ValueType};
 use crate::table::FixedPoint;
 use std::ops::AddAssign;
 
@@ -125,6 +125,18 @@ impl<'a> Derived<'a> {
             missing_rows: 0,
             failed_rows: Vec::new(),
             lossless: true,
+        }
+    }
+
+    pub(super) fn nulls(column: &StoredColumn, rows: usize) -> Derived<'a> {
+        let mut leaf = Leaf::new(physical(column.data_type), 1 + i16::from(column.multi));
+        (0..rows).for_each(|_| leaf.push(Value::Null, column.multi));
+        Derived {
+            leaf,
+            value_type: column.value_type(),
+            missing_rows: rows,
+            failed_rows: Vec::new(),
+            lossless: false,
         }
     }
 

@@ -7,11 +7,13 @@ use std::sync::Arc;
 use super::chunk::Chunk;
 use super::derived::Derived;
 use super::layout::{
-    HEADER_KEY, HEADER_VALUE, KEY, Layout, OFFSET, TIMESTAMP, TIMESTAMP_TYPE, VALUE,
+    ENVELOPE_LEAVES, HEADER_KEY, HEADER_VALUE, KEY, Layout, OFFSET, TIMESTAMP, TIMESTAMP_TYPE,
+    VALUE,
 };
 use super::leaf::{Leaf, Values};
 use crate::error::{Result, failure};
-use crate::table::{Header, Record, RecordRef, Value};
+use crate::table::decode::Decoder;
+use crate::table::{Derivation, Header, Record, RecordRef, Value};
 
 pub struct Group {
     pub rows: usize,
@@ -114,6 +116,51 @@ impl Group {
                 .insert(*position, chunk.retain(&self.layout, *position, keep)?);
         }
         Ok(kept)
+    }
+
+    /// The same group with other values and headers in some rows, and with their typed columns derived again.
+    /// `derivations` has one for each column, or None to leave it null there.
+    pub fn with_records(
+        &self,
+        records: &BTreeMap<usize, Record>,
+        derivations: &[Option<&Derivation>],
+        decoder: &Decoder,
+    ) -> Result<Group> {
+        let changed: Vec<bool> = (0..self.rows)
+            .map(|row| records.contains_key(&row))
+            .collect();
+        let (records, mut flat) = (Vec::from_iter(records.values().cloned()), Vec::new());
+        records
+            .iter()
+            .for_each(|record| record.borrowed().write_flat(&mut flat));
+        let mut patch = Group::of_flat(&self.layout, &flat)?;
+        let known: Vec<&Derivation> = derivations.iter().flatten().copied().collect();
+        let mut derived = Derived::columns(&known, &records, decoder).0.into_iter();
+        for ((derivation, column), position) in derivations
+            .iter()
+            .zip(&self.layout.columns)
+            .zip(ENVELOPE_LEAVES..)
+        {
+            let values = derivation.and_then(|_| derived.next());
+            patch.set_column(
+                position,
+                &values.unwrap_or_else(|| Derived::nulls(column, records.len())),
+            )?;
+        }
+        let mut group = Group {
+            chunks: self.chunks.clone(),
+            ..Group::empty(&self.layout, self.rows)
+        };
+        for position in VALUE..self.layout.leaves() {
+            let chunk = self.chunk(position)?.patched(
+                &self.layout,
+                position,
+                &changed,
+                patch.chunk(position)?,
+            )?;
+            group.chunks.insert(position, chunk);
+        }
+        Ok(group)
     }
 
     pub(super) fn chunk(&self, position: usize) -> Result<&Chunk> {

@@ -9,6 +9,7 @@ use parquet::schema::types::ColumnDescriptor;
 
 use crate::table::{DataType, Value};
 
+#[derive(PartialEq)]
 pub enum Values<'a> {
     Bool(Vec<bool>),
     Int(Vec<i32>),
@@ -33,6 +34,7 @@ macro_rules! each_type {
 }
 pub(super) use each_type;
 
+#[derive(PartialEq)]
 pub struct Leaf<'a> {
     /// Only those that are not null.
     pub values: Values<'a>,
@@ -173,6 +175,52 @@ impl<'a> Leaf<'a> {
         retain(&mut self.definitions, slots.iter().map(|(kept, _)| *kept));
         retain(&mut self.repetitions, slots.iter().map(|(kept, _)| *kept));
         each_type!(&mut self.values, values => retain(values, slots.iter().filter(|slot| slot.1).map(|slot| slot.0)));
+    }
+
+    /// The same leaf, with the rows of `patch` in the places of the `changed` ones. None if the two differ in type.
+    pub fn patched(&self, changed: &[bool], patch: &Leaf<'a>) -> Option<Leaf<'a>> {
+        fn merged<T: Clone>(sources: [&[T]; 2], picks: &[(usize, usize)]) -> Vec<T> {
+            picks
+                .iter()
+                .filter_map(|(source, at)| sources[*source].get(*at).cloned())
+                .collect()
+        }
+        let mut sources = [self, patch].map(|leaf| leaf.slots().enumerate().peekable());
+        let (mut slots, mut values, mut patch_row) = (Vec::new(), Vec::new(), 0);
+        for (row, is_changed) in changed.iter().copied().enumerate() {
+            for (source, row) in [row, patch_row]
+                .into_iter()
+                .enumerate()
+                .take(1 + usize::from(is_changed))
+            {
+                while let Some((slot, (.., value))) =
+                    sources[source].next_if(|(_, slot)| slot.0 == row)
+                {
+                    if source == usize::from(is_changed) {
+                        slots.push((source, slot));
+                        values.extend(value.map(|at| (source, at)));
+                    }
+                }
+            }
+            patch_row += usize::from(is_changed);
+        }
+        let values = match (&self.values, &patch.values) {
+            (Values::Bool(old), Values::Bool(new)) => Values::Bool(merged([old, new], &values)),
+            (Values::Int(old), Values::Int(new)) => Values::Int(merged([old, new], &values)),
+            (Values::Long(old), Values::Long(new)) => Values::Long(merged([old, new], &values)),
+            (Values::Float(old), Values::Float(new)) => Values::Float(merged([old, new], &values)),
+            (Values::Double(old), Values::Double(new)) => {
+                Values::Double(merged([old, new], &values))
+            }
+            (Values::Bytes(old), Values::Bytes(new)) => Values::Bytes(merged([old, new], &values)),
+            _ => return None,
+        };
+        Some(Leaf {
+            values,
+            definitions: merged([&self.definitions, &patch.definitions], &slots),
+            repetitions: merged([&self.repetitions, &patch.repetitions], &slots),
+            present: self.present,
+        })
     }
 
     pub fn integer(&self, at: usize) -> i64 {

@@ -133,6 +133,20 @@ impl SegmentReader {
             .collect()
     }
 
+    /// The groups that may hold any of these offsets.
+    pub fn groups_holding(&self, offsets: &BTreeSet<i64>) -> BTreeSet<usize> {
+        let holds = |bounds: Bounds| {
+            offsets
+                .range(bounds.least..)
+                .next()
+                .is_some_and(|first| *first <= bounds.most)
+        };
+        self.all_groups()
+            .into_iter()
+            .filter(|group| self.footer.groups[*group].bounds(OFFSET).is_none_or(holds))
+            .collect()
+    }
+
     /// The groups in which a typed column can stand in for the payloads, when a purge looks for a key.
     pub fn lossless_groups(&self, leaf: usize) -> BTreeSet<usize> {
         self.all_groups()

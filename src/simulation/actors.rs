@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::broker::Broker;
 use super::bucket::Bucket;
 use super::faults::{Pod, up_to};
-use super::model::{MARK, Model, USER};
+use super::model::{MARK, Model, REDACTED_PATHS, Remedy, USER};
 use super::store::Connection;
 use crate::archive::{Archive, DefinitionProposal, Revision, Sweeper};
 use crate::engine::purge::{self, Purge, Requests, RunInfo, Scope, Step};
@@ -165,23 +165,20 @@ impl Actor {
 
     pub async fn purge(self, task: usize) -> Result<()> {
         let store = Connection::new(&self.world.inboxes[task], self.pod.clone());
-        let settings = purge::Settings {
-            scope: Scope::Table(TOPIC.into()),
-            requests: Requests::Files(InputDirectory {
-                store,
-                format: Format::Csv(None),
-                encoding: encoding_rs::UTF_8,
-            }),
+        let requests = Requests::Files(InputDirectory {
+            store,
+            format: Format::Csv(None),
+            encoding: encoding_rs::UTF_8,
+        });
+        let mut settings = purge::Settings {
             backups: vec![selection()],
-            mappings: Vec::new(),
-            dry_run: false,
-            report_undecodable: false,
-            persistent: false,
-            holds_restores: false,
-            delete_processed: false,
-            most_files: None,
-            most_bytes: None,
+            ..purge::Settings::new(Scope::Table(TOPIC.into()), requests)
         };
+        if self.world.model().remedies[task] == Remedy::Redact {
+            settings
+                .redactions
+                .insert(TOPIC.into(), REDACTED_PATHS.map(str::to_owned).into());
+        }
         let run = RunInfo {
             task: format!("purge-{task}"),
             id: now_millis().to_string(),

@@ -19,15 +19,68 @@ fn mark((partition, offset): Place) -> String {
     format!("{MARK}{partition}.{offset}!")
 }
 
+/// Likewise, and only in the record's key, which a redaction leaves.
+fn key_mark((partition, offset): Place) -> String {
+    format!("{MARK}{partition}.{offset}#")
+}
+
+/// Where the mark is.
+pub const REDACTED_PATHS: [&str; 2] = ["what", "_headers.trace"];
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Remedy {
+    #[default]
+    Erase,
+    Redact,
+}
+
+struct Request {
+    user: u8,
+    remedy: Remedy,
+    /// The partitions' high watermarks when the file was written.
+    watermarks: Vec<i64>,
+}
+
+/// How things stood when a restore began.
+struct Start {
+    erased: BTreeSet<Place>,
+    redacted: BTreeSet<Place>,
+    ends: Vec<i64>,
+}
+
+/// How a restore differs from the committed records.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Difference {
+    pub absent: u64,
+    pub redacted: u64,
+}
+
+fn redacted(record: &Record, place: Place) -> Record {
+    let value = String::from_utf8_lossy(record.value.as_ref().unwrap())
+        .replace(&format!("\"{}\"", mark(place)), "null");
+    let headers = record.headers.iter().map(|header| Header {
+        key: header.key.clone(),
+        value: None,
+    });
+    Record {
+        value: Some(value.into()),
+        headers: headers.collect(),
+        ..record.clone()
+    }
+}
+
 #[derive(Default)]
 pub struct Model {
+    /// What each purge task does.
+    pub remedies: [Remedy; 2],
     users: BTreeMap<Place, u8>,
-    /// By URI: the user, and the partitions' high watermarks when the file was written.
-    requests: BTreeMap<String, (u8, Vec<i64>)>,
+    /// By URI.
+    requests: BTreeMap<String, Request>,
     receipts: BTreeSet<String>,
     pub erased: BTreeSet<Place>,
-    /// What `erased` and the partitions' ends were when each restore began, by target.
-    restores: BTreeMap<String, (BTreeSet<Place>, Vec<i64>)>,
+    redacted: BTreeSet<Place>,
+    /// By target.
+    restores: BTreeMap<String, Start>,
     /// Retention may have taken records from before this time.
     pub expirable_before: i64,
     pub violations: Vec<String>,
@@ -46,7 +99,7 @@ impl Model {
             offset: place.1,
             timestamp: now_millis(),
             timestamp_type: 0,
-            key: fastrand::bool().then(|| mark(place).into()),
+            key: fastrand::bool().then(|| key_mark(place).into()),
             value: Some(value.into()),
             headers: (0..fastrand::u8(..3))
                 .map(|_| Header {
@@ -57,14 +110,22 @@ impl Model {
         }
     }
 
-    pub fn request(&mut self, uri: String, user: u8, logs: &[Log]) {
+    pub fn request(&mut self, uri: String, task: usize, user: u8, logs: &[Log]) {
+        let watermarks = logs.iter().map(|log| log.entries.len() as i64).collect();
         self.requests.insert(
             uri,
-            (
+            Request {
                 user,
-                logs.iter().map(|log| log.entries.len() as i64).collect(),
-            ),
+                remedy: self.remedies[task],
+                watermarks,
+            },
         );
+    }
+
+    fn has_asked(&self, place: Place, remedy: Remedy) -> bool {
+        self.requests
+            .values()
+            .any(|request| (request.user, request.remedy) == (self.users[&place], remedy))
     }
 
     pub fn all_processed(&self) -> bool {
@@ -76,7 +137,11 @@ impl Model {
         if !self.receipts.insert(entry.file.uri.clone()) {
             return Vec::new();
         }
-        let (user, watermarks) = &self.requests[&entry.file.uri];
+        let Request {
+            user,
+            remedy,
+            watermarks,
+        } = &self.requests[&entry.file.uri];
         let end = |partition: usize| {
             entry
                 .end_offsets
@@ -100,10 +165,14 @@ impl Model {
             .users
             .iter()
             .filter(|((partition, offset), owner)| *owner == user && *offset < end(*partition));
-        covered
-            .filter(|(place, _)| self.erased.insert(**place))
-            .map(|(place, _)| mark(*place))
-            .collect()
+        let mut marks = Vec::new();
+        for (place, _) in covered {
+            marks.extend(self.redacted.insert(*place).then(|| mark(*place)));
+            marks.extend(
+                (*remedy == Remedy::Erase && self.erased.insert(*place)).then(|| key_mark(*place)),
+            );
+        }
+        marks
     }
 
     pub fn restore_begins(&mut self, target: &str, head: &Head) {
@@ -112,13 +181,25 @@ impl Model {
             .iter()
             .flat_map(|generation| &generation.partitions)
             .map(|partition| partition.next);
-        self.restores
-            .insert(target.into(), (self.erased.clone(), ends.collect()));
+        self.restores.insert(
+            target.into(),
+            Start {
+                erased: self.erased.clone(),
+                redacted: self.redacted.clone(),
+                ends: ends.collect(),
+            },
+        );
     }
 
-    /// Gives how many committed records the restore left out.
-    pub fn check_restore(&mut self, target: &str, restored: &[Log], source: &[Log]) -> u64 {
-        let ((erased, ends), mut absent) = (&self.restores[target], 0);
+    pub fn check_restore(&mut self, target: &str, restored: &[Log], source: &[Log]) -> Difference {
+        let (
+            Start {
+                erased,
+                redacted: due_redacted,
+                ends,
+            },
+            mut difference,
+        ) = (&self.restores[target], Difference::default());
         for (partition, source) in source.iter().enumerate() {
             let mut restored = restored
                 .get(partition)
@@ -130,19 +211,23 @@ impl Model {
                 let is_due = restored.peek().is_some()
                     || ends.get(partition).is_some_and(|end| record.offset < *end);
                 let is_excused = record.timestamp < self.expirable_before
-                    || self
-                        .requests
-                        .values()
-                        .any(|(user, _)| *user == self.users[&place]);
-                match restored.next_if_eq(&record) {
+                    || self.has_asked(place, Remedy::Erase);
+                let may_be_redacted = self.has_asked(place, Remedy::Redact);
+                match restored.next_if(|next| {
+                    *next == record || (may_be_redacted && **next == redacted(record, place))
+                }) {
                     Some(_) if erased.contains(&place) => self
                         .violations
                         .push(format!("erased means gone: {target} has {place:?}")),
+                    Some(next) if next != record => difference.redacted += 1,
+                    Some(_) if due_redacted.contains(&place) => self.violations.push(format!(
+                        "erased means gone: {target} has the values of {place:?}"
+                    )),
                     Some(_) => {}
                     None if is_due && !is_excused => self
                         .violations
                         .push(format!("exact: {target} lacks {place:?}")),
-                    None => absent += 1,
+                    None => difference.absent += 1,
                 }
             }
             if let Some(extra) = restored.next() {
@@ -152,6 +237,6 @@ impl Model {
                 ));
             }
         }
-        absent
+        difference
     }
 }

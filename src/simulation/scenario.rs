@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::actors::{Actor, BACKUP, Restart, TOPIC, World};
 use super::broker::Log;
 use super::faults::{LONGEST_FREEZE, Pod, set_severity, up_to};
-use super::model::{USER, USERS};
+use super::model::{Difference, Remedy, USER, USERS};
 use crate::archive::{Numbered, RequestState};
 use crate::engine::Share;
 use crate::engine::restore::OnPurge;
@@ -30,6 +30,13 @@ pub async fn play() -> Vec<String> {
         .insert(TOPIC.into(), vec![Log::default(); PARTITIONS]);
     tokio::spawn(audit_receipts(world.clone()));
     let expires = fastrand::u8(..4) == 0;
+    world.model().remedies = [(); 2].map(|()| {
+        if fastrand::u8(..3) == 0 {
+            Remedy::Redact
+        } else {
+            Remedy::Erase
+        }
+    });
     let outcome = async {
         weather_the_storm(&world, expires).await?;
         let checks = tokio::time::timeout(LONGEST_CALM, check_what_is_left(&world, expires));
@@ -163,7 +170,7 @@ fn request(world: &World, task: usize, name: &str) {
     with_logs(world, |logs| {
         world
             .model()
-            .request(format!("simulated:///{name}"), user, logs)
+            .request(format!("simulated:///{name}"), task, user, logs)
     });
     world.inboxes[task]
         .lock()
@@ -214,8 +221,7 @@ async fn restore_during_the_storm(world: World, storm: Duration) -> Result<()> {
     Ok(())
 }
 
-/// Gives how many committed records are not in the target.
-fn compare(world: &World, target: &str) -> u64 {
+fn compare(world: &World, target: &str) -> Difference {
     let topics = &world.broker.lock().topics;
     world
         .model()
@@ -235,7 +241,7 @@ async fn verify(world: &World) -> Result<()> {
     }
 }
 
-async fn restore_and_compare(world: &World, target: &'static str) -> Result<u64> {
+async fn restore_and_compare(world: &World, target: &'static str) -> Result<Difference> {
     verify(world).await?;
     let head = world
         .observer()
@@ -260,7 +266,7 @@ async fn restore_and_compare(world: &World, target: &'static str) -> Result<u64>
 async fn check_what_is_left(world: &World, expires: bool) -> Result<()> {
     compare(world, "early");
     world.observer().backup(Share::WHOLE, None).await?;
-    let absent = restore_and_compare(world, "late").await?;
+    let difference @ Difference { absent, redacted } = restore_and_compare(world, "late").await?;
     let table = world.observer().archive().table(TOPIC)?;
     let ledger = table
         .items(
@@ -276,10 +282,18 @@ async fn check_what_is_left(world: &World, expires: bool) -> Result<()> {
             "the ledger counts {counted} purged records, and {absent} are gone"
         ));
     }
+    // A record may have been redacted, and erased later.
+    let counted: u64 = ledger.iter().map(|entry| entry.item.records_redacted).sum();
+    if !(redacted..=redacted + absent).contains(&counted) {
+        return Err(failure!(
+            Damaged,
+            "the ledger counts {counted} redacted records, and {redacted} are"
+        ));
+    }
     match fastrand::u8(..4) {
         0 => {
             world.observer().refresh(now_millis()).await?;
-            if restore_and_compare(world, "refreshed").await? != absent {
+            if restore_and_compare(world, "refreshed").await? != difference {
                 world
                     .model()
                     .violations

@@ -8,5 +8,6 @@ pub mod http;
 pub mod metrics;
 
 pub mod schedule;
+pub mod signing;
 pub mod text;
 pub mod units;

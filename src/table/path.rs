@@ -1,19 +1,10 @@
 //! Follows a dotted path into a value: through lists, and into documents that are held as text or bytes.
 
-use std::hash::BuildHasher;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::decode::parse_json;
+use super::decode::{is_type_name, parse_json};
+use super::element::Element;
 use super::value::{Fault, Meaning, Value};
-
-/// One element of one list.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Element {
-    /// A digest of the list's path.
-    pub list: u64,
-    pub index: usize,
-}
 
 /// A value that a path leads to.
 #[derive(Clone, Debug)]
@@ -29,6 +20,17 @@ impl Located {
             value,
             position: Vec::new(),
         }
+    }
+
+    /// What is left of the value at `path` when lists are cut down to these elements. It may be one of those lists.
+    pub fn within(mut self, path: &str, elements: &[Element]) -> Option<Located> {
+        if let (Value::List(items), false) = (&mut self.value, elements.is_empty()) {
+            let own = Element::of(path, self.position.len(), 0).list;
+            if let Some(element) = elements.iter().find(|element| element.list == own) {
+                *items = items.get(element.index).cloned().into_iter().collect();
+            }
+        }
+        self.agrees_with(elements).then_some(self)
     }
 
     /// False if the position is in another element of a list that this value is in.
@@ -84,9 +86,9 @@ impl Walk<'_> {
         match value {
             Value::Map(_) => self.enter_map(value, start),
             Value::List(items) => {
-                let list = foldhash::fast::FixedState::default().hash_one(&self.path[..start]);
+                let first = Element::of(&self.path[..start], self.position.len(), 0);
                 for (index, item) in items.iter().enumerate() {
-                    self.position.push(Element { list, index });
+                    self.position.push(Element { index, ..first });
                     self.enter(item, start)?;
                     self.position.pop();
                 }
@@ -129,14 +131,8 @@ impl Walk<'_> {
     }
 }
 
-fn is_type_name(name: &str) -> bool {
-    let unqualified = name.rsplit('.').next().unwrap_or(name);
-    matches!(name, "array" | "map")
-        || (name.contains('.') && unqualified.starts_with(char::is_uppercase))
-}
-
 /// The JSON that text or bytes hold, as it is or in base64. A fault if they hold a document that cannot be read.
-fn document_in(value: &Value) -> Result<Option<Value>, Fault> {
+pub(super) fn document_in(value: &Value) -> Result<Option<Value>, Fault> {
     match value {
         Value::Text(text) => match text.trim_start().as_bytes() {
             json @ ([b'{', ..] | [b'[', b'{', ..] | [b'"', b'{', ..]) => parse_json(json).map(Some),

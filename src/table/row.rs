@@ -5,8 +5,9 @@ use bytes::Bytes;
 use super::decode::{Decoder, Payload, WantedFields, plain_value};
 use super::envelope::envelope_only;
 use super::expr::Fields;
-use super::path::{Located, gather};
+use super::path::{Located, document_in, gather};
 use super::record::Record;
+use super::texts::text_in;
 use super::value::{Fault, Meaning, Value};
 
 pub struct Row<'a> {
@@ -97,6 +98,29 @@ impl<'a> Row<'a> {
 
     pub fn key(&self) -> Value {
         self.decoder.key(self.record)
+    }
+
+    /// Whether its payload is a line of text, as in a log, and no document that could have fields.
+    pub fn is_plain_text(&self) -> bool {
+        matches!(self.payload, Payload::Undecodable)
+            && self
+                .record
+                .value
+                .as_deref()
+                .and_then(text_in)
+                .is_some_and(|text| document_in(&text[..].into()) == Ok(None))
+    }
+
+    /// The payload as one value: its fields, or its text. It is opaque if it is neither.
+    pub fn whole_payload(&self) -> Value {
+        match (&self.payload, self.record.value.as_deref()) {
+            (Payload::Fields(fields), _) => fields.clone(),
+            (_, None) => Value::Null,
+            (_, Some(bytes)) => text_in(bytes).map_or_else(
+                || Meaning::Opaque.of(Value::Bytes(bytes.to_vec())),
+                |text| Value::Text(text.into_owned()),
+            ),
+        }
     }
 
     pub fn is_tombstone(&self) -> bool {

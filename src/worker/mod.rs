@@ -10,5 +10,5 @@ mod tests;
 pub use adapters::{Adapter, DELETION, Host};
 pub use resolve::{
     Catalog, ConnectionKind, Dependencies, LARGEST_MANIFEST, Manifests, OwnedTask, Resolver,
-    ResourceKey, Secrets, VOLUMES, documents, drop_nulls, owned_tasks, schedule_of,
+    ResourceKey, Secrets, VOLUMES, documents, drop_nulls, owned_tasks, schedule_of, selection,
 };

@@ -18,8 +18,11 @@ const UPLOAD_TRIES: u32 = 8;
 
 /// Why a segment was rewritten. It is counted in the same commit, so a killed pod loses no count and repeats none.
 pub enum Rewrite {
-    /// With what each request erased, by its id in the ledger.
-    Purge { erased: BTreeMap<u64, Erased> },
+    Purge {
+        /// What each request took out, by its id in the ledger.
+        erased: BTreeMap<u64, Erased>,
+        build: Arc<BuildInfo>,
+    },
     Refresh {
         build: Arc<BuildInfo>,
         rows: RowCounts,
@@ -45,9 +48,9 @@ impl ArchiveTable {
         run: &TaskRun,
     ) -> Result<Option<Arc<Head>>> {
         let (ledger, build, refreshed_at) = match rewrite {
-            Rewrite::Purge { erased } => (
+            Rewrite::Purge { erased, build } => (
                 erased.keys().copied().collect(),
-                &read.build,
+                build,
                 read.segment.refreshed_at,
             ),
             Rewrite::Refresh { build, .. } => (BTreeSet::new(), build, Some(now_millis())),
@@ -184,12 +187,22 @@ impl Rewrite {
     fn count(&self, transaction: &mut Transaction, run: &TaskRun) -> Result<()> {
         match self {
             Rewrite::Refresh { rows, .. } => transaction.tally(run).rows += *rows,
-            Rewrite::Purge { erased } => {
-                for (request, Erased { records, explains }) in erased {
+            Rewrite::Purge { erased, .. } => {
+                for (
+                    request,
+                    Erased {
+                        records,
+                        redacted,
+                        explains,
+                    },
+                ) in erased
+                {
+                    transaction.tally(run).redacted += redacted;
                     transaction.tally(run).purged += records;
                     transaction.update_request(*request, |entry| {
                         entry.records_purged += records;
-                        entry.segments_rewritten += u64::from(*records > 0);
+                        entry.records_redacted += redacted;
+                        entry.segments_rewritten += u64::from(records + redacted > 0);
                         entry.doubts.explain(explains);
                     })?;
                 }

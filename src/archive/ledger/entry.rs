@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::findings::Doubts;
+use crate::support::text::fingerprint;
 use crate::table::ColumnSource;
 
 /// Raised when the matching rules change so that earlier receipts cannot be trusted.
@@ -69,7 +70,8 @@ pub struct LedgerEntry {
     pub file: FileVersion,
 
     pub task: String,
-    /// A digest of the task's field mappings for this table. Under other mappings, the file is another request.
+    /// A digest of all that the task says of matching and redaction in this table. Under another, the file is another
+    /// request.
     pub mappings: Option<String>,
     pub matcher: u32,
     /// Its task also applies it to later data, so a restore of that data must wait for it.
@@ -93,23 +95,86 @@ pub struct LedgerEntry {
     pub fields: Vec<FieldState>,
     /// Fields that this table lacks, though another has them.
     pub missing_fields: Vec<String>,
+    /// What the passes over this table do for it.
+    pub purpose: Purpose,
+    /// Where its task asked for traces to be looked for.
+    pub tracing: Tracing,
+    /// The paths to redact that a record has shown.
+    pub redacted_paths: BTreeSet<String>,
     pub records_purged: u64,
+    pub records_redacted: u64,
     pub segments_rewritten: u64,
     pub doubts: Doubts,
     pub rows_skipped: u64,
     /// What the receipt covers.
     pub end_offsets: EndOffsets,
+    /// Whether its task signs receipts.
+    pub signs: bool,
+    pub signature: Option<Signature>,
+}
+
+/// Each includes those before it.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Tracing {
+    #[default]
+    Nowhere,
+    /// In the tables that lack the request's fields.
+    Unmatchable,
+    Everywhere,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+pub struct Purpose {
+    /// Whether the table has the fields that it takes to match a record.
+    pub matches: bool,
+    pub traces: bool,
+}
+
+/// The latest signed receipt of a request.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Signature {
+    pub number: u64,
+    /// A digest of the entry's counts then.
+    pub counts: String,
 }
 
 impl LedgerEntry {
+    /// Whether records were erased or redacted, which may have been the only ones to show its fields.
+    pub fn changed_records(&self) -> bool {
+        self.records_purged + self.records_redacted > 0
+    }
+
+    pub fn counts_digest(&self) -> String {
+        fingerprint(&(
+            self.records_purged,
+            self.records_redacted,
+            self.doubts.records(),
+            self.doubts.traces(),
+        ))
+    }
+
+    /// Whether a signed receipt states its counts as they are now.
+    pub fn is_signed(&self) -> bool {
+        self.signature
+            .as_ref()
+            .is_some_and(|signature| signature.counts == self.counts_digest())
+    }
+
+    /// Whether a record of this table could match it.
+    pub fn can_match(&self) -> bool {
+        self.purpose.matches || self.has_all_fields()
+    }
+
     pub fn has_all_fields(&self) -> bool {
         self.fields.iter().all(FieldState::is_found)
     }
 
     /// The lowest id of a segment that it may have yet to erase from. None if it asks for nothing more.
     pub fn owed_from(&self) -> Option<u64> {
-        // A file whose fields were never found was not accepted. A predicate can match by some of its fields.
-        let is_accepted = self.has_all_fields() || self.records_purged > 0;
+        // A file whose fields were never found was not accepted.
+        let is_accepted = self.can_match() || self.changed_records();
         match self.state {
             state if state.is_open() && self.processed_at.is_none() => Some(0),
             state if state.is_open() => Some(self.scanned_below),
@@ -145,6 +210,8 @@ impl EndOffsets {
 pub enum FieldState {
     /// No record has shown a value in it.
     Unseen,
+    /// Likewise, and some records that could have one cannot be read.
+    Obscured,
     /// It could be more than one path.
     Ambiguous,
     /// A record is the person's if any of these holds the cell.
@@ -165,13 +232,19 @@ impl FieldState {
     }
 }
 
-#[derive(Clone, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Place {
     pub path: String,
     /// If the path was a column when the request was accepted: what it meant then.
     pub column: Option<ColumnSource>,
     /// False for an alternative that has only been null so far, and so may yet turn out to be misspelt.
     pub seen: bool,
+    /// Whether a cell is looked for as a whole word in it, and need not equal it.
+    #[serde(default)]
+    pub contains: bool,
+    #[serde(default)]
+    pub ignores_case: bool,
 }
 
 /// A scan of the segments from `scanned_below` up to `below`, in shares by segment id.

@@ -1,4 +1,4 @@
-//! What a scan finds besides matches: the records of which it cannot tell whose they are.
+//! What a scan finds besides matches: the records of which it cannot tell whose they are, and traces.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,6 +6,10 @@ use serde::{Deserialize, Serialize};
 
 /// Keeps `HEAD` small. Past it, near misses stand and exact matches explain none.
 const MOST_ROWS: usize = 1000;
+
+/// Past it, traces are counted under [`OTHER_PATHS`].
+const MOST_PATHS: usize = 50;
+const OTHER_PATHS: &str = "*";
 
 /// Why it cannot be told whose a record is.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
@@ -23,6 +27,8 @@ pub enum Obstacle {
     Spelling,
     /// It matches, but has another value in a field that a calendar folder of the request names too.
     Folder,
+    /// It is the person's, and the values to be taken out of it cannot be told or cannot be removed.
+    Redaction,
 }
 
 /// The number of a request's row, which names it without its content.
@@ -32,6 +38,8 @@ pub type RowNumber = u32;
 #[derive(Clone, Default)]
 pub struct Erased {
     pub records: u64,
+    /// Records that stay, without some of their values.
+    pub redacted: u64,
     /// The rows that matched exactly, which shows their near misses to be other people.
     pub explains: BTreeSet<RowNumber>,
 }
@@ -43,6 +51,8 @@ pub struct Doubts {
     obstacles: BTreeMap<Obstacle, u64>,
     near_misses: BTreeMap<RowNumber, u64>,
     explained: BTreeSet<RowNumber>,
+    /// Records that remain and hold a row's cells, by a path that shows no key.
+    traces: BTreeMap<String, u64>,
 }
 
 impl Doubts {
@@ -56,6 +66,18 @@ impl Doubts {
         } else {
             self.count(Obstacle::Spelling, records);
         }
+    }
+
+    pub fn count_trace(&mut self, path: &str, records: u64) {
+        let has_room = self.traces.len() < MOST_PATHS || self.traces.contains_key(path);
+        *self
+            .traces
+            .entry(if has_room { path } else { OTHER_PATHS }.into())
+            .or_default() += records;
+    }
+
+    pub fn traces(&self) -> &BTreeMap<String, u64> {
+        &self.traces
     }
 
     pub fn explain(&mut self, rows: &BTreeSet<RowNumber>) {
@@ -72,6 +94,9 @@ impl Doubts {
         more.near_misses
             .iter()
             .for_each(|(row, records)| self.count_near(*row, *records));
+        more.traces
+            .iter()
+            .for_each(|(path, records)| self.count_trace(path, *records));
         self.explain(&more.explained);
     }
 
@@ -79,6 +104,7 @@ impl Doubts {
     pub fn forget_counts(&mut self) {
         self.obstacles.clear();
         self.near_misses.clear();
+        self.traces.clear();
     }
 
     pub fn standing(&self) -> BTreeMap<Obstacle, u64> {

@@ -9,7 +9,7 @@
 
 use std::collections::BTreeSet;
 
-use super::entry::{EndOffsets, FieldState, LedgerEntry, Pass, RequestState};
+use super::entry::{EndOffsets, FieldState, LedgerEntry, Pass, Purpose, RequestState, Signature};
 use super::findings::Doubts;
 
 /// What to scan for a request that was processed before.
@@ -17,6 +17,16 @@ use super::findings::Doubts;
 pub enum Rescan {
     NewSegments,
     Everything,
+}
+
+/// What a search of some segments showed.
+#[derive(Clone, Default)]
+pub struct Placement {
+    pub fields: Vec<FieldState>,
+    pub redacted_paths: BTreeSet<String>,
+    pub purpose: Purpose,
+    /// Where no record can match: those that could have had the fields, and could not be read.
+    pub doubts: Doubts,
 }
 
 #[derive(Clone)]
@@ -27,18 +37,11 @@ pub enum Transition {
         rescan: Rescan,
         at: i64,
     },
-    /// The segments from `from` up to the pass's end were searched for the fields, and the request can now match in them.
-    Erase {
+    /// The segments from `from` up to the pass's end were searched for the fields. The pass is made if it has a purpose.
+    Plan {
         from: u64,
-        fields: Vec<FieldState>,
+        placement: Placement,
         pass: Pass,
-    },
-    /// They were searched, and no record that could be read has the fields.
-    Skip {
-        from: u64,
-        below: u64,
-        fields: Vec<FieldState>,
-        doubts: Doubts,
     },
     /// Some shares of a pass are done.
     Scanned {
@@ -58,6 +61,8 @@ pub enum Transition {
         end_offsets: EndOffsets,
         missing_fields: Vec<String>,
     },
+    /// Its receipt has been signed, under this number.
+    Signed(u64),
     Fail,
     Withdraw,
     /// Whether its task applies it to later data has changed.
@@ -83,26 +88,11 @@ impl LedgerEntry {
                 }
                 self.fields.resize(*field_count, FieldState::Unseen);
             }
-            Transition::Erase { from, fields, pass } if awaits_plan(from) => {
-                // Earlier segments were passed over, or scanned for less.
-                if self.fields != *fields {
-                    self.start_over();
-                }
-                self.fields = fields.clone();
-                if self.scanned_below < pass.below {
-                    (self.state, self.pass) = (RequestState::Erasing, Some(pass.clone()));
-                }
-            }
-            Transition::Skip {
+            Transition::Plan {
                 from,
-                below,
-                fields,
-                doubts,
-            } if awaits_plan(from) && below >= from => {
-                self.doubts.add(doubts);
-                (self.state, self.scanned_below, self.fields) =
-                    (RequestState::WaitingForBackup, *below, fields.clone());
-            }
+                placement,
+                pass,
+            } if awaits_plan(from) && pass.below >= *from => self.plan(placement, pass),
             Transition::Scanned {
                 from,
                 pass,
@@ -129,6 +119,12 @@ impl LedgerEntry {
                 self.end_offsets = self.limit.as_ref().unwrap_or(end_offsets).clone();
                 self.missing_fields = missing_fields.clone();
             }
+            Transition::Signed(number) if self.state == RequestState::Processed => {
+                self.signature = Some(Signature {
+                    number: *number,
+                    counts: self.counts_digest(),
+                })
+            }
             Transition::Fail if is_open => (self.state, self.pass) = (RequestState::Failed, None),
             Transition::Withdraw if is_open || self.state == RequestState::Failed => {
                 (self.state, self.pass) = (RequestState::Withdrawn, None)
@@ -148,13 +144,32 @@ impl LedgerEntry {
         for field in self
             .fields
             .iter_mut()
-            .filter(|field| self.processed_at.is_none() || !field.is_found())
+            .filter(|field| self.processed_at.is_none() || **field == FieldState::Ambiguous)
         {
             *field = FieldState::Unseen;
         }
         // Neither later data nor offsets that are archived already need the backup to close its segments.
         self.ticket = (!was_processed && self.limit.is_none()).then_some(next_ticket);
         (self.state, self.pass, self.taken_at) = (RequestState::Ticketed, None, at);
+    }
+
+    fn plan(&mut self, placement: &Placement, pass: &Pass) {
+        let Placement {
+            fields, purpose, ..
+        } = placement;
+        // Earlier segments were passed over, or scanned for less.
+        if purpose.matches && (self.fields != *fields || !self.purpose.matches) {
+            self.start_over();
+        }
+        self.doubts.add(&placement.doubts);
+        self.redacted_paths
+            .extend(placement.redacted_paths.iter().cloned());
+        (self.fields, self.purpose) = (fields.clone(), *purpose);
+        if !(purpose.matches || purpose.traces) {
+            (self.state, self.scanned_below) = (RequestState::WaitingForBackup, pass.below);
+        } else if self.scanned_below < pass.below {
+            (self.state, self.pass) = (RequestState::Erasing, Some(pass.clone()));
+        }
     }
 
     fn start_over(&mut self) {
@@ -214,8 +229,8 @@ mod tests {
         };
         let fields = vec![FieldState::Found(vec![Place {
             path: "id".into(),
-            column: None,
             seen: true,
+            ..Place::default()
         }])];
         let scanned = |share| Transition::Scanned {
             from: 0,
@@ -227,9 +242,16 @@ mod tests {
             (process(0, 1), Seen),
             (take(), Ticketed),
             (
-                Transition::Erase {
+                Transition::Plan {
                     from: 0,
-                    fields: fields.clone(),
+                    placement: Placement {
+                        fields: fields.clone(),
+                        purpose: Purpose {
+                            matches: true,
+                            traces: false,
+                        },
+                        ..Placement::default()
+                    },
                     pass: pass.clone(),
                 },
                 Erasing,

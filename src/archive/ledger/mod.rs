@@ -5,7 +5,8 @@ mod findings;
 mod machine;
 
 pub use entry::{
-    EndOffsets, FieldState, FileVersion, LedgerEntry, MATCHER, Pass, Place, RequestState, is_digest,
+    EndOffsets, FieldState, FileVersion, LedgerEntry, MATCHER, Pass, Place, Purpose, RequestState,
+    Tracing, is_digest,
 };
 pub use findings::{Doubts, Erased, Obstacle, RowNumber};
-pub use machine::{Rescan, Transition};
+pub use machine::{Placement, Rescan, Transition};

@@ -278,6 +278,7 @@ impl ArchiveTable {
                         entry.task.clone(),
                         entry.mappings.clone(),
                         entry.matcher,
+                        entry.first_seen_at,
                     ),
                     entry,
                 )

@@ -24,6 +24,7 @@ async fn replace(test: &TestTable, read: &LiveSegment, records: &[Record]) -> bo
         id: "1".into(),
     };
     let rewrite = Rewrite::Purge {
+        build: read.build.clone(),
         erased: BTreeMap::new(),
     };
     test.other_handle()

@@ -124,7 +124,10 @@ impl Preparer {
             Shape::default(),
             true,
         );
-        input::read_rows(content, &self.input, &known, &mut |_, row| {
+        let InputDirectory {
+            format, encoding, ..
+        } = self.input;
+        input::read_rows(content, format, encoding, &known, &mut |_, row| {
             if self.stop.is_cancelled() {
                 return Err(Error::interrupted());
             }

@@ -7,7 +7,7 @@ use super::placing::{Resolution, Search};
 use super::target::Effect;
 use crate::archive::Obstacle;
 use crate::error::Result;
-use crate::support::text::{closest, list_some};
+use crate::support::text::{closest, list_some, suggest};
 
 /// Gives the reason for each file. The search that missed a field may have been another pod's, so each table is searched
 /// once more, for what to say of it.
@@ -27,13 +27,24 @@ pub async fn explain(
             }
         }
     }
+    let mut hints = BTreeMap::new();
+    for (_, _, objection) in &objections {
+        if let Objection::Redaction(seen, path) = objection
+            && !hints.contains_key(&(seen.work.target.name(), *path))
+        {
+            hints.insert(
+                (seen.work.target.name(), *path),
+                redaction_hint(seen, path).await?,
+            );
+        }
+    }
     let mut searches = BTreeMap::new();
     for (name, (seen, fields)) in wanted {
         searches.insert(
             name,
             seen.work
                 .target
-                .search(&fields, &seen.work.head, 0..u64::MAX)
+                .search_for_advice(&fields, &seen.work.head)
                 .await?,
         );
     }
@@ -45,7 +56,21 @@ pub async fn explain(
             let unread = undecodable(case).map_or_else(String::new, |counts| format!("; {counts}"));
             unplaced(case, *field, &searches) + &unread
         }
-        Objection::NeverArchived(seen) => format!(
+        Objection::Redaction(seen, path) => {
+    let name = seen.work.target.name();
+    format!("redact for `{name}`: no record has the path `{path}`, so nothing was changed{}", hints[&(name, *path)])
+}
+Objection::Traces => {
+    let of_table = |seen: &Evidence| {
+        let paths = seen.entry.doubts.traces().iter().map(|(path, records)| format!("`{path}` ({records})"));
+        Some(list_some(paths, 5, ", ")).filter(|paths| !paths.is_empty()).map(|paths| format!("in `{}` at {paths}", seen.work.target.name()))
+    };
+    format!(
+        "traces of its people remain {}. Add fieldMappings for those paths, with `contains: true` for text; or to accept that these stay, set `onTrace: Report`",
+        list_some(case.evidence.iter().filter_map(of_table), 10, "; ")
+    )
+}
+Objection::NeverArchived(seen) => format!(
     "nothing has ever been archived of `{}` in this Storage, and no Backup chooses it; check the Table's `topic` and `storage`", seen.work.target.name()),
 Objection::NoTableHasAllFields => {
             "no topic has all of its fields together, so no record could match; put each set of fields in its own file, or add fieldMappings".into()
@@ -65,6 +90,27 @@ Objection::NoTableHasAllFields => {
         .iter()
         .map(|(file, case, objection)| (*file, reason(case, objection)))
         .collect())
+}
+
+async fn redaction_hint(seen: &Evidence<'_>, path: &str) -> Result<String> {
+    let target = &seen.work.target;
+    if target
+        .projection
+        .column(path)
+        .is_some_and(|column| !column.origin.transforms.is_empty())
+    {
+        return Ok(
+            "; it is a column with a transform, so name the payload's field that it comes from"
+                .into(),
+        );
+    }
+    let search = target
+        .search_for_advice(&[path].into(), &seen.work.head)
+        .await?;
+    Ok(suggest(
+        path,
+        search.census.names.iter().filter(|name| *name != path),
+    ))
 }
 
 fn undecodable(case: &Case) -> Option<String> {
@@ -109,11 +155,15 @@ fn cause(obstacle: Obstacle) -> &'static str {
             "their keys cannot be read, or name a schema that the archive lacks; give the EventHub its `schemaRegistry`, or use a field of the payload"
         }
         Obstacle::Value => {
-            "the field holds an object, a document that cannot be read, or a value that a cell matches only in one of its readings; \
+            "the field holds an object, a document that cannot be read, a value that a cell matches only in one of its readings, or text in which it may be part of a longer word; \
              name a field inside it, write dates as 1990-05-17 and bytes as 0xCAFE, or give the field a column with a type"
         }
         Obstacle::Expression => {
             "a transform or `where` fails on them, or compares values of different kinds; mend the expression"
+        }
+        Obstacle::Redaction => {
+            "they match, but cannot be redacted: the payload or a document in it cannot be read, or the match does not say which element of a list it is in; \
+map the field to a path under that list, or erase such records"
         }
         Obstacle::Folder => {
             "they match, but have another date than the file's folder; move the file out of it, or make that a column of the file"

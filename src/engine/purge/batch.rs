@@ -8,7 +8,8 @@ use tokio::time::Instant;
 
 use super::advice;
 use super::objections::Case;
-use super::request::Request;
+use super::request::{Combine, Request};
+use super::state::Waiting;
 use super::steps::{OpenRequest, TableWork};
 use super::survey::{Survey, SurveyedTable};
 use super::task::Purge;
@@ -66,10 +67,21 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
+    /// The files for which nothing may be erased yet.
+    fn held(&self) -> BTreeSet<usize> {
+        let cases = Case::of_each(self.requests, self.survey, &self.tables);
+        cases
+            .iter()
+            .filter(|(_, case)| case.is_held())
+            .map(|(file, _)| *file)
+            .collect()
+    }
+
     pub async fn erase(&mut self, only: Option<Share>) -> Result<()> {
+        let held = self.held();
         for work in self.tables.iter_mut().filter(|work| work.failure.is_none()) {
             let (purge, target) = (self.purge, work.target.clone());
-            work.erase(only, &|head| purge.note_tally(&target, head))
+            work.erase(only, &held, &|head| purge.note_tally(&target, head))
                 .await?;
         }
         Ok(())
@@ -78,7 +90,22 @@ impl<'a> Batch<'a> {
     /// Up to each table's `head`.
     async fn catch_up(&mut self) -> Result<()> {
         self.plan(1).await?;
-        self.erase(None).await
+        self.erase(None).await?;
+        // A pass that was held back, or planned by another pod, ends below the head.
+        if !self.behind().is_empty() {
+            self.plan(1).await?;
+            self.erase(None).await?;
+        }
+        Ok(())
+    }
+
+    fn behind(&self) -> Vec<String> {
+        let held = self.held();
+        self.tables
+            .iter()
+            .filter(|work| work.is_behind(&held))
+            .map(|work| work.target.name().to_owned())
+            .collect()
     }
 
     /// A dry run waits for no backup, and has nothing to sweep.
@@ -87,8 +114,8 @@ impl<'a> Batch<'a> {
         self.settle().await
     }
 
-    /// Gives the tables whose backups have not answered. The requests are settled only if there are none.
-    pub async fn complete(&mut self, patience: Duration) -> Result<Vec<String>> {
+    /// Gives the backups that have not answered. The requests are settled only if there are none.
+    pub async fn complete(&mut self, patience: Duration) -> Result<Vec<Waiting>> {
         self.catch_up().await?;
         let mut waiting = self.await_backups(patience).await?;
         // Asked after the answers: a backup makes its new topics' tables before it answers for any.
@@ -98,25 +125,23 @@ impl<'a> Batch<'a> {
             .iter()
             .map(|table| table.target.name())
             .collect();
-        let names = self
-            .purge
-            .tables()
-            .await?
-            .into_iter()
-            .map(|found| found.table.name.clone());
+        let tables = self.purge.tables().await?;
+        let names = tables.iter().map(|found| found.table.name.clone());
         waiting.extend(names.filter(|name| !known.contains(&name[..])));
         self.catch_up().await?;
+        waiting.extend(self.behind());
+        let mut waiting: Vec<Waiting> = waiting.into_iter().map(Waiting::Topic).collect();
         waiting.extend(
-            self.tables
-                .iter()
-                .filter(|work| work.is_behind())
-                .map(|work| work.target.name().to_owned()),
+            self.purge
+                .lacks_a_backup(&tables)
+                .then_some(Waiting::AnyTopic),
         );
         if waiting.is_empty() {
             for work in self.tables.iter_mut().filter(|work| work.failure.is_none()) {
                 work.sweep().await?;
             }
             self.settle().await?;
+            self.purge.sign(self.survey, &mut self.tables).await?;
         }
         Ok(waiting)
     }
@@ -160,8 +185,20 @@ impl<'a> Batch<'a> {
             self.purge
                 .fail(&self.requests[file].version, reason.clone());
         }
-        self.purge
-            .change(|state| state.undecodable = state.undecodable.max(undecodable));
+        self.purge.change(|state| {
+            state.undecodable = state.undecodable.max(undecodable);
+            for seen in cases.values().flat_map(|case| &case.evidence) {
+                for (path, records) in seen.entry.doubts.traces() {
+                    let known = state
+                        .traces
+                        .entry(seen.work.target.name().into())
+                        .or_default()
+                        .entry(path.clone())
+                        .or_default();
+                    *known = *records.max(known);
+                }
+            }
+        });
         for work in &mut self.tables {
             let (covered, end_offsets, at) = (
                 work.head.segments.next_id(),
@@ -203,7 +240,7 @@ fn work_in(table: &SurveyedTable, requests: &BTreeMap<usize, Arc<Request>>) -> T
             (entry.rows_skipped, entry.first_seen_at) = (request.rows_skipped, now_millis());
         }
         // Whichever matcher gave that receipt, a file of one row shows which row matched.
-        if todo.erased_before && request.row_count() == 1 {
+        if todo.erased_before && request.row_count() == 1 && request.rules.combine == Combine::All {
             entry.doubts.explain(&[0].into());
         }
         Some(OpenRequest {
@@ -219,6 +256,7 @@ fn work_in(table: &SurveyedTable, requests: &BTreeMap<usize, Arc<Request>>) -> T
         head: table.head.clone(),
         failure: None,
         matched: BTreeMap::new(),
+        shared: 0,
     }
 }
 

@@ -1,6 +1,6 @@
 //! One cycle of a purge: list the requests, and take each batch as far as the step allows.
 
-use super::state::Waiting;
+use super::state::{Matched, Waiting};
 use super::survey::Todo;
 use crate::archive::RequestState;
 use std::collections::BTreeMap;
@@ -23,7 +23,7 @@ struct Outcome {
     worked: bool,
     waiting: BTreeSet<Waiting>,
     /// For a dry run: offsets, by table and segment. Two files may name one record.
-    matched: BTreeMap<(String, u64), BTreeSet<i64>>,
+    matched: BTreeMap<String, BTreeMap<u64, BTreeSet<i64>>>,
 }
 
 impl Purge {
@@ -58,14 +58,20 @@ impl Purge {
         if outcome.worked {
             survey = self.survey(&listing).await?;
         }
-        self.change(|state| {
-            state.records_matched = outcome
-                .matched
-                .values()
-                .map(|offsets| offsets.len() as u64)
-                .sum();
-            state.segments_matched = outcome.matched.len() as u64;
-        });
+        let matched = |(table, segments): (&String, &BTreeMap<u64, BTreeSet<i64>>)| {
+            let matched = Matched {
+                records: segments.values().map(|offsets| offsets.len() as u64).sum(),
+                segments: segments.len() as u64,
+                redacted_paths: self
+                    .settings
+                    .redactions
+                    .get(table)
+                    .cloned()
+                    .unwrap_or_default(),
+            };
+            (table.clone(), matched)
+        };
+        self.change(|state| state.matched = outcome.matched.iter().map(matched).collect());
         self.publish(&survey, outcome.waiting);
         if keeps_books {
             self.delete_processed(&survey).await?;
@@ -89,12 +95,12 @@ impl Purge {
             if self.settings.dry_run {
                 batch.dry_run().await?;
                 for work in batch.tables {
+                    let matched = outcome
+                        .matched
+                        .entry(work.target.name().into())
+                        .or_default();
                     for (segment, offsets) in work.matched {
-                        outcome
-                            .matched
-                            .entry((work.target.name().into(), segment))
-                            .or_default()
-                            .extend(offsets);
+                        matched.entry(segment).or_default().extend(offsets);
                     }
                 }
                 continue;
@@ -111,13 +117,7 @@ impl Purge {
                 Step::Plan { .. } if pods > 1 => batch.plan(pods).await?,
                 Step::Scan(share) => batch.erase(Some(share)).await?,
                 Step::Plan { patience, .. } | Step::Complete { patience } => {
-                    outcome.waiting.extend(
-                        batch
-                            .complete(patience)
-                            .await?
-                            .into_iter()
-                            .map(Waiting::Topic),
-                    )
+                    outcome.waiting.extend(batch.complete(patience).await?)
                 }
             }
         }

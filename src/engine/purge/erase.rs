@@ -5,40 +5,30 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 
-use super::matching::{About, Cause, Matcher, Suspects, Verdict};
-use super::target::{Effect, Target};
-use crate::archive::{Doubts, Erased, Head, LiveSegment, Rewrite, Schemas};
+use super::judging::{Change, Findings, Scan};
+use super::matching::{About, Suspects};
+use super::target::Effect;
+use crate::archive::{Doubts, Head, LiveSegment, Rewrite};
 use crate::engine::share::in_parallel;
 use crate::error::{Error, ErrorKind, Result};
-use crate::segment::{Group, SegmentReader, SegmentWriter};
-use crate::table::Row;
-
-pub struct Scan {
-    pub target: Arc<Target>,
-    pub schemas: Arc<Schemas>,
-    pub matcher: Matcher,
-    /// The ledger id of each of the matcher's requests.
-    pub entries: Vec<u64>,
-}
+use crate::segment::{ENVELOPE_LEAVES, SegmentReader, SegmentWriter};
 
 #[derive(Default)]
 pub struct Scanned {
     /// By request.
     pub doubts: BTreeMap<usize, Doubts>,
-    /// For a dry run: the offsets that would go, by segment id.
+    /// For a dry run: the offsets that would go or change, by segment id.
     pub matched: BTreeMap<u64, Vec<i64>>,
+    /// How many records matched in an element of a list.
+    pub shared: u64,
     /// A segment that could not be read. The others were still erased from.
     pub damage: Option<Error>,
 }
 
-/// In one segment.
+/// What became of one segment.
 #[derive(Default)]
-struct Findings {
-    /// Which rows stay, for the groups that lose any.
-    keep: BTreeMap<usize, Vec<bool>>,
-    offsets: Vec<i64>,
-    by_request: BTreeMap<usize, Erased>,
-    doubts: BTreeMap<About, Doubts>,
+struct Outcome {
+    found: Findings,
     /// The head after the rewrite, if there was one.
     head: Option<Arc<Head>>,
 }
@@ -49,22 +39,23 @@ impl Scan {
         mut segments: Vec<LiveSegment>,
         committed: &(dyn Fn(&Head) + Sync),
     ) -> Result<Scanned> {
-        segments.retain(|live| self.matcher.concerns(live));
+        segments.retain(|live| self.matcher.concerns(live) || self.tracer.concerns(live));
         let scan = Arc::new(self);
         let (mut scanned, mut doubts) = (Scanned::default(), BTreeMap::<About, Doubts>::new());
         let work = |live: LiveSegment| {
             let scan = scan.clone();
             async move { (live.id, scan.erase_latest(live).await) }
         };
-        let done = |(id, found): (u64, Result<Findings>)| {
-            let found = match found {
+        let done = |(id, found): (u64, Result<Outcome>)| {
+            let Outcome { found, head } = match found {
                 Err(error) if error.is(ErrorKind::Damaged) => {
                     scanned.damage = Some(error);
                     return Ok(());
                 }
                 found => found?,
             };
-            found.head.iter().for_each(|head| committed(head));
+            head.iter().for_each(|head| committed(head));
+            scanned.shared += found.shared;
             found
                 .doubts
                 .iter()
@@ -93,7 +84,7 @@ impl Scan {
         Ok(scanned)
     }
 
-    async fn erase_latest(&self, listed: LiveSegment) -> Result<Findings> {
+    async fn erase_latest(&self, listed: LiveSegment) -> Result<Outcome> {
         let table = &self.target.table;
         let mut next = Some(listed);
         while let Some(live) = next {
@@ -103,11 +94,11 @@ impl Scan {
                 Err(error) => table.successor(&live, error).await?,
             };
         }
-        Ok(Findings::default())
+        Ok(Outcome::default())
     }
 
     /// None if another writer replaced the segment first.
-    async fn erase(&self, live: &LiveSegment) -> Result<Option<Findings>> {
+    async fn erase(&self, live: &LiveSegment) -> Result<Option<Outcome>> {
         let target = &self.target;
         target.check_running()?;
         let reader = target.table.open(live).await?;
@@ -115,24 +106,33 @@ impl Scan {
             .matcher
             .suspects(live, &reader, &target.projection, self.schemas.of(live))
             .await?;
-        let (mut found, leaves) = (Findings::default(), suspects.leaves());
-        let must_rewrite =
-            |found: &Findings| target.effect == Effect::Erase && !found.keep.is_empty();
+        if self.tracer.concerns(live) {
+            suspects.groups = reader.all_groups();
+        }
+        if self.tracer.concerns(live) || !target.meaning.redacted_paths.is_empty() {
+            suspects.record_leaves.extend(0..ENVELOPE_LEAVES);
+        }
+        let (mut found, mut changes, leaves) =
+            (Findings::default(), BTreeMap::new(), suspects.leaves());
         let mut groups = reader.read(&suspects.groups.clone(), &leaves);
         // After the first match the whole segment is read anyway, so the other groups are judged on that pass.
-        while !must_rewrite(&found)
+        while changes.is_empty()
             && let Some((number, group)) = groups.try_next().await?
         {
             target.check_running()?;
-            self.judge(live, &suspects, number, &group, &mut found)?;
+            let change = self.judge(live, &suspects, &group, &mut found)?;
+            changes.extend(
+                change
+                    .filter(|_| target.effect == Effect::Erase)
+                    .map(|change| (number, change)),
+            );
             suspects.groups.remove(&number);
         }
         drop(groups);
-        if must_rewrite(&found) {
-            self.rewrite(live, &reader, &suspects, found).await
-        } else {
-            Ok(Some(found))
+        if changes.is_empty() {
+            return Ok(Some(Outcome { found, head: None }));
         }
+        self.rewrite(live, &reader, &suspects, changes, found).await
     }
 
     async fn rewrite(
@@ -140,21 +140,53 @@ impl Scan {
         live: &LiveSegment,
         reader: &SegmentReader,
         unjudged: &Suspects<'_>,
+        mut changes: BTreeMap<usize, Change>,
         mut found: Findings,
-    ) -> Result<Option<Findings>> {
-        let target = &self.target;
-        let mut writer = SegmentWriter::new(reader.layout(), &target.spool);
-        let leaves = reader.all_leaves();
+    ) -> Result<Option<Outcome>> {
+        let (target, decoder, columns) = (
+            &self.target,
+            self.schemas.of(live),
+            &reader.layout().columns,
+        );
+        // How a column of an earlier definition was derived is not known, so a redacted row has null there.
+        let derivation_of = |name: &str| {
+            target
+                .projection
+                .columns
+                .iter()
+                .find(|own| own.column.name == name && live.build.stores(own, decoder))
+        };
+        let derivations: Vec<_> = columns
+            .iter()
+            .map(|column| derivation_of(&column.name))
+            .collect();
+        let (mut writer, mut build, leaves) = (
+            SegmentWriter::new(reader.layout(), &target.spool),
+            live.build.clone(),
+            reader.all_leaves(),
+        );
         let mut groups = reader.read(&reader.all_groups(), &leaves);
         while let Some((number, group)) = groups.try_next().await? {
             target.check_running()?;
-            if unjudged.groups.contains(&number) {
-                self.judge(live, unjudged, number, &group, &mut found)?;
-            }
-            writer.push(&match found.keep.get(&number) {
-                Some(keep) => group.retain(keep)?,
+            let change = match unjudged.groups.contains(&number) {
+                true => self.judge(live, unjudged, &group, &mut found)?,
+                false => changes.remove(&number),
+            };
+            writer.push(&match change {
+                Some(Change::Erase(keep)) => group.retain(&keep)?,
+                Some(Change::Redact(records)) => {
+                    group.with_records(&records, &derivations, decoder)?
+                }
                 None => group,
             })?;
+        }
+        if !target.meaning.redacted_paths.is_empty() {
+            let lost: Vec<&str> = columns
+                .iter()
+                .map(|column| &column.name[..])
+                .filter(|name| derivation_of(name).is_none())
+                .collect();
+            build = build.without(&lost).into();
         }
         let built = writer.finish(live.build.time.as_ref())?;
         let erased = found
@@ -167,54 +199,10 @@ impl Scan {
             .replace(
                 live,
                 built.as_ref(),
-                &Rewrite::Purge { erased },
+                &Rewrite::Purge { erased, build },
                 &target.task_run(),
             )
             .await?;
-        Ok(head.is_some().then_some(Findings { head, ..found }))
-    }
-
-    fn judge(
-        &self,
-        live: &LiveSegment,
-        suspects: &Suspects,
-        number: usize,
-        group: &Group,
-        found: &mut Findings,
-    ) -> Result<()> {
-        let (matcher, decoder, chosen) =
-            (&self.matcher, self.schemas.of(live), suspects.rows(group)?);
-        let rows = (0..group.rows).filter(|row| chosen[*row]);
-        for (row, record) in rows.zip(&group.pick(&chosen, &suspects.record_leaves)?) {
-            match matcher.judge(live, &Row::new(record, decoder, &matcher.wanted)) {
-                Verdict::SomeoneElse => {}
-                Verdict::ThisPerson(matched) => {
-                    found
-                        .keep
-                        .entry(number)
-                        .or_insert_with(|| vec![true; group.rows])[row] = false;
-                    found.offsets.push(record.offset);
-                    found.by_request.entry(matched.request).or_default().records += 1;
-                    for (request, row) in matched.rows {
-                        found
-                            .by_request
-                            .entry(request)
-                            .or_default()
-                            .explains
-                            .insert(row);
-                    }
-                }
-                Verdict::CannotTell(doubts) => {
-                    for doubt in doubts {
-                        let counts = found.doubts.entry(doubt.about).or_default();
-                        match doubt.cause {
-                            Cause::Obstacle(obstacle) => counts.count(obstacle, 1),
-                            Cause::NearMiss(row) => counts.count_near(row, 1),
-                        }
-                    }
-                }
-            }
-        }
-        Ok(())
+        Ok(head.is_some().then_some(Outcome { found, head }))
     }
 }

@@ -2,13 +2,13 @@
 
 use super::settings::PREDICATE_TAG;
 use crate::archive::Doubts;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
-use super::settings::Settings;
+use super::settings::{Settings, TableMeaning};
 use crate::archive::{
-    EndOffsets, FileVersion, LedgerEntry, MATCHER, Numbered, Place, RequestState,
+    EndOffsets, FileVersion, LedgerEntry, MATCHER, Numbered, Place, RequestState, Tracing,
 };
-use crate::support::text::fingerprint;
+
 use crate::table::Projection;
 
 /// All that gives a file its meaning in one table.
@@ -18,21 +18,19 @@ pub struct Terms<'a> {
     report_undecodable: bool,
     persistent: bool,
     holds_restores: bool,
+    tracing: Tracing,
+    report_traces: bool,
+    signs: bool,
 }
 
 impl<'a> Terms<'a> {
-    pub fn new(
-        task: &'a str,
-        mappings: &BTreeMap<String, BTreeSet<String>>,
-        settings: &Settings,
-    ) -> Terms<'a> {
-        let joined: BTreeMap<&String, String> = mappings
-            .iter()
-            .map(|(field, paths)| (field, Vec::from_iter(paths.iter().cloned()).join("\n")))
-            .collect();
+    pub fn new(task: &'a str, meaning: &TableMeaning, settings: &Settings) -> Terms<'a> {
         Terms {
             task,
-            mappings: (!mappings.is_empty()).then(|| fingerprint(&joined)),
+            mappings: meaning.digest(),
+            tracing: settings.tracing,
+            report_traces: settings.report_traces || settings.tracing == Tracing::Nowhere,
+            signs: settings.signing_key.is_some(),
             report_undecodable: settings.report_undecodable,
             persistent: settings.persistent,
             holds_restores: settings.holds_restores,
@@ -51,8 +49,16 @@ impl<'a> Terms<'a> {
         } else {
             !reaches_too_far
         };
+        let is_processed = entry.state == RequestState::Processed;
+        let left_traces = is_processed && !entry.doubts.traces().is_empty();
+        // A task signs only what it has just established itself.
+        let is_signable =
+            entry.signs && entry.task == self.task && (!is_processed || entry.is_signed());
         entry.mappings == self.mappings
             && entry.matcher == MATCHER
+            && (entry.tracing == self.tracing || (is_processed && entry.tracing > self.tracing))
+            && (self.report_traces || !left_traces)
+            && (!self.signs || is_signable)
             && (self.report_undecodable || !left_records)
             && has_the_reach
     }
@@ -63,6 +69,8 @@ impl<'a> Terms<'a> {
             task: self.task.into(),
             mappings: self.mappings.clone(),
             matcher: MATCHER,
+            tracing: self.tracing,
+            signs: self.signs,
             persistent: self.holds_restores,
             limit: earlier
                 .as_ref()
@@ -124,7 +132,11 @@ pub struct History {
     /// This task's entries that are not finished, and that no listed file will take up.
     pub abandoned: Vec<Numbered<LedgerEntry>>,
     pub confirmed_paths: BTreeSet<String>,
+    pub confirmed_redactions: BTreeSet<String>,
     pub records_purged: u64,
+    pub records_redacted: u64,
+    /// The highest number of a receipt that this task has signed.
+    pub last_signed: u64,
     pub last_taken_at: i64,
 }
 
@@ -139,7 +151,9 @@ impl History {
     ) {
         let entry = &numbered.item;
         let is_own = entry.task == terms.task;
-        if entry.records_purged > 0 {
+        if entry.changed_records() {
+            self.confirmed_redactions
+                .extend(entry.redacted_paths.iter().cloned());
             let places = entry
                 .places()
                 .filter(|place| place.seen && means_the_same(place, projection));
@@ -155,6 +169,13 @@ impl History {
                 });
             }
             self.records_purged += entry.records_purged;
+            self.records_redacted += entry.records_redacted;
+            self.last_signed = self.last_signed.max(
+                entry
+                    .signature
+                    .as_ref()
+                    .map_or(0, |signature| signature.number),
+            );
             self.last_taken_at = self.last_taken_at.max(entry.taken_at);
         }
         let Some(position) = position else {
@@ -175,7 +196,7 @@ impl History {
                 .filter(|_| entry.limit.is_some());
             let processed_at = checked.map_or(processed_at, |receipt| receipt.processed_at);
             let erased_any =
-                entry.records_purged > 0 || checked.is_some_and(|receipt| receipt.erased_any);
+                entry.changed_records() || checked.is_some_and(|receipt| receipt.erased_any);
             let mut doubts = entry.doubts.clone();
             doubts.forget_counts();
             self.receipts.insert(

@@ -7,15 +7,17 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 
-use super::request::Request;
+use super::request::{Request, RequestFile};
 use super::settings::{Requests, Settings};
 use super::survey::{ListedRequest, Survey};
 use super::task::{Purge, Step};
+use crate::archive::FieldState;
 use crate::error::{ErrorKind, Result, invalid};
 use crate::support::units::{MIB, format_size};
 use crate::table::DataType;
+use std::io::{Read, Seek};
 
-const LARGEST_FILE: u64 = 256 * MIB;
+pub const LARGEST_FILE: u64 = 256 * MIB;
 /// One batch is in memory at a time, and takes one pass over the tables.
 const BATCH_BYTES: u64 = 16 * MIB;
 const BATCH_LEDGER_ENTRIES: usize = 20_000;
@@ -130,11 +132,26 @@ impl Purge {
     ) -> Result<Request> {
         let (directory, file) = match (&self.settings.requests, &listed.file) {
             (Requests::Files(directory), Some(file)) => (directory, file),
-            (Requests::Predicate { version, parsed }, _) => {
-                return Ok(Request::from_predicate(
-                    version.clone(),
-                    parsed.expr.clone(),
-                ));
+            (
+                Requests::Predicate {
+                    version,
+                    text,
+                    parsed,
+                },
+                _,
+            ) => {
+                let mut request = Request::from_predicate(version.clone(), parsed.expr.clone());
+                request.digest = self.digest(text.as_bytes())?;
+                return Ok(request);
+            }
+            (Requests::Given(given), _) => {
+                let source = RequestFile {
+                    version: given.version.clone(),
+                    content: given.content.try_clone()?,
+                    folders: given.folders.clone(),
+                    ..*given
+                };
+                return self.read(survey, source, known).await;
             }
             (Requests::Files(_), None) => return Err(invalid!("it is not a file")),
         };
@@ -165,12 +182,34 @@ impl Purge {
             ))
             .await;
         }
-        let request = Request::read(
-            file,
-            directory.store.open(&file.entry).await?,
-            directory,
-            known,
-        )?;
+        let source = RequestFile {
+            version: listed.version.clone(),
+            content: directory.store.open(&file.entry).await?,
+            folders: file.folder_fields(),
+            format: directory.format,
+            encoding: directory.encoding,
+        };
+        self.read(survey, source, known).await
+    }
+
+    fn digest(&self, content: impl Read) -> Result<Option<String>> {
+        self.settings
+            .signing_key
+            .as_ref()
+            .map(|key| key.digest(content))
+            .transpose()
+    }
+
+    async fn read(
+        &self,
+        survey: &Survey,
+        source: RequestFile,
+        known: &[String],
+    ) -> Result<Request> {
+        let mut content = source.content.try_clone()?;
+        let mut request = Request::read(source, &self.settings.rules, known)?;
+        content.rewind()?;
+        request.digest = self.digest(content)?;
         for (position, field) in request.fields.iter().enumerate() {
             let types: Vec<DataType> = survey
                 .tables
@@ -178,8 +217,45 @@ impl Purge {
                 .flat_map(|table| table.target.data_types(field))
                 .collect();
             request.check_intact(position, &types)?;
+            if self.settings.mappings.iter().any(|mapping| {
+                mapping.contains && mapping.field.to_lowercase() == field.to_lowercase()
+            }) {
+                request.check_distinctive(position)?;
+            }
+        }
+        for name in &self.settings.rules.ignore_case {
+            if !request
+                .fields
+                .iter()
+                .chain(known)
+                .any(|field| field.to_lowercase() == *name)
+                && !self.is_a_field(survey, name).await?
+            {
+                return Err(invalid!(
+                    "ignoreCase: `{name}` is a field of neither this file nor any record"
+                ));
+            }
         }
         Ok(request)
+    }
+
+    /// Files may name different fields, so only the records can show that a name is misspelt.
+    async fn is_a_field(&self, survey: &Survey, name: &str) -> Result<bool> {
+        let mut checked = self.checked_fields.lock().await;
+        if !checked.contains_key(name) {
+            let mut is_seen = survey.tables.iter().all(|table| table.head.rows == 0);
+            for table in &survey.tables {
+                is_seen = is_seen
+                    || table
+                        .target
+                        .search(&[name].into(), &table.head, 0..u64::MAX)
+                        .await?
+                        .state_of(name)
+                        != FieldState::Unseen;
+            }
+            checked.insert(name.into(), is_seen);
+        }
+        Ok(checked[name])
     }
 }
 

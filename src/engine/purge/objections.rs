@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::request::Request;
-use super::settings::Settings;
+use super::request::{Combine, Request};
+use super::settings::{Scope, Settings};
 use super::steps::TableWork;
 use super::survey::{ListedRequest, Survey};
 use crate::archive::{FieldState, LedgerEntry, Place};
@@ -30,11 +30,14 @@ pub enum Objection<'a> {
     /// The field at this position could not be placed in these tables.
     Field(usize, Vec<Evidence<'a>>),
     NoTableHasAllFields,
+    /// No record of this table has this path to redact.
+    Redaction(Evidence<'a>, &'a str),
     /// No Backup has ever written this table, or will.
     NeverArchived(Evidence<'a>),
     /// A column has got another transform since the request had its receipt.
     Redefined(Evidence<'a>, &'a Place),
     Undecodable,
+    Traces,
 }
 
 impl Evidence<'_> {
@@ -106,8 +109,8 @@ impl<'a> Case<'a> {
                 .find_map(|seen| Some(Objection::Table(*seen, seen.work.failure.as_ref()?)))
         };
         let unplaced = || (0..self.request.fields.len()).find_map(|field| self.unplaced(field));
-        let is_whole = self.listed.whole_somewhere
-            || self.evidence.iter().any(|seen| seen.entry.has_all_fields());
+        let is_whole =
+            self.listed.whole_somewhere || self.evidence.iter().any(|seen| seen.entry.can_match());
         let scattered = || {
             (self.request.predicate.is_none() && self.has_records && !is_whole)
                 .then_some(Objection::NoTableHasAllFields)
@@ -116,20 +119,60 @@ impl<'a> Case<'a> {
             (self.undecodable() > 0 && !settings.report_undecodable)
                 .then_some(Objection::Undecodable)
         };
+        let traces = || {
+            (!settings.report_traces
+                && self
+                    .evidence
+                    .iter()
+                    .any(|seen| !seen.entry.doubts.traces().is_empty()))
+            .then_some(Objection::Traces)
+        };
         let never_archived = || {
             let is_unknown =
                 |seen: &&Evidence| seen.work.head.owner.is_none() && !seen.work.target.has_backup;
             self.evidence
                 .iter()
+                .filter(|_| !matches!(settings.scope, Scope::Storage { .. }))
                 .find(is_unknown)
                 .map(|seen| Objection::NeverArchived(*seen))
         };
         failed()
             .or_else(never_archived)
             .or_else(unplaced)
+            .or_else(|| self.unknown_redaction())
             .or_else(scattered)
             .or_else(|| self.redefined())
             .or_else(undecodable)
+            .or_else(traces)
+    }
+
+    /// Whether the task or the file names something that does not exist. Nothing is erased for it meanwhile.
+    pub fn is_held(&self) -> bool {
+        let is_misnamed = |field: usize| match self.unplaced(field) {
+            Some(Objection::Field(_, tables)) => {
+                self.request.rules.combine == Combine::Any
+                    || tables
+                        .iter()
+                        .any(|seen| seen.work.target.is_mapped(&self.request.fields[field]))
+            }
+            _ => false,
+        };
+        (0..self.request.fields.len()).any(is_misnamed) || self.unknown_redaction().is_some()
+    }
+
+    fn unknown_redaction(&self) -> Option<Objection<'a>> {
+        self.evidence
+            .iter()
+            .filter(|seen| seen.work.head.rows > 0)
+            .find_map(|seen| {
+                let mut unknown = seen
+                    .work
+                    .target
+                    .meaning
+                    .redacted_paths
+                    .difference(&seen.entry.redacted_paths);
+                Some(Objection::Redaction(*seen, unknown.next()?))
+            })
     }
 
     fn unplaced(&self, field: usize) -> Option<Objection<'a>> {

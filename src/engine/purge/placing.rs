@@ -32,6 +32,61 @@ impl Target {
         head: &Arc<Head>,
         ids: Range<u64>,
     ) -> Result<Search<'_>> {
+        self.take(self.census_of(fields).of_paths_alone(), head, ids)
+            .await
+    }
+
+    /// Like [`Target::search`] of every segment, and slower, since it also learns what else the records hold.
+    pub async fn search_for_advice(
+        &self,
+        fields: &BTreeSet<&str>,
+        head: &Arc<Head>,
+    ) -> Result<Search<'_>> {
+        self.take(self.census_of(fields), head, 0..u64::MAX).await
+    }
+
+    /// Those of the paths to redact that these segments show, or that are `known` to exist.
+    pub async fn search_redactions(
+        &self,
+        known: &BTreeSet<String>,
+        head: &Arc<Head>,
+        ids: Range<u64>,
+    ) -> Result<BTreeSet<String>> {
+        let mut shown = self.meaning.redacted_paths.clone();
+        let unknown = shown
+            .iter()
+            .filter(|path| !known.contains(*path) && !self.confirmed_redactions.contains(*path));
+        let census = Census::of(
+            unknown.map(|path| (path.clone(), Expr::Field(path.clone()))),
+            Until::Present,
+        );
+        let search = self.take(census.of_paths_alone(), head, ids).await?;
+        shown.retain(|path| search.sighting(path).is_none_or(|seen| seen.present));
+        Ok(shown)
+    }
+
+    async fn take(
+        &self,
+        mut census: Census,
+        head: &Arc<Head>,
+        ids: Range<u64>,
+    ) -> Result<Search<'_>> {
+        census
+            .take(
+                &self.table,
+                head,
+                &self.schemas(head).await?,
+                ids,
+                &self.run.stop,
+            )
+            .await?;
+        Ok(Search {
+            target: self,
+            census,
+        })
+    }
+
+    fn census_of(&self, fields: &BTreeSet<&str>) -> Census {
         let mut sources = BTreeMap::new();
         for name in fields.iter().flat_map(|field| self.paths_of(field)) {
             sources
@@ -42,20 +97,7 @@ impl Target {
             }
         }
         sources.retain(|path, _| !self.confirmed_paths.contains(path));
-        let mut census = Census::of(sources.into_iter(), Until::Filled);
-        census
-            .take(
-                &self.table,
-                head,
-                &*self.schemas(head).await?,
-                ids,
-                &self.run.stop,
-            )
-            .await?;
-        Ok(Search {
-            target: self,
-            census,
-        })
+        Census::of(sources.into_iter(), Until::Filled)
     }
 }
 
@@ -113,29 +155,37 @@ impl Search<'_> {
     }
 
     pub fn state_of(&self, field: &str) -> FieldState {
-        let (mut paths, mut any_seen) = (Vec::new(), false);
-        for name in self.target.paths_of(field) {
-            match self.resolve(name) {
-                Resolution::Seen(path) => {
-                    paths.push(path);
-                    any_seen = true;
-                }
-                Resolution::Several(_) => return FieldState::Ambiguous,
-                Resolution::Unseen if self.is_excused(name) => paths.push(name.into()),
-                Resolution::Unseen => return FieldState::Unseen,
-            }
-        }
-        let place = |path: String| Place {
+        let meaning = &self.target.meaning;
+        let place = |name: &str, path: String| Place {
             seen: self.is_seen(&path) || self.sighting(&path).is_none(),
             column: self
                 .target
                 .projection
                 .column(&path)
                 .map(|derivation| derivation.origin.clone()),
+            contains: meaning
+                .searched
+                .get(&field.to_lowercase())
+                .is_some_and(|paths| paths.contains(name)),
+            ignores_case: meaning.rules.ignores_case(field),
             path,
         };
+        let (mut places, mut any_seen) = (Vec::new(), false);
+        for name in self.target.paths_of(field) {
+            match self.resolve(name) {
+                Resolution::Seen(path) => {
+                    places.push(place(name, path));
+                    any_seen = true;
+                }
+                Resolution::Several(_) => return FieldState::Ambiguous,
+                Resolution::Unseen if self.is_excused(name) => {
+                    places.push(place(name, name.into()))
+                }
+                Resolution::Unseen => return FieldState::Unseen,
+            }
+        }
         if any_seen {
-            FieldState::Found(paths.into_iter().map(place).collect())
+            FieldState::Found(places)
         } else {
             FieldState::Unseen
         }
@@ -165,11 +215,9 @@ impl Search<'_> {
             self.target
                 .paths_of(field)
                 .into_iter()
-                .filter_map(|name| self.sighting(name))
-                .collect::<Vec<_>>()
+                .filter_map(|name| self.census.could_have(name))
         });
         sightings
-            .map(|seen| &seen.unreadable)
             .max_by_key(|doubts| doubts.records())
             .cloned()
             .unwrap_or_default()

@@ -36,6 +36,7 @@ impl Purge {
                 .map(|file| file.version.modified_at)
                 .min();
             (state.records_purged, state.watermark) = (survey.records_purged, survey.watermark);
+            state.records_redacted = survey.records_redacted;
             let tally = |table: &SurveyedTable| {
                 (
                     table.target.table.name.clone(),

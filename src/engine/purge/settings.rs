@@ -6,11 +6,14 @@ use crate::table::expr::Operand;
 use std::collections::{BTreeMap, BTreeSet};
 use tokio_util::sync::CancellationToken;
 
-use crate::archive::FileVersion;
+use super::request::{RequestFile, Rules};
+use crate::archive::{FileVersion, Tracing};
 use crate::engine::selection::Selection;
 use crate::error::{Result, invalid};
 use crate::input::InputDirectory;
+use crate::support::signing::SigningKey;
 use crate::table::expr::{Expr, Parsed};
+use serde::Serialize;
 
 pub enum Scope {
     Table(String),
@@ -20,23 +23,30 @@ pub enum Scope {
         selection: Selection,
         narrowed: Option<Box<Selection>>,
     },
+    /// Every table of the archive, and those that its Backups will add.
+    Storage {
+        narrowed: Option<Box<Selection>>,
+    },
 }
 
 impl Scope {
-    pub fn may_cover(&self, topic: &str) -> bool {
+    pub fn narrowed(&self) -> Option<&Selection> {
         match self {
-            Scope::Table(name) => name == topic,
-            Scope::Backup {
-                selection,
-                narrowed,
-                ..
-            } => {
-                selection.chooses(topic)
-                    && narrowed
-                        .as_ref()
-                        .is_none_or(|narrowed| narrowed.chooses(topic))
-            }
+            Scope::Table(_) => None,
+            Scope::Backup { narrowed, .. } | Scope::Storage { narrowed } => narrowed.as_deref(),
         }
+    }
+
+    pub fn may_cover(&self, topic: &str) -> bool {
+        let is_in_target = match self {
+            Scope::Table(name) => name == topic,
+            Scope::Backup { selection, .. } => selection.chooses(topic),
+            Scope::Storage { .. } => true,
+        };
+        is_in_target
+            && self
+                .narrowed()
+                .is_none_or(|narrowed| narrowed.chooses(topic))
     }
 }
 
@@ -47,8 +57,11 @@ pub enum Requests {
     Files(InputDirectory),
     Predicate {
         version: FileVersion,
+        text: String,
         parsed: Parsed,
     },
+    /// One file that is in no directory.
+    Given(RequestFile),
 }
 
 impl Requests {
@@ -66,7 +79,11 @@ impl Requests {
             etag: format!("{PREDICATE_TAG}{}", fingerprint(&(task, salt, text))),
             modified_at: 0,
         };
-        Ok(Requests::Predicate { version, parsed })
+        Ok(Requests::Predicate {
+            version,
+            text: text.into(),
+            parsed,
+        })
     }
 }
 
@@ -74,6 +91,8 @@ pub struct Mapping {
     pub topic: String,
     pub field: String,
     pub path: String,
+    /// Whether a cell is looked for as a whole word there.
+    pub contains: bool,
 }
 
 pub struct Settings {
@@ -82,6 +101,12 @@ pub struct Settings {
     /// What each Backup that writes to this archive selects.
     pub backups: Vec<Selection>,
     pub mappings: Vec<Mapping>,
+    pub rules: Rules,
+    /// By table: the paths to take out of a matching record, which then stays.
+    pub redactions: BTreeMap<String, BTreeSet<String>>,
+    pub tracing: Tracing,
+    pub report_traces: bool,
+    pub signing_key: Option<SigningKey>,
     pub dry_run: bool,
     pub report_undecodable: bool,
     pub persistent: bool,
@@ -93,20 +118,96 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Alternative paths, by field name in lower case.
-    pub(super) fn mappings_of(&self, topic: &str) -> BTreeMap<String, BTreeSet<String>> {
-        let mut paths = BTreeMap::<String, BTreeSet<String>>::new();
-        for mapping in self
+    /// With every default.
+    pub fn new(scope: Scope, requests: Requests) -> Settings {
+        Settings {
+            scope,
+            requests,
+            backups: Vec::new(),
+            mappings: Vec::new(),
+            rules: Rules::default(),
+            redactions: BTreeMap::new(),
+            tracing: Tracing::Unmatchable,
+            report_traces: false,
+            signing_key: None,
+            dry_run: false,
+            report_undecodable: false,
+            persistent: false,
+            holds_restores: false,
+            delete_processed: false,
+            most_files: None,
+            most_bytes: None,
+        }
+    }
+
+    /// Each topic that a setting names, after that setting's name.
+    pub(super) fn topics(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let mapped = self
+            .mappings
+            .iter()
+            .map(|mapping| ("fieldMappings", &mapping.topic));
+        mapped.chain(self.redactions.keys().map(|topic| ("redact", topic)))
+    }
+
+    pub(super) fn meaning_in(&self, topic: &str) -> TableMeaning {
+        let mut meaning = TableMeaning {
+            rules: self.rules.clone(),
+            redacted_paths: self.redactions.get(topic).cloned().unwrap_or_default(),
+            ..TableMeaning::default()
+        };
+        for Mapping {
+            field,
+            path,
+            contains,
+            ..
+        } in self
             .mappings
             .iter()
             .filter(|mapping| mapping.topic == topic)
         {
-            paths
-                .entry(mapping.field.to_lowercase())
-                .or_default()
-                .insert(mapping.path.clone());
+            for paths in [&mut meaning.mappings, &mut meaning.searched]
+                .into_iter()
+                .take(1 + usize::from(*contains))
+            {
+                paths
+                    .entry(field.to_lowercase())
+                    .or_default()
+                    .insert(path.clone());
+            }
         }
-        paths
+        meaning
+    }
+}
+
+/// What a task makes of a request in one table.
+#[derive(Default, Serialize)]
+pub(super) struct TableMeaning {
+    /// Alternative paths, by field name in lower case.
+    pub mappings: BTreeMap<String, BTreeSet<String>>,
+    /// Those of them in which a cell is looked for as a whole word.
+    pub searched: BTreeMap<String, BTreeSet<String>>,
+    pub rules: Rules,
+    /// With none, a matching record is erased.
+    pub redacted_paths: BTreeSet<String>,
+}
+
+impl TableMeaning {
+    /// None for the defaults.
+    pub fn digest(&self) -> Option<String> {
+        if !self.searched.is_empty()
+            || self.rules != Rules::default()
+            || !self.redacted_paths.is_empty()
+        {
+            return Some(fingerprint(self));
+        }
+        // As the ledgers of format 1 have it.
+        let joined = |paths: &BTreeSet<String>| Vec::from_iter(paths.iter().cloned()).join("\n");
+        let mappings: BTreeMap<_, _> = self
+            .mappings
+            .iter()
+            .map(|(field, paths)| (field, joined(paths)))
+            .collect();
+        (!mappings.is_empty()).then(|| fingerprint(&mappings))
     }
 }
 

@@ -17,6 +17,7 @@ pub struct PurgeState {
     pub oldest_unprocessed: Option<i64>,
     /// Over all runs.
     pub records_purged: u64,
+    pub records_redacted: u64,
     pub watermark: i64,
     /// This run's work, by table.
     pub tallies: BTreeMap<String, RunTally>,
@@ -25,9 +26,10 @@ pub struct PurgeState {
     pub took_files: bool,
     pub undecodable: u64,
     pub dry_run: bool,
-    /// What a dry run would erase.
-    pub records_matched: u64,
-    pub segments_matched: u64,
+    /// The traces that this run found: records, by table and path.
+    pub traces: BTreeMap<String, BTreeMap<String, u64>>,
+    /// What a dry run would do, by table.
+    pub matched: BTreeMap<String, Matched>,
     /// Whose backups have yet to answer.
     pub waiting: BTreeSet<Waiting>,
     pub heads: Vec<Arc<Head>>,
@@ -38,4 +40,12 @@ pub enum Waiting {
     /// There is no table yet.
     AnyTopic,
     Topic(String),
+}
+
+#[derive(Clone, Default)]
+pub struct Matched {
+    pub records: u64,
+    pub segments: u64,
+    /// With none, the records would be erased.
+    pub redacted_paths: BTreeSet<String>,
 }

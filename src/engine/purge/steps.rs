@@ -5,13 +5,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::erase::Scan;
+use super::judging::Scan;
 use super::matching::{Matcher, PlacedRequest};
 use super::placing::Search;
-use super::request::Request;
+use super::request::{Combine, Request};
 use super::target::{Effect, Target};
+use super::traces::{Tracer, is_traceable};
 use crate::archive::{
-    FieldState, Head, LedgerEntry, Numbered, Pass, RequestChange, RequestRef, Rescan, Transition,
+    FieldState, Head, LedgerEntry, Numbered, Pass, Placement, Purpose, RequestChange, RequestRef,
+    Rescan, Tracing, Transition,
 };
 use crate::engine::share::Share;
 use crate::error::{Error, ErrorKind, Result};
@@ -32,8 +34,10 @@ pub struct TableWork {
     pub head: Arc<Head>,
     /// Why nothing can be called erased here.
     pub failure: Option<Error>,
-    /// For a dry run: the offsets that would go, by segment id.
+    /// For a dry run: the offsets that would go or change, by segment id.
     pub matched: BTreeMap<u64, Vec<i64>>,
+    /// How many of those matched in an element of a list.
+    pub shared: u64,
 }
 
 impl OpenRequest {
@@ -57,38 +61,63 @@ impl OpenRequest {
         }
     }
 
-    /// What to do about the segments that `search` looked at.
-    fn plan(&self, search: &Search, pass: Pass) -> Transition {
+    /// What to do about the segments that `search` looked at, which have shown these of the paths to redact.
+    fn plan(&self, search: &Search, redacted_paths: &BTreeSet<String>, pass: Pass) -> Transition {
+        let request = &self.request;
         let place = |(name, state): (&String, &FieldState)| match state {
-            FieldState::Unseen => search.state_of(name),
             FieldState::Found(places) => search.confirm(places),
             FieldState::Ambiguous => FieldState::Ambiguous,
+            FieldState::Unseen | FieldState::Obscured => match search.state_of(name) {
+                FieldState::Unseen
+                    if request.rules.combine == Combine::Any
+                        && search.unreadable([&name[..]].into_iter()).records() > 0 =>
+                {
+                    FieldState::Obscured
+                }
+                FieldState::Unseen => state.clone(),
+                found => found,
+            },
         };
-        let fields: Vec<FieldState> = self
-            .request
+        let fields: Vec<FieldState> = request
             .fields
             .iter()
             .zip(&self.entry.fields)
             .map(place)
             .collect();
-        let from = self.entry.scanned_below;
-        let can_match = fields.iter().all(FieldState::is_found)
-            || (self.request.predicate.is_some() && fields.iter().any(FieldState::is_found));
-        if can_match {
-            return Transition::Erase { from, fields, pass };
-        }
-        let missing = self
-            .request
+        let has_fields = match request.predicate {
+            Some(_) => fields.iter().any(FieldState::is_found),
+            None => request
+                .tests()
+                .iter()
+                .any(|test| test.iter().all(|field| fields[*field].is_found())),
+        };
+        let can_redact = *redacted_paths == search.target.meaning.redacted_paths;
+        let least_tracing = if has_fields {
+            Tracing::Everywhere
+        } else {
+            Tracing::Unmatchable
+        };
+        let purpose = Purpose {
+            matches: has_fields && can_redact,
+            traces: self.entry.tracing >= least_tracing
+                && (can_redact || !has_fields)
+                && is_traceable(request),
+        };
+        let missing = request
             .fields
             .iter()
             .zip(&fields)
-            .filter(|(_, state)| !state.is_found());
+            .filter(|(_, state)| !has_fields && !state.is_found());
         let doubts = search.unreadable(missing.map(|(name, _)| name.as_str()));
-        Transition::Skip {
-            from,
-            below: pass.below,
-            fields,
-            doubts,
+        Transition::Plan {
+            from: self.entry.scanned_below,
+            placement: Placement {
+                fields,
+                redacted_paths: redacted_paths.clone(),
+                purpose,
+                doubts,
+            },
+            pass,
         }
     }
 }
@@ -156,9 +185,23 @@ impl TableWork {
                 .or_default()
                 .extend(open.unplaced());
         }
+        let known = self
+            .open
+            .iter()
+            .flat_map(|open| open.entry.redacted_paths.iter().cloned())
+            .collect();
         let mut searches = BTreeMap::new();
         for (from, names) in names {
-            searches.insert(from, target.search(&names, &self.head, from..below).await?);
+            let redacted_paths = target
+                .search_redactions(&known, &self.head, from..below)
+                .await?;
+            searches.insert(
+                from,
+                (
+                    target.search(&names, &self.head, from..below).await?,
+                    redacted_paths,
+                ),
+            );
         }
         let pass = Pass {
             below,
@@ -166,27 +209,24 @@ impl TableWork {
             done: BTreeSet::new(),
         };
         let plan = |_, open: &OpenRequest| {
-            Some(
-                open.plan(
-                    searches
-                        .get(&open.entry.scanned_below)
-                        .filter(|_| needs_plan(open))?,
-                    pass.clone(),
-                ),
-            )
+            let (search, redacted_paths) = searches
+                .get(&open.entry.scanned_below)
+                .filter(|_| needs_plan(open))?;
+            Some(open.plan(search, redacted_paths, pass.clone()))
         };
         self.advance(plan).await.map(drop)
     }
 
-    /// Does the shares of each pass that are not done: only `only`, or all of them.
+    /// Does the shares of each pass that are not done: only `only`, or all of them. The files that are `held` wait.
     pub async fn erase(
         &mut self,
         only: Option<Share>,
+        held: &BTreeSet<usize>,
         committed: &(dyn Fn(&Head) + Sync),
     ) -> Result<()> {
         let mut passes = BTreeMap::<(u64, Pass), Vec<usize>>::new();
-        for (position, OpenRequest { entry, .. }) in self.open.iter().enumerate() {
-            if let Some(pass) = &entry.pass {
+        for (position, OpenRequest { entry, file, .. }) in self.open.iter().enumerate() {
+            if let Some(pass) = entry.pass.as_ref().filter(|_| !held.contains(file)) {
                 passes
                     .entry((entry.scanned_below, pass.clone()))
                     .or_default()
@@ -214,6 +254,7 @@ impl TableWork {
             scanned.matched.into_iter().for_each(|(segment, offsets)| {
                 self.matched.entry(segment).or_default().extend(offsets)
             });
+            self.shared += scanned.shared;
             if scanned.damage.is_some() {
                 self.failure = scanned.damage;
                 continue;
@@ -244,6 +285,7 @@ impl TableWork {
                 request: &open.request,
                 fields: &open.entry.fields,
                 limit: open.entry.limit.as_ref(),
+                purpose: open.entry.purpose,
             })
             .collect();
         let (matcher, entries) = (
@@ -254,14 +296,17 @@ impl TableWork {
             target: self.target.clone(),
             schemas: self.target.schemas(head).await?,
             matcher,
+            tracer: Tracer::new(&placed),
             entries,
         })
     }
 
     /// Whether some request has yet to be scanned for in a segment of `head`.
-    pub fn is_behind(&self) -> bool {
+    pub fn is_behind(&self, held: &BTreeSet<usize>) -> bool {
         let is_behind = |open: &OpenRequest| {
-            open.entry.state.is_open() && open.entry.scanned_below < self.head.segments.next_id()
+            !held.contains(&open.file)
+                && open.entry.state.is_open()
+                && open.entry.scanned_below < self.head.segments.next_id()
         };
         self.failure.is_none() && self.open.iter().any(is_behind)
     }

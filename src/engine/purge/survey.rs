@@ -6,13 +6,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::history::{Ending, History, Terms};
-use super::settings::{Requests, Scope};
+use super::request::RequestFile;
+use super::settings::Requests;
 use super::target::Target;
 use super::task::Purge;
-use crate::archive::{FileVersion, FoundTable, Head, LedgerEntry, Numbered, Owner, RequestState};
-use crate::error::{Result, failure, invalid};
+use crate::archive::{FileVersion, FoundTable, Head, LedgerEntry, Numbered, RequestState};
+use crate::error::Result;
 use crate::input::InputFile;
-use crate::support::text::suggest;
 
 #[derive(Clone, Default)]
 pub struct ListedRequest {
@@ -56,77 +56,12 @@ pub struct Survey {
     /// Versions that are not in the directory any more, each with its worst ending in any table.
     past: HashMap<FileVersion, Ending>,
     pub records_purged: u64,
+    pub records_redacted: u64,
+    pub last_signed: u64,
     pub watermark: i64,
 }
 
 impl Purge {
-    /// The tables in scope. One that is only expected so far has an empty head.
-    pub(super) async fn tables(&self) -> Result<Vec<FoundTable>> {
-        let (names, selection, narrowed) = match &self.settings.scope {
-            Scope::Table(name) => {
-                let table = self.archive.table(name)?;
-                return Ok(vec![FoundTable {
-                    head: table.checked_head().await?.unwrap_or_default(),
-                    table,
-                }]);
-            }
-            Scope::Backup {
-                names,
-                selection,
-                narrowed,
-            } => (names, selection, narrowed),
-        };
-        let mut tables = self.archive.tables(|_| true).await?;
-        for name in &selection.named {
-            if selection.chooses(name)
-                && !tables
-                    .iter()
-                    .any(|FoundTable { table, .. }| table.name == *name)
-            {
-                tables.push(FoundTable {
-                    table: self.archive.table(name)?,
-                    head: Arc::default(),
-                });
-            }
-        }
-        let is_anothers = |found: &&FoundTable| {
-            let is_wanted = selection.named.contains(&found.table.name)
-                && self.settings.scope.may_cover(&found.table.name);
-            is_wanted
-                && matches!(&found.head.owner, Some(Owner::Backup(owner)) if !names.contains(owner))
-        };
-        if let Some((found, owner)) = tables
-            .iter()
-            .find(is_anothers)
-            .and_then(|found| Some((found, found.head.owner.as_ref()?)))
-        {
-            return Err(failure!(
-                Conflict,
-                "`{}` is among the Backup's topics, but belongs to {owner}, and so would be passed by; give the Backup `takeOverFrom`, or leave the topic out",
-                found.table.name
-            ));
-        }
-        tables.retain(|FoundTable { table, head }| match &head.owner {
-            Some(owner) => names
-                .iter()
-                .any(|name| *owner == Owner::Backup(name.clone())),
-            None => selection.chooses(&table.name),
-        });
-        let all = tables.len();
-        tables.retain(|FoundTable { table, .. }| {
-            narrowed
-                .as_ref()
-                .is_none_or(|narrowed| narrowed.chooses(&table.name))
-        });
-        if tables.is_empty() && all > 0 {
-            return Err(failure!(
-                Invalid,
-                "topicSelectors match none of the Backup's {all} topics"
-            ));
-        }
-        Ok(tables)
-    }
-
     pub(super) async fn list(&self) -> Result<Vec<ListedRequest>> {
         let listed = |version: &FileVersion, file| ListedRequest {
             version: version.clone().without_digest(),
@@ -141,7 +76,9 @@ impl Purge {
                 .iter()
                 .map(|file| listed(&file.version, Some(file.clone())))
                 .collect(),
-            Requests::Predicate { version, .. } => vec![listed(version, None)],
+            Requests::Predicate { version, .. } | Requests::Given(RequestFile { version, .. }) => {
+                vec![listed(version, None)]
+            }
         })
     }
 
@@ -153,7 +90,7 @@ impl Purge {
         let positions: HashMap<&FileVersion, usize> =
             listing.iter().map(|file| &file.version).zip(0..).collect();
         let tables = self.tables().await?;
-        self.check_mappings(&tables)?;
+        self.check_topics(&tables)?;
         for found in tables {
             let surveyed = self.survey_table(found, &positions, &mut survey).await?;
             survey.tables.push(surveyed);
@@ -180,24 +117,6 @@ impl Purge {
         Ok(survey)
     }
 
-    /// Selectors can choose a misspelt name too, so only the tables show that a mapping's topic is one.
-    fn check_mappings(&self, tables: &[FoundTable]) -> Result<()> {
-        let names: Vec<&String> = tables.iter().map(|found| &found.table.name).collect();
-        match self
-            .settings
-            .mappings
-            .iter()
-            .find(|mapping| !names.is_empty() && !names.contains(&&mapping.topic))
-        {
-            Some(stray) => Err(invalid!(
-                "fieldMappings: `{}` is not among the topics that this task erases from{}",
-                stray.topic,
-                suggest(&stray.topic, names)
-            )),
-            None => Ok(()),
-        }
-    }
-
     async fn survey_table(
         &self,
         FoundTable { table, head }: FoundTable,
@@ -205,9 +124,9 @@ impl Purge {
         survey: &mut Survey,
     ) -> Result<SurveyedTable> {
         let (settings, projection) = (&self.settings, head.projection()?);
-        let mappings = settings.mappings_of(&table.name);
+        let meaning = settings.meaning_in(&table.name);
         let (terms, mut history) = (
-            Terms::new(&self.run.task, &mappings, settings),
+            Terms::new(&self.run.task, &meaning, settings),
             History::default(),
         );
         let note = |_: &Head, id, item: LedgerEntry| {
@@ -225,6 +144,8 @@ impl Purge {
             .filter_map(|(at, file)| Some((at, self.todo(at, file, &mut history, &terms, &head)?)))
             .collect();
         survey.records_purged += history.records_purged;
+        survey.records_redacted += history.records_redacted;
+        survey.last_signed = survey.last_signed.max(history.last_signed);
         survey.watermark = survey.watermark.max(history.last_taken_at);
         for (version, ending) in history.past {
             survey
@@ -238,8 +159,9 @@ impl Purge {
             effect: self.effect(),
             projection,
             spool: self.spool.clone(),
-            mappings,
+            meaning,
             confirmed_paths: history.confirmed_paths,
+            confirmed_redactions: history.confirmed_redactions,
             has_backup: !head.is_offline()
                 && settings
                     .backups
@@ -289,7 +211,7 @@ impl Purge {
                     .filter(|(_, state)| state.is_found())
                     .map(|(field, _)| field),
             );
-            file.whole_somewhere |= entry.has_all_fields();
+            file.whole_somewhere |= entry.can_match();
         }
         let again =
             persistent && (entry.scanned_below < head.segments.next_id() || self.reads_clock());

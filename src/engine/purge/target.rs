@@ -1,11 +1,11 @@
 //! One table that a purge erases from.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tokio::sync::Mutex;
 
-use super::settings::RunInfo;
+use super::settings::{RunInfo, TableMeaning};
 use crate::archive::{ArchiveTable, Head, Schemas, TaskRun};
 use crate::error::{Error, Result};
 use crate::store::Spool;
@@ -18,16 +18,17 @@ pub enum Effect {
     DryRun,
 }
 
-pub struct Target {
+pub(super) struct Target {
     pub table: Arc<ArchiveTable>,
     pub run: Arc<RunInfo>,
     pub effect: Effect,
     pub projection: Arc<Projection>,
     pub spool: Arc<Spool>,
-    /// Alternative paths, by field name in lower case.
-    pub mappings: BTreeMap<String, BTreeSet<String>>,
+    pub meaning: TableMeaning,
     /// Paths by which earlier requests erased records. Those may have been the only ones to show them.
     pub confirmed_paths: BTreeSet<String>,
+    /// Likewise the paths that earlier requests redacted.
+    pub confirmed_redactions: BTreeSet<String>,
     /// Whether a Backup of it exists, which must answer before a request is complete.
     pub has_backup: bool,
     pub loaded_schemas: Mutex<Option<Arc<Schemas>>>,
@@ -66,12 +67,13 @@ impl Target {
     }
 
     pub fn is_mapped(&self, field: &str) -> bool {
-        self.mappings.contains_key(&field.to_lowercase())
+        self.meaning.mappings.contains_key(&field.to_lowercase())
     }
 
     /// The names to look for in this table.
     pub fn paths_of<'a>(&'a self, field: &'a str) -> Vec<&'a str> {
-        self.mappings
+        self.meaning
+            .mappings
             .get(&field.to_lowercase())
             .map_or(vec![field], |paths| {
                 paths.iter().map(String::as_str).collect()

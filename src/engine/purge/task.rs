@@ -1,6 +1,7 @@
 //! A run of a purge task: what it was given, and what it shows of itself.
 
 use super::target::Effect;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -28,6 +29,8 @@ pub struct Purge {
     pub(super) settings: Settings,
     pub(super) run: Arc<RunInfo>,
     pub(super) spool: Arc<Spool>,
+    /// Whether some record has each of these names.
+    pub(super) checked_fields: tokio::sync::Mutex<BTreeMap<String, bool>>,
     state: Mutex<PurgeState>,
     report: Box<dyn Fn(&PurgeState) + Send + Sync>,
 }
@@ -48,6 +51,7 @@ impl Purge {
             settings,
             run: run.into(),
             spool: Spool::new()?,
+            checked_fields: Default::default(),
             report,
         })
     }
@@ -87,8 +91,9 @@ impl Purge {
         let tally = head.tally(&target.task_run());
         self.change(|state| {
             let known = state.tallies.entry(target.table.name.clone()).or_default();
-            if tally.purged > known.purged {
-                state.records_purged += tally.purged - known.purged;
+            if tally.purged + tally.redacted > known.purged + known.redacted {
+                state.records_purged += tally.purged.saturating_sub(known.purged);
+                state.records_redacted += tally.redacted.saturating_sub(known.redacted);
                 *known = tally;
             }
         });

@@ -16,10 +16,10 @@ use crate::table::expr::{Expr, Operand};
 use crate::table::{DataType, Derivation, ENVELOPE_COLUMNS, Projection};
 
 pub struct Query<'a> {
-    pub(super) table: &'a ArchiveTable,
+    pub(super) table: &'a Arc<ArchiveTable>,
     pub(super) head: Arc<Head>,
     pub(super) projection: Arc<Projection>,
-    pub(super) schemas: Schemas,
+    pub(super) schemas: Arc<Schemas>,
     pub(super) predicate: Option<Expr>,
     pub columns: Vec<String>,
     pub limit: u64,
@@ -30,7 +30,7 @@ pub struct Query<'a> {
 impl<'a> Query<'a> {
     /// `columns` of None means `*`: the Table's, or the envelope where there is no Table.
     pub async fn new(
-        table: &'a ArchiveTable,
+        table: &'a Arc<ArchiveTable>,
         predicate: Option<&str>,
         columns: Option<Vec<String>>,
     ) -> Result<Query<'a>> {
@@ -69,7 +69,7 @@ impl<'a> Query<'a> {
             table,
             head,
             projection,
-            schemas,
+            schemas: schemas.into(),
             predicate,
             columns,
             limit: u64::MAX,

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::edit::{Shape, edit_avro, edit_json, edit_protobuf};
 use super::framing::{Frame, Part};
 use super::renames::{RecordNames, Renames};
 use super::schema::{SchemaId, WriterSchema};
 use super::wanted::WantedFields;
 use super::{avro, connect, json, protobuf};
 use crate::support::text::fingerprint;
+use crate::table::blanking::Blanking;
 use crate::table::record::Record;
 use crate::table::value::{Fault, Value};
 
@@ -24,7 +26,8 @@ pub enum Payload {
 enum Reader {
     Avro(avro::Schema),
     Protobuf(protobuf::Messages),
-    Json,
+    /// With its JSON Schema, if that can be read.
+    Json(Option<serde_json::Value>),
     /// With the cause.
     Unusable(String),
 }
@@ -47,14 +50,14 @@ impl CompiledSchema {
         let reader = match schema.format.as_str() {
             "AVRO" => avro::Schema::parse(&schema.text, references()).map(Reader::Avro),
             "PROTOBUF" => protobuf::Messages::new(schema).map(Reader::Protobuf),
-            "JSON" => Ok(Reader::Json),
+            "JSON" => Ok(Reader::Json(serde_json::from_str(&schema.text).ok())),
             other => Err(format!("unknown schema type {other}")),
         };
         let reader = reader.unwrap_or_else(Reader::Unusable);
         let names = match &reader {
             Reader::Avro(schema) => schema.names(),
             Reader::Protobuf(messages) => messages.names(),
-            Reader::Json | Reader::Unusable(_) => Vec::new(),
+            Reader::Json(_) | Reader::Unusable(_) => Vec::new(),
         };
         Arc::new(CompiledSchema {
             id: schema.id.clone(),
@@ -71,7 +74,25 @@ impl CompiledSchema {
                 .read(&mut body, renames)
                 .and_then(|value| body.is_empty().then_some(value).ok_or(Fault)),
             Reader::Protobuf(messages) => messages.decode(body, renames),
-            Reader::Json => json::parse_json(body),
+            Reader::Json(_) => json::parse_json(body),
+            Reader::Unusable(_) => Err(Fault),
+        }
+    }
+
+    fn edit(
+        &self,
+        body: &[u8],
+        renames: &Renames,
+        blanking: &mut Blanking,
+    ) -> Result<Vec<u8>, Fault> {
+        match &self.reader {
+            Reader::Avro(schema) => edit_avro(schema, renames, body, blanking),
+            Reader::Protobuf(messages) => edit_protobuf(messages, renames, body, blanking),
+            Reader::Json(schema) => edit_json(
+                body,
+                schema.as_ref().map_or(Shape::Unknown, Shape::of_schema),
+                blanking,
+            ),
             Reader::Unusable(_) => Err(Fault),
         }
     }
@@ -184,6 +205,34 @@ impl Decoder {
             Ok(fields @ Value::Map(_)) => Payload::Fields(fields),
             _ => Payload::Undecodable,
         }
+    }
+
+    /// The record's payload, which must be decodable, without the values that `blanking` takes. It keeps its schema id.
+    pub(in crate::table) fn edit(
+        &self,
+        record: &Record,
+        blanking: &mut Blanking,
+    ) -> Result<Vec<u8>, Fault> {
+        let bytes = record.value.as_deref().ok_or(Fault)?;
+        let Some(frame) = frame_of(record, Part::Value, bytes) else {
+            return edit_json(bytes, Shape::Free, blanking);
+        };
+        let Some(schemas) = self.schemas.get(&frame.id) else {
+            return edit_json(bytes, Shape::Unknown, blanking);
+        };
+        let fits =
+            |schema: &&Arc<CompiledSchema>| schema.decode(&frame.body, &self.renames).is_ok();
+        let body =
+            schemas
+                .iter()
+                .find(fits)
+                .ok_or(Fault)?
+                .edit(&frame.body, &self.renames, blanking)?;
+        // The id comes before the body, or else a header holds it and the start of the body.
+        Ok(match bytes.len().checked_sub(frame.body.len()) {
+            Some(id_length) => [&bytes[..id_length], &body].concat(),
+            None => body[frame.body.len() - bytes.len()..].to_vec(),
+        })
     }
 
     /// Where an id has several schemas, all that fit the bytes must agree.

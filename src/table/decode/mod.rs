@@ -3,10 +3,12 @@
 pub mod avro;
 mod connect;
 mod decoder;
+mod edit;
 mod framing;
 mod json;
 mod key;
 mod members;
+mod naming;
 mod plain_fields;
 mod protobuf;
 mod renames;
@@ -15,9 +17,11 @@ mod tagged;
 mod wanted;
 
 pub use decoder::{CompiledSchema, Decoder, Payload};
+pub(super) use edit::edit_document;
 pub use framing::{Frame, Part, plain_value, printable};
 pub use json::{MOST_NESTING, MOST_VALUES, parse_json};
 pub use members::Members;
+pub use naming::is_type_name;
 pub use plain_fields::PlainFields;
 pub use renames::Renames;
 pub use schema::{SchemaId, SchemaReference, WriterSchema};

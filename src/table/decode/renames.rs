@@ -38,6 +38,18 @@ impl Renames {
             .sum()
     }
 
+    /// All that a field has been called.
+    pub fn names<'a>(
+        &'a self,
+        record: &str,
+        field: &'a str,
+    ) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
+        let others = self.0.get(record).and_then(|fields| fields.get(field));
+        [field]
+            .into_iter()
+            .chain(others.into_iter().flatten().map(String::as_str))
+    }
+
     /// A record of these fields, in which each is also found under its other names.
     pub fn record(&self, name: &str, mut fields: Vec<(String, Value)>) -> Value {
         if let Some(renamed) = self.0.get(name) {

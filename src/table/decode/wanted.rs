@@ -8,6 +8,8 @@ use crate::table::envelope::envelope_only;
 pub enum WantedFields {
     All,
     Only(BTreeSet<String>),
+    /// These in any letter case.
+    AnyCase(Vec<String>),
 }
 
 impl WantedFields {
@@ -19,6 +21,16 @@ impl WantedFields {
         };
         let in_payload = paths.into_iter().filter(|path| !envelope_only(path));
         WantedFields::Only(in_payload.flat_map(prefixes).map(str::to_owned).collect())
+    }
+
+    /// Also the fields that differ from the wanted ones only in letter case.
+    pub fn in_any_case(self) -> WantedFields {
+        match self {
+            WantedFields::Only(names) if !names.is_empty() => {
+                WantedFields::AnyCase(names.iter().map(|name| name.to_lowercase()).collect())
+            }
+            other => other,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -37,6 +49,10 @@ impl WantedFields {
         match self {
             WantedFields::All => true,
             WantedFields::Only(names) => names.contains(name),
+            WantedFields::AnyCase(names) if name.is_ascii() => {
+                names.iter().any(|wanted| wanted.eq_ignore_ascii_case(name))
+            }
+            WantedFields::AnyCase(names) => names.contains(&name.to_lowercase()),
         }
     }
 }

@@ -40,6 +40,8 @@ struct Link {
 #[derive(Default)]
 pub struct Hits<'a> {
     chains: Vec<(&'a CellIndex, Chain)>,
+    /// Cells that another kind of index has offered.
+    pub others: Vec<u32>,
     /// Whether a cell that shares none may still not be ruled out.
     pub leave_doubt: bool,
 }
@@ -49,12 +51,13 @@ impl Hits<'_> {
         self.chains
             .iter()
             .map(|(_, chain)| u64::from(chain.length))
-            .sum()
+            .sum::<u64>()
+            + self.others.len() as u64
     }
 
     /// Their numbers, in order.
     pub fn cells(&self) -> Vec<u32> {
-        let mut cells = Vec::new();
+        let mut cells = self.others.clone();
         for (index, chain) in &self.chains {
             let mut next = chain.first;
             while let Some(link) = index.links.get(next as usize) {

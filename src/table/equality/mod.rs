@@ -1,4 +1,4 @@
-//! When a request's cell equals a record's value. `docs/purge.md` has the same as a table.
+//! When a request's cell equals a record's value. `docs/matching.md` has the same as a table.
 
 mod cell;
 mod index;
@@ -7,8 +7,12 @@ mod speller;
 mod tests;
 mod text;
 mod token;
+mod word_index;
+mod words;
 
 pub use cell::Cell;
 pub use index::{CellIndex, Hits};
-pub use text::has_lost_digits;
+pub use text::{folded, has_lost_digits};
 pub use token::{Likeness, Reading};
+pub use word_index::WordIndex;
+pub use words::Phrase;

@@ -282,6 +282,9 @@ impl Speller<'_> {
             return Demand::Nothing;
         }
         self.emit(Token::Text(text::normal_form(written)), Is);
+        if self.reading == Reading::AnyCase {
+            self.emit(Token::Text(text::folded(written).into()), Is);
+        }
         self.text_as_number(written);
         self.text_as_truth(written);
         self.text_as_bytes(written);

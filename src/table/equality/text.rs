@@ -205,3 +205,11 @@ pub fn normal_form(text: &str) -> Cow<'_, str> {
         .replace('\u{a0}', " ")
         .into()
 }
+
+/// Its normal form under Unicode case folding, in which `Straße` and `STRASSE` are the same.
+pub fn folded(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    normal_form(&unicase::UniCase::unicode(normal_form(text)).to_folded_case()).into_owned()
+}

@@ -92,6 +92,8 @@ pub enum Demand {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reading {
     AsWritten,
+    /// As written, and under Unicode case folding too.
+    AnyCase,
     Number,
     Truth,
     Bytes,

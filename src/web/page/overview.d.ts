@@ -54,6 +54,7 @@ interface Status {
   lag?: number;
   oldestUncommittedSeconds?: number;
   recordsPurged?: number;
+  recordsRedacted?: number;
   recordsRestored?: number;
   partitionsRestored?: number;
   oldestUnprocessedTime?: string;

@@ -160,6 +160,7 @@ function taskCard(resource, { now, asking, refusals }) {
       "Next run": nextRun(status, now) ?? "on request",
       Schedule: schedule && html("code", {}, schedule),
       "Records erased": count(status.recordsPurged),
+      "Records redacted": count(status.recordsRedacted || undefined),
       "Oldest unprocessed": moment(status.oldestUnprocessedTime, now),
       "Stale segments": count(status.staleSegments),
     }),

@@ -5,6 +5,7 @@ mod connection;
 mod hub;
 mod input;
 mod manifests;
+mod matching;
 mod owned;
 mod resolver;
 mod schedule;

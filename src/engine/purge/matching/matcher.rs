@@ -6,19 +6,21 @@ use std::sync::Arc;
 
 use super::predicate::Predicate;
 use super::rows::Rows;
-use super::source::Source;
-use super::verdict::Verdict;
-use crate::archive::{EndOffsets, FieldState, LiveSegment};
+use super::verdict::{About, Cause, Verdict};
+use crate::archive::{EndOffsets, FieldState, LiveSegment, Purpose};
+use crate::engine::census::obstacle;
 use crate::engine::purge::request::Request;
 use crate::error::{At, Result};
-use crate::table::Row;
 use crate::table::decode::WantedFields;
+use crate::table::expr::Expr;
+use crate::table::{Focus, Row};
 
 /// A request, with where its fields are in this table.
 pub struct PlacedRequest<'a> {
     pub request: &'a Arc<Request>,
     pub fields: &'a [FieldState],
     pub limit: Option<&'a EndOffsets>,
+    pub purpose: Purpose,
 }
 
 pub struct Matcher {
@@ -35,7 +37,12 @@ pub(super) struct Test {
 }
 
 pub(super) enum Kind {
-    Rows(Rows),
+    Rows {
+        /// A record is the person's by any of these.
+        alternatives: Vec<Rows>,
+        /// Fields that would be alternatives too, and that only records which cannot be read may have.
+        obscured: Vec<String>,
+    },
     Predicate(Predicate),
 }
 
@@ -50,15 +57,17 @@ impl Test {
 impl Matcher {
     pub fn new(requests: &[PlacedRequest]) -> Result<Matcher> {
         let (mut tests, mut alike) = (Vec::new(), BTreeMap::<_, Vec<usize>>::new());
-        for (
-            position,
-            PlacedRequest {
+        for (position, placed) in requests
+            .iter()
+            .enumerate()
+            .filter(|(_, placed)| placed.purpose.matches)
+        {
+            let PlacedRequest {
                 request,
                 fields,
                 limit,
-            },
-        ) in requests.iter().enumerate()
-        {
+                ..
+            } = placed;
             if let Some(expr) = &request.predicate {
                 let predicate =
                     Predicate::new(position, expr.clone(), &request.fields, fields).at("where")?;
@@ -68,18 +77,37 @@ impl Matcher {
                     kind: Kind::Predicate(predicate),
                 });
             } else if request.row_count() > 0 {
-                alike.entry((*fields, *limit)).or_default().push(position);
+                let obscured = request
+                    .fields
+                    .iter()
+                    .zip(*fields)
+                    .filter(|(_, state)| **state == FieldState::Obscured);
+                let obscured: Vec<String> = obscured.map(|(name, _)| name.clone()).collect();
+                alike
+                    .entry((*fields, *limit, request.tests(), obscured))
+                    .or_default()
+                    .push(position);
             }
         }
-        for ((fields, limit), members) in alike {
-            let mut rows = Rows::new(fields)?;
-            members
-                .iter()
-                .for_each(|position| rows.add(*position, requests[*position].request));
+        for ((fields, limit, columns, obscured), members) in alike {
+            let mut alternatives = Vec::new();
+            for columns in columns
+                .into_iter()
+                .filter(|columns| columns.iter().all(|column| fields[*column].is_found()))
+            {
+                let mut rows = Rows::new(fields, columns)?;
+                members
+                    .iter()
+                    .for_each(|position| rows.add(*position, requests[*position].request));
+                alternatives.extend((!rows.is_empty()).then_some(rows));
+            }
             tests.push(Test {
                 requests: members,
                 limit: limit.cloned(),
-                kind: Kind::Rows(rows),
+                kind: Kind::Rows {
+                    alternatives,
+                    obscured,
+                },
             });
         }
         let folders = requests.iter().flat_map(|placed| &placed.request.calendar);
@@ -88,20 +116,33 @@ impl Matcher {
             .collect::<BTreeSet<_>>()
             .into_iter()
             .collect();
+        let mut reads_all_fields = false;
         for test in &tests {
             match &test.kind {
-                Kind::Rows(rows) => inputs.extend(
-                    rows.fields
+                Kind::Rows {
+                    alternatives,
+                    obscured,
+                } => {
+                    for source in alternatives
                         .iter()
+                        .flat_map(|rows| &rows.fields)
                         .flat_map(|field| &field.sources)
-                        .flat_map(Source::inputs)
-                        .map(str::to_owned),
-                ),
+                    {
+                        inputs.extend(source.inputs().map(str::to_owned));
+                        reads_all_fields |= source.reads_all_fields();
+                    }
+                    inputs.extend_from_slice(obscured);
+                }
                 Kind::Predicate(predicate) => inputs.extend(predicate.inputs().map(str::to_owned)),
             }
         }
+        let wanted = if reads_all_fields {
+            WantedFields::All
+        } else {
+            WantedFields::paths(inputs.iter().map(String::as_str))
+        };
         Ok(Matcher {
-            wanted: WantedFields::paths(inputs.iter().map(String::as_str)),
+            wanted,
             inputs,
             tests,
         })
@@ -117,15 +158,30 @@ impl Matcher {
         &self.tests[test].requests
     }
 
-    pub fn judge(&self, live: &LiveSegment, row: &Row) -> Verdict {
+    pub fn judge(&self, live: &LiveSegment, row: &Row, focus: Focus) -> Verdict {
         let covering = self
             .tests
             .iter()
             .enumerate()
             .filter(|(_, test)| test.covers(live, row.record.offset));
         let verdicts = covering.map(|(number, test)| match &test.kind {
-            Kind::Rows(rows) => rows.judge(row, number),
-            Kind::Predicate(predicate) => predicate.judge(row),
+            Kind::Rows {
+                alternatives,
+                obscured,
+            } => {
+                let verdicts = alternatives
+                    .iter()
+                    .map(|rows| rows.judge(row, number, focus));
+                let may_hide = |name: &&String| row.locate(name).is_err() && !row.is_plain_text();
+                let hidden = obscured
+                    .iter()
+                    .find(may_hide)
+                    .map(|name| Cause::Obstacle(obstacle(&Expr::Field(name.clone()), row)));
+                verdicts
+                    .chain(hidden.map(|cause| Verdict::cannot_tell(About::Test(number), cause)))
+                    .fold(Verdict::SomeoneElse, Verdict::or)
+            }
+            Kind::Predicate(predicate) => predicate.judge(row, focus),
         });
         verdicts.fold(Verdict::SomeoneElse, Verdict::or)
     }

@@ -13,4 +13,4 @@ mod verdict;
 
 pub use matcher::{Matcher, PlacedRequest};
 pub use narrow::Suspects;
-pub use verdict::{About, Cause, Verdict};
+pub use verdict::{About, Cause, Doubt, Match, Verdict};

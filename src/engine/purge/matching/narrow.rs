@@ -18,7 +18,7 @@ pub struct Suspects<'a> {
     pub groups: BTreeSet<usize>,
     /// What it takes to judge a record.
     pub record_leaves: BTreeSet<usize>,
-    /// One for each test. Empty if some test has none.
+    /// One for each way in which a record can match. Empty if some way has none.
     sieves: Vec<Sieve<'a>>,
 }
 
@@ -96,6 +96,7 @@ impl Matcher {
             };
             let derivation = projection.column(&source.place.path)?;
             let is_usable = source.column_shows_doubt
+                && !source.place.contains
                 && source.place.column.as_ref() == Some(&derivation.origin)
                 && matches!(
                     derivation.column.data_type,
@@ -116,11 +117,15 @@ impl Matcher {
                     .is_some_and(|column| column.has_index_block()),
             )
         };
-        let sieves = self.tests.iter().map(|test| {
-            let Kind::Rows(rows) = &test.kind else {
-                return None;
-            };
-            let usable = rows.fields.iter().filter_map(|field| {
+        let alternatives = self.tests.iter().flat_map(|test| match &test.kind {
+            Kind::Rows {
+                alternatives,
+                obscured,
+            } if obscured.is_empty() => alternatives.iter().map(Some).collect(),
+            _ => vec![None],
+        });
+        let sieves = alternatives.map(|rows| {
+            let usable = rows?.fields.iter().filter_map(|field| {
                 Some(Sieve {
                     leaf: leaf_of(field)?,
                     cells: field.index_for(&field.sources[0]),

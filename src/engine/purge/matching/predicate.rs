@@ -7,7 +7,7 @@ use super::verdict::{About, Cause, Match, Verdict};
 use crate::archive::{FieldState, Obstacle};
 use crate::error::Result;
 use crate::table::expr::{Expr, Fields, Operand};
-use crate::table::{Element, Fault, Located, Row, Value, envelope_only};
+use crate::table::{Element, Fault, Focus, Located, Row, Value, envelope_only};
 
 pub struct Predicate {
     request: usize,
@@ -64,22 +64,31 @@ impl Predicate {
             .chain(self.missing.iter().map(String::as_str))
     }
 
-    pub fn judge(&self, row: &Row) -> Verdict {
+    pub fn judge(&self, row: &Row, focus: Focus) -> Verdict {
         // `userId IS NULL` must not take every tombstone.
         if row.is_tombstone() && !self.inputs().any(envelope_only) {
             return Verdict::SomeoneElse;
         }
-        let obstacle = match (View {
+        let view = View {
             predicate: self,
             row,
-            chosen: Vec::new(),
-        })
-        .truth()
-        {
+            chosen: focus.elements.to_vec(),
+        };
+        let obstacle = match view.truth() {
+            Ok(Some(true))
+                if self
+                    .sources
+                    .values()
+                    .flatten()
+                    .any(|source| source.blurs(focus)) =>
+            {
+                Obstacle::Redaction
+            }
             Ok(Some(true)) => {
                 return Verdict::ThisPerson(Match {
                     request: self.request,
                     rows: Vec::new(),
+                    in_list: false,
                 });
             }
             // A record that cannot be read may have the fields that the others lack.
@@ -169,13 +178,16 @@ impl View<'_> {
     fn locate(&self, name: &str) -> Result<Vec<Located>, Fault> {
         let mut all = Vec::new();
         for source in self.predicate.sources.get(name).ok_or(Fault)? {
-            let found = source.find(self.row).map_err(|_| Fault)?;
-            all.extend(
-                found
-                    .into_iter()
-                    .map(|found| found.located)
-                    .filter(|one| one.agrees_with(&self.chosen)),
-            );
+            let found = source
+                .find(
+                    self.row,
+                    Focus {
+                        elements: &self.chosen,
+                        list: "",
+                    },
+                )
+                .map_err(|_| Fault)?;
+            all.extend(found.into_iter().map(|found| found.located));
         }
         Ok(all)
     }

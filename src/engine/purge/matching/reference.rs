@@ -47,6 +47,9 @@ impl Person<'_> {
             Likeness::Same => Verdict::ThisPerson(Match {
                 request: self.request,
                 rows: vec![(self.request, self.row)],
+                in_list: candidates.iter().flatten().any(|one| {
+                    one.likeness == Likeness::Same && one.found.is_some_and(Found::is_in_list)
+                }),
             }),
             Likeness::Near => cannot_tell(Cause::NearMiss(self.row)),
             Likeness::Doubtful => cannot_tell(Cause::Obstacle(
@@ -71,7 +74,7 @@ fn candidates<'a>(cell: &Cell, field: &'a Held<'a>) -> Vec<Candidate<'a>> {
     let compared = field.values.iter().map(|found| Candidate {
         found: Some(found),
         field,
-        likeness: cell.likeness(&found.located.value, found.source.reading()),
+        likeness: found.likeness(cell),
     });
     let unread = field.obstacle.map(|_| Candidate {
         found: None,

@@ -3,9 +3,9 @@
 use crate::archive::{Obstacle, Place};
 use crate::engine::census::obstacle;
 use crate::error::Result;
-use crate::table::equality::Reading;
+use crate::table::equality::{Cell, Likeness, Phrase, Reading};
 use crate::table::expr::{Expr, Fields, Operand};
-use crate::table::{DataType, Fault, Located, Row, Value};
+use crate::table::{DataType, Fault, Focus, Located, Row, Value, envelope_only, list_name};
 
 pub struct Source {
     pub place: Place,
@@ -19,6 +19,8 @@ pub struct Found<'a> {
     pub located: Located,
     pub source: &'a Source,
     pub origin: Origin,
+    /// Whether it may have come from an element that the focus leaves out.
+    pub is_out_of_focus: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +58,10 @@ impl Source {
     }
 
     pub fn reading(&self) -> Reading {
-        Reading::of(self.data_type())
+        match Reading::of(self.data_type()) {
+            Reading::AsWritten if self.place.ignores_case => Reading::AnyCase,
+            reading => reading,
+        }
     }
 
     /// The parts of a record that it reads.
@@ -64,8 +69,31 @@ impl Source {
         self.expr.fields().into_iter()
     }
 
-    pub fn find(&self, row: &Row) -> Result<Vec<Found<'_>>, Obstacle> {
-        self.find_by(&self.expr, row)
+    /// Whether it searches the payload as a whole.
+    pub fn reads_all_fields(&self) -> bool {
+        self.place.contains && self.place.path == "_value"
+    }
+
+    /// Whether a value of it may come from the focus's list, with nothing to say from which element.
+    pub fn blurs(&self, focus: Focus) -> bool {
+        fn is_path(expr: &Expr) -> bool {
+            matches!(expr, Expr::Field(_)) || matches!(expr, Expr::Fill(_, inner) if is_path(inner))
+        }
+        let list = list_name(focus.list);
+        let is_inside = |inner: &str, outer: &str| {
+            inner
+                .strip_prefix(outer)
+                .is_some_and(|rest| rest.starts_with('.'))
+        };
+        let blurs = |input: &str| {
+            let holds_list = (input == "_value" && !envelope_only(list)) || is_inside(list, input);
+            holds_list || (!is_path(&self.expr) && (input == list || is_inside(input, list)))
+        };
+        !focus.elements.is_empty() && self.inputs().map(list_name).any(blurs)
+    }
+
+    pub fn find(&self, row: &Row, focus: Focus) -> Result<Vec<Found<'_>>, Obstacle> {
+        self.find_by(&self.expr, row, focus)
             .map_err(|Fault| self.obstacle(row))
     }
 
@@ -73,13 +101,15 @@ impl Source {
         obstacle(&self.expr, row)
     }
 
-    fn find_by(&self, expr: &Expr, row: &Row) -> Result<Vec<Found<'_>>, Fault> {
+    fn find_by(&self, expr: &Expr, row: &Row, focus: Focus) -> Result<Vec<Found<'_>>, Fault> {
+        let is_out_of_focus = self.blurs(focus);
         let found = |located, origin| Found {
             located,
             source: self,
             origin,
+            is_out_of_focus,
         };
-        let by_path = |all: Vec<Located>| {
+        let by_path = |path: &str, all: Vec<Located>| {
             let of = all.len();
             let one = |(index, located): (usize, Located)| {
                 let origin = if located.position.is_empty() {
@@ -87,17 +117,21 @@ impl Source {
                 } else {
                     Origin::Listed { index, of }
                 };
-                found(located, origin)
+                Some(found(located.within(path, focus.elements)?, origin))
             };
-            all.into_iter().enumerate().map(one).collect()
+            all.into_iter().enumerate().filter_map(one).collect()
         };
         let is_null = |one: &Located| one.position.is_empty() && one.value.is_null();
         Ok(match expr {
-            Expr::Field(path) => by_path(row.locate(path)?),
+            _ if self.reads_all_fields() => vec![found(
+                Located::outside_lists(row.whole_payload()),
+                Origin::Single,
+            )],
+            Expr::Field(path) => by_path(path, row.locate(path)?),
             Expr::Fill(name, transform) => match row.locate(name) {
-                Ok(own) if own.iter().all(is_null) => self.find_by(transform, row)?,
-                Err(Fault) if row.has_no_fields() => self.find_by(transform, row)?,
-                own => by_path(own?),
+                Ok(own) if own.iter().all(is_null) => self.find_by(transform, row, focus)?,
+                Err(Fault) if row.has_no_fields() => self.find_by(transform, row, focus)?,
+                own => by_path(name, own?),
             },
             computed => match computed.evaluate(row)? {
                 Value::List(items) => {
@@ -116,6 +150,26 @@ impl Source {
     }
 }
 
+impl Found<'_> {
+    pub fn likeness(&self, cell: &Cell) -> Likeness {
+        let (value, reading) = (&self.located.value, self.source.reading());
+        let likeness = match self.source.place.contains {
+            true => Phrase::new(cell, reading).in_value(value),
+            false => cell.likeness(value, reading),
+        };
+        if self.is_out_of_focus {
+            likeness.min(Likeness::Doubtful)
+        } else {
+            likeness
+        }
+    }
+
+    pub fn is_in_list(&self) -> bool {
+        let is_header = || self.source.place.path.starts_with('_');
+        self.located.value.elements().len() > 1 || (self.origin != Origin::Single && !is_header())
+    }
+}
+
 /// What one record holds in one field of a request.
 pub struct Held<'a> {
     pub sources: &'a [Source],
@@ -125,14 +179,14 @@ pub struct Held<'a> {
 }
 
 impl<'a> Held<'a> {
-    pub fn read(sources: &'a [Source], row: &Row) -> Held<'a> {
+    pub fn read(sources: &'a [Source], row: &Row, focus: Focus) -> Held<'a> {
         let mut held = Held {
             sources,
             values: Vec::new(),
             obstacle: None,
         };
         for source in sources {
-            match source.find(row) {
+            match source.find(row, focus) {
                 Ok(values) if held.values.is_empty() => held.values = values,
                 Ok(values) => held.values.extend(values),
                 Err(obstacle) => held.obstacle = Some(obstacle),
@@ -149,6 +203,11 @@ impl<'a> Held<'a> {
             .find(|found| found.located.value.is_opaque());
         self.obstacle
             .or(opaque.map(|found| found.source.obstacle(row)))
+            .or(self
+                .values
+                .iter()
+                .any(|found| found.is_out_of_focus)
+                .then_some(Obstacle::Redaction))
             .unwrap_or(Obstacle::Value)
     }
 }

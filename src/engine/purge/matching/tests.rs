@@ -10,7 +10,7 @@ use crate::archive::{FieldState, Place};
 use crate::engine::purge::request::Request;
 use crate::table::decode::{Decoder, WantedFields};
 use crate::table::expr::Expr;
-use crate::table::{Record, Row};
+use crate::table::{Focus, Record, Row};
 
 const BOOKING: &str =
     r#"{"guests": [{"first": "Ann", "last": "Smith"}, {"first": "Bob", "last": "Lee"}]}"#;
@@ -24,8 +24,8 @@ const FLAT_SALE: &str =
 fn fields(names: &[impl AsRef<str>]) -> Vec<FieldState> {
     let place = |path: &str| Place {
         path: path.into(),
-        column: None,
         seen: true,
+        ..Place::default()
     };
     names
         .iter()
@@ -34,7 +34,7 @@ fn fields(names: &[impl AsRef<str>]) -> Vec<FieldState> {
 }
 
 fn rows(names: &[&str], cells: &[&[&str]]) -> Rows {
-    let mut rows = Rows::new(&fields(names)).unwrap();
+    let mut rows = Rows::new(&fields(names), (0..names.len()).collect()).unwrap();
     rows.add(0, &Arc::new(Request::of_rows(names, cells)));
     rows
 }
@@ -66,10 +66,15 @@ fn the_cells_of_a_row_must_be_about_one_person() {
         ["first_buyer|first_seller", "last_buyer|last_seller"],
         FLAT_SALE,
     );
-    for (names, payload) in [(guest, BOOKING), (party, SALE), flat] {
+    let nested = r#"{"guests": [[], [{"first": "Ann", "last": "Smith"}, {"first": "Eve"}], [{"first": "Bob", "last": "Lee"}]]}"#;
+    for (names, payload) in [(guest, BOOKING), (guest, nested), (party, SALE), flat] {
         for (cells, expected) in [(["Ann", "Lee"], "stays"), (["Bob", "Lee"], "goes")] {
             assert_eq!(
-                on(payload, |row| word(&rows(&names, &[&cells]).judge(row, 0))),
+                on(payload, |row| word(&rows(&names, &[&cells]).judge(
+                    row,
+                    0,
+                    Focus::default()
+                ))),
                 expected,
                 "{names:?} {cells:?}"
             );
@@ -148,7 +153,7 @@ fn a_where_that_cannot_judge_says_so() {
         let names: Vec<String> = expr.fields().into_iter().map(str::to_owned).collect();
         let predicate = Predicate::new(0, expr, &names, &fields(&names)).unwrap();
         assert_eq!(
-            on(payload, |row| word(&predicate.judge(row))),
+            on(payload, |row| word(&predicate.judge(row, Focus::default()))),
             expected,
             "{text}"
         );
@@ -194,12 +199,12 @@ fn the_index_changes_no_verdict() {
             let held: Vec<Held> = rows
                 .fields
                 .iter()
-                .map(|field| Held::read(&field.sources, row))
+                .map(|field| Held::read(&field.sources, row, Focus::default()))
                 .collect();
             let slow = (0..3)
                 .map(|number| rows.person(number).judge(&held, row))
                 .fold(Verdict::SomeoneElse, Verdict::or);
-            let (slow, fast) = (word(&slow), word(&rows.judge(row, 0)));
+            let (slow, fast) = (word(&slow), word(&rows.judge(row, 0, Focus::default())));
             assert!(
                 slow == fast || (slow, fast) == ("stays", "doubt"),
                 "{request:?} {payload}: {slow}, {fast}"

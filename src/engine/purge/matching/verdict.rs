@@ -16,6 +16,8 @@ pub struct Match {
     pub request: usize,
     /// Each request and row that matches.
     pub rows: Vec<(usize, RowNumber)>,
+    /// Whether it matched in an element of a list, whose other elements may be other people.
+    pub in_list: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,6 +50,7 @@ impl Verdict {
             (Verdict::ThisPerson(mut first), Verdict::ThisPerson(second)) => {
                 first.request = first.request.min(second.request);
                 first.rows.extend(second.rows);
+                first.in_list |= second.in_list;
                 Verdict::ThisPerson(first)
             }
             (found @ Verdict::ThisPerson(_), _) | (_, found @ Verdict::ThisPerson(_)) => found,

@@ -26,6 +26,21 @@ fn matches(pattern: &Option<Regex>, cell: &str) -> bool {
 }
 
 impl Request {
+    /// For a field whose cells are looked for inside text.
+    pub fn check_distinctive(&self, field: usize) -> Result<()> {
+        let is_everywhere = |row: &usize| {
+            self.has_cells(*row, &[field]) && self.phrase(*row, field).is_everywhere()
+        };
+        match (0..self.row_count()).find(is_everywhere) {
+            Some(row) => Err(invalid!(
+                "line {}: the cell of `{}` is too short for `contains`, and would match other people's text; it takes 3 letters or 4 digits",
+                self.lines[row],
+                self.fields[field]
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// `types` are those of the columns that the field stands for.
     pub fn check_intact(&self, field: usize, types: &[DataType]) -> Result<()> {
         let is_whole = types

@@ -3,5 +3,7 @@
 mod cells;
 mod checks;
 mod rows;
+mod rules;
 
 pub use rows::Request;
+pub use rules::{Combine, RequestFile, Rules};

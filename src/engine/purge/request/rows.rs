@@ -1,13 +1,12 @@
 //! Reads a request, and keeps its rows.
 
 use super::cells::{CellKind, TextCell, flatten};
+use super::rules::{Combine, RequestFile, Rules};
 use crate::error::failure;
-use crate::input::InputDirectory;
-use crate::input::{FolderField, InputFile};
-use crate::table::equality::Cell;
-use std::fs::File;
+use crate::input::FolderField;
+use crate::table::equality::{Cell, Phrase, Reading};
 
-use crate::archive::FileVersion;
+use crate::archive::{FileVersion, RowNumber};
 use crate::error::{Result, invalid};
 use crate::input::{self, Content, Format};
 use crate::table::Value;
@@ -27,6 +26,9 @@ pub struct Request {
     /// As the request spells them.
     pub fields: Vec<String>,
     pub predicate: Option<Expr>,
+    pub rules: Rules,
+    /// Of its bytes, under the task's signing key.
+    pub digest: Option<String>,
     /// Every row's cells in turn, end to end. A million small strings would take five times the memory.
     cells: String,
     cell_ends: Vec<u32>,
@@ -52,20 +54,24 @@ impl Request {
         }
     }
 
-    pub fn read(
-        input: &InputFile,
-        file: File,
-        directory: &InputDirectory,
-        known: &[String],
-    ) -> Result<Request> {
+    pub fn read(source: RequestFile, rules: &Rules, known: &[String]) -> Result<Request> {
+        let RequestFile {
+            version,
+            content: file,
+            folders,
+            format,
+            encoding,
+        } = source;
         let mut request = Request {
-            version: input.version.clone().without_digest(),
+            version,
+            rules: rules.clone(),
             ..Request::default()
         };
         let (before, mut has_array) = (file.metadata()?, false);
         input::read_rows(
             file.try_clone()?,
-            directory,
+            format,
+            encoding,
             known,
             &mut |line, content| match content {
                 Content::Array => {
@@ -89,7 +95,7 @@ impl Request {
             },
         )?;
         // An export that failed, or is still being written, must not get a receipt. An empty array is a real answer.
-        let is_text = matches!(directory.format, Format::Csv(_) | Format::Json);
+        let is_text = matches!(format, Format::Csv(_) | Format::Json);
         let after = file.metadata()?;
         if (after.len(), after.modified()?) != (before.len(), before.modified()?) {
             return Err(failure!(NotFound, "it is still being written"));
@@ -100,7 +106,7 @@ impl Request {
         } else if before.len() == 0 || (is_text && request.fields.is_empty() && !has_array) {
             return Err(invalid!("it is empty"));
         }
-        request.add_folders(input.folder_fields())?;
+        request.add_folders(folders)?;
         Ok(request)
     }
 
@@ -136,6 +142,47 @@ impl Request {
         self.fields.len() - self.folders.len()
     }
 
+    /// The sets of its own fields, by position, each of which names a person.
+    pub fn identifiers(&self) -> Vec<Vec<usize>> {
+        let own = 0..self.own_fields();
+        match self.rules.combine {
+            Combine::All => vec![own.collect()],
+            Combine::Any => own.map(|field| vec![field]).collect(),
+        }
+    }
+
+    /// Those sets, each with the fields of its folders, which a record must match too.
+    pub fn tests(&self) -> Vec<Vec<usize>> {
+        let mut tests = self.identifiers();
+        tests
+            .iter_mut()
+            .for_each(|fields| fields.extend(self.own_fields()..self.fields.len()));
+        tests
+    }
+
+    pub fn has_cells(&self, row: usize, fields: &[usize]) -> bool {
+        fields
+            .iter()
+            .all(|field| !self.written(row, *field).0.is_empty())
+    }
+
+    /// Names a row's cells in these fields. One cell's exact match says nothing of another's near misses.
+    pub fn row_number(&self, row: usize, fields: &[usize]) -> RowNumber {
+        match self.rules.combine {
+            Combine::All => row as RowNumber,
+            Combine::Any => (row * MOST_FIELDS + fields[0]) as RowNumber,
+        }
+    }
+
+    pub fn phrase(&self, row: usize, field: usize) -> Phrase {
+        let reading = if self.rules.ignores_case(&self.fields[field]) {
+            Reading::AnyCase
+        } else {
+            Reading::AsWritten
+        };
+        Phrase::new(&self.cell(row, field), reading)
+    }
+
     #[cfg(test)]
     pub fn of_rows(names: &[&str], rows: &[&[&str]]) -> Request {
         let mut request = Request {
@@ -159,10 +206,21 @@ impl Request {
     /// skipping it would leave a person whom the file names.
     fn add_fields(&mut self, line: u64, row: &Value) -> Result<()> {
         let cells = flatten(row).map_err(|cause| invalid!("line {line}: {cause}"))?;
-        let cell = |field: &String| cells.iter().find(|cell| cell.name == *field);
+
         if cells.iter().all(|cell| cell.text.is_empty()) {
             self.skip(line);
             return Ok(());
+        }
+        if self.rules.combine == Combine::Any {
+            let is_new =
+                |cell: &&TextCell| !cell.text.is_empty() && !self.fields.contains(&cell.name);
+            let new: Vec<String> = cells
+                .iter()
+                .filter(is_new)
+                .map(|cell| cell.name.clone())
+                .collect();
+            self.widen(line, new)?;
+            return self.add_named(line, &cells);
         }
         let is_inside = |inner: &str, outer: &str| {
             inner
@@ -203,6 +261,32 @@ impl Request {
             }
             self.name_fields(line, cells.iter().map(|cell| cell.name.clone()).collect())?;
         }
+        self.add_named(line, &cells)
+    }
+
+    /// Adds fields, which the earlier rows have no cell in.
+    fn widen(&mut self, line: u64, names: Vec<String>) -> Result<()> {
+        if names.is_empty() {
+            return Ok(());
+        }
+        let (width, added) = (self.fields.len().max(1), names.len());
+        self.name_fields(line, [self.fields.clone(), names].concat())?;
+        let ends = self.cell_ends.chunks(width).flat_map(|row| {
+            row.iter()
+                .copied()
+                .chain(std::iter::repeat_n(row[width - 1], added))
+        });
+        let kinds = self.cell_kinds.chunks(width).flat_map(|row| {
+            row.iter()
+                .copied()
+                .chain(std::iter::repeat_n(CellKind::Text, added))
+        });
+        (self.cell_ends, self.cell_kinds) = (ends.collect(), kinds.collect());
+        Ok(())
+    }
+
+    fn add_named(&mut self, line: u64, cells: &[TextCell]) -> Result<()> {
+        let cell = |field: &String| cells.iter().find(|cell| cell.name == *field);
         let in_order = self.fields.iter().map(|field| {
             cell(field).map_or(("", CellKind::Text), |cell| (&cell.text[..], cell.kind))
         });
@@ -222,11 +306,9 @@ impl Request {
 
     fn add_row(&mut self, line: u64, cells: &[(&str, CellKind)]) -> Result<()> {
         // Only in lower case: Null is a surname.
-        if cells.is_empty()
-            || cells
-                .iter()
-                .any(|(cell, _)| matches!(cell.trim(), "" | "null" | "\\N"))
-        {
+        let is_empty = |cell: &str| matches!(cell.trim(), "" | "null" | "\\N");
+        let empty = cells.iter().filter(|(cell, _)| is_empty(cell)).count();
+        if empty == cells.len() || (empty > 0 && self.rules.combine == Combine::All) {
             self.skip(line);
             return Ok(());
         }
@@ -237,7 +319,7 @@ impl Request {
         }
         for (cell, kind) in cells {
             self.cell_kinds.push(*kind);
-            self.cells.push_str(cell);
+            self.cells.push_str(if is_empty(cell) { "" } else { cell });
             self.cell_ends.push(self.cells.len() as u32);
         }
         self.lines.push(line.try_into().unwrap_or(u32::MAX));

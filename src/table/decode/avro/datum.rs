@@ -19,6 +19,18 @@ impl Schema {
         }
         .value(&self.root, bytes, 0)
     }
+
+    /// Takes one value of a type from the start of `bytes`, and gives it as it is encoded.
+    pub fn skip<'a>(&self, of: &Type, bytes: &mut &'a [u8]) -> Result<&'a [u8], Fault> {
+        let (before, renames) = (*bytes, &Renames::default());
+        Datum {
+            schema: self,
+            renames,
+            values_left: MOST_VALUES,
+        }
+        .value(of, bytes, 0)?;
+        Ok(&before[..before.len() - bytes.len()])
+    }
 }
 
 pub fn read_long(bytes: &mut &[u8]) -> Result<i64, Fault> {
@@ -26,7 +38,7 @@ pub fn read_long(bytes: &mut &[u8]) -> Result<i64, Fault> {
     Ok((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
 }
 
-fn read_size(bytes: &mut &[u8]) -> Result<usize, Fault> {
+pub fn read_size(bytes: &mut &[u8]) -> Result<usize, Fault> {
     read_long(bytes)?.try_into().map_err(|_| Fault)
 }
 
@@ -38,7 +50,7 @@ fn take_array<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N], Fault> {
     take(bytes, N)?.try_into().map_err(|_| Fault)
 }
 
-fn read_bytes<'a>(bytes: &mut &'a [u8]) -> Result<&'a [u8], Fault> {
+pub fn read_bytes<'a>(bytes: &mut &'a [u8]) -> Result<&'a [u8], Fault> {
     let length = read_size(bytes)?;
     take(bytes, length)
 }
@@ -124,7 +136,7 @@ fn single_value(of: &Type, bytes: &mut &[u8]) -> Result<Value, Fault> {
 }
 
 /// The items of an array or a map. A negative count is followed by the block's size.
-fn blocks<T>(
+pub fn blocks<T>(
     bytes: &mut &[u8],
     mut item: impl FnMut(&mut &[u8]) -> Result<T, Fault>,
 ) -> Result<Vec<T>, Fault> {

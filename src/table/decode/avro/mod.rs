@@ -5,4 +5,6 @@ mod datum;
 mod schema;
 
 pub use datum::read_long;
+pub(super) use datum::{blocks, read_bytes, read_size};
 pub use schema::Schema;
+pub(super) use schema::Type;

@@ -7,12 +7,12 @@ use serde_json::Value as Json;
 use crate::table::decode::renames::{FieldName, RecordNames};
 
 pub struct Schema {
-    pub(super) root: Type,
+    pub root: Type,
     /// By full name.
     named: HashMap<String, Type>,
 }
 
-pub(super) enum Type {
+pub enum Type {
     Null,
     Boolean,
     /// An int or a long.
@@ -34,20 +34,20 @@ pub(super) enum Type {
     Annotated(Box<Type>, Annotation),
 }
 
-pub(super) struct Record {
+pub struct Record {
     /// Without its namespace, which may change from one version to the next.
     pub name: String,
     aliases: Vec<String>,
     pub fields: Vec<Field>,
 }
 
-pub(super) struct Field {
+pub struct Field {
     pub name: String,
     aliases: Vec<String>,
     pub of: Type,
 }
 
-pub(super) struct Annotation {
+pub struct Annotation {
     /// A `logicalType`, or else Kafka Connect's name for the type.
     pub name: String,
     pub scale: i64,
@@ -93,7 +93,7 @@ impl Schema {
         missing.into_iter().min()
     }
 
-    pub(super) fn named(&self, full_name: &str, as_written: &str) -> Option<&Type> {
+    pub fn named(&self, full_name: &str, as_written: &str) -> Option<&Type> {
         self.named
             .get(full_name)
             .or_else(|| self.named.get(as_written))

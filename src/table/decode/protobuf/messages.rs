@@ -51,7 +51,7 @@ impl Messages {
     }
 
     /// The body starts with the path to its type within the file: a count, then that many indexes.
-    fn message_type(&self, body: &mut &[u8]) -> Option<MessageDescriptor> {
+    pub fn message_type(&self, body: &mut &[u8]) -> Option<MessageDescriptor> {
         let mut zigzag = || {
             decode_varint(body)
                 .ok()

@@ -33,9 +33,10 @@ impl SegmentPurgeTask {
             }
             None => {}
         }
-        if spec.topic_selectors.is_some() && spec.backup.is_none() {
+        spec.check_matching()?;
+        if spec.topic_selectors.is_some() && spec.table.is_some() {
             return Err(invalid!(
-                "topicSelectors: it narrows `backup`, which is not set"
+                "topicSelectors: it narrows `backup` or `storage`, and neither is set"
             ));
         } else if spec.persistent && spec.delete_processed_files {
             return Err(invalid!(

@@ -2,32 +2,32 @@
 
 mod checks;
 mod progress;
+mod target;
 
 use super::adapter::DELETION;
 use crate::api::Cause;
 use crate::api::Outcome;
 use crate::archive::ArchiveTable;
 use crate::error::failure;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use kube::ResourceExt;
 
 use self::progress::{conclude, describe, waiting_for};
+use self::target::{PurgeTarget, TargetTable};
 use super::adapter::{Adapter, Host, WorkerContext, most_pods};
 use crate::api::{
-    Backup, OnUndecodable, Plan, PurgeProgress, SegmentPurgeTask, SegmentPurgeTaskSpec, Size,
-    Stage, Storage, Table, Workload,
+    Plan, PurgeProgress, Redaction, SecretSource, SegmentPurgeTask, SegmentPurgeTaskSpec, Size,
+    Stage, Table, Workload,
 };
-use crate::engine::Selection;
-use crate::engine::purge::{Mapping, Purge, PurgeState, Requests, RunInfo, Scope, Settings, Step};
-use crate::error::{At, Error, Result, invalid};
+use crate::engine::purge::{Purge, PurgeState, Requests, RunInfo, Settings, Step};
+use crate::error::{At, Error, Result};
 use crate::store::Location;
 use crate::support::clock::Backoff;
 use crate::support::http::Login;
-use crate::worker::resolve::{
-    InputSettings, ResolvedTable, Resolver, archive_location, open_archive, selection,
-};
+use crate::support::signing::SigningKey;
+use crate::worker::resolve::{InputSettings, Resolver, open_archive};
 
 /// How long one cycle waits for a running backup before the file is shown as waiting.
 const BACKUP_PATIENCE: Duration = Duration::from_secs(6);
@@ -35,15 +35,11 @@ const BACKUP_PATIENCE: Duration = Duration::from_secs(6);
 pub struct ResolvedPurge {
     task: String,
     uid: String,
-    /// Where the files of an OFFLINE Table are.
-    table_input: Option<InputSettings>,
     spec: SegmentPurgeTaskSpec,
-    location: Location,
-    table: Option<ResolvedTable>,
-    scope: Scope,
+    target: PurgeTarget,
     input: Option<InputSettings>,
-    /// What each Backup that must answer selects, by its name.
-    backups: BTreeMap<String, Selection>,
+    /// None in the operator too, which reads no Secret.
+    signing_key: Option<SigningKey>,
 }
 
 impl Adapter for SegmentPurgeTask {
@@ -51,55 +47,11 @@ impl Adapter for SegmentPurgeTask {
     fn resolve(&self, resolver: &Resolver) -> Result<ResolvedPurge> {
         let spec = &self.spec;
         self.check_fields(resolver)?;
-        let (location, table, scope, backups) = match (&spec.table, &spec.backup) {
-            (Some(name), None) => {
-                let table: Table = resolver.get(name)?;
-                let resolved = table
-                    .resolve_table(resolver)
-                    .at(format_args!("Table `{name}`"))?;
-                (
-                    resolved.location.clone(),
-                    Some(resolved.clone()),
-                    Scope::Table(resolved.name),
-                    backups_of(&table, resolver)?,
-                )
-            }
-            (None, Some(name)) => {
-                let backup = resolver.get::<Backup>(name)?.spec;
-                let narrowed = || spec.topic_selectors.as_ref().map(selection).transpose();
-                let selection = backup.selection().at(format_args!("Backup `{name}`"))?;
-                let names = [name.clone()]
-                    .into_iter()
-                    .chain(backup.take_over_from)
-                    .collect();
-                let scope = Scope::Backup {
-                    names,
-                    selection: selection.clone(),
-                    narrowed: narrowed()?.map(Box::new),
-                };
-                (
-                    archive_location(&backup.sink, resolver)?,
-                    None,
-                    scope,
-                    [(name.clone(), selection)].into(),
-                )
-            }
-            _ => return Err(invalid!("set exactly one of table and backup")),
-        };
-        if let Some(stray) = spec
-            .field_mappings
-            .iter()
-            .find(|mapping| !scope.may_cover(&mapping.topic))
-        {
-            return Err(invalid!(
-                "fieldMappings: `{}` is not among the topics that this task erases from",
-                stray.topic
-            ));
-        }
+        let target = PurgeTarget::resolve(spec, resolver)?;
         let mut input = spec
             .predicate
             .is_none()
-            .then(|| InputSettings::resolve(&spec.input, &location, resolver))
+            .then(|| InputSettings::resolve(&spec.input, &target.location, resolver))
             .transpose()?;
         if let (Some(Location::S3(s3)), Some(table)) = (
             input.as_mut().map(|input| &mut input.location),
@@ -120,25 +72,26 @@ impl Adapter for SegmentPurgeTask {
             s3.endpoint = inline.endpoint.or(s3.endpoint.take());
             s3.region = inline.region.unwrap_or(s3.region.clone());
         }
-        let offline = spec
-            .table
+        let read_key = |source: &SecretSource| {
+            resolver
+                .secret(&source.secret_key_ref)?
+                .map(|pem| SigningKey::from_pem(pem.as_bytes()))
+                .transpose()
+        };
+        let signing_key = spec
+            .signing_key_from
             .as_ref()
-            .map(|name| resolver.get::<Table>(name))
-            .transpose()?
-            .and_then(|table| table.spec.input);
-        let table_input = offline
-            .map(|input| InputSettings::resolve(&input.files, &location, resolver))
-            .transpose()?;
+            .map(read_key)
+            .transpose()
+            .at("signingKeyFrom")?
+            .flatten();
         Ok(ResolvedPurge {
             task: self.name_any(),
             uid: self.uid().unwrap_or_default(),
-            table_input,
             spec: spec.clone(),
-            location,
-            table,
-            scope,
+            target,
             input,
-            backups,
+            signing_key,
         })
     }
 
@@ -151,7 +104,7 @@ impl Adapter for SegmentPurgeTask {
     }
 
     fn awaited_backups(task: &ResolvedPurge) -> Vec<String> {
-        task.backups.keys().cloned().collect()
+        task.target.backups.keys().cloned().collect()
     }
 
     async fn work(task: ResolvedPurge, context: &WorkerContext<PurgeProgress>) -> Result<()> {
@@ -216,59 +169,13 @@ impl SegmentPurgeTaskSpec {
     }
 }
 
-/// The Backups that write a Table's topic to its Storage, under whatever name.
-fn backups_of(table: &Table, resolver: &Resolver) -> Result<BTreeMap<String, Selection>> {
-    let storage = resolver.get::<Storage>(&table.spec.storage)?.spec;
-    let mut found = BTreeMap::new();
-    // One that cannot be read may well be this topic's.
-    for unread in resolver
-        .catalog()
-        .objects::<Backup>()
-        .filter(|backup| backup.data["spec"]["sink"] == table.spec.storage.as_str())
-    {
-        if table.spec.topic.is_some() {
-            resolver.catalog().get::<Backup>(&unread.name_any())?;
-        }
-    }
-    for backup in resolver.catalog().all::<Backup>() {
-        let same_place = resolver
-            .catalog()
-            .get::<Storage>(&backup.spec.sink)
-            .is_ok_and(|sink| sink.spec.same_place(&storage));
-        // One whose selectors are broken is failing, and may well be this topic's.
-        let selection = backup.spec.selection().unwrap_or(Selection {
-            everything: true,
-            ..Selection::default()
-        });
-        if same_place
-            && table
-                .spec
-                .topic
-                .as_ref()
-                .is_some_and(|topic| selection.chooses(topic))
-        {
-            resolver.get::<Backup>(&backup.name_any())?;
-            resolver.get::<Storage>(&backup.spec.sink)?;
-            found.insert(backup.name_any(), selection);
-        }
-    }
-    Ok(found)
-}
-
 impl ResolvedPurge {
     /// A Table and its purge may be applied together, and a receipt for the empty table would be no use.
     async fn await_first_load(
-        &self,
         table: &ArchiveTable,
+        input: &InputSettings,
         context: &WorkerContext<PurgeProgress>,
     ) -> Result<()> {
-        let Some(input) = self
-            .table_input
-            .as_ref()
-            .filter(|_| context.run.trigger != DELETION)
-        else {
-            return Ok(());
-        };
         let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(15));
         while table.existing_head().await?.loaded_files.next_id() == 0
             && !input.open().await?.list().await?.is_empty()
@@ -298,10 +205,12 @@ impl ResolvedPurge {
 
     async fn start(self, context: &WorkerContext<PurgeProgress>) -> Result<Purge> {
         let (task, spec) = (&self.task, &self.spec);
-        let archive = open_archive(&self.location).await?;
-        if let Some(table) = self.table.as_ref().filter(|_| !spec.dry_run) {
+        let archive = open_archive(&self.target.location).await?;
+        for TargetTable { table, input } in self.target.tables.iter().filter(|_| !spec.dry_run) {
             let defined = table.define_in(&archive).await?;
-            self.await_first_load(&defined.table, context).await?;
+            if let Some(input) = input.as_ref().filter(|_| context.run.trigger != DELETION) {
+                Self::await_first_load(&defined.table, input, context).await?;
+            }
         }
         let requests = match &self.input {
             Some(input) => Requests::Files(input.open().await?),
@@ -311,26 +220,21 @@ impl ResolvedPurge {
                 spec.predicate.as_deref().unwrap_or_default(),
             )?,
         };
+        let mut redactions = BTreeMap::<String, BTreeSet<String>>::new();
+        for Redaction { topic, paths } in spec.redact.iter().cloned() {
+            redactions.entry(topic).or_default().extend(paths);
+        }
         let settings = Settings {
-            scope: self.scope,
-            requests,
-            backups: self.backups.into_values().collect(),
-            mappings: spec
-                .field_mappings
-                .iter()
-                .map(|m| Mapping {
-                    topic: m.topic.clone(),
-                    field: m.field.clone(),
-                    path: m.path.clone(),
-                })
-                .collect(),
+            backups: self.target.backups.into_values().collect(),
+            redactions,
+            signing_key: self.signing_key,
             dry_run: spec.dry_run,
-            report_undecodable: spec.on_undecodable == OnUndecodable::Report,
             persistent: spec.persistent || spec.predicate.is_some(),
             holds_restores: spec.holds_restores(),
             delete_processed: spec.delete_processed_files,
             most_files: spec.max_input_files.map(u64::from),
             most_bytes: spec.max_input_size.as_ref().map(Size::bytes).transpose()?,
+            ..spec.matching_settings(self.target.scope, requests)
         };
         let started_at = context.run.started_at();
         let run = RunInfo {

@@ -1,10 +1,12 @@
 //! A purge's state, as its report shows it.
 
-use crate::api::{self, FailedFile, Finding, LastRun, PurgeCounts, PurgeProgress, Report};
+use crate::api::{
+    self, FailedFile, Finding, LastRun, PurgeCounts, PurgeProgress, Report, TableMatches,
+};
 use crate::api::{Cause, Outcome};
 use crate::archive::FileVersion;
-use crate::engine::purge::PurgeState;
 use crate::engine::purge::Waiting;
+use crate::engine::purge::{Matched, PurgeState};
 use crate::support::text::list_some;
 use crate::worker::adapters::adapter::WAITING_FOR_BACKUP;
 use crate::worker::adapters::adapter::snapshot;
@@ -19,14 +21,20 @@ pub fn describe(state: &PurgeState, shown: usize, report: &mut Report<PurgeProgr
             uri: file.uri.clone(),
             reason: reason.clone(),
         });
+    let mut tables: Vec<TableMatches> = state.matched.iter().map(table_matches).collect();
+    tables.sort_by_key(|table| std::cmp::Reverse(table.records_matched));
+    tables.truncate(shown);
     let counts = PurgeCounts {
+        tables,
+        records_redacted: state.tallies.values().map(|tally| tally.redacted).sum(),
+        traces_found: state.traces.values().flat_map(BTreeMap::values).sum(),
         records_purged: state.tallies.values().map(|tally| tally.purged).sum(),
         segments_rewritten: state.tallies.values().map(|tally| tally.rewritten).sum(),
         rows_skipped: state.skipped.values().map(|(count, _)| count).sum(),
         undecodable_records: state.undecodable,
         dry_run: state.dry_run,
-        records_matched: state.records_matched,
-        segments_matched: state.segments_matched,
+        records_matched: state.matched.values().map(|matched| matched.records).sum(),
+        segments_matched: state.matched.values().map(|matched| matched.segments).sum(),
     };
     report.progress = Some(PurgeProgress {
         watermark_start_time_ms: state.watermark,
@@ -42,6 +50,7 @@ pub fn describe(state: &PurgeState, shown: usize, report: &mut Report<PurgeProgr
         total_withdrawn_input_files: state.withdrawn.len() as u64,
         oldest_unprocessed_time: state.oldest_unprocessed.map(api::time_of),
         records_purged: state.records_purged,
+        records_redacted: state.records_redacted,
         last_run: LastRun::of(counts),
         next_run_time: None,
     });
@@ -61,7 +70,10 @@ pub fn describe(state: &PurgeState, shown: usize, report: &mut Report<PurgeProgr
                 list_some(state.skipped.iter().map(lines), 10, "; ")
             )
         });
-        report.findings = vec![Finding::warning("RowsSkipped", skipped)];
+        report.findings = vec![
+            Finding::warning("RowsSkipped", skipped),
+            Finding::warning("TracesFound", traces(state)),
+        ];
     }
     report.tables = state
         .heads
@@ -70,6 +82,29 @@ pub fn describe(state: &PurgeState, shown: usize, report: &mut Report<PurgeProgr
         .take(shown)
         .map(|head| snapshot(head))
         .collect();
+}
+
+fn table_matches((table, matched): (&String, &Matched)) -> TableMatches {
+    TableMatches {
+        table: table.clone(),
+        records_matched: matched.records,
+        redacted_paths: matched.redacted_paths.iter().cloned().collect(),
+    }
+}
+
+fn traces(state: &PurgeState) -> Option<String> {
+    let of_table = |(table, paths): (&String, &BTreeMap<String, u64>)| {
+        format!(
+            "`{table}` at {}",
+            list_some(paths.keys().map(|path| format!("`{path}`")), 5, ", ")
+        )
+    };
+    (!state.traces.is_empty()).then(|| {
+        format!(
+            "records that remain hold a request's cells: {}",
+            list_some(state.traces.iter().map(of_table), 10, "; ")
+        )
+    })
 }
 
 pub fn conclude(failed: &BTreeMap<FileVersion, String>, report: &mut Report<PurgeProgress>) {

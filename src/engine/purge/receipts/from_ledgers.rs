@@ -3,7 +3,7 @@
 use crate::archive::RequestState;
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
+use super::receipt::{Covered, Receipt, TableReceipt, Trace};
 
 use crate::archive::{FileVersion, FoundTable, Head, LedgerEntry};
 use crate::error::Result;
@@ -12,59 +12,26 @@ use crate::support::clock::format_millis;
 const NOT_ERASED: &str = "Only this archive was erased from. Kafka itself, the source files of OFFLINE tables, topics \
                           already restored and copies of the archive were not touched.";
 
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Receipt {
-    pub file: String,
-
-    pub modified_at: String,
-
-    pub task: String,
-    pub first_seen_at: String,
-    pub state: RequestState,
-    /// The first time.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub processed_at: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_processed_at: Option<String>,
-    /// The version of the matching rules, in the table where it is lowest.
-    pub matcher: u32,
-    pub records_purged: u64,
-    pub rows_skipped: u64,
-    pub undecodable_records: u64,
-    pub not_erased: &'static str,
-    pub tables: Vec<TableReceipt>,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct TableReceipt {
-    pub table: String,
-    pub records_purged: u64,
-    pub segments_rewritten: u64,
-    pub undecodable_records: u64,
-    pub missing_fields: Vec<String>,
-    pub offsets: Vec<Covered>,
-}
-
-/// No record below this offset matches the request.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Covered {
-    pub generation: usize,
-    pub partition: usize,
-    pub end_offset: i64,
-}
-
 /// A file's entries, by table and oldest first.
 type Entries<'a> = BTreeMap<&'a str, Vec<LedgerEntry>>;
 
-/// Every request, oldest first. One is a receipt once each table that took it on has processed it.
-pub async fn read(tables: &[FoundTable], uri: Option<&str>) -> Result<Vec<Receipt>> {
+/// What the ledgers say of a request.
+pub struct Stated {
+    pub version: FileVersion,
+    pub receipt: Receipt,
+    /// The number of the signed receipt that has its counts.
+    pub signed_as: Option<u64>,
+}
+
+/// Every request that has a wanted entry. One is a receipt once each table that took it on has processed it.
+pub async fn read(
+    tables: &[FoundTable],
+    is_wanted: impl Fn(&LedgerEntry) -> bool + Sync,
+) -> Result<Vec<Stated>> {
     let mut by_file = BTreeMap::<FileVersion, Entries>::new();
     for FoundTable { table, head } in tables {
         let keep = |_: &Head, _, entry: LedgerEntry| {
-            if uri.is_none_or(|uri| uri == entry.file.uri) {
+            if is_wanted(&entry) {
                 by_file
                     .entry(entry.file.clone())
                     .or_default()
@@ -77,28 +44,52 @@ pub async fn read(tables: &[FoundTable], uri: Option<&str>) -> Result<Vec<Receip
             .walk(head, |head| &head.ledger, 0..u64::MAX, keep)
             .await?;
     }
-    let mut receipts: Vec<Receipt> = by_file
+    Ok(by_file
         .into_values()
         .flat_map(split_by_task)
-        .filter_map(|entries| receipt(&entries))
-        .collect();
-    receipts.sort_by_cached_key(|receipt| {
-        receipt
-            .processed_at
-            .as_ref()
-            .unwrap_or(&receipt.first_seen_at)
-            .parse::<jiff::Timestamp>()
-            .ok()
-    });
-    Ok(receipts)
+        .map(without_dropped_tables)
+        .filter_map(|entries| stated(&entries))
+        .collect())
 }
 
-/// Two tasks that have each taken the file on in one table mean different things by it.
-fn split_by_task(entries: Entries) -> Vec<Entries> {
-    if entries
+/// A table in which the request failed, and which the task no longer had when it processed it.
+fn without_dropped_tables(mut entries: Entries) -> Entries {
+    let processed = entries
         .values()
-        .all(|of_table| of_table.iter().all(|entry| entry.task == of_table[0].task))
-    {
+        .flatten()
+        .filter(|entry| entry.state == RequestState::Processed);
+    let last_run = processed.map(|entry| entry.taken_at).max().unwrap_or(0);
+    let is_dropped = |entry: &LedgerEntry| {
+        !entry.state.is_open() && entry.processed_at.is_none() && entry.taken_at < last_run
+    };
+    entries.retain(|_, of_table| !of_table.iter().all(is_dropped));
+    entries
+}
+
+fn stated(by_table: &Entries) -> Option<Stated> {
+    let latest = || by_table.values().filter_map(|entries| speaking(entries));
+    let newest = latest().max_by_key(|entry| entry.last_processed_at)?;
+    let has_changed = |entry: &LedgerEntry| {
+        entry.state == RequestState::Processed && entry.signature.is_some() && !entry.is_signed()
+    };
+    Some(Stated {
+        version: newest.file.clone(),
+        receipt: receipt(by_table)?,
+        signed_as: newest
+            .signature
+            .as_ref()
+            .filter(|_| !latest().any(has_changed))
+            .map(|signature| signature.number),
+    })
+}
+
+/// Two tasks that have each taken the file on in one table mean different things by it. One that signs speaks alone.
+fn split_by_task(entries: Entries) -> Vec<Entries> {
+    if entries.values().all(|of_table| {
+        of_table
+            .iter()
+            .all(|entry| entry.task == of_table[0].task && !entry.signs)
+    }) {
         return vec![entries];
     }
     let mut by_task = BTreeMap::<String, Entries>::new();
@@ -160,10 +151,14 @@ fn receipt(by_table: &Entries) -> Option<Receipt> {
         ),
         matcher: latest.iter().map(|entry| entry.matcher).min()?,
         records_purged: tables.iter().map(|table| table.records_purged).sum(),
+        records_redacted: tables.iter().map(|table| table.records_redacted).sum(),
         rows_skipped: first.rows_skipped,
         undecodable_records: tables.iter().map(|table| table.undecodable_records).sum(),
-        not_erased: NOT_ERASED,
+        not_erased: NOT_ERASED.into(),
         tables,
+        number: None,
+        request_digest: None,
+        signed: None,
     })
 }
 
@@ -179,9 +174,22 @@ fn table_receipt(table: &str, entries: &[LedgerEntry], latest: &LedgerEntry) -> 
     TableReceipt {
         table: table.into(),
         records_purged: entries.iter().map(|entry| entry.records_purged).sum(),
+        records_redacted: entries.iter().map(|entry| entry.records_redacted).sum(),
         segments_rewritten: entries.iter().map(|entry| entry.segments_rewritten).sum(),
         undecodable_records: latest.doubts.records(),
         missing_fields: latest.missing_fields.clone(),
+        redacted_paths: latest.redacted_paths.clone(),
+        traces: latest.purpose.traces.then(|| {
+            latest
+                .doubts
+                .traces()
+                .iter()
+                .map(|(path, records)| Trace {
+                    path: path.clone(),
+                    records: *records,
+                })
+                .collect()
+        }),
         offsets,
     }
 }

@@ -1,0 +1,125 @@
+//! Finds and reads a person's records. It is a dry run of one request, with another last step.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+
+use super::batch::Batch;
+use super::intake::RunLimits;
+use super::steps::TableWork;
+use super::target::Target;
+use super::task::Purge;
+use crate::archive::{Head, LiveSegment};
+use crate::error::{Result, invalid};
+use crate::segment::ENVELOPE_LEAVES;
+use crate::table::Record;
+use crate::table::decode::Decoder;
+
+/// What one table holds of the request's people.
+pub struct Holdings {
+    pub table: String,
+    pub records: u64,
+    /// How many of them matched in an element of a list.
+    pub shared_records: u64,
+    pub undecodable_records: u64,
+    pub missing_fields: Vec<String>,
+    /// Other records that hold a row's cells, by path.
+    pub traces: BTreeMap<String, u64>,
+    target: Arc<Target>,
+    head: Arc<Head>,
+    /// By segment id, in order.
+    offsets: BTreeMap<u64, Vec<i64>>,
+}
+
+/// Is given the matching records of one row group.
+pub type Visit<'a> = dyn FnMut(&LiveSegment, &Decoder, &[Record]) -> Result<()> + Send + 'a;
+
+impl Purge {
+    /// For a dry run of [`Requests::Given`](super::Requests::Given). Fails where the request itself would.
+    pub async fn look_up(&self) -> Result<Vec<Holdings>> {
+        let survey = self.survey(&self.list().await?).await?;
+        let requests = self
+            .load_batch(
+                &survey,
+                &mut vec![0].into_iter().peekable(),
+                &mut RunLimits::default(),
+            )
+            .await?;
+        let mut batch = Batch::open(self, &survey, &requests).await?;
+        batch.dry_run().await?;
+        match self.state().failed.into_iter().next() {
+            Some((file, reason)) => Err(invalid!("{}: {reason}", file.uri)),
+            None => Ok(batch.tables.into_iter().filter_map(Holdings::of).collect()),
+        }
+    }
+}
+
+impl Holdings {
+    fn of(mut work: TableWork) -> Option<Holdings> {
+        let entry = work.open.pop()?.entry;
+        Some(Holdings {
+            table: work.target.name().into(),
+            records: work
+                .matched
+                .values()
+                .map(|offsets| offsets.len() as u64)
+                .sum(),
+            shared_records: work.shared,
+            undecodable_records: entry.doubts.records(),
+            traces: entry.doubts.traces().clone(),
+            missing_fields: entry.missing_fields,
+            target: work.target,
+            head: work.head,
+            offsets: work.matched,
+        })
+    }
+
+    /// By generation, partition and offset. Records that a purge has erased meanwhile are left out.
+    pub async fn read(&self, visit: &mut Visit<'_>) -> Result<()> {
+        let table = &self.target.table;
+        let mut segments = table
+            .segments(&self.head, 0..u64::MAX, |live| {
+                self.offsets.contains_key(&live.id)
+            })
+            .await?;
+        segments.sort_by_key(|live| {
+            (
+                live.segment.generation,
+                live.segment.partition,
+                live.segment.summary.first_offset,
+            )
+        });
+        for listed in segments {
+            let mut left = BTreeSet::from_iter(self.offsets[&listed.id].iter().copied());
+            let mut next = Some(listed);
+            while let Some(live) = next.take() {
+                if let Err(error) = self.read_segment(&live, &mut left, visit).await {
+                    next = table.successor(&live, error).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn read_segment(
+        &self,
+        live: &LiveSegment,
+        left: &mut BTreeSet<i64>,
+        visit: &mut Visit<'_>,
+    ) -> Result<()> {
+        let (reader, schemas) = (
+            self.target.table.open(live).await?,
+            self.target.schemas(&self.head).await?,
+        );
+        let leaves = (0..ENVELOPE_LEAVES).collect();
+        let mut groups = reader.read(&reader.groups_holding(left), &leaves);
+        while let Some((_, group)) = groups.try_next().await? {
+            self.target.check_running()?;
+            let mut records = group.records()?;
+            records.retain(|record| left.remove(&record.offset));
+            visit(live, schemas.of(live), &records)?;
+        }
+        Ok(())
+    }
+}

@@ -1094,6 +1094,134 @@ spec:
                 - Fail
                 - NewGeneration
                 type: string
+              overrides:
+                description: >-
+                  Other settings for some topics. The first entry that chooses a topic replaces
+                  the fields that it has.
+                items:
+                  properties:
+                    compression:
+                      description: Replaces the Backup's `compression`.
+                      nullable: true
+                      properties:
+                        algorithm:
+                          default: zstd
+                          description: The codec.
+                          enum:
+                          - zstd
+                          - lz4
+                          - snappy
+                          - gzip
+                          - none
+                          type: string
+                        quality:
+                          description: "The level: 1 to 22 for zstd (default 1), 1 to 9 for gzip (default 6). The other codecs have none."
+                          format: uint8
+                          maximum: 22.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                      type: object
+                    retention:
+                      description: Replaces the Backup's `retention`.
+                      nullable: true
+                      properties:
+                        deleteAfter:
+                          description: "A segment is deleted once its newest record is this old: `30d`, `12h`, `90m` or `45s`."
+                          pattern: ^([0-9]+ ?[smhdw] ?)+$
+                          type: string
+                        includeCompacted:
+                          description: >-
+                            Also deletes from topics that Kafka only compacts, and with that the keys that
+                            have not changed since.
+                          type: boolean
+                      required:
+                      - deleteAfter
+                      type: object
+                    segmentRolloverTriggers:
+                      description: Each of the two triggers replaces the Backup's.
+                      nullable: true
+                      properties:
+                        size:
+                          description: "The stored size at which a segment closes: `10 MiB`, `25Mi`, `1 GB` or bytes. The default is 100 MiB."
+                          nullable: true
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a size such as `10 MiB`, `25Mi`, `1 GB` or a number of bytes
+                            rule: "type(self) == int ? self > 0 : self.matches('(?i)^ *[0-9]+([.][0-9]+)? *([kmgt]i?)?b? *$')"
+                        timeoutSeconds:
+                          description: |-
+                            Seconds from the writing of a segment's first record until it closes. The default is just under an hour. It is
+                            never more than a fifth of the topic's `retention.ms`.
+                          format: uint32
+                          maximum: 4294967295.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                      type: object
+                    topicSelectors:
+                      description: Which of the Backup's topics it is for.
+                      properties:
+                        excludeMatchers:
+                          description: A topic that any of these matches is left out, even if a matcher chose it.
+                          items:
+                            properties:
+                              name:
+                                description: "The test of the topic's name: one of `literal`, `glob` and `regex`."
+                                maxProperties: 1
+                                minProperties: 1
+                                properties:
+                                  glob:
+                                    description: A pattern with `*`, `?`, `[a-z]` or `{a,b}`.
+                                    nullable: true
+                                    type: string
+                                  literal:
+                                    description: The exact name.
+                                    nullable: true
+                                    type: string
+                                  regex:
+                                    description: A regular expression that must match the whole name.
+                                    nullable: true
+                                    type: string
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        matchers:
+                          description: >-
+                            A topic is chosen if any of these matches. Without the field, every topic that
+                            does not start with `__` is.
+                          items:
+                            properties:
+                              name:
+                                description: "The test of the topic's name: one of `literal`, `glob` and `regex`."
+                                maxProperties: 1
+                                minProperties: 1
+                                properties:
+                                  glob:
+                                    description: A pattern with `*`, `?`, `[a-z]` or `{a,b}`.
+                                    nullable: true
+                                    type: string
+                                  literal:
+                                    description: The exact name.
+                                    nullable: true
+                                    type: string
+                                  regex:
+                                    description: A regular expression that must match the whole name.
+                                    nullable: true
+                                    type: string
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          nullable: true
+                          type: array
+                      type: object
+                  required:
+                  - topicSelectors
+                  type: object
+                type: array
               priorityClassName:
                 description: The priority class of the pods.
                 nullable: true
@@ -1500,6 +1628,11 @@ spec:
                 format: uint64
                 minimum: 0.0
                 type: integer
+              fragmentedTopics:
+                description: The topics in which small segments have piled up.
+                items:
+                  type: string
+                type: array
               gaps:
                 default: []
                 description: The newest ranges of offsets that the archive should have, and does not.
@@ -1945,6 +2078,11 @@ spec:
                           format: uint64
                           minimum: 0.0
                           type: integer
+                        fragmentedTopics:
+                          description: The topics in which small segments have piled up.
+                          items:
+                            type: string
+                          type: array
                         gaps:
                           default: []
                           description: The newest ranges of offsets that the archive should have, and does not.

@@ -131,6 +131,26 @@ def _rights(data: Json) -> Rows:
         yield [pair.title, f"{own:.2f}", pair.baseline_title, f"{other:.2f}", *judged, *memory]
 
 
+def _merge(data: Json) -> Rows:
+    yield ["Measure", "Result", "At most", "Result"]
+    found = data.get("merge", {})
+    if remote := found.get("minio"):
+        what = f"{remote['segments']:,} segments of {remote['rows'] / remote['segments']:.0f} records on MinIO"
+        seconds, peak, each = remote["seconds"], remote["peak_bytes"], remote["requests"] / remote["segments"]
+        size = remote["stored_bytes"] / remote["in_one_go"]
+        yield [f"{what}, seconds", f"{seconds:.1f}", "60", _verdict(seconds <= 60)]
+        yield ["Peak memory", _size(peak), _size(works.MOST_MEMORY), _verdict(peak <= works.MOST_MEMORY)]
+        yield ["Requests for each input", f"{each:.2f}", "2.5", _verdict(each <= 2.5)]
+        yield ["Size against a backup in one go", times(size), times(1.1), _verdict(size <= 1.1)]
+    if local := found.get("directory"):
+        own, other = (median(run["seconds"] for run in local[who]) for who in (SEGMENTRY, works.DELTA))
+        yield ["On a directory, seconds", f"{own:.2f}", f"{other:.2f} (delta-rs)", _verdict(own <= other)]
+    if month := found.get("month"):
+        yield ["Most writes of a record, hourly for 30 days", str(month["most"]), "4", _verdict(month["most"] <= 4)]
+        yield ["Mean writes of a record", f"{month['mean']:.2f}", "", ""]
+        yield [f"Segments left of {month['loaded']:,}", str(month["segments"]), "", ""]
+
+
 def _moved(cost: Json) -> list[str]:
     return [f"{round(cost['requests'], 1):,g}", _size(cost["downloaded"]), _size(cost["uploaded"])]
 
@@ -182,6 +202,7 @@ _TABLES = [
     ("works", "Against the peers", _targets),
     ("works", "Time, memory and size", _details),
     ("rights", "Finding, redacting and tracing", _rights),
+    ("merge", "Merging", _merge),
     ("tenfold", "Ten times the rows", _tenfold),
     ("segments", "Many segments", _segments),
     ("minio", "On MinIO", _minio),

@@ -215,12 +215,12 @@ def test_a_mistake_is_named_and_triggers_nothing(callers, triggered):
     owner = callers["owner"]
 
     assert "tablename" in owner.schedule(taskType=PURGE, tablename="users").error(400)
-    assert "MergeRollupTask" in owner.schedule(taskType="MergeRollupTask").error(404)
+    assert "UpsertCompactionTask" in owner.schedule(taskType="UpsertCompactionTask").error(404)
     assert "absent" in owner.schedule(taskType=PURGE, tableName="absent").error(404)
     assert "users_REALTIME" in owner.schedule(taskType=PURGE, tableName="users_REALTIME").error(404)
     assert "bare" in owner.schedule(taskType=PURGE, tableName="bare").error(404)
     assert "absent" in owner.schedule(taskType=PURGE, taskName="absent").error(404)
-    assert "MergeRollupTask" in owner.get("/tasks/MergeRollupTask/tasks").error(404)
+    assert "UpsertCompactionTask" in owner.get("/tasks/UpsertCompactionTask/tasks").error(404)
     assert "absent" in owner.get(f"/tasks/{PURGE}/absent/metadata").error(404)
     owner.get("/tasks/task/Task_absent/state").error(404)
     owner.get("/tasks/schedule").error(405)

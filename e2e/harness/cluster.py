@@ -21,7 +21,16 @@ from harness.waiting import eventually
 CHART = REPO / "charts/segmentry"
 RELEASE = "segmentry"
 OPERATOR_NAMESPACE = "segmentry-e2e"
-KINDS = ("EventHub", "Storage", "Backup", "Table", "RefreshSegmentTask", "SegmentPurgeTask", "Restore")
+KINDS = (
+    "EventHub",
+    "Storage",
+    "Backup",
+    "Table",
+    "RefreshSegmentTask",
+    "SegmentPurgeTask",
+    "MergeRollupTask",
+    "Restore",
+)
 NEXT = "-next"
 """The image is also there with this after its tag, for an upgrade to change to."""
 

@@ -121,6 +121,12 @@ def refresh(*, name: str = "refresh", **spec: Any) -> Manifest:
     return resource("RefreshSegmentTask", name, **{"table": "users", **spec})
 
 
+def merge(*, name: str = "merge", **spec: Any) -> Manifest:
+    """Merges the Backup `backup`, unless `table` is given. It takes the newest segments too."""
+    target = {} if "table" in spec else {"backup": "backup"}
+    return resource("MergeRollupTask", name, **{**target, "bufferTimePeriod": "0s", **spec})
+
+
 def restore(topics: Mapping[str, str] | None = None, *, name: str = "restore", **config: Any) -> Manifest:
     """`topics` maps source to target. `source`, `sink` and `enabled` go into `spec`; the rest into `spec.config`."""
     defaults = {"source": "sink", "sink": "source", "enabled": True}

@@ -85,19 +85,20 @@ class Minio(Server):
         name, secret = unique("user"), secrets.token_hex(16)
         document = self.directory / f"{name}.json"
         document.write_text(json.dumps(policy))
-        self._administer("user", "add", "store", name, secret)
-        self._administer("policy", "create", "store", name, str(document))
-        self._administer("policy", "attach", "store", name, "--user", name)
+        self.mc("admin", "user", "add", "store", name, secret)
+        self.mc("admin", "policy", "create", "store", name, str(document))
+        self.mc("admin", "policy", "attach", "store", name, "--user", name)
         return name, secret
 
-    def _administer(self, *args: str) -> None:
+    def mc(self, *args: str, timeout: float = 60) -> None:
+        """Runs MinIO's own client, which knows this server as `store`."""
         environment = {
             "HOME": str(self.directory),
             "MC_HOST_store": self.endpoint.replace("://", f"://{ACCESS_KEY}:{SECRET_KEY}@"),
             "SSL_CERT_FILE": str(self.authority or ""),
         }
-        command = [str(installed("mc/bin/mc")), "--config-dir", str(self.directory / "mc"), "admin", *args]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+        command = [str(installed("mc/bin/mc")), "--config-dir", str(self.directory / "mc"), *args]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=timeout)
         assert done.returncode == 0, done.stdout + done.stderr
 
     def create_bucket(self, *, versioned: bool = False, object_lock: bool = False, retention_days: int = 0) -> Bucket:

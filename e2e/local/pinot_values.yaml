@@ -118,7 +118,7 @@ conversions:
       - ['" true "', true]
       - ['"1"', true]
       - ['"0"', false]
-      - ['"yes"', false]
+      - ['"yes"', false, true, a word for true is true]
       - ['""', false]
       - ['2', true]
       - ['0', false]

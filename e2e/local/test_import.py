@@ -154,7 +154,14 @@ def test_a_realtime_table_signs_in_backs_up_and_purges_with_its_own_keys(convert
         "tableType": "REALTIME",
         "segmentsConfig": {"retentionTimeUnit": "SECONDS", "retentionTimeValue": "1", "replication": "3"},
         "tableIndexConfig": {"streamConfigs": settings, "jsonIndexColumns": ["y"]},
-        "task": {"taskTypeConfigsMap": {"SegmentPurgeTask": purge, "RefreshSegmentTask": {}, "MergeRollupTask": {}}},
+        "task": {
+            "taskTypeConfigsMap": {
+                "SegmentPurgeTask": purge,
+                "RefreshSegmentTask": {},
+                "MergeRollupTask": {},
+                "UpsertCompactionTask": {},
+            }
+        },
         "metadata": {"customConfigs": {"db.password": PASSWORD}},
     }
 
@@ -170,7 +177,8 @@ def test_a_realtime_table_signs_in_backs_up_and_purges_with_its_own_keys(convert
         "segmentRolloverTriggers": {"size": "200Mi", "timeoutSeconds": 26 * 3600},
     }
     assert imported.login("page-views-kafka")["fetch.wait.max.ms"] == "50"
-    assert imported["Table/page-views"]["tableConfig"]["task"] == {"taskTypeConfigsMap": {"RefreshSegmentTask": {}}}
+    owned = {"RefreshSegmentTask": {}, "MergeRollupTask": {}}
+    assert imported["Table/page-views"]["tableConfig"]["task"] == {"taskTypeConfigsMap": owned}
     assert imported["SegmentPurgeTask/page-views-purge"]["schedule"] == "0 0 * * * ?"
     assert "retention" not in imported.result.stdout
     assert "Storage `sink` is not in the output" in imported.result.stderr
@@ -181,7 +189,7 @@ def test_a_realtime_table_signs_in_backs_up_and_purges_with_its_own_keys(convert
         "0.json: tableIndexConfig.streamConfigs.default.api.timeout.ms",
         "0.json: tableIndexConfig.streamConfigs.stream.kafka.consumer.prop.auto.offset.reset",
         "0.json: tableIndexConfig.streamConfigs.realtime.segment.flush.threshold.rows",
-        "0.json: task.taskTypeConfigsMap.MergeRollupTask",
+        "0.json: task.taskTypeConfigsMap.UpsertCompactionTask",
         "0.json: metadata.customConfigs.db.password",
     )
 

@@ -45,7 +45,7 @@ def test_each_setting_that_is_not_applied_is_named_and_the_rest_works(table):
             {"name": "text", "indexTypes": ["TEXT", "INVERTED"]},
             {"name": "other", "indexType": "H3", "indexes": {"vector": {}}},
         ],
-        "task": {"taskTypeConfigsMap": {"MergeRollupTask": {}}},
+        "task": {"taskTypeConfigsMap": {"UpsertCompactionTask": {}}},
         **ingestion({"other": "stPoint(id, id)", "loud": "upper(text)", "script": "Groovy({id + 1}, id)"}),
     }
     fields = columns(id="INT", text="STRING", other="STRING", loud="STRING", script="STRING")
@@ -54,7 +54,7 @@ def test_each_setting_that_is_not_applied_is_named_and_the_rest_works(table):
 
     supported = condition(status, "FullySupported")
     named = "tenants routing upsertConfig invertedIndexColums jsonIndexColumns starTreeIndexConfigs TEXT H3 vector"
-    named += " MergeRollupTask stPoint Groovy"
+    named += " UpsertCompactionTask stPoint Groovy"
     assert (status["phase"], supported["status"]) == ("Ready", "False")
     assert [name for name in named.split() if name not in supported["message"]] == []
     assert table.query() == [{"id": 1, "text": "a", "other": None, "loud": "A", "script": None}]

@@ -56,6 +56,9 @@ pub struct BackupSpec {
     /// Deletes old segments. Without it, nothing is ever deleted by age.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retention: Option<BackupRetention>,
+    /// Other settings for some topics. The first entry that chooses a topic replaces the fields that it has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<Override>,
     /// What to do when a topic has a new id, or is in another cluster: `Fail` stops that topic alone, and
     /// `NewGeneration` archives it beside the old one.
     #[serde(default)]
@@ -78,6 +81,22 @@ pub struct BackupRetention {
     /// Also deletes from topics that Kafka only compacts, and with that the keys that have not changed since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub include_compacted: bool,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Override {
+    /// Which of the Backup's topics it is for.
+    pub topic_selectors: TopicSelectors,
+    /// Each of the two triggers replaces the Backup's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub segment_rollover_triggers: Option<RolloverTriggers>,
+    /// Replaces the Backup's `retention`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention: Option<BackupRetention>,
+    /// Replaces the Backup's `compression`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compression: Option<Compression>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -161,6 +180,9 @@ pub struct BackupProgress {
     pub bytes: u64,
     /// Committed segments.
     pub segments: u64,
+    /// The topics in which small segments have piled up.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fragmented_topics: Vec<String>,
     /// Offsets in Kafka that have not been read yet.
     pub lag: u64,
     /// How long the oldest record that is read but not committed has waited, at a precision of 10%.

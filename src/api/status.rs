@@ -17,7 +17,7 @@ use super::run::{Handled, PastRun, Run, RunTotals};
 pub const LIST_LIMIT: usize = 200;
 const RECENT_RUNS: usize = 10;
 /// Conditions that mean trouble when they are true.
-pub const WARNINGS: [&str; 7] = [
+pub const WARNINGS: [&str; 8] = [
     "DataLost",
     "MetadataNotSaved",
     "RecoveryNeeded",
@@ -25,6 +25,7 @@ pub const WARNINGS: [&str; 7] = [
     "CleanupFailed",
     "TargetRetention",
     "TracesFound",
+    "SmallSegments",
 ];
 
 /// Keeps the last [`LIST_LIMIT`] items.

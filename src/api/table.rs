@@ -73,8 +73,18 @@ pub struct TableInput {
     #[serde(rename = "decimalSeparator", skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = r"^[.,]$"))]
     pub decimal_separator: Option<String>,
+    /// What becomes of the rows of a file that has left the directory: `Keep` them, or `Unload` them at the next load.
+    #[serde(rename = "onFileDeleted", default)]
+    pub on_file_deleted: OnFileDeleted,
     #[serde(flatten)]
     pub timing: Timing,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub enum OnFileDeleted {
+    #[default]
+    Keep,
+    Unload,
 }
 
 pub type TableStatus = Status<TableProgress>;

@@ -1,6 +1,7 @@
 //! The commit protocol: read `HEAD`, change it, and swap it if nobody else has.
 
 use super::identity::Identity;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +18,8 @@ use crate::support::clock::{Backoff, now_millis};
 /// How many segment changes `HEAD` holds before they move to a page.
 const RECENT_SEGMENTS: usize = 32;
 const RECENT_REQUESTS: usize = 16;
+/// Up to this many are listed one by one, since their common prefix may have far more objects.
+const FEW_OBJECTS: usize = 8;
 const REMEMBERED_COMMITS: usize = 32;
 const TRIES_WHILE_UNAVAILABLE: u32 = 4;
 const TRIES_WHILE_CONTENDED: u32 = 200;
@@ -213,6 +216,15 @@ impl ArchiveTable {
 
     /// What a landed commit dropped can never be live again. Whatever this fails to delete, a sweep finds.
     pub(super) async fn discard(&self, keys: Vec<String>) {
+        let folder = self.key(SEGMENTS, "");
+        let (mut many, mut keys): (BTreeSet<String>, BTreeSet<String>) =
+            keys.into_iter().partition(|key| key.starts_with(&folder));
+        if many.len() <= FEW_OBJECTS {
+            keys.append(&mut many);
+        }
+        if let Err(error) = self.store().destroy_all(&many).await {
+            tracing::debug!("left for a sweep: {error}");
+        }
         let destroy = |key: String| async move {
             if let Err(error) = self.store().destroy(&key).await {
                 tracing::debug!("left for a sweep: {error}");

@@ -5,10 +5,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::topic::is_default;
 use crate::segment::{BuiltSegment, Recipe, RowCounts, SegmentSummary};
 use crate::support::text::fingerprint;
 use crate::table::decode::Decoder;
 use crate::table::{Derivation, TimeColumn};
+use std::ops::Range;
+
+/// In bytes. Below this, a segment costs more in requests than in storage.
+pub const SMALL_SEGMENT: u64 = 10 << 20;
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,6 +28,19 @@ pub struct Segment {
     pub created_at: i64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refreshed_at: Option<i64>,
+    /// The most merges that any of its records has been through.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub merges: u8,
+}
+
+impl Segment {
+    pub fn is_beside(&self, other: &Segment) -> bool {
+        (self.generation, self.partition) == (other.generation, other.partition)
+    }
+
+    pub fn overlaps(&self, offsets: &Range<i64>) -> bool {
+        self.summary.first_offset < offsets.end && self.summary.last_offset >= offsets.start
+    }
 }
 
 /// A segment as some head listed it. A rewrite keeps its id.
@@ -31,6 +49,8 @@ pub struct LiveSegment {
     pub id: u64,
     pub segment: Segment,
     pub build: Arc<BuildInfo>,
+    /// Those to read it for. A [successor](super::ArchiveTable::successor) may hold other segments' records too.
+    pub offsets: Range<i64>,
 }
 
 impl LiveSegment {

@@ -12,7 +12,7 @@ use super::definition::StoredDefinition;
 use super::entry::{BuildInfo, LiveSegment, Segment};
 use super::ledger::{FileVersion, LedgerEntry};
 use super::paged::Paged;
-use super::topic::{Gap, Generation, Partition};
+use super::topic::{Gap, Generation, Partition, is_default};
 use crate::error::{Result, failure};
 use crate::segment::RowCounts;
 use crate::table::Projection;
@@ -49,6 +49,13 @@ pub struct Head {
     /// How the live segments were built, by the id that their entries hold.
     pub(super) builds: BTreeMap<String, BuildUse>,
     pub segments: Paged<Segment>,
+    /// How many times segments were merged. While it stays, an id that has gone means that its records have.
+    pub merges: u64,
+    /// Above the id of each segment that was merged while a request was open.
+    pub merged_below: u64,
+    pub merge_rest: Option<MergeRest>,
+    /// Only its ledger is left. A Table or a Backup brings it back.
+    pub is_dropped: bool,
     pub gaps: Paged<Gap>,
     pub ledger: Paged<LedgerEntry>,
     pub loaded_files: Paged<LoadedFile>,
@@ -90,6 +97,17 @@ pub(super) struct BuildUse {
     pub segments: u64,
 }
 
+/// A merge task has found nothing more to do, and need not list the segments again while this holds.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MergeRest {
+    /// A digest of the task's settings.
+    pub settings: String,
+    pub next_segment: u64,
+    /// When a segment next becomes old enough for something.
+    pub until: i64,
+}
+
 /// One run of a task, whose work the table counts.
 #[derive(Clone, Debug)]
 pub struct TaskRun {
@@ -109,8 +127,7 @@ pub struct LoadedFile {
     /// The `name=value` folders between the input directory and the file. None if they were not recorded.
     #[serde(default)]
     pub folders: Option<Vec<String>>,
-    /// The ids of its segments.
-    pub segments: Vec<u64>,
+
     /// Of its rows.
     pub offsets: Range<i64>,
 }
@@ -125,6 +142,18 @@ pub struct RunTally {
     pub purged: u64,
     pub redacted: u64,
     pub rows: RowCounts,
+    #[serde(skip_serializing_if = "is_default")]
+    pub merged: MergeCounts,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct MergeCounts {
+    pub inputs: u64,
+    pub outputs: u64,
+    pub bytes_before: u64,
+    pub bytes_after: u64,
+    pub compacted: u64,
 }
 
 impl Head {
@@ -223,6 +252,7 @@ impl Head {
     pub(super) fn live(&self, id: u64, segment: Segment) -> LiveSegment {
         LiveSegment {
             id,
+            offsets: segment.summary.offsets(),
             build: self
                 .builds
                 .get(&segment.build)

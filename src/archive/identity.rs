@@ -24,6 +24,7 @@ impl Identity {
         let lasting = |partition: &Partition| Partition {
             expired_below: partition.expired_below,
             expired_rows: partition.expired_rows,
+            compacted_below: partition.compacted_below,
             saw_end: partition.saw_end,
             ..Partition::default()
         };

@@ -32,12 +32,13 @@ mod verify;
 
 pub use changes::{
     Append, BackupIdentity, Claim, ClaimRequest, DefinitionProposal, FileContent, FileLoad, LogCut,
-    OnRecreated, RequestChange, RequestRef, Rewrite, SchemaNews, TableType, Tenure, TopicSettings,
+    Merge, OnBusy, OnRecreated, RequestChange, RequestRef, Rewrite, SchemaNews, TableType, Tenure,
+    TopicSettings,
 };
 pub use commit::Landed;
 pub use definition::Revision;
-pub use entry::{BuildInfo, LiveSegment};
-pub use head::{Head, LoadedFile, Owner, RunTally, TaskRun};
+pub use entry::{BuildInfo, LiveSegment, SMALL_SEGMENT};
+pub use head::{Head, LoadedFile, MergeRest, Owner, RunTally, TaskRun};
 pub use ledger::{
     Doubts, EndOffsets, Erased, FieldState, FileVersion, LedgerEntry, MATCHER, Obstacle, Pass,
     Place, Placement, Purpose, RequestState, Rescan, RowNumber, Tracing, Transition,

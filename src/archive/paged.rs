@@ -65,6 +65,19 @@ impl<T: Item> Paged<T> {
         self.next_id - 1
     }
 
+    /// Leaves an id unused.
+    pub(super) fn skip(&mut self) {
+        self.next_id += 1;
+    }
+
+    /// Its pages are then for a sweep to delete.
+    pub(super) fn clear(&mut self) {
+        *self = Paged {
+            next_id: self.next_id,
+            ..Paged::default()
+        };
+    }
+
     pub(super) fn set(&mut self, id: u64, item: Option<T>) {
         self.recent.insert(id, item);
     }

@@ -55,6 +55,16 @@ impl Archive {
 
     /// The tables whose names are wanted.
     pub async fn tables(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<FoundTable>> {
+        let mut tables = self.tables_with_dropped(wanted).await?;
+        tables.retain(|found| !found.head.is_dropped);
+        Ok(tables)
+    }
+
+    /// Also those of which only the ledger is left.
+    pub async fn tables_with_dropped(
+        &self,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<FoundTable>> {
         let names = self.folders().await?;
         let tables = names
             .iter()

@@ -79,14 +79,11 @@ impl ArchiveTable {
     }
 
     /// Once this succeeds, no object, version or upload that was begun before it exists, unless it is live.
-    /// The commit with which it begins also makes the `changes`.
-    pub async fn sweep_for_erasure(&self, changes: &[RequestChange]) -> Result<()> {
-        self.sweep(
-            &self.begin_erasure_sweep(changes).await?.head,
-            Purpose::Erase,
-        )
-        .await?;
-        self.store().check_erasure().await
+    /// The commit with which it begins also makes the `changes`. Gives that commit's head.
+    pub async fn sweep_for_erasure(&self, changes: &[RequestChange]) -> Result<Arc<Head>> {
+        let head = self.begin_erasure_sweep(changes).await?.head;
+        self.sweep(&head, Purpose::Erase).await?;
+        self.store().check_erasure().await.map(|()| head)
     }
 
     /// Gives the unnamed objects that are too young to delete.
@@ -113,8 +110,9 @@ impl ArchiveTable {
                 && !version.key.starts_with(&self.key(UPLOADS, ""))
                 && names::sweep_number(file_name(&version.key)).is_some()
         };
-        let mut keeps_pages = head.was_put_back;
-        if versions.iter().any(is_stray)
+        let mut keeps_pages = head.was_put_back && !head.is_dropped;
+        if !head.is_dropped
+            && versions.iter().any(is_stray)
             && let Some(found) = self.inspect().await?
         {
             if found.is_behind() {

@@ -140,8 +140,19 @@ impl ArchiveTable {
         head: &Arc<Head>,
         list: fn(&Head) -> &Paged<T>,
         ids: Range<u64>,
-        mut visit: impl FnMut(&Head, u64, T) + Send,
+        visit: impl FnMut(&Head, u64, T) + Send,
     ) -> Result<()> {
+        self.walk_to_newest(head, list, ids, visit).await.map(drop)
+    }
+
+    /// Gives the head that it ended on.
+    async fn walk_to_newest<T: Item>(
+        &self,
+        head: &Arc<Head>,
+        list: fn(&Head) -> &Paged<T>,
+        ids: Range<u64>,
+        mut visit: impl FnMut(&Head, u64, T) + Send,
+    ) -> Result<Arc<Head>> {
         let mut ids = ids.start..ids.end.min(list(head).next_id());
         let mut head = head.clone();
         loop {
@@ -168,7 +179,7 @@ impl ArchiveTable {
                 Ok(())
             };
             match walked.await {
-                Ok(()) => return Ok(()),
+                Ok(()) => return Ok(head),
                 Err(error) => head = self.newer_than(&head, error).await?,
             }
         }
@@ -188,17 +199,34 @@ impl ArchiveTable {
         Ok(items)
     }
 
-    /// The live segments with these ids that are wanted, in id order, which within a partition is offset order.
+    /// The live segments with these ids that are wanted, in id order. If `ids` has no end, then whatever is merged
+    /// meanwhile, each record that `head` has and that is still there is in exactly one of them.
     pub async fn segments(
         &self,
         head: &Arc<Head>,
         ids: Range<u64>,
         wanted: impl Fn(&LiveSegment) -> bool + Sync,
     ) -> Result<Vec<LiveSegment>> {
-        let mut found = Vec::new();
-        let visit =
-            |head: &Head, id, segment| found.extend(Some(head.live(id, segment)).filter(&wanted));
-        self.walk(head, |head| &head.segments, ids, visit).await?;
+        let (mut found, mut walked, mut from) = (Vec::new(), head.clone(), ids.start);
+        loop {
+            let is_wanted = |live: &LiveSegment| {
+                (live.id < head.segments.next_id() || live.segment.merges > 0) && wanted(live)
+            };
+            let visit = |head: &Head, id, segment| {
+                found.extend(Some(head.live(id, segment)).filter(is_wanted))
+            };
+            let newest = self
+                .walk_to_newest(&walked, |head| &head.segments, from..ids.end, visit)
+                .await?;
+            from = from.max(walked.segments.next_id());
+            walked = newest;
+            if ids.end < u64::MAX || walked.merged_below <= from {
+                break;
+            }
+        }
+        if walked.merges != head.merges {
+            drop_merged_inputs(&mut found);
+        }
         Ok(found)
     }
 
@@ -223,7 +251,38 @@ impl ArchiveTable {
             .pop())
     }
 
-    /// What to do about an error met while reading a segment: go on with what replaced it, if anything did.
+    /// The segment of `head` that has what is left of this one's records: itself, a later version, or one that it was
+    /// merged into. It is to be read for the same offsets.
+    pub async fn holder(
+        &self,
+        head: &Arc<Head>,
+        read: &LiveSegment,
+    ) -> Result<Option<LiveSegment>> {
+        let holds = |live: &LiveSegment| {
+            live.segment.is_beside(&read.segment) && live.segment.overlaps(&read.offsets)
+        };
+        // A merged segment's id is never below an input's, and is mostly near.
+        let (mut head, mut from, mut count) = (head.clone(), read.id, 1);
+        while from < head.segments.next_id() {
+            let (mut found, end) = (None, (from + count).min(head.segments.next_id()));
+            let visit = |head: &Head, id, segment| {
+                found = Some(head.live(id, segment)).filter(holds).or(found.take())
+            };
+            head = self
+                .walk_to_newest(&head, |head| &head.segments, from..end, visit)
+                .await?;
+            if found.is_some() || head.merges == 0 {
+                return Ok(found.map(|live| LiveSegment {
+                    offsets: read.offsets.clone(),
+                    ..live
+                }));
+            }
+            (from, count) = (end, (2 * count).max(LEAF_IDS));
+        }
+        Ok(None)
+    }
+
+    /// What to do about an error met while reading a segment: go on with its [holder](Self::holder), if it has one.
     /// Missing but still live is damage.
     pub async fn successor(&self, read: &LiveSegment, error: Error) -> Result<Option<LiveSegment>> {
         if error.is(ErrorKind::Damaged) {
@@ -231,7 +290,7 @@ impl ArchiveTable {
         } else if !error.is(ErrorKind::NotFound) {
             return Err(error);
         }
-        match self.current(read.id).await? {
+        match self.holder(&self.existing_head().await?, read).await? {
             Some(now) if now.segment.object == read.segment.object => Err(failure!(
                 Damaged,
                 "{}: {} is missing",
@@ -244,6 +303,16 @@ impl ArchiveTable {
 
     pub async fn open(&self, live: &LiveSegment) -> Result<SegmentReader> {
         SegmentReader::open(
+            self.store(),
+            self.key(SEGMENTS, &live.segment.object),
+            &live.segment.summary,
+        )
+        .await
+    }
+
+    /// For a caller that will read all of it.
+    pub async fn open_whole(&self, live: &LiveSegment) -> Result<SegmentReader> {
+        SegmentReader::open_whole(
             self.store(),
             self.key(SEGMENTS, &live.segment.object),
             &live.segment.summary,
@@ -267,4 +336,20 @@ impl ArchiveTable {
             }
         }
     }
+}
+
+/// A listing that spans a merge may have its output after some of its inputs.
+fn drop_merged_inputs(listed: &mut Vec<LiveSegment>) {
+    let merged: Vec<LiveSegment> = listed
+        .iter()
+        .filter(|live| live.segment.merges > 0)
+        .cloned()
+        .collect();
+    listed.retain(|live| {
+        !merged.iter().any(|later| {
+            later.id > live.id
+                && later.segment.is_beside(&live.segment)
+                && later.segment.overlaps(&live.offsets)
+        })
+    });
 }

@@ -68,12 +68,17 @@ pub struct Partition {
     pub purged_rows: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub expired_rows: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub compacted_rows: u64,
+    /// Records have been dropped for later ones of their keys, which are all below this offset.
+    #[serde(skip_serializing_if = "is_default")]
+    pub compacted_below: i64,
     /// A backup saw its topic go, and has recorded what was lost.
     #[serde(skip_serializing_if = "is_default")]
     pub saw_end: bool,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -145,6 +150,11 @@ impl Generation {
     pub fn is_only_compacted(&self) -> bool {
         self.config("cleanup.policy")
             .is_some_and(|policy| !policy.contains("delete"))
+    }
+
+    pub fn is_compacted(&self) -> bool {
+        self.config("cleanup.policy")
+            .is_some_and(|policy| policy.contains("compact"))
     }
 
     /// The value that was in force.

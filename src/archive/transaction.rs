@@ -75,8 +75,14 @@ impl Transaction {
             build: String::new(),
             created_at: now_millis(),
             refreshed_at: None,
+            merges: 0,
         };
-        self.committed.push(uploaded.object.clone());
+        self.push_segment(segment, build)
+    }
+
+    /// Adds a segment under a new id. Its upload must be one that this transaction [accepts](Self::accepts).
+    pub fn push_segment(&mut self, segment: Segment, build: &Arc<BuildInfo>) -> u64 {
+        self.committed.push(segment.object.clone());
         let segment = self.count_in(segment, build);
         self.head.segments.push(segment)
     }

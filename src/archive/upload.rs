@@ -25,8 +25,8 @@ pub enum Precondition<'a> {
         /// Where the partition's last segment ends.
         after: i64,
     },
-    /// The segment that it was made from is still live.
-    Replaces(&'a LiveSegment),
+    /// The segments that it was made from, of which there is at least one, are still live.
+    Replaces(&'a [LiveSegment]),
 }
 
 #[derive(Clone, Debug)]
@@ -45,7 +45,8 @@ impl Precondition<'_> {
                 after,
                 ..
             } => (generation, partition, after),
-            Precondition::Replaces(LiveSegment { segment, .. }) => {
+            Precondition::Replaces(read) => {
+                let segment = &read[0].segment;
                 let after =
                     SegmentLabel::parse(&segment.object).map_or(first_offset, |old| old.after);
                 (segment.generation, segment.partition, after)
@@ -81,8 +82,13 @@ impl ArchiveTable {
             let upload = self.store().begin_upload(&key).await?;
             let cleared = async {
                 self.store().put(&marker, upload.clone().into()).await?;
-                let head = self.existing_head().await?;
-                let holds = self.holds(precondition, &head).await?;
+                let mut head = self.existing_head().await?;
+                let holds = loop {
+                    match self.holds(precondition, &head).await {
+                        Ok(holds) => break holds,
+                        Err(error) => head = self.newer_than(&head, error).await?,
+                    }
+                };
                 if holds && head.sweep_number != sweep_number {
                     return Err(failure!(NotFound, "a sweep began"));
                 }
@@ -138,12 +144,12 @@ impl ArchiveTable {
             } => head
                 .partition(generation, partition)
                 .is_some_and(|now| now.epoch == epoch && now.next <= from),
-            Precondition::Replaces(read) => !self
-                .segments(head, read.id..read.id + 1, |now| {
-                    now.segment == read.segment
-                })
-                .await?
-                .is_empty(),
+            Precondition::Replaces(read) => {
+                let ids = read.iter().map(|live| live.id).collect();
+                let now = head.segments.load(&self.pages, &ids).await?;
+                read.iter()
+                    .all(|live| now.get(&live.id) == Some(&live.segment))
+            }
         })
     }
 }

@@ -70,13 +70,15 @@ impl ArchiveTable {
         let mut checks = stream::iter(&segments)
             .map(|live| self.verify_segment(live))
             .buffered(4);
+        // A segment that was merged during the listing may reach past the ends in `head`.
+        let newest = &*self.existing_head().await?;
         let mut previous: Option<&LiveSegment> = None;
         for live in &segments {
             let checked = checks
                 .next()
                 .await
                 .unwrap_or(Ok(()))
-                .and_then(|()| check_place(head, live, previous));
+                .and_then(|()| check_place(newest, live, previous));
             let summary = &live.segment.summary;
             report
                 .problems

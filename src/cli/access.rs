@@ -159,7 +159,7 @@ impl Access {
             .await?;
         if tables.is_empty() {
             Err(invalid!(
-                "--task: its target has no table in {}",
+                "{} has no table to search; check the target of --task",
                 self.archive
             ))
         } else {
@@ -176,9 +176,9 @@ async fn scope_in(archive: &Archive, spec: &SegmentPurgeTaskSpec) -> Result<Scop
         .map(selection)
         .transpose()?
         .map(Box::new);
-    let first = find(archive, spec.table.as_deref()).await?.swap_remove(0);
+    let found = find(archive, spec.table.as_deref()).await?;
     Ok(match (&spec.table, &spec.backup) {
-        (Some(_), _) => Scope::Table(first.table.name.clone()),
+        (Some(_), _) => Scope::Table(found[0].table.name.clone()),
         (None, Some(name)) => Scope::Backup {
             names: vec![name.clone()],
             selection: Selection::default(),

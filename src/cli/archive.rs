@@ -17,6 +17,20 @@ pub async fn open(address: &str) -> Result<Archive> {
 
 /// The one table that is named, or all of them.
 pub async fn find(archive: &Archive, name: Option<&str>) -> Result<Vec<FoundTable>> {
+    let mut tables = find_with_dropped(archive, name).await?;
+    tables.retain(|found| !found.head.is_dropped);
+    match name.filter(|_| tables.is_empty()) {
+        Some(name) => Err(failure!(
+            MissingReference,
+            "{} has no table `{name}`: it was dropped",
+            archive.store().uri("")
+        )),
+        None => Ok(tables),
+    }
+}
+
+/// Likewise, also among the tables of which only the receipts are left.
+pub async fn find_with_dropped(archive: &Archive, name: Option<&str>) -> Result<Vec<FoundTable>> {
     if let Some(table) = name
         .filter(|name| check_table_name(name).is_ok())
         .map(|name| archive.table(name))
@@ -25,7 +39,7 @@ pub async fn find(archive: &Archive, name: Option<&str>) -> Result<Vec<FoundTabl
     {
         return Ok(vec![FoundTable { table, head }]);
     }
-    let mut tables = archive.tables(|_| true).await?;
+    let mut tables = archive.tables_with_dropped(|_| true).await?;
     let uri = archive.store().uri("");
     let names = tables
         .iter()

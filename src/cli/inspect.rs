@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::archive::{find, open};
 use super::output::{Exit, Output, print, print_json, print_table, progress};
-use crate::archive::{ArchiveTable, FoundTable, Head, LiveSegment};
+use crate::archive::{ArchiveTable, FoundTable, Head, LiveSegment, LoadedFile, Numbered};
 use crate::error::Result;
 use crate::support::clock::format_millis;
 use crate::support::text::list_some;
@@ -21,7 +21,17 @@ pub struct Inspect {
     pub(super) output: Output,
 }
 
-fn segment_json(table: &ArchiveTable, live: &LiveSegment) -> serde_json::Value {
+/// The files that a segment has rows of, among those of its table in offset order.
+fn source_files<'a>(files: &'a [Numbered<LoadedFile>], live: &LiveSegment) -> Vec<&'a str> {
+    let later = &files[files.partition_point(|file| file.item.offsets.end <= live.offsets.start)..];
+    later
+        .iter()
+        .take_while(|file| file.item.offsets.start < live.offsets.end)
+        .map(|file| &file.item.file.uri[..])
+        .collect()
+}
+
+fn segment_json(table: &ArchiveTable, live: &LiveSegment, files: &[&str]) -> serde_json::Value {
     let (segment, summary) = (&live.segment, &live.segment.summary);
     json!({
         "table": table.name,
@@ -38,10 +48,17 @@ fn segment_json(table: &ArchiveTable, live: &LiveSegment) -> serde_json::Value {
         "startTime": summary.times.map(|times| times.least),
         "endTime": summary.times.map(|times| times.most),
         "indexes": live.build.indexes,
+        "sourceFile": files.first().filter(|_| files.len() == 1),
+        "sourceFiles": files,
     })
 }
 
-fn segment_row(table: &ArchiveTable, head: &Head, live: &LiveSegment) -> Vec<String> {
+fn segment_row(
+    table: &ArchiveTable,
+    head: &Head,
+    live: &LiveSegment,
+    files: &[&str],
+) -> Vec<String> {
     let (segment, summary) = (&live.segment, &live.segment.summary);
     vec![
         if head.generations.len() > 1 {
@@ -68,6 +85,7 @@ fn segment_row(table: &ArchiveTable, head: &Head, live: &LiveSegment) -> Vec<Str
             6,
             ",",
         ),
+        list_some(files, 1, " "),
     ]
 }
 
@@ -82,15 +100,22 @@ impl Inspect {
             "CREATED",
             "STALE",
             "INDEXES",
+            "SOURCE",
         ];
         let (mut objects, mut rows) = (Vec::new(), vec![header.map(str::to_owned).to_vec()]);
         for FoundTable { table, head } in
             find(&open(&self.archive).await?, self.table.as_deref()).await?
         {
+            let mut files = table
+                .items(&head, |head| &head.loaded_files, 0..u64::MAX)
+                .await?;
+            files.retain(|file| !file.item.offsets.is_empty());
+            files.sort_by_key(|file| file.item.offsets.start);
             for live in table.all_segments(&head).await? {
+                let files = source_files(&files, &live);
                 match self.output {
-                    Output::Json => objects.push(segment_json(&table, &live)),
-                    Output::Text => rows.push(segment_row(&table, &head, &live)),
+                    Output::Json => objects.push(segment_json(&table, &live, &files)),
+                    Output::Text => rows.push(segment_row(&table, &head, &live, &files)),
                 }
             }
         }

@@ -6,6 +6,7 @@ mod cluster;
 mod completions;
 mod crds;
 mod demo;
+mod drop;
 mod import;
 mod inspect;
 mod legible;
@@ -17,6 +18,7 @@ mod recover;
 mod run;
 mod status;
 mod trigger;
+mod usage;
 
 use std::io::{IsTerminal, Write};
 
@@ -63,6 +65,10 @@ enum Command {
     Demo(demo::Demo),
     /// List an archive's live segments
     Segments(inspect::Inspect),
+    /// Show what each table takes, from metadata alone
+    Usage(inspect::Inspect),
+    /// Delete a table's records and definition for good, and keep its receipts
+    Drop(drop::DropCommand),
     /// Print a table's rows
     Query(query::QueryCommand),
     /// Check an archive's CRCs, continuity and objects; exit 1 on damage
@@ -167,6 +173,8 @@ impl Command {
             Command::Run(run) => return run.execute(stop_on_signal()?).await,
             Command::Demo(demo) => demo.execute().await,
             Command::Segments(inspect) => inspect.segments().await,
+            Command::Usage(inspect) => inspect.usage().await,
+            Command::Drop(command) => command.execute().await,
             Command::Verify(inspect) => return inspect.verify().await,
             Command::Recover(recover) => recover.execute().await,
             Command::Find(find) => find.execute().await,

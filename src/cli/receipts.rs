@@ -1,6 +1,6 @@
 //! `segmentry receipts`.
 
-use super::archive::{find, open};
+use super::archive::{find_with_dropped, open};
 use super::inspect::Inspect;
 use std::path::PathBuf;
 
@@ -51,7 +51,7 @@ impl Receipts {
             .map(read_key)
             .collect::<Result<Vec<_>>>()?;
         let archive = open(&self.inspect.archive).await?;
-        let tables = find(&archive, self.inspect.table.as_deref()).await?;
+        let tables = find_with_dropped(&archive, self.inspect.table.as_deref()).await?;
         let table = self
             .inspect
             .table

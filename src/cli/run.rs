@@ -20,7 +20,7 @@ pub struct Run {
     /// Keep Backups and schedules going until a signal
     #[arg(long)]
     follow: bool,
-    /// Also run this task or load, though it is suspended, or a Table's own: `<table>-refresh` or `<table>-purge`
+    /// Also run this task or load, though it is suspended, or a Table's own: `<table>-refresh`, `-purge` or `-merge`
     #[arg(long = "task", value_name = "NAME")]
     tasks: Vec<String>,
     /// The form of the statuses that are printed at the end

@@ -283,7 +283,7 @@ impl Census {
         let reader = table.open(live).await?;
         let leaves = envelope_leaves(["_key", "_value", "_headers", "_timestamp"], decoder);
         // The first group usually settles it, so the others are not fetched ahead.
-        let (mut rest, wanted) = (reader.all_groups(), self.wanted.clone());
+        let (mut rest, wanted) = (reader.groups_within(&live.offsets), self.wanted.clone());
         for groups in [rest.pop_first().into_iter().collect(), rest] {
             let mut groups = reader.read(&groups, &leaves);
             while !self.is_done()
@@ -293,7 +293,7 @@ impl Census {
                     return Err(Error::interrupted());
                 }
                 for record in &group.records()? {
-                    if !self.is_done() {
+                    if !self.is_done() && live.offsets.contains(&record.offset) {
                         self.look_at(&Row::new(record, decoder, &wanted));
                     }
                 }

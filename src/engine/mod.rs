@@ -3,8 +3,10 @@
 pub mod backup;
 mod census;
 pub mod load;
+pub mod merge;
 pub mod purge;
 pub mod query;
+mod rebuild;
 pub mod refresh;
 pub mod restore;
 pub mod retention;

@@ -11,7 +11,7 @@ use crate::support::clock::now_millis;
 const SEGMENTS_PER_COMMIT: usize = 500;
 
 /// 1980. An earlier time is far more often seconds taken for milliseconds, or a stand-in for none, than the truth.
-const EARLIEST_PLAUSIBLE: i64 = 315_532_800_000;
+pub const EARLIEST_PLAUSIBLE: i64 = 315_532_800_000;
 
 #[derive(Clone, Copy)]
 pub struct Retention {
@@ -27,6 +27,11 @@ pub enum Compacted {
 }
 
 impl Retention {
+    /// How often it is worth applying.
+    pub fn interval(self) -> Duration {
+        (self.age / 10).clamp(Duration::from_secs(5), Duration::from_secs(600))
+    }
+
     pub fn passes_by(self, generation: &Generation) -> bool {
         self.compacted == Compacted::Keep && generation.is_only_compacted()
     }
@@ -53,15 +58,20 @@ pub async fn expire(table: &ArchiveTable, retention: Retention) -> Result<u64> {
         blocked.extend((!old && !head.is_offline()).then_some(partition));
         old
     });
+    let mut removed = 0;
     for batch in expired.chunks(SEGMENTS_PER_COMMIT) {
-        table.expire(batch).await?;
+        // What a merge has got to first is for the next time.
+        if !table.expire(batch, &head).await? {
+            break;
+        }
+        removed += batch.len() as u64;
     }
-    Ok(expired.len() as u64)
+    Ok(removed)
 }
 
 /// A row with no plausible time counts from when it was archived. A Table's time column never decides when a backup
 /// is deleted.
-fn newest_time(live: &LiveSegment, head: &Head) -> i64 {
+pub fn newest_time(live: &LiveSegment, head: &Head) -> i64 {
     let (summary, archived) = (&live.segment.summary, live.segment.created_at);
     let time_now = head
         .definition

@@ -1,6 +1,7 @@
 //! The controller of a Backup: one endless Job for each worker, made again whenever it ends or its inputs change.
 
 use crate::api::BackupProgress;
+use crate::worker::Adapter;
 use std::time::Duration;
 
 use kube::ResourceExt;
@@ -47,13 +48,20 @@ impl Controlled for Backup {
             .workers
             .retain(|index, _| !clear || index.parse().is_ok_and(|index: u32| index < workers));
 
-        let reports: Vec<Report<_>> = current
+        let mut reports: Vec<Report<_>> = current
             .status
             .workers
             .values()
             .filter(|report| names.contains(&report.job))
             .cloned()
             .collect();
+        reports
+            .iter_mut()
+            .for_each(|report| backup.review(&current.catalog, report));
+        // A merge task that comes or goes does not wake this controller.
+        if !current.status.progress.fragmented_topics.is_empty() {
+            current.wake_in(RESTART_INTERVAL);
+        }
         let mut held_up = None;
         for (job, name) in wanted.iter().zip(&names) {
             let report = reports.iter().find(|report| report.job == *name);

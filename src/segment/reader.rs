@@ -26,12 +26,15 @@ use crate::table::{DataType, Value};
 const WINDOW: u64 = 2 * MIB;
 /// Pieces closer than this come in one request.
 const SMALLEST_SKIP: u64 = 16 * KIB;
+const LARGEST_WHOLE: u64 = 256 * KIB;
 const CONCURRENT_RANGES: usize = 8;
 
 struct Object {
     store: Arc<dyn Store>,
     key: String,
     bytes_read: AtomicU64,
+    /// The object, if it has been fetched whole.
+    whole: Option<Bytes>,
 }
 
 pub struct SegmentReader {
@@ -41,6 +44,13 @@ pub struct SegmentReader {
 
 impl Object {
     async fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        let held = self
+            .whole
+            .as_ref()
+            .filter(|whole| range.end <= whole.len() as u64);
+        if let Some(whole) = held {
+            return Ok(whole.slice(range.start as usize..range.end as usize));
+        }
         let bytes = self.store.get_range(&self.key, range.clone()).await?;
         self.bytes_read
             .fetch_add(bytes.len() as u64, Ordering::Relaxed);
@@ -93,11 +103,33 @@ impl SegmentReader {
         key: String,
         summary: &SegmentSummary,
     ) -> Result<SegmentReader> {
-        let object = Object {
+        SegmentReader::fetch(store, key, summary, 0).await
+    }
+
+    /// For a caller that will read all of it. A small segment then takes one request.
+    pub async fn open_whole(
+        store: &Arc<dyn Store>,
+        key: String,
+        summary: &SegmentSummary,
+    ) -> Result<SegmentReader> {
+        SegmentReader::fetch(store, key, summary, LARGEST_WHOLE).await
+    }
+
+    async fn fetch(
+        store: &Arc<dyn Store>,
+        key: String,
+        summary: &SegmentSummary,
+        fetch_whole_up_to: u64,
+    ) -> Result<SegmentReader> {
+        let mut object = Object {
             store: store.clone(),
             key,
             bytes_read: AtomicU64::new(0),
+            whole: None,
         };
+        if summary.bytes <= fetch_whole_up_to {
+            object.whole = Some(object.read(0..summary.bytes).await?);
+        }
         let bytes = object
             .read(summary.bytes.saturating_sub(summary.footer_bytes)..summary.bytes)
             .await?;

@@ -86,11 +86,8 @@ impl Recipe {
         self.encode_flat(&flat.into(), decoder)
     }
 
-    pub(super) fn encode_flat(
-        &self,
-        flat: &Bytes,
-        decoder: &Decoder,
-    ) -> Result<(Group, RowCounts)> {
+    /// For what [`RecordRef::write_flat`](crate::table::RecordRef::write_flat) wrote.
+    pub fn encode_flat(&self, flat: &Bytes, decoder: &Decoder) -> Result<(Group, RowCounts)> {
         let mut group = Group::of_flat(&self.layout, flat)?;
         let derivations: Vec<&Derivation> = self.projection.columns.iter().collect();
         let records = if derivations.is_empty() {

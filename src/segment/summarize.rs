@@ -66,6 +66,7 @@ pub async fn summarize(store: &Arc<dyn Store>, entry: &Entry) -> Result<SegmentS
     };
     let reader = SegmentReader::open(store, key.clone(), &summary).await?;
     let leaves = reader.all_leaves();
+    summary.codec = Some(reader.layout().codec);
     let (mut crc, mut data_end) = (crc32fast::Hasher::new(), MAGIC.len() as u64);
     crc.update(MAGIC);
     let mut groups = reader.read(&reader.all_groups(), &leaves);

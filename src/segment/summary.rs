@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::table::Codec;
+
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SegmentSummary {
@@ -20,6 +22,15 @@ pub struct SegmentSummary {
     /// Whether some row has no time that can be read in the time column.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_untimed_rows: bool,
+    /// None for a segment of format 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub codec: Option<Codec>,
+}
+
+impl SegmentSummary {
+    pub fn offsets(&self) -> Range<i64> {
+        self.first_offset..self.last_offset + 1
+    }
 }
 
 /// The least and the greatest of some numbers, stored as a pair.

@@ -222,6 +222,7 @@ impl SegmentWriter {
             timestamps,
             times,
             has_untimed_rows,
+            codec: Some(self.layout.codec),
         };
         Ok(Some(BuiltSegment {
             blob: self.blob,

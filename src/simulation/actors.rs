@@ -13,14 +13,16 @@ use super::broker::Broker;
 use super::bucket::Bucket;
 use super::faults::{Pod, up_to};
 use super::model::{MARK, Model, REDACTED_PATHS, Remedy, USER};
+use super::safeguards::MERGE;
 use super::store::Connection;
-use crate::archive::{Archive, DefinitionProposal, Revision, Sweeper};
+use crate::archive::{Archive, DefinitionProposal, FoundTable, Revision, Sweeper, TaskRun};
 use crate::engine::purge::{self, Purge, Requests, RunInfo, Scope, Step};
 use crate::engine::refresh::Refresh;
 use crate::engine::restore::{self, TopicChoice};
-use crate::engine::{Selection, Share, backup, retention};
+use crate::engine::{Selection, Share, backup, merge, retention};
 use crate::error::{ErrorKind, Result};
 use crate::input::{Format, InputDirectory};
+use crate::store::Spool;
 use crate::support::clock::now_millis;
 use crate::table::{Codec, pinot};
 
@@ -141,11 +143,14 @@ impl Actor {
             kafka: Arc::new(self.world.broker.clone()),
             registry: None,
             selection: selection(),
-            segment_size: 4 << 10,
-            segment_timeout: timeout.unwrap_or(Duration::MAX),
-            codec: Codec::None,
+            policy: backup::Policy {
+                segment_size: 4 << 10,
+                segment_timeout: timeout.unwrap_or(Duration::MAX),
+                codec: Codec::None,
+                retention: None,
+            },
+            overrides: Vec::new(),
             spool_limit: 1 << 30,
-            retention: None,
             on_recreated: OnRecreated::Fail,
             worker,
             tenure: if self.pod.is_some() {
@@ -163,7 +168,64 @@ impl Actor {
         backup::run(self.archive(), settings, &CancellationToken::new(), &report).await
     }
 
+    /// As on a cluster: a plan, then pods that each start when they will, then one to finish.
     pub async fn purge(self, task: usize) -> Result<()> {
+        let patience = Duration::from_secs(3);
+        let Some(pods) = self
+            .purge_pod(task)?
+            .cycle(Step::Plan {
+                most_pods: fastrand::u32(1..=3),
+                patience,
+            })
+            .await?
+        else {
+            return Ok(());
+        };
+        let scan = async |index| {
+            sleep(up_to(Duration::from_millis(800))).await;
+            self.purge_pod(task)?
+                .cycle(Step::Scan(Share { index, of: pods }))
+                .await
+        };
+        futures::future::try_join_all((0..pods).map(scan)).await?;
+        self.purge_pod(task)?
+            .cycle(Step::Complete { patience })
+            .await
+            .map(drop)
+    }
+
+    pub async fn merge(self) -> Result<()> {
+        let table = self.archive().table(TOPIC)?;
+        let context = Arc::new(merge::Context {
+            settings: merge::Settings {
+                target_size: 32 << 10,
+                buffer: 0,
+                bucket: fastrand::i64(500..4000),
+                codec: None,
+                compact_keys_after: None,
+            },
+            run: TaskRun {
+                task: MERGE.into(),
+                id: now_millis().to_string(),
+            },
+            now: now_millis(),
+            spool: Spool::new()?,
+            stop: CancellationToken::new(),
+            report: Box::new(|_, _| ()),
+        });
+        let left = context
+            .merge(
+                FoundTable {
+                    head: table.existing_head().await?,
+                    table,
+                },
+                Share::WHOLE,
+            )
+            .await?;
+        left.damage.into_iter().next().map_or(Ok(()), Err)
+    }
+
+    fn purge_pod(&self, task: usize) -> Result<Purge> {
         let store = Connection::new(&self.world.inboxes[task], self.pod.clone());
         let requests = Requests::Files(InputDirectory {
             store,
@@ -185,13 +247,7 @@ impl Actor {
             started_at: now_millis(),
             stop: CancellationToken::new(),
         };
-        let purge = Purge::new(self.archive(), settings, run, Box::new(|_| ()))?;
-        purge
-            .cycle(Step::Complete {
-                patience: Duration::from_secs(3),
-            })
-            .await
-            .map(drop)
+        Purge::new(self.archive(), settings, run, Box::new(|_| ()))
     }
 
     /// Each edition has other columns and indexes.

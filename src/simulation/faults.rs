@@ -72,7 +72,7 @@ pub fn up_to(longest: Duration) -> Duration {
 
 /// One run of one actor.
 pub struct Pod {
-    name: &'static str,
+    pub name: &'static str,
     pub crashed: CancellationToken,
     /// It has hung for so long that another takes its place, and it may yet wake.
     pub given_up: CancellationToken,

@@ -97,6 +97,10 @@ fn it_fails_without_any_one_safeguard() {
         (UploadMarker, "erased means gone"),
         (SweepNumber, ".parquet is missing"),
         (VersionDeletion, "erased means gone: hidden version"),
+        (MergeInputs, "erased means gone"),
+        (MergedId, "erased means gone"),
+        (MergedScan, "erased means gone"),
+        (ByOffset, "does not add up"),
     ] {
         let broken = |seed| {
             Some((

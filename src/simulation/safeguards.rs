@@ -24,7 +24,18 @@ pub enum Safeguard {
     SweepNumber,
     /// A delete destroys versions, and does not merely hide them.
     VersionDeletion,
+    /// A merge holds only if all its inputs are still live.
+    MergeInputs,
+    /// What is merged while a request is open gets a new id.
+    MergedId,
+    /// A purge scans what was merged behind its back before it sweeps.
+    MergedScan,
+    /// A reader that finds a segment gone goes on by offset.
+    ByOffset,
 }
+
+/// The merge task's pods.
+pub const MERGE: &str = "merge";
 
 thread_local! {
     pub static REMOVED: Cell<Option<Safeguard>> = const { Cell::new(None) };
@@ -70,16 +81,21 @@ pub fn stored_head(written: Bytes) -> Bytes {
         }),
         // A sweep believes that it has raised the number, and no writer learns of it.
         Some(Safeguard::SweepNumber) => edited(&written, |head| head["sweepGeneration"] = 0.into()),
+        Some(Safeguard::MergedScan) => edited(&written, |head| head["mergedBelow"] = 0.into()),
+        // No reader learns that anything was ever merged.
+        Some(Safeguard::ByOffset) => edited(&written, |head| head["merges"] = 0.into()),
         _ => written,
     }
 }
 
 /// Keeps one pod from seeing what has changed in `HEAD`.
-#[derive(Default)]
 pub struct Blinkers(Mutex<Seen>);
 
 #[derive(Default)]
 struct Seen {
+    is_merge: bool,
+    /// What it was not shown of the requests that are open.
+    open_requests: Json,
     /// The last head that it was shown.
     head: Json,
     /// Whether its last write of `HEAD` ended in an error.
@@ -89,16 +105,38 @@ struct Seen {
 }
 
 impl Blinkers {
-    pub fn shown_head(&self, stored: Bytes) -> Bytes {
-        if !matches!(
-            REMOVED.get(),
-            Some(Safeguard::OffsetCheck | Safeguard::StillLive)
-        ) {
-            return stored;
+    pub fn new(pod: Option<&str>) -> Blinkers {
+        Blinkers(Mutex::new(Seen {
+            is_merge: pod == Some(MERGE),
+            ..Seen::default()
+        }))
+    }
+
+    /// Puts back what was hidden from the pod.
+    pub fn written_head(&self, written: Bytes) -> Bytes {
+        let hidden = self.0.lock().unwrap().open_requests.clone();
+        if hidden.is_null() {
+            written
+        } else {
+            edited(&written, |head| head["openRequests"] = hidden)
         }
+    }
+
+    pub fn shown_head(&self, stored: Bytes) -> Bytes {
         let seen = &mut *self.0.lock().unwrap();
+        let sees_no_change = match REMOVED.get() {
+            Some(Safeguard::MergedId) if seen.is_merge => {
+                return edited(&stored, |head| {
+                    seen.open_requests = std::mem::replace(&mut head["openRequests"], 0.into())
+                });
+            }
+            Some(Safeguard::StillLive) if !seen.is_merge => true,
+            Some(Safeguard::MergeInputs) if seen.is_merge => true,
+            Some(Safeguard::OffsetCheck) => false,
+            _ => return stored,
+        };
         edited(&stored, |head| {
-            if Safeguard::StillLive.is_removed() {
+            if sees_no_change {
                 // Whatever it has read looks unchanged.
                 head["segments"]["recent"]
                     .as_object_mut()

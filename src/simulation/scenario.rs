@@ -9,6 +9,7 @@ use super::actors::{Actor, BACKUP, Restart, TOPIC, World};
 use super::broker::Log;
 use super::faults::{LONGEST_FREEZE, Pod, set_severity, up_to};
 use super::model::{Difference, Remedy, USER, USERS};
+use super::safeguards::MERGE;
 use crate::archive::{Numbered, RequestState};
 use crate::engine::Share;
 use crate::engine::restore::OnPurge;
@@ -104,6 +105,13 @@ async fn weather_the_storm(world: &World, expires: bool) -> Result<()> {
             .clone()
             .supervise("sweep", Restart::Always(3000), |actor| actor.sweep()),
     );
+    if fastrand::u8(..4) > 0 {
+        background.spawn(
+            world
+                .clone()
+                .supervise(MERGE, Restart::Always(1000), |actor| actor.merge()),
+        );
+    }
     if expires {
         background.spawn(
             world
@@ -293,11 +301,12 @@ async fn check_what_is_left(world: &World, expires: bool) -> Result<()> {
     match fastrand::u8(..4) {
         0 => {
             world.observer().refresh(now_millis()).await?;
+            world.observer().merge().await?;
             if restore_and_compare(world, "refreshed").await? != difference {
                 world
                     .model()
                     .violations
-                    .push("refresh changed what a restore gives".into());
+                    .push("a refresh or a merge changed what a restore gives".into());
             }
         }
         1 => {

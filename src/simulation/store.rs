@@ -32,8 +32,8 @@ impl Connection {
     pub fn new(bucket: &Bucket, pod: Option<Arc<Pod>>) -> Arc<Connection> {
         Arc::new(Connection {
             bucket: bucket.clone(),
+            blinkers: Blinkers::new(pod.as_ref().map(|pod| pod.name)),
             pod,
-            blinkers: Blinkers::default(),
         })
     }
 
@@ -172,7 +172,7 @@ impl Store for Connection {
             return Ok(None);
         }
         let bytes = if is_head(key) {
-            stored_head(bytes)
+            stored_head(self.blinkers.written_head(bytes))
         } else {
             bytes
         };

@@ -1,5 +1,6 @@
 //! A directory as a store.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
@@ -280,6 +281,31 @@ impl Store for Directory {
 
     async fn delete(&self, version: &Version) -> Result<()> {
         Directory::remove(&self.root.join(&version.key))
+    }
+
+    /// One sync of each folder serves them all.
+    async fn delete_many(&self, versions: &[Version]) -> Result<()> {
+        let paths: Vec<PathBuf> = versions
+            .iter()
+            .map(|version| self.root.join(&version.key))
+            .collect();
+        let remove = move || {
+            let removals: Vec<_> = paths
+                .iter()
+                .map(|path| {
+                    unless_missing(fs::remove_file(path))
+                        .map(drop)
+                        .at(path.display())
+                })
+                .collect();
+            for folder in BTreeSet::from_iter(paths.iter().map(|path| parent(path))) {
+                File::open(folder)
+                    .and_then(|folder| folder.sync_all())
+                    .at(folder.display())?;
+            }
+            removals.into_iter().collect()
+        };
+        tokio::task::spawn_blocking(remove).await?
     }
 
     async fn delete_listed(&self, listed: &Entry) -> Result<()> {

@@ -1,13 +1,17 @@
 //! What the archive and the input files ask of a store.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::ops::Range;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures::{StreamExt, stream};
 
 use super::spool::Blob;
 use crate::error::{ErrorKind, Result};
+
+const DELETIONS_AT_ONCE: usize = 64;
 
 /// A small object, with the token that [`Store::swap`] needs to replace it.
 pub struct TaggedObject {
@@ -66,6 +70,19 @@ pub trait Store: Send + Sync {
     /// Destroys one version for good.
     async fn delete(&self, version: &Version) -> Result<()>;
 
+    /// Tries each of them, and gives the first error.
+    async fn delete_many(&self, versions: &[Version]) -> Result<()> {
+        let deletions: Vec<_> = versions
+            .iter()
+            .map(|version| self.delete(version))
+            .collect();
+        let outcomes: Vec<_> = stream::iter(deletions)
+            .buffer_unordered(DELETIONS_AT_ONCE)
+            .collect()
+            .await;
+        outcomes.into_iter().collect()
+    }
+
     /// Destroys the version that was listed, and leaves any that has replaced it.
     async fn delete_listed(&self, entry: &Entry) -> Result<()>;
 
@@ -96,6 +113,21 @@ impl dyn Store {
             self.delete(version).await?;
         }
         Ok(())
+    }
+
+    /// Likewise for many objects, with one listing of what their keys start with.
+    pub async fn destroy_all(&self, keys: &BTreeSet<String>) -> Result<()> {
+        let Some((first, last)) = keys.first().zip(keys.last()) else {
+            return Ok(());
+        };
+        let prefix: String = first
+            .chars()
+            .zip(last.chars())
+            .map_while(|(a, b)| (a == b).then_some(a))
+            .collect();
+        let mut versions = self.versions(&prefix).await?;
+        versions.retain(|version| keys.contains(&version.key));
+        self.delete_many(&versions).await
     }
 }
 

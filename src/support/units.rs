@@ -28,15 +28,25 @@ pub fn format_size(bytes: u64) -> String {
 
 /// Reads `30d`, `1h30m` or `2w`. A day is 24 hours.
 pub fn parse_duration(text: &str) -> Result<Duration> {
+    Some(parse_delay(text)?)
+        .filter(|length| !length.is_zero())
+        .ok_or_else(|| not_a_duration(text))
+}
+
+/// Like [`parse_duration`], and it may be zero.
+pub fn parse_delay(text: &str) -> Result<Duration> {
     let span = text.trim().parse::<jiff::Span>().ok();
     let length = span.and_then(|span| {
         span.to_duration(jiff::SpanRelativeTo::days_are_24_hours())
             .ok()
     });
-    let length = length
-        .filter(|length| length.is_positive())
-        .map(|length| length.unsigned_abs());
-    length.ok_or_else(|| invalid!("`{text}` is not a duration; write `30d`, `12h`, `90m` or `45s`"))
+    length
+        .and_then(|length| length.try_into().ok())
+        .ok_or_else(|| not_a_duration(text))
+}
+
+fn not_a_duration(text: &str) -> crate::error::Error {
+    invalid!("`{text}` is not a duration; write `30d`, `12h`, `90m` or `45s`")
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use super::adapters::Adapter;
 use super::resolve::{Catalog, Manifests, Resolver, Secrets};
-use crate::api::{Backup, RefreshSegmentTask, Restore, SegmentPurgeTask, Table};
+use crate::api::{Backup, MergeRollupTask, RefreshSegmentTask, Restore, SegmentPurgeTask, Table};
 use kube::ResourceExt;
 
 fn resolves<K: Adapter>(catalog: &Catalog, secrets: &Secrets) -> bool {
@@ -34,6 +34,7 @@ fn fuzz() {
         resolves::<Table>,
         resolves::<RefreshSegmentTask>,
         resolves::<SegmentPurgeTask>,
+        resolves::<MergeRollupTask>,
         resolves::<Restore>,
     ];
     crate::support::fuzz::text(&samples, 1000, |text| {

@@ -914,8 +914,8 @@ spec:
                 type: string
               dryRun:
                 description: >-
-                  Counts what would be erased, in `lastRun.recordsMatched` and
-                  `lastRun.segmentsMatched`, and changes nothing.
+                  Counts what would be erased or redacted, in `lastRun.recordsMatched` and
+                  `lastRun.tables`, and changes nothing.
                 type: boolean
               encoding:
                 description: >-
@@ -1070,6 +1070,11 @@ spec:
                   alternatives.
                 items:
                   properties:
+                    contains:
+                      description: >-
+                        Finds the cell as a whole word in the text there. With the path `_value`, that
+                        is anywhere in the payload.
+                      type: boolean
                     field:
                       description: The field, as the request files name it.
                       type: string
@@ -1084,6 +1089,11 @@ spec:
                   - path
                   - topic
                   type: object
+                type: array
+              ignoreCase:
+                description: The fields of the request files that are compared under Unicode case folding.
+                items:
+                  type: string
                 type: array
               imagePullSecrets:
                 description: Secrets for pulling the worker image.
@@ -1122,6 +1132,13 @@ spec:
                   type: string
                 description: More labels for the pods.
                 type: object
+              match:
+                default: All
+                description: "How a row of a request names a person. `All`: by all its cells together. `Any`: by each that is not empty."
+                enum:
+                - All
+                - Any
+                type: string
               maxInputFiles:
                 description: The most files that one run takes. The rest wait for the next.
                 format: uint32
@@ -1141,6 +1158,16 @@ spec:
                   type: string
                 description: Labels that a node must have to run the pods.
                 type: object
+              onTrace:
+                default: Fail
+                description: |-
+                  What a remaining record that holds a row's cells as whole words means. `Fail`: the file is not processed.
+                  `Report`: its receipt has the paths. `Ignore`: none is looked for.
+                enum:
+                - Fail
+                - Report
+                - Ignore
+                type: string
               onUndecodable:
                 default: Fail
                 description: |-
@@ -1159,6 +1186,24 @@ spec:
                 description: The priority class of the pods.
                 nullable: true
                 type: string
+              redact:
+                description: The topics in which a matching record stays, without some of its values.
+                items:
+                  properties:
+                    paths:
+                      description: "The values to take out: paths into the payload, or `_headers.<name>`."
+                      items:
+                        type: string
+                      minItems: 1
+                      type: array
+                    topic:
+                      description: The topic, or an OFFLINE Table's name.
+                      type: string
+                  required:
+                  - paths
+                  - topic
+                  type: object
+                type: array
               resources:
                 description: >-
                   CPU and memory of each pod. The default requests 100m of CPU and 256Mi of
@@ -1289,6 +1334,30 @@ spec:
                   the Storage's.
                 nullable: true
                 type: string
+              signingKeyFrom:
+                description: An Ed25519 private key in PKCS#8 PEM, which signs each receipt.
+                nullable: true
+                properties:
+                  secretKeyRef:
+                    description: The Secret, in this namespace, and its key.
+                    properties:
+                      key:
+                        description: The key within the Secret.
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                required:
+                - secretKeyRef
+                type: object
+              storage:
+                description: "The Storage to erase from: every table in it, OFFLINE ones too."
+                nullable: true
+                type: string
               suspend:
                 description: >-
                   Starts no run on a schedule or an edit. A run in progress finishes, and the
@@ -1358,7 +1427,7 @@ spec:
                   type: object
                 type: array
               topicSelectors:
-                description: Narrows the topics of `backup`.
+                description: Narrows the topics of `backup`, or the tables of `storage`.
                 nullable: true
                 properties:
                   excludeMatchers:
@@ -1417,6 +1486,11 @@ spec:
                     nullable: true
                     type: array
                 type: object
+              traceAllTables:
+                description: >-
+                  Looks for traces in every table, and not only in those that lack the request's
+                  fields.
+                type: boolean
               where:
                 description: >-
                   A SQL predicate, in place of files. Each run applies it to the segments that it
@@ -1425,8 +1499,8 @@ spec:
                 type: string
             type: object
             x-kubernetes-validations:
-            - message: set exactly one of table and backup
-              rule: has(self.table) != has(self.backup)
+            - message: set exactly one of table, backup and storage
+              rule: "(has(self.table) ? 1 : 0) + (has(self.backup) ? 1 : 0) + (has(self.storage) ? 1 : 0) == 1"
             - message: set exactly one of inputDirURI and where
               rule: has(self.inputDirURI) != has(self.where)
             - message: persistent needs the files that deleteProcessedFiles would remove; set only one
@@ -1556,13 +1630,19 @@ spec:
                     type: string
                   recordsMatched:
                     default: 0
-                    description: Records that a dry run would erase.
+                    description: Records that a dry run would erase or redact.
                     format: uint64
                     minimum: 0.0
                     type: integer
                   recordsPurged:
                     default: 0
                     description: Records erased.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  recordsRedacted:
+                    default: 0
+                    description: Records redacted.
                     format: uint64
                     minimum: 0.0
                     type: integer
@@ -1589,6 +1669,33 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  tables:
+                    description: What a dry run would do in each table, those with most matches first.
+                    items:
+                      properties:
+                        recordsMatched:
+                          default: 0
+                          description: Records that would be erased or redacted.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        redactedPaths:
+                          description: The paths that would be taken out of them. Without any, they would be erased.
+                          items:
+                            type: string
+                          type: array
+                        table:
+                          default: ""
+                          description: The topic, or an OFFLINE Table's name.
+                          type: string
+                      type: object
+                    type: array
+                  tracesFound:
+                    default: 0
+                    description: Remaining records that hold a row's cells, counted once for each path.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
                   trigger:
                     default: ""
                     description: "What started it: `spec`, `schedule`, `trigger` or `run`."
@@ -1723,6 +1830,12 @@ spec:
               recordsPurged:
                 default: 0
                 description: Records erased, over all runs.
+                format: uint64
+                minimum: 0.0
+                type: integer
+              recordsRedacted:
+                default: 0
+                description: Records that stay without some of their values, over all runs.
                 format: uint64
                 minimum: 0.0
                 type: integer
@@ -1971,13 +2084,19 @@ spec:
                               type: string
                             recordsMatched:
                               default: 0
-                              description: Records that a dry run would erase.
+                              description: Records that a dry run would erase or redact.
                               format: uint64
                               minimum: 0.0
                               type: integer
                             recordsPurged:
                               default: 0
                               description: Records erased.
+                              format: uint64
+                              minimum: 0.0
+                              type: integer
+                            recordsRedacted:
+                              default: 0
+                              description: Records redacted.
                               format: uint64
                               minimum: 0.0
                               type: integer
@@ -2004,6 +2123,33 @@ spec:
                               format: date-time
                               nullable: true
                               type: string
+                            tables:
+                              description: What a dry run would do in each table, those with most matches first.
+                              items:
+                                properties:
+                                  recordsMatched:
+                                    default: 0
+                                    description: Records that would be erased or redacted.
+                                    format: uint64
+                                    minimum: 0.0
+                                    type: integer
+                                  redactedPaths:
+                                    description: The paths that would be taken out of them. Without any, they would be erased.
+                                    items:
+                                      type: string
+                                    type: array
+                                  table:
+                                    default: ""
+                                    description: The topic, or an OFFLINE Table's name.
+                                    type: string
+                                type: object
+                              type: array
+                            tracesFound:
+                              default: 0
+                              description: Remaining records that hold a row's cells, counted once for each path.
+                              format: uint64
+                              minimum: 0.0
+                              type: integer
                             trigger:
                               default: ""
                               description: "What started it: `spec`, `schedule`, `trigger` or `run`."
@@ -2040,6 +2186,12 @@ spec:
                         recordsPurged:
                           default: 0
                           description: Records erased, over all runs.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        recordsRedacted:
+                          default: 0
+                          description: Records that stay without some of their values, over all runs.
                           format: uint64
                           minimum: 0.0
                           type: integer

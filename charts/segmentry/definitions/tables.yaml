@@ -1088,6 +1088,13 @@ spec:
                       archive's Storage.
                     nullable: true
                     type: string
+                  onFileDeleted:
+                    default: Keep
+                    description: "What becomes of the rows of a file that has left the directory: `Keep` them, or `Unload` them at the next load."
+                    enum:
+                    - Keep
+                    - Unload
+                    type: string
                   schedule:
                     description: >-
                       Quartz cron (`0 */5 * * * ?`) or five-field cron. Without it, there is one run

@@ -40,7 +40,7 @@ rules:
     verbs: [update]
   # A Table owns the tasks that its taskTypeConfigsMap names.
   - apiGroups: [segmentry.io]
-    resources: [refreshsegmenttasks, segmentpurgetasks]
+    resources: [refreshsegmenttasks, segmentpurgetasks, mergerolluptasks]
     verbs: [create, patch, delete]
   - apiGroups: [batch]
     resources: [jobs]

@@ -3,8 +3,10 @@
     lake.py load PARTS TABLE      a Delta table with the same 16 columns, from a directory of JSON Lines files
     lake.py delta-rs CSV TABLE    deletes, then vacuums so that the old bytes are gone
     lake.py DuckDB CSV TABLE      finds the files with a match, and writes each again in its place
+    lake.py convert FILES TABLE   a Delta table of an archive table's Parquet files, one for each, by Kafka partition
+    lake.py optimize - TABLE      compacts, then vacuums
 
-Prints JSON: the rows loaded or erased, and the seconds without Python's start and imports.
+Prints JSON: the rows loaded, erased or kept, and the seconds without Python's start and imports.
 """
 
 import json
@@ -15,7 +17,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import duckdb
-from deltalake import DeltaTable, WriterProperties, write_deltalake
+import pyarrow as pa
+import pyarrow.parquet as pq
+from deltalake import DeltaTable, Field, Schema, WriterProperties, convert_to_deltalake, write_deltalake
 
 ZSTD = WriterProperties(compression="ZSTD", compression_level=1)
 
@@ -51,10 +55,35 @@ def purge_with_duckdb(request: Path, table: Path) -> int:
     return int(sum(hits.values()))
 
 
+def convert(listing: Path, table: Path) -> int:
+    """`listing` is the output of `segmentry segments -o json`. Delta has no timestamp in milliseconds."""
+    for number, segment in enumerate(json.loads(listing.read_text())):
+        rows = pq.ParquetFile(segment["uri"].removeprefix("file://")).read()
+        rows = rows.set_column(rows.column_names.index("_timestamp"), "_timestamp", rows["_timestamp"].cast(pa.int64()))
+        folder = table / f"partition={segment['partition']}"
+        folder.mkdir(parents=True, exist_ok=True)
+        pq.write_table(rows.replace_schema_metadata(), folder / f"{number:06}.parquet", compression="zstd")
+    convert_to_deltalake(table, partition_by=Schema([Field("partition", "integer")]), partition_strategy="hive")
+    return int(DeltaTable(table).count())
+
+
+def optimize(_: Path, table: Path) -> int:
+    delta = DeltaTable(table)
+    delta.optimize.compact(target_size=100 << 20, writer_properties=ZSTD)
+    delta.vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False)
+    return int(delta.count())
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 4:
         sys.exit(__doc__)
-    work = {"load": load, "delta-rs": purge_with_delta, "DuckDB": purge_with_duckdb}[sys.argv[1]]
+    work = {
+        "load": load,
+        "delta-rs": purge_with_delta,
+        "DuckDB": purge_with_duckdb,
+        "convert": convert,
+        "optimize": optimize,
+    }[sys.argv[1]]
     start = time.perf_counter()
     count = work(Path(sys.argv[2]), Path(sys.argv[3]))
     print(json.dumps({"rows": count, "seconds": time.perf_counter() - start}))

@@ -38,6 +38,7 @@ impl ArchiveTable {
             self.settle_type(proposal, head)?;
             if self.supersedes(proposal, head.definition.as_deref())? {
                 head.definition = Some(Arc::new(successor(proposal, head)));
+                head.is_dropped = false;
             }
             Ok(())
         };

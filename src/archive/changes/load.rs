@@ -4,18 +4,17 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 
+use super::replace::UPLOAD_TRIES;
 use crate::archive::commit::Landed;
 use crate::archive::entry::BuildInfo;
 use crate::archive::head::{Head, LoadedFile};
 use crate::archive::ledger::FileVersion;
 use crate::archive::paged::Numbered;
 use crate::archive::table::ArchiveTable;
-use crate::archive::transaction::{Prefetch, Transaction};
+use crate::archive::transaction::Transaction;
 use crate::archive::upload::{Precondition, UploadedSegment};
 use crate::error::{Result, failure};
 use crate::segment::ClosedSegment;
-
-const UPLOAD_TRIES: u32 = 8;
 
 /// One version of an input file, ready to commit.
 pub struct FileLoad {
@@ -61,15 +60,9 @@ impl ArchiveTable {
         build: &Arc<BuildInfo>,
     ) -> Result<Arc<Head>> {
         let fenced = || failure!(Fenced, "another pod is loading `{}`", self.name);
-        let segments = earlier
-            .iter()
-            .flat_map(|earlier| &earlier.item.segments)
-            .copied()
-            .collect();
-        let prefetch = Prefetch {
-            segments,
-            ..Prefetch::default()
-        };
+        let replaced = earlier
+            .filter(|_| matches!(load.content, FileContent::Rows(_)))
+            .map_or(0..0, |earlier| earlier.item.offsets.clone());
         let precondition = |closed: &ClosedSegment| Precondition::Appends {
             generation: 0,
             partition: 0,
@@ -78,6 +71,9 @@ impl ArchiveTable {
             after: closed.built.summary.first_offset,
         };
         for _ in 0..UPLOAD_TRIES {
+            let Some(removal) = self.prepare_removal(&replaced).await? else {
+                continue;
+            };
             let uploads = load
                 .segments()
                 .iter()
@@ -91,19 +87,46 @@ impl ArchiveTable {
                 if transaction.head.partition_mut(0, 0)?.next != load.first_offset {
                     return Err(fenced());
                 }
-                let accepted = uploads.iter().all(|uploaded| transaction.accepts(uploaded));
+                let accepted = removal.holds(transaction)
+                    && uploads.iter().all(|uploaded| transaction.accepts(uploaded));
                 if accepted {
+                    removal.apply(transaction)?;
                     add_file(transaction, load, earlier, &uploads, build)?;
                 }
                 Ok(accepted)
             };
-            if let Landed { output: true, head } = self.commit(&prefetch, add).await? {
+            if let Landed { output: true, head } = self.commit(&removal.prefetch(), add).await? {
                 return Ok(head);
             }
         }
         Err(failure!(
             StorageUnavailable,
-            "sweeps of {} overtook a load {UPLOAD_TRIES} times",
+            "other work on {} overtook a load {UPLOAD_TRIES} times",
+            self.uri()
+        ))
+    }
+
+    /// Removes a file and its rows. Holds only if the segments that it shares with other files are as they were read.
+    pub async fn unload_file(&self, file: &Numbered<LoadedFile>) -> Result<Arc<Head>> {
+        for _ in 0..UPLOAD_TRIES {
+            let Some(removal) = self.prepare_removal(&file.item.offsets).await? else {
+                continue;
+            };
+            let remove = |transaction: &mut Transaction| {
+                let holds = removal.holds(transaction);
+                if holds {
+                    removal.apply(transaction)?;
+                    transaction.head.loaded_files.set(file.id, None);
+                }
+                Ok(holds)
+            };
+            if let Landed { output: true, head } = self.commit(&removal.prefetch(), remove).await? {
+                return Ok(head);
+            }
+        }
+        Err(failure!(
+            StorageUnavailable,
+            "other work on {} overtook an unload {UPLOAD_TRIES} times",
             self.uri()
         ))
     }
@@ -127,24 +150,14 @@ fn add_file(
             ..earlier.item.clone()
         },
         _ => {
-            for id in earlier.iter().flat_map(|earlier| &earlier.item.segments) {
-                let rows = transaction
-                    .segments
-                    .get(id)
-                    .map_or(0, |old| old.summary.rows);
-                transaction.head.partition_mut(0, 0)?.purged_rows += rows;
-                transaction.replace_segment(*id, None);
+            for uploaded in uploads {
+                transaction.add_segment(0, 0, uploaded, build);
             }
-            let segments = uploads
-                .iter()
-                .map(|uploaded| transaction.add_segment(0, 0, uploaded, build))
-                .collect();
             LoadedFile {
                 file,
                 sha256,
                 size,
                 folders,
-                segments,
                 offsets: load.first_offset..load.end_offset(),
             }
         }

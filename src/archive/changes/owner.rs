@@ -46,7 +46,8 @@ impl ArchiveTable {
     /// Holds if [`ArchiveTable::check_owner`] passes.
     pub async fn take_ownership(&self, backup: &BackupIdentity) -> Result<()> {
         let take = |transaction: &mut Transaction| {
-            transaction.head.owner = Some(backup.as_owner());
+            (transaction.head.owner, transaction.head.is_dropped) =
+                (Some(backup.as_owner()), false);
             Ok(())
         };
         self.update_as(backup, take).await.map(drop)

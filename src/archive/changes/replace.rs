@@ -14,7 +14,7 @@ use crate::error::{Result, failure};
 use crate::segment::{BuiltSegment, RowCounts};
 use crate::support::clock::now_millis;
 
-const UPLOAD_TRIES: u32 = 8;
+pub(super) const UPLOAD_TRIES: u32 = 8;
 
 /// Why a segment was rewritten. It is counted in the same commit, so a killed pod loses no count and repeats none.
 pub enum Rewrite {
@@ -63,7 +63,9 @@ impl ArchiveTable {
         for _ in 0..UPLOAD_TRIES {
             let mut uploaded = None;
             if let Some(built) = built.filter(|_| !same_bytes) {
-                uploaded = self.upload(built, &Precondition::Replaces(read)).await?;
+                uploaded = self
+                    .upload(built, &Precondition::Replaces(std::slice::from_ref(read)))
+                    .await?;
                 if uploaded.is_none() {
                     return Ok(None);
                 }
@@ -128,7 +130,10 @@ impl ArchiveTable {
                 .cloned()
                 .partition(|live| transaction.is_live(live));
             transaction.tally(run).unchanged += live.len() as u64;
-            for LiveSegment { id, segment, build } in live {
+            for LiveSegment {
+                id, segment, build, ..
+            } in live
+            {
                 let build = Arc::new(BuildInfo {
                     short_of_schemas: build.short_of_schemas,
                     ..target.clone()
@@ -149,10 +154,13 @@ impl ArchiveTable {
         self.commit(&prefetch_of(listed), stamp).await
     }
 
-    /// Removes segments for their age. Always holds: a version that a purge or a refresh has put in the place of one
-    /// has no newer record.
-    pub async fn expire(&self, expired: &[LiveSegment]) -> Result<()> {
+    /// Removes segments for their age, and gives whether it did. Holds only if nothing was merged since `listed_in`: a
+    /// version that a purge or a refresh has put in the place of one has no newer record, but a merged one may.
+    pub async fn expire(&self, expired: &[LiveSegment], listed_in: &Head) -> Result<bool> {
         let remove = |transaction: &mut Transaction| {
+            if transaction.head.merges != listed_in.merges {
+                return Ok(false);
+            }
             // Older files of an OFFLINE table may still be live.
             let oldest_go_first = !transaction.head.is_offline();
             for LiveSegment { id, segment, .. } in expired {
@@ -170,13 +178,13 @@ impl ArchiveTable {
                         partition.expired_below.max(segment.summary.last_offset + 1);
                 }
             }
-            Ok(())
+            Ok(true)
         };
-        self.commit(&prefetch_of(expired), remove).await.map(drop)
+        Ok(self.commit(&prefetch_of(expired), remove).await?.output)
     }
 }
 
-fn prefetch_of(segments: &[LiveSegment]) -> Prefetch {
+pub(super) fn prefetch_of(segments: &[LiveSegment]) -> Prefetch {
     Prefetch {
         segments: segments.iter().map(|live| live.id).collect(),
         ..Prefetch::default()

@@ -120,6 +120,10 @@ impl Doubts {
         standing
     }
 
+    pub fn has_counts(&self) -> bool {
+        self.records() > 0 || !self.traces.is_empty()
+    }
+
     pub fn records(&self) -> u64 {
         self.standing().values().sum()
     }

@@ -43,6 +43,10 @@ pub enum Transition {
         placement: Placement,
         pass: Pass,
     },
+    /// The segments from `from` on hold records that it has counted already, since a merge has put them there.
+    Recount {
+        from: u64,
+    },
     /// Some shares of a pass are done.
     Scanned {
         from: u64,
@@ -125,6 +129,7 @@ impl LedgerEntry {
                     counts: self.counts_digest(),
                 })
             }
+            Transition::Recount { from } if awaits_plan(from) => self.start_over(),
             Transition::Fail if is_open => (self.state, self.pass) = (RequestState::Failed, None),
             Transition::Withdraw if is_open || self.state == RequestState::Failed => {
                 (self.state, self.pass) = (RequestState::Withdrawn, None)

@@ -17,7 +17,7 @@ pub struct Place {
 /// The offsets of a segment that was chosen.
 pub struct Span {
     pub place: Place,
-    pub id: u64,
+
     pub offsets: Range<i64>,
     /// Where the segment before it ended.
     pub after: i64,
@@ -72,6 +72,10 @@ pub fn lost_before(head: &Head, spans: &[Span], gaps: &[Gap], erased: u64) -> Ve
         for span in of_partition {
             let mut hole = end..span.after;
             end = end.max(span.offsets.end);
+            // Compaction may have emptied whole segments.
+            hole.start = hole
+                .start
+                .max(known.map_or(0, |known| known.compacted_below));
             if hole.end.min(erased_below) - hole.start <= erased as i64 {
                 hole.start = hole.start.max(erased_below);
             }
@@ -98,9 +102,9 @@ pub fn lost_from_files(files: &[LoadedFile], spans: &[Span], removed: u64) -> Ve
     let mut lost = Vec::new();
     for file in files {
         let within = || {
-            spans
-                .iter()
-                .filter(|span| file.offsets.contains(&span.offsets.start))
+            spans.iter().filter(|span| {
+                span.offsets.start < file.offsets.end && span.offsets.end > file.offsets.start
+            })
         };
         let starts = [file.offsets.start]
             .into_iter()

@@ -85,14 +85,8 @@ impl ArchiveTable {
         lost.retain(|gap| !gaps.contains(gap));
         lost.iter().for_each(|gap| _ = head.gaps.push(gap.clone()));
         for file in files {
-            let within = spans
-                .iter()
-                .filter(|span| file.offsets.contains(&span.offsets.start));
             extend_to(head, 0, 0, file.offsets.end);
-            head.loaded_files.push(LoadedFile {
-                segments: within.map(|span| span.id).collect(),
-                ..file
-            });
+            head.loaded_files.push(file);
         }
         for Span { place, offsets, .. } in &spans {
             extend_to(head, place.generation, place.partition, offsets.end);
@@ -364,9 +358,9 @@ fn adopt(
         candidates.retain(|found| files.is_empty() || has_file(found));
         for found in widest_cover(candidates) {
             unused.remove(&found.object);
+            transaction.add_segment(place.generation, place.partition, &found, &build);
             adopted.spans.push(Span {
                 place,
-                id: transaction.add_segment(place.generation, place.partition, &found, &build),
                 offsets: found.summary.first_offset..found.summary.last_offset + 1,
                 after: SegmentLabel::parse(&found.object)
                     .map_or(found.summary.first_offset, |label| label.after),

@@ -104,7 +104,7 @@ async fn a_writer_frozen_before_its_bytes_lands_nothing_after_an_erasure() {
         test.other_handle().sweep_for_erasure(&[]).await.unwrap();
         test.store.thaw.notify_one();
     };
-    let precondition = Precondition::Replaces(&read);
+    let precondition = Precondition::Replaces(std::slice::from_ref(&read));
     let (uploaded, ()) = tokio::join!(test.table.upload(&stale, &precondition), erase);
     assert!(uploaded.unwrap().is_none());
     assert_eq!(

@@ -8,6 +8,7 @@ mod context;
 mod control;
 mod monitor;
 mod reader;
+mod retired;
 mod scan;
 mod settings;
 mod state;
@@ -23,7 +24,7 @@ use self::context::BackupContext;
 use self::control::Control;
 use self::monitor::Monitor;
 use self::reader::Reader;
-pub use self::settings::Settings;
+pub use self::settings::{Policy, Settings};
 pub use self::state::{BackupState, Rollover};
 use self::watcher::Watcher;
 use crate::archive::Archive;
@@ -55,6 +56,8 @@ pub async fn run(
     let mut reading = tokio::spawn(reader.run());
     let mut watching = tokio::task::JoinSet::new();
     watching.spawn(Watcher::new(shared.clone()).run());
+    let mut retiring = tokio::task::JoinSet::new();
+    retiring.spawn(retired::tend(shared.clone()));
     let mut ticks = tokio::time::interval(Duration::from_millis(250));
     let outcome = loop {
         tokio::select! {
@@ -65,6 +68,9 @@ pub async fn run(
             _ = ticks.tick() => report(&view.state(&shared.settings)),
         }
     };
+    if outcome.is_ok() && !shared.settings.follows() {
+        stop.run_until_cancelled(retiring.join_all()).await;
+    }
     report(&view.state(&shared.settings));
     outcome
 }

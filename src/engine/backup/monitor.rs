@@ -34,6 +34,8 @@ pub enum News {
     },
     /// The outcome of asking the registry for the wanted schemas.
     SchemasUnsaved(Option<Error>),
+    /// What retention was refused in the topics that are no longer chosen.
+    RetiredTopics(Vec<Error>),
 }
 
 pub enum TopicNews {
@@ -68,6 +70,7 @@ pub struct MonitorView(Arc<Mutex<Gathered>>);
 
 #[derive(Default)]
 struct Gathered {
+    retired_refusals: Vec<Error>,
     scanned: bool,
     topics: BTreeMap<String, TopicState>,
     /// Oldest first.
@@ -120,6 +123,7 @@ impl Monitor {
                 gathered.counters.rows += rows;
             }
             News::SchemasUnsaved(error) => gathered.unsaved = error,
+            News::RetiredTopics(refusals) => gathered.retired_refusals = refusals,
         }
     }
 
@@ -181,6 +185,7 @@ impl MonitorView {
                 .collect(),
             refused_chores: topics()
                 .flat_map(|(_, topic)| topic.refused_chores.values().flatten().cloned())
+                .chain(gathered.retired_refusals.iter().cloned())
                 .collect(),
             unusable_schemas: topics()
                 .flat_map(|(name, topic)| {

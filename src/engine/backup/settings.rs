@@ -19,17 +19,32 @@ pub struct Settings {
     pub kafka: Arc<dyn Cluster>,
     pub registry: Option<Registry>,
     pub selection: Selection,
-    pub segment_size: u64,
-    pub segment_timeout: Duration,
-    pub codec: Codec,
+    pub policy: Policy,
+    /// The first that chooses a topic holds for it.
+    pub overrides: Vec<(Selection, Policy)>,
     pub spool_limit: u64,
-    pub retention: Option<Retention>,
     pub on_recreated: OnRecreated,
     pub worker: Share,
     pub tenure: Tenure,
 }
 
+/// How a topic is cut into segments, and how long those stay.
+#[derive(Clone, Copy)]
+pub struct Policy {
+    pub segment_size: u64,
+    pub segment_timeout: Duration,
+    pub codec: Codec,
+    pub retention: Option<Retention>,
+}
+
 impl Settings {
+    pub fn policy_of(&self, topic: &str) -> Policy {
+        self.overrides
+            .iter()
+            .find(|(selection, _)| selection.chooses(topic))
+            .map_or(self.policy, |(_, policy)| *policy)
+    }
+
     pub(super) fn follows(&self) -> bool {
         self.tenure == Tenure::UntilStopped
     }

@@ -6,7 +6,7 @@ mod prepare;
 mod shape;
 
 pub use self::decimals::Separator;
-use self::moves::Pending;
+use self::moves::{Differences, Pending};
 use self::shape::Shape;
 use super::sample::sample;
 use crate::error::Error;
@@ -44,6 +44,14 @@ pub struct Input {
     pub directory: InputDirectory,
     /// None: each file shows its own.
     pub separator: Option<Separator>,
+    pub on_deleted: OnDeleted,
+}
+
+/// What becomes of the rows of a file that has left the directory.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnDeleted {
+    Keep,
+    Unload,
 }
 
 struct Load<'a> {
@@ -73,8 +81,12 @@ pub async fn run(
         ..LoadState::default()
     };
     let Some(input) = input else { return Ok(state) };
-    let files = moves::pending(&input.directory, loaded).await?;
-    if files.is_empty() {
+    let Differences {
+        pending: files,
+        mut deleted,
+    } = moves::compare(&input.directory, loaded).await?;
+    deleted.retain(|_| input.on_deleted == OnDeleted::Unload);
+    if files.is_empty() && deleted.is_empty() {
         return Ok(state);
     }
     table.check_not_behind().await?;
@@ -129,6 +141,11 @@ pub async fn run(
     }
     load.commit(ready).await?;
     state = load.state;
+    for file in &deleted {
+        state.head = table.unload_file(file).await?;
+        state.loaded.retain(|uri| *uri != file.item.file.uri);
+        report(&state);
+    }
     if state.head.commit != head.commit {
         state.unswept = Sweeper::default().finish(table).await.err();
     }

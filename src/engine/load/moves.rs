@@ -16,11 +16,18 @@ pub struct Pending {
     pub has_same_bytes: bool,
 }
 
+/// How a directory differs from what is loaded.
+pub struct Differences {
+    pub pending: Vec<Pending>,
+    /// The files that were loaded from it, and have left it.
+    pub deleted: Vec<Numbered<LoadedFile>>,
+}
+
 /// Moves come first, since the name that one has left may be taken again.
-pub async fn pending(
+pub async fn compare(
     input: &InputDirectory,
     loaded: Vec<Numbered<LoadedFile>>,
-) -> Result<Vec<Pending>> {
+) -> Result<Differences> {
     let mut files = input.list().await?;
     let listed: BTreeSet<&FileVersion> = files.iter().map(|file| &file.version).collect();
     let (present, gone): (Vec<_>, Vec<_>) = loaded
@@ -67,7 +74,15 @@ pub async fn pending(
         file,
         has_same_bytes: false,
     }));
-    Ok(known)
+    let directory = format!("{}/", input.store.uri("").trim_end_matches('/'));
+    let deleted = gone
+        .into_values()
+        .filter(|old| old.item.file.uri.starts_with(&directory))
+        .collect();
+    Ok(Differences {
+        pending: known,
+        deleted,
+    })
 }
 
 fn could_be(old: &LoadedFile, file: &InputFile) -> bool {

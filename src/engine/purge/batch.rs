@@ -137,8 +137,15 @@ impl<'a> Batch<'a> {
                 .then_some(Waiting::AnyTopic),
         );
         if waiting.is_empty() {
-            for work in self.tables.iter_mut().filter(|work| work.failure.is_none()) {
-                work.sweep().await?;
+            for at in 0..self.tables.len() {
+                while self.tables[at].failure.is_none() {
+                    let covered = self.tables[at].head.segments.next_id();
+                    self.tables[at].sweep().await?;
+                    if self.tables[at].head.segments.next_id() == covered {
+                        break;
+                    }
+                    self.catch_up().await?;
+                }
             }
             self.settle().await?;
             self.purge.sign(self.survey, &mut self.tables).await?;

@@ -99,8 +99,8 @@ impl Purge {
                         .matched
                         .entry(work.target.name().into())
                         .or_default();
-                    for (segment, offsets) in work.matched {
-                        matched.entry(segment).or_default().extend(offsets);
+                    for (segment, hits) in work.matched {
+                        matched.entry(segment).or_default().extend(hits.offsets);
                     }
                 }
                 continue;

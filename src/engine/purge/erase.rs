@@ -13,12 +13,18 @@ use crate::engine::share::in_parallel;
 use crate::error::{Error, ErrorKind, Result};
 use crate::segment::{ENVELOPE_LEAVES, SegmentReader, SegmentWriter};
 
+/// The matching records of one segment.
+pub struct Hits {
+    pub segment: LiveSegment,
+    pub offsets: Vec<i64>,
+}
+
 #[derive(Default)]
 pub struct Scanned {
     /// By request.
     pub doubts: BTreeMap<usize, Doubts>,
     /// For a dry run: the offsets that would go or change, by segment id.
-    pub matched: BTreeMap<u64, Vec<i64>>,
+    pub matched: BTreeMap<u64, Hits>,
     /// How many records matched in an element of a list.
     pub shared: u64,
     /// A segment that could not be read. The others were still erased from.
@@ -44,9 +50,9 @@ impl Scan {
         let (mut scanned, mut doubts) = (Scanned::default(), BTreeMap::<About, Doubts>::new());
         let work = |live: LiveSegment| {
             let scan = scan.clone();
-            async move { (live.id, scan.erase_latest(live).await) }
+            async move { (live.clone(), scan.erase_latest(live).await) }
         };
-        let done = |(id, found): (u64, Result<Outcome>)| {
+        let done = |(segment, found): (LiveSegment, Result<Outcome>)| {
             let Outcome { found, head } = match found {
                 Err(error) if error.is(ErrorKind::Damaged) => {
                     scanned.damage = Some(error);
@@ -67,7 +73,13 @@ impl Scan {
                     .explain(&erased.explains);
             }
             if scan.target.effect == Effect::DryRun && !found.offsets.is_empty() {
-                scanned.matched.insert(id, found.offsets);
+                scanned.matched.insert(
+                    segment.id,
+                    Hits {
+                        segment,
+                        offsets: found.offsets,
+                    },
+                );
             }
             Ok(())
         };
@@ -93,6 +105,8 @@ impl Scan {
                 Ok(None) => table.current(live.id).await?,
                 Err(error) => table.successor(&live, error).await?,
             };
+            // What is merged while a request is open gets a new id, and is for a later pass. A dry run has none.
+            next.take_if(|now| now.id != live.id && self.target.effect == Effect::Erase);
         }
         Ok(Outcome::default())
     }
@@ -109,6 +123,7 @@ impl Scan {
         if self.tracer.concerns(live) {
             suspects.groups = reader.all_groups();
         }
+        suspects.groups = &suspects.groups & &reader.groups_within(&live.offsets);
         if self.tracer.concerns(live) || !target.meaning.redacted_paths.is_empty() {
             suspects.record_leaves.extend(0..ENVELOPE_LEAVES);
         }

@@ -88,6 +88,9 @@ impl Scan {
         );
         let rows = (0..group.rows).filter(|row| chosen[*row]);
         for (number, record) in rows.zip(&group.pick(&chosen, &suspects.record_leaves)?) {
+            if !live.offsets.contains(&record.offset) {
+                continue;
+            }
             let row = suspected[number].then(|| Row::new(record, decoder, &self.matcher.wanted));
             let mut doubts = Vec::new();
             match row

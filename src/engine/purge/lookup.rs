@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 
 use super::batch::Batch;
+use super::erase::Hits;
 use super::intake::RunLimits;
 use super::steps::TableWork;
 use super::target::Target;
@@ -28,8 +29,8 @@ pub struct Holdings {
     pub traces: BTreeMap<String, u64>,
     target: Arc<Target>,
     head: Arc<Head>,
-    /// By segment id, in order.
-    offsets: BTreeMap<u64, Vec<i64>>,
+    /// By generation, partition and offset.
+    hits: Vec<Hits>,
 }
 
 /// Is given the matching records of one row group.
@@ -58,41 +59,35 @@ impl Purge {
 impl Holdings {
     fn of(mut work: TableWork) -> Option<Holdings> {
         let entry = work.open.pop()?.entry;
+        let mut hits: Vec<Hits> = work.matched.into_values().collect();
+        hits.sort_by_key(|Hits { segment: live, .. }| {
+            (
+                live.segment.generation,
+                live.segment.partition,
+                live.offsets.start,
+            )
+        });
         Some(Holdings {
             table: work.target.name().into(),
-            records: work
-                .matched
-                .values()
-                .map(|offsets| offsets.len() as u64)
-                .sum(),
+            records: hits.iter().map(|hits| hits.offsets.len() as u64).sum(),
             shared_records: work.shared,
             undecodable_records: entry.doubts.records(),
             traces: entry.doubts.traces().clone(),
             missing_fields: entry.missing_fields,
             target: work.target,
             head: work.head,
-            offsets: work.matched,
+            hits,
         })
     }
 
     /// By generation, partition and offset. Records that a purge has erased meanwhile are left out.
     pub async fn read(&self, visit: &mut Visit<'_>) -> Result<()> {
         let table = &self.target.table;
-        let mut segments = table
-            .segments(&self.head, 0..u64::MAX, |live| {
-                self.offsets.contains_key(&live.id)
-            })
-            .await?;
-        segments.sort_by_key(|live| {
-            (
-                live.segment.generation,
-                live.segment.partition,
-                live.segment.summary.first_offset,
-            )
-        });
-        for listed in segments {
-            let mut left = BTreeSet::from_iter(self.offsets[&listed.id].iter().copied());
-            let mut next = Some(listed);
+        for Hits { segment, offsets } in &self.hits {
+            let (mut left, mut next) = (
+                BTreeSet::from_iter(offsets.iter().copied()),
+                Some(segment.clone()),
+            );
             while let Some(live) = next.take() {
                 if let Err(error) = self.read_segment(&live, &mut left, visit).await {
                     next = table.successor(&live, error).await?;

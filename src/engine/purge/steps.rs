@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::erase::Hits;
 use super::judging::Scan;
 use super::matching::{Matcher, PlacedRequest};
 use super::placing::Search;
@@ -35,7 +36,7 @@ pub struct TableWork {
     /// Why nothing can be called erased here.
     pub failure: Option<Error>,
     /// For a dry run: the offsets that would go or change, by segment id.
-    pub matched: BTreeMap<u64, Vec<i64>>,
+    pub matched: BTreeMap<u64, Hits>,
     /// How many of those matched in an element of a list.
     pub shared: u64,
 }
@@ -173,11 +174,47 @@ impl TableWork {
         Ok(())
     }
 
+    /// Undecodable records and traces stay, and would be counted again in a merged segment.
+    async fn recount_merged(&mut self) -> Result<()> {
+        let counted_below = |open: &OpenRequest| {
+            open.entry
+                .doubts
+                .has_counts()
+                .then_some(open.entry.scanned_below)
+        };
+        let Some(from) = self
+            .open
+            .iter()
+            .filter_map(counted_below)
+            .min()
+            .filter(|_| self.head.merges > 0)
+        else {
+            return Ok(());
+        };
+        let merged = self
+            .target
+            .table
+            .segments(&self.head, from..self.head.segments.next_id(), |live| {
+                live.segment.merges > 0
+            })
+            .await?;
+        let Some(last) = merged.last() else {
+            return Ok(());
+        };
+        let recount = |_, open: &OpenRequest| {
+            counted_below(open)
+                .filter(|from| *from <= last.id)
+                .map(|from| Transition::Recount { from })
+        };
+        self.advance(recount).await.map(drop)
+    }
+
     /// Finds the fields that are not placed yet, and sets each request a pass over the segments up to `head`.
     pub async fn plan(&mut self, shares: u32) -> Result<()> {
         let (target, below) = (self.target.clone(), self.head.segments.next_id());
         let needs_plan =
             |open: &OpenRequest| open.entry.pass.is_none() && open.entry.scanned_below <= below;
+        self.recount_merged().await?;
         let mut names = BTreeMap::<u64, BTreeSet<&str>>::new();
         for open in self.open.iter().filter(|open| needs_plan(open)) {
             names
@@ -239,21 +276,28 @@ impl TableWork {
                     && only.is_none_or(|share| share.contains((*index).into()))
             };
             let shares: BTreeSet<u32> = (0..pass.shares).filter(is_mine).collect();
-            let head = self.target.table.existing_head().await?;
+            // A dry run makes one pass, over all that the head had, whichever ids a merge gives that meanwhile.
+            let (head, end) = match self.target.effect {
+                Effect::Erase => (self.target.table.existing_head().await?, pass.below),
+                Effect::DryRun => (self.head.clone(), u64::MAX),
+            };
             let in_share = |id: u64| shares.contains(&((id % u64::from(pass.shares)) as u32));
             let segments = self
                 .target
                 .table
-                .segments(&head, from..pass.below, |live| in_share(live.id))
+                .segments(&head, from..end, |live| in_share(live.id))
                 .await?;
             let scanned = self
                 .scan_for(&members, &head)
                 .await?
                 .run(segments, committed)
                 .await?;
-            scanned.matched.into_iter().for_each(|(segment, offsets)| {
-                self.matched.entry(segment).or_default().extend(offsets)
-            });
+            for (id, hits) in scanned.matched {
+                match self.matched.get_mut(&id) {
+                    Some(known) => known.offsets.extend(hits.offsets),
+                    None => drop(self.matched.insert(id, hits)),
+                }
+            }
             self.shared += scanned.shared;
             if scanned.damage.is_some() {
                 self.failure = scanned.damage;
@@ -311,6 +355,8 @@ impl TableWork {
         self.failure.is_none() && self.open.iter().any(is_behind)
     }
 
+    /// If records were merged past the scan before it began, `head` is then one that the requests are behind. Anything
+    /// that is merged later comes from segments that have been scanned.
     pub async fn sweep(&mut self) -> Result<()> {
         let covered = self.head.segments.next_id();
         let changes: Vec<_> = self
@@ -325,7 +371,13 @@ impl TableWork {
                 ));
                 Ok(())
             }
-            swept => swept,
+            swept => {
+                let head = swept?;
+                if head.merged_below > covered {
+                    self.head = head;
+                }
+                Ok(())
+            }
         }
     }
 }

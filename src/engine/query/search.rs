@@ -45,11 +45,16 @@ impl Query<'_> {
     /// Gives `emit` each row's values, in partition and offset order. Fails at the end if those may not be all.
     pub async fn run(&self, emit: &mut Emit<'_>) -> Result<Explanation> {
         let mut progress = Progress::default();
+        let mut place = None;
         for listed in self.table.all_segments(&self.head).await? {
             progress.found.segments.total += 1;
             progress.found.bytes.total += listed.segment.summary.bytes;
-            progress.from = 0;
-            let mut next = Some(listed);
+            let here = Some((listed.segment.generation, listed.segment.partition));
+            if std::mem::replace(&mut place, here) != here {
+                progress.from = 0;
+            }
+            // An earlier segment's successor may have had this one's records too.
+            let mut next = Some(listed).filter(|listed| listed.offsets.end > progress.from);
             while let Some(live) = next.filter(|_| progress.found.rows < self.limit) {
                 next = match self.search(&live, &mut progress, emit).await {
                     Ok(()) => None,
@@ -122,6 +127,7 @@ impl Query<'_> {
         progress.found.segments.read += u64::from(!groups.is_empty());
         progress.found.row_groups.total += reader.all_groups().len() as u64;
         progress.found.bytes.read += reader.bytes_read();
+        progress.from = progress.from.max(live.segment.summary.offsets().end);
         Ok(())
     }
 

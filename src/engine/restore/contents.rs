@@ -111,6 +111,7 @@ impl Contents {
             topic.table.open(live).await?,
             topic.pinned(live.segment.generation, partition),
         );
+        let offsets = offsets.start.max(live.offsets.start)..offsets.end.min(live.offsets.end);
         let groups = reader.groups_within(&offsets);
         let sizes = || groups.iter().map(|group| reader.envelope_bytes(*group));
         let mut contents = Contents {
@@ -161,10 +162,17 @@ impl Contents {
     }
 }
 
-fn is_inside(topic: &Topic, LiveSegment { segment, .. }: &LiveSegment) -> bool {
-    let offsets = topic.pinned(segment.generation, segment.partition);
-    offsets.contains(&segment.summary.first_offset)
-        && offsets.contains(&segment.summary.last_offset)
+fn is_inside(
+    topic: &Topic,
+    LiveSegment {
+        segment, offsets, ..
+    }: &LiveSegment,
+) -> bool {
+    let has_it = |range: &Range<i64>| {
+        range.contains(&segment.summary.first_offset)
+            && range.contains(&segment.summary.last_offset)
+    };
+    has_it(&topic.pinned(segment.generation, segment.partition)) && has_it(offsets)
 }
 
 /// How many of a gap's offsets were asked for. Its records' times were between those of its neighbours.

@@ -167,11 +167,7 @@ impl<'a, 'w> Copier<'a, 'w> {
                 head.partition(listed.segment.generation, key.partition)
                     .map_or(0, |partition| partition.expired_below),
             );
-            let Some(live) = table
-                .segments(&head, listed.id..listed.id + 1, |_| true)
-                .await?
-                .pop()
-            else {
+            let Some(live) = table.holder(&head, listed).await? else {
                 return Ok(ControlFlow::Continue(()));
             };
             let before = lock(writer).remaining(key);

@@ -198,7 +198,7 @@ pub fn overlaps(offsets: &Range<i64>, first: i64, last: i64) -> bool {
 pub fn removed_rows(head: &Head, generations: impl Iterator<Item = usize>, partition: i32) -> u64 {
     generations
         .filter_map(|generation| head.partition(generation, partition))
-        .map(|now| now.purged_rows + now.expired_rows)
+        .map(|now| now.purged_rows + now.expired_rows + now.compacted_rows)
         .sum()
 }
 

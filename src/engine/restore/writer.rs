@@ -266,6 +266,22 @@ impl<'a> Writer<'a> {
                 key.topic
             )
         })?;
+        let has_lost_some = self
+            .cursor(key)
+            .tally
+            .is_some_and(|tally| tally.purged > Some(0));
+        if has_lost_some
+            && head
+                .partition(cursor.generation, key.partition)
+                .is_some_and(|now| now.compacted_below > cursor.end)
+        {
+            return Err(failure!(
+                Conflict,
+                "partition {} of `{}` may lack keys: a merge has meanwhile compacted records for later ones, past the end of this restore; restore to a new topic",
+                key.partition,
+                key.topic
+            ));
+        }
         self.commit_if_due().map(|()| false)
     }
 

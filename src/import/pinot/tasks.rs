@@ -11,11 +11,12 @@ const PURGE: &str = "SegmentPurgeTask";
 
 /// Leaves the tasks that a Table can own. Gives a purge that has inline keys, which must become a resource.
 pub fn take_tasks(tasks: &mut Part) -> Option<Part> {
-    for key in tasks
-        .keys()
-        .iter()
-        .filter(|key| !matches!(key.as_str(), PURGE | "RefreshSegmentTask"))
-    {
+    for key in tasks.keys().iter().filter(|key| {
+        !matches!(
+            key.as_str(),
+            PURGE | "RefreshSegmentTask" | "MergeRollupTask"
+        )
+    }) {
         tasks.take(key);
         tasks.note(key, "not carried over: there is no such task here");
     }

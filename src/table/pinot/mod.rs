@@ -13,7 +13,7 @@ mod tasks;
 use serde_json::{Map, Value as Json};
 
 use self::section::Section;
-pub use self::tasks::{PurgeSettings, RefreshSettings, Tasks};
+pub use self::tasks::{MergeSettings, PurgeSettings, RefreshSettings, Tasks};
 use super::definition::Definition;
 use super::derive::Projection;
 use crate::error::Result;

@@ -145,7 +145,7 @@ impl Section {
 
     /// The paths of the keys that nothing took, leaving out those that ask for nothing. Values are never shown.
     pub fn left_over(mut self) -> Vec<String> {
-        const GROUPS: [&str; 10] = [
+        const GROUPS: [&str; 11] = [
             "segmentsConfig",
             "tableIndexConfig",
             "ingestionConfig",
@@ -155,6 +155,7 @@ impl Section {
             "taskTypeConfigsMap",
             "SegmentPurgeTask",
             "RefreshSegmentTask",
+            "MergeRollupTask",
             "bloom",
         ];
         for (key, value) in std::mem::take(&mut self.entries) {

@@ -1,17 +1,26 @@
 //! `task.taskTypeConfigsMap`: the tasks that a Table owns.
 
 use super::section::Section;
-use crate::error::Result;
+use crate::error::{At, Result, invalid};
+use crate::support::units::{parse_delay, parse_duration};
 
 #[derive(Default)]
 pub struct Tasks {
     pub refresh: Option<RefreshSettings>,
     pub purge: Option<PurgeSettings>,
+    pub merge: Option<MergeSettings>,
 }
 
 pub struct RefreshSettings {
     pub schedule: Option<String>,
     pub most_pods: Option<i32>,
+}
+
+pub struct MergeSettings {
+    pub schedule: Option<String>,
+    pub most_pods: Option<i32>,
+    pub bucket: Option<String>,
+    pub buffer: Option<String>,
 }
 
 pub struct PurgeSettings {
@@ -44,6 +53,9 @@ pub fn read(config: &mut Section) -> Result<Tasks> {
             if types.has("SegmentPurgeTask") {
                 tasks.purge = Some(types.within("SegmentPurgeTask", read_purge)?);
             }
+            if types.has("MergeRollupTask") {
+                tasks.merge = Some(types.within("MergeRollupTask", read_merge)?);
+            }
             Ok(tasks)
         })
     })
@@ -56,6 +68,58 @@ fn read_common(task: &mut Section) -> Result<RefreshSettings> {
     Ok(RefreshSettings {
         schedule: task.text("schedule")?,
         most_pods,
+    })
+}
+
+/// Pinot merges in named levels, such as `1day.bucketTimePeriod`. Only the shortest is applied, since retention deletes
+/// whole segments. Rollup and dedup are not, since a restore must stay exact.
+fn read_merge(task: &mut Section) -> Result<MergeSettings> {
+    let RefreshSettings {
+        schedule,
+        most_pods,
+    } = read_common(task)?;
+    let mut levels = Vec::new();
+    for key in task.keys() {
+        if key.ends_with("mergeType")
+            && let Some(kind) = task
+                .text(&key)?
+                .filter(|kind| !kind.eq_ignore_ascii_case("concat"))
+        {
+            let name = ["rollup", "dedup"]
+                .into_iter()
+                .find(|name| kind.eq_ignore_ascii_case(name))
+                .ok_or_else(|| invalid!("{}: must be concat, rollup or dedup", task.path(&key)))?;
+            task.put_back(
+                &format!("{key} ({name} is not applied; segments are concatenated)"),
+                kind,
+            );
+        } else if let Some(level) = key.strip_suffix("bucketTimePeriod")
+            && let Some(period) = task.text(&key)?
+        {
+            levels.push((
+                parse_duration(&period).at(task.path(&key))?,
+                level.to_owned(),
+            ));
+            task.put_back(&key, period);
+        }
+    }
+    let level = levels
+        .into_iter()
+        .min()
+        .map(|(_, level)| level)
+        .unwrap_or_default();
+    let key = format!("{level}bufferTimePeriod");
+    let buffer = task.text(&key)?;
+    buffer
+        .as_deref()
+        .map(parse_delay)
+        .transpose()
+        .at(task.path(&key))?;
+    Ok(MergeSettings {
+        schedule,
+        most_pods,
+        bucket: task.text(&format!("{level}bucketTimePeriod"))?,
+        buffer,
     })
 }
 

@@ -12,7 +12,7 @@ use crate::api::{Cause, LIST_LIMIT, Outcome, Report, Run, TableSnapshot, Workloa
 use crate::archive::Head;
 use crate::engine::Share;
 use crate::error::Result;
-use crate::worker::resolve::Resolver;
+use crate::worker::resolve::{Catalog, Resolver};
 
 /// The reason that a task gives while a Backup has yet to commit what it needs.
 pub const WAITING_FOR_BACKUP: &str = "WaitingForBackup";
@@ -36,6 +36,9 @@ pub trait Adapter: Workload {
     fn has_open_work(&self, _progress: &Self::Progress) -> bool {
         false
     }
+
+    /// Adds to a worker's report what only a look at the other resources can tell.
+    fn review(&self, _catalog: &Catalog, _report: &mut Report<Self::Progress>) {}
 
     /// The Backups that it means by [`WAITING_FOR_BACKUP`]. Where none is running, the host runs them.
     fn awaited_backups(_resolved: &Self::Resolved) -> Vec<String> {

@@ -3,6 +3,7 @@
 mod adapter;
 mod backup;
 mod findings;
+mod merge;
 mod purge;
 mod refresh;
 mod restore;

@@ -5,7 +5,7 @@ use super::findings::{idle_transforms_finding, upkeep_findings};
 use crate::api::TableInput;
 use crate::api::Workload;
 use crate::archive::Sweeper;
-use crate::engine::load::Separator;
+use crate::engine::load::{OnDeleted, Separator};
 use crate::engine::retention::{Compacted, Retention};
 use crate::engine::sample::idle_transforms;
 use crate::input::Format;
@@ -25,6 +25,7 @@ pub struct ResolvedLoad {
     pub table: ResolvedTable,
     input: Option<InputSettings>,
     separator: Option<Separator>,
+    on_deleted: OnDeleted,
     /// It loads only when a user asks.
     is_suspended: bool,
     retention: Option<Duration>,
@@ -65,6 +66,10 @@ impl Adapter for Table {
                 .transpose()
                 .at("input.decimalSeparator")?
                 .flatten(),
+            on_deleted: match spec.input.as_ref().map(|input| input.on_file_deleted) {
+                Some(api::OnFileDeleted::Unload) => OnDeleted::Unload,
+                _ => OnDeleted::Keep,
+            },
             is_suspended: self.timing().is_some_and(|timing| timing.suspend),
             table: resolved,
         })
@@ -81,6 +86,7 @@ impl Adapter for Table {
             Some(input) => Some(load::Input {
                 directory: input.open().await.at("input")?,
                 separator: load.separator,
+                on_deleted: load.on_deleted,
             }),
             None => None,
         };

@@ -321,9 +321,14 @@ impl<'a> LocalRun<'a> {
             stop: self.stop.clone(),
             report: Reporter::new(Report::default()),
         };
+        let resource = self.manifests.catalog.get::<W>(&key.name);
         let publish = |report: &Report<W::Progress>, run: &Run, state: State| {
+            let report = &mut report.clone();
+            resource
+                .iter()
+                .for_each(|resource| resource.review(&self.manifests.catalog, report));
             self.results.update::<W::Progress>(key, |status| {
-                status.fold(&[report]);
+                status.fold(&[&*report]);
                 status.progress.stamp(Some(run), None);
                 status.show(W::ROLE, state);
             });

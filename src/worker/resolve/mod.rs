@@ -1,6 +1,7 @@
 //! From manifests, and the references in them, to checked settings. Nothing here does a resource's work.
 
 mod catalog;
+mod compression;
 mod connection;
 mod hub;
 mod input;

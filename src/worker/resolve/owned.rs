@@ -5,11 +5,11 @@ use serde_json::{Value as Json, json};
 
 use super::catalog::ResourceKey;
 use crate::api::{
-    InputFiles, RefreshSegmentTask, RefreshSegmentTaskSpec, SegmentPurgeTask, SegmentPurgeTaskSpec,
-    Size, Table, Task, Timing,
+    InputFiles, MergeRollupTask, MergeRollupTaskSpec, RefreshSegmentTask, RefreshSegmentTaskSpec,
+    SegmentPurgeTask, SegmentPurgeTaskSpec, Size, Table, Task, Timing,
 };
 use crate::error::Result;
-use crate::table::pinot::{PurgeSettings, RefreshSettings};
+use crate::table::pinot::{MergeSettings, PurgeSettings, RefreshSettings};
 
 /// A task that a Table may own.
 pub struct OwnedTask {
@@ -31,6 +31,9 @@ pub fn owned_tasks(table: &Table) -> Result<Vec<OwnedTask>> {
         }),
         owned(table, "purge", |name| {
             Some(SegmentPurgeTask::new(name, purge_spec(table, tasks.purge?)))
+        }),
+        owned(table, "merge", |name| {
+            Some(MergeRollupTask::new(name, merge_spec(table, tasks.merge?)))
         }),
     ])
 }
@@ -62,6 +65,21 @@ fn refresh_spec(table: &Table, settings: RefreshSettings) -> RefreshSegmentTaskS
         table_max_num_tasks: settings.most_pods,
         pod: table.spec.pod.clone(),
         ..RefreshSegmentTaskSpec::default()
+    }
+}
+
+fn merge_spec(table: &Table, settings: MergeSettings) -> MergeRollupTaskSpec {
+    MergeRollupTaskSpec {
+        table: Some(table.name_any()),
+        bucket_time_period: settings.bucket,
+        buffer_time_period: settings.buffer,
+        timing: Timing {
+            schedule: settings.schedule,
+            ..Timing::default()
+        },
+        table_max_num_tasks: settings.most_pods,
+        pod: table.spec.pod.clone(),
+        ..MergeRollupTaskSpec::default()
     }
 }
 

@@ -135,7 +135,10 @@ impl Reader {
                     let mut reader = PartitionReader::new(
                         claim,
                         until,
-                        Cutter::new(&self.spool, self.shared.settings.segment_size),
+                        Cutter::new(
+                            &self.spool,
+                            self.shared.settings.policy_of(&name).segment_size,
+                        ),
                     );
                     // The epoch is that of the last record archived, so Kafka is asked about the offset after that.
                     let from = claim.leader_epoch.map_or(claim.next, |_| claim.archived_to);
@@ -276,11 +279,11 @@ impl Reader {
         let mut round = Round {
             is_tick: self.ticked_at.elapsed() >= TICK,
             stopping_for: self.stopping_since.map(|since| since.elapsed()),
-            segment_timeout: self.shared.settings.segment_timeout,
+            segment_timeout: self.shared.settings.policy.segment_timeout,
         };
         let monitor = &self.shared.monitor;
         for (name, topic) in &mut self.topics {
-            let wanted = self.shared.settings.segment_timeout;
+            let wanted = self.shared.settings.policy_of(name).segment_timeout;
             round.segment_timeout = self
                 .deadlines
                 .get(name)

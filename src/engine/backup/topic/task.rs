@@ -191,7 +191,7 @@ impl TopicTask {
         let recipe = Arc::new(Recipe::for_ingestion(
             head.projection()?,
             head.version(),
-            self.shared.settings.codec,
+            self.shared.settings.policy_of(&self.table.name).codec,
         )?);
         self.schemas = self.table.settle_schemas(head).await?;
         self.recipe = Some(recipe.clone());

@@ -179,15 +179,12 @@ impl Upkeep {
                 .monitor
                 .tell_of(&table.name, TopicNews::IdleTransforms(idle));
         }
-        let mut expired = 0;
+        let (mut expired, retention) = (0, settings.policy_of(&table.name).retention);
         let may_expire = |retention: &Retention| {
             retention.compacted == Compacted::Expire || self.knows_configs || scan.info.is_none()
         };
-        if let Some(retention) = settings.retention.filter(may_expire)
-            && is_due(
-                &mut self.next_retention,
-                (retention.age / 10).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL),
-            )
+        if let Some(retention) = retention.filter(may_expire)
+            && is_due(&mut self.next_retention, retention.interval())
         {
             let outcome = retention::expire(&table, retention).await;
             report(Chore::Retention, outcome.map(|count| expired = count).err());
@@ -198,7 +195,7 @@ impl Upkeep {
             self.sweep_interval = (self.sweep_interval * 2).min(LONGEST_INTERVAL);
             report(Chore::Sweep, self.sweeper.pass(&table).await.err());
         }
-        if expired > 0 || occasion == Occasion::Last && settings.retention.is_some() {
+        if expired > 0 || occasion == Occasion::Last && retention.is_some() {
             table.head().await.ok().flatten()
         } else {
             None

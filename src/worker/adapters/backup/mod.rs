@@ -1,5 +1,6 @@
 //! The worker of a Backup.
 
+mod fragments;
 mod progress;
 
 use crate::api::BackupRetention;
@@ -9,15 +10,18 @@ use std::time::Duration;
 use kube::ResourceExt;
 
 use super::adapter::{Adapter, Host, WorkerContext};
-use crate::api::{Algorithm, Backup, BackupProgress, BackupSpec, OnTopicRecreated, Size};
+use crate::api::{
+    Backup, BackupProgress, BackupSpec, Compression, OnTopicRecreated, Override, Report, Size,
+    TopicSelectors,
+};
 use crate::archive::{BackupIdentity, OnRecreated, Tenure};
-use crate::engine::Share;
-use crate::engine::backup::{self, BackupState, Settings};
+use crate::engine::backup::{self, BackupState, Policy, Settings};
+use crate::engine::{Selection, Share};
 use crate::error::{At, Error, Result, invalid};
 use crate::store::Location;
 use crate::support::units::{GIB, MIB, parse_duration};
 use crate::table::Codec;
-use crate::worker::resolve::{self, Resolver, archive_location, open_archive};
+use crate::worker::resolve::{self, Catalog, Resolver, archive_location, open_archive};
 
 /// So that a record is committed within the hour.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3500);
@@ -49,21 +53,60 @@ impl BackupSpec {
         }
     }
 
-    fn codec(&self) -> Result<Codec> {
-        let compression = self.compression.clone().unwrap_or_default();
-        match (compression.algorithm, compression.quality) {
-            (Algorithm::Zstd, quality) => Ok(Codec::Zstd(quality.unwrap_or(1))),
-            (Algorithm::Gzip, quality @ (None | Some(..=9))) => {
-                Ok(Codec::Gzip(quality.unwrap_or(6)))
-            }
-            (Algorithm::Gzip, _) => Err(invalid!("compression.quality: gzip takes 1 to 9")),
-            (_, Some(_)) => Err(invalid!(
-                "compression.quality: only zstd and gzip have one; remove it"
-            )),
-            (Algorithm::Lz4, None) => Ok(Codec::Lz4),
-            (Algorithm::Snappy, None) => Ok(Codec::Snappy),
-            (Algorithm::None, None) => Ok(Codec::None),
-        }
+    fn policies(&self) -> Result<(Policy, Vec<(Selection, Policy)>)> {
+        let defaults = Policy {
+            segment_size: 100 * MIB,
+            segment_timeout: DEFAULT_TIMEOUT,
+            codec: Codec::default(),
+            retention: None,
+        };
+        let own = Override {
+            topic_selectors: TopicSelectors::default(),
+            segment_rollover_triggers: self.segment_rollover_triggers.clone(),
+            retention: self.retention.clone(),
+            compression: self.compression.clone(),
+        };
+        let policy = own.over(defaults)?;
+        let resolve = |entry: &Override| {
+            Ok((
+                resolve::selection(&entry.topic_selectors)?,
+                entry.over(policy)?,
+            ))
+        };
+        let overrides =
+            self.overrides.iter().enumerate().map(|(at, entry)| {
+                Result::<_>::at(resolve(entry), format_args!("overrides[{at}]"))
+            });
+        Ok((policy, overrides.collect::<Result<_>>()?))
+    }
+}
+
+impl Override {
+    fn over(&self, base: Policy) -> Result<Policy> {
+        let triggers = self.segment_rollover_triggers.clone().unwrap_or_default();
+        Ok(Policy {
+            segment_size: triggers
+                .size
+                .as_ref()
+                .map_or(Ok(base.segment_size), Size::bytes)
+                .at("segmentRolloverTriggers.size")?,
+            segment_timeout: triggers
+                .timeout_seconds
+                .map_or(base.segment_timeout, |seconds| {
+                    Duration::from_secs(seconds.into())
+                }),
+            codec: self
+                .compression
+                .as_ref()
+                .map_or(Ok(base.codec), Compression::codec)?,
+            retention: self
+                .retention
+                .as_ref()
+                .map(retention)
+                .transpose()
+                .at("retention.deleteAfter")?
+                .or(base.retention),
+        })
     }
 }
 
@@ -76,20 +119,8 @@ impl Adapter for Backup {
     type Resolved = ResolvedBackup;
     fn resolve(&self, resolver: &Resolver) -> Result<Self::Resolved> {
         let spec = &self.spec;
-        let triggers = spec.segment_rollover_triggers.clone().unwrap_or_default();
-        let segment_size = triggers
-            .size
-            .as_ref()
-            .map_or(Ok(100 * MIB), Size::bytes)
-            .at("segmentRolloverTriggers.size")?;
-        let retention = spec
-            .retention
-            .as_ref()
-            .map(retention)
-            .transpose()
-            .at("retention.deleteAfter")?;
-        let (selection, codec, spool_limit) =
-            (spec.selection()?, spec.codec()?, spec.spool_limit()?);
+        let ((policy, overrides), selection, spool_limit) =
+            (spec.policies()?, spec.selection()?, spec.spool_limit()?);
         let location = archive_location(&spec.sink, resolver)?;
         let hub = resolver.get(&spec.source)?;
         let settings = Settings {
@@ -100,13 +131,9 @@ impl Adapter for Backup {
             kafka: resolve::kafka(&hub, resolver)?,
             registry: resolve::registry(&hub, resolver)?,
             selection,
-            segment_size,
-            segment_timeout: triggers.timeout_seconds.map_or(DEFAULT_TIMEOUT, |seconds| {
-                Duration::from_secs(seconds.into())
-            }),
-            codec,
+            policy,
+            overrides,
             spool_limit,
-            retention,
             on_recreated: match spec.on_topic_recreated {
                 OnTopicRecreated::Fail => OnRecreated::Fail,
                 OnTopicRecreated::NewGeneration => OnRecreated::NewGeneration,
@@ -115,6 +142,16 @@ impl Adapter for Backup {
             tenure: Tenure::UntilStopped,
         };
         Ok(ResolvedBackup { location, settings })
+    }
+
+    fn review(&self, catalog: &Catalog, report: &mut Report<BackupProgress>) {
+        let topics = report
+            .progress
+            .as_ref()
+            .map(|progress| &progress.fragmented_topics[..]);
+        report
+            .findings
+            .extend(topics.map(|topics| fragments::finding(self, topics, catalog)));
     }
 
     async fn work(

@@ -2,6 +2,7 @@
 
 use crate::api::{self, BackupProgress, Cause, Finding, Outcome, Report, Rollovers};
 use crate::archive::Head;
+use crate::archive::SMALL_SEGMENT;
 use crate::engine::backup::{BackupState, Rollover, Settings};
 use crate::error::Error;
 use crate::support::text::list_some;
@@ -129,8 +130,8 @@ fn schemas_missing(state: &BackupState, settings: &Settings) -> Finding {
 }
 
 fn retention_skipped(state: &BackupState, settings: &Settings) -> Finding {
-    let is_kept = |head: &Head| {
-        settings.retention.is_some_and(|retention| {
+    let is_kept = |name: &str, head: &Head| {
+        settings.policy_of(name).retention.is_some_and(|retention| {
             head.generations
                 .iter()
                 .any(|saved| retention.passes_by(saved))
@@ -140,7 +141,7 @@ fn retention_skipped(state: &BackupState, settings: &Settings) -> Finding {
         state
             .tables
             .iter()
-            .filter(|(_, head)| is_kept(head))
+            .filter(|(name, head)| is_kept(name, head))
             .map(|(name, _)| format!("`{name}`")),
         10,
         ", ",
@@ -207,6 +208,13 @@ fn progress(state: &BackupState, list_limit: usize) -> BackupProgress {
         records: heads().map(|head| head.rows).sum(),
         bytes: heads().map(|head| head.bytes).sum(),
         segments: heads().map(|head| head.segment_count()).sum(),
+        fragmented_topics: state
+            .tables
+            .iter()
+            .filter(|(_, head)| is_fragmented(head))
+            .map(|(name, _)| name.clone())
+            .take(list_limit)
+            .collect(),
         lag: state.lag,
         records_read: counters.records_read,
         bytes_read: counters.bytes_read,
@@ -228,6 +236,16 @@ fn progress(state: &BackupState, list_limit: usize) -> BackupProgress {
             flush: rollovers(Rollover::Flush),
         },
     }
+}
+
+/// By the mean, which `HEAD` alone gives.
+fn is_fragmented(head: &Head) -> bool {
+    const PILE: u64 = 100;
+    let partitions = head
+        .generations
+        .last()
+        .map_or(1, |latest| latest.partitions.len().max(1)) as u64;
+    head.segment_count() >= PILE * partitions && head.bytes < head.segment_count() * SMALL_SEGMENT
 }
 
 /// So that a segment that stays open for a day does not cost a status write each second.

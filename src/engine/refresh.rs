@@ -1,14 +1,12 @@
 //! Rebuilds stale segments under the current definition. The envelope is only ever copied, so no record can change.
 
-mod rebuild;
-
 use crate::archive::Schemas;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
 use tokio_util::sync::CancellationToken;
 
-use self::rebuild::{Rebuilder, Regressions};
+use super::rebuild::{Rebuilder, Regressions};
 use super::share::{Share, in_parallel, pods_for};
 use crate::archive::{
     ArchiveTable, BuildInfo, Head, Landed, LiveSegment, Rewrite, RunTally, Sweeper, TaskRun,

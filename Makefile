@@ -90,7 +90,7 @@ test-cluster: build ## Test the chart and the operator on a cluster
 
 # Both suites spend much of their time waiting, so they overlap. The local one prints when it is done.
 test-e2e: build
-	log=$$(mktemp); trap 'rm -f "$$log"' EXIT; e2e/run e2e/local >"$$log" 2>&1 & \
+	log=$$(mktemp); trap 'rm -f "$$log"' EXIT; e2e/run e2e/local -n 2 --dist loadfile >"$$log" 2>&1 & \
 	failed=0; e2e/run e2e/cluster || failed=1; wait $$! || failed=1; cat "$$log"; exit $$failed
 
 # Building the release removes today's binary, so that one is built second.

@@ -913,6 +913,14 @@ spec:
                     description: Restores only some records.
                     nullable: true
                     properties:
+                      onUndecodable:
+                        description: "For a record that `where` cannot judge: `Fail`, the default, or `Report`, which leaves it out and counts it."
+                        enum:
+                        - Fail
+                        - Report
+                        - null
+                        nullable: true
+                        type: string
                       time:
                         description: By record timestamp.
                         nullable: true
@@ -933,6 +941,10 @@ spec:
                                 type: string
                             type: object
                         type: object
+                      where:
+                        description: A predicate on each record, as in a purge, such as `customer.id = 7`.
+                        nullable: true
+                        type: string
                     type: object
                   generations:
                     description: >-
@@ -969,6 +981,16 @@ spec:
                         nullable: true
                         type: integer
                     type: object
+                  schemas:
+                    description: |-
+                      Writes the archive's schemas to the EventHub's `schemaRegistry`: `Import` under their old ids, or `Register` under
+                      new ones, which the records get too. The default is to write none.
+                    enum:
+                    - Import
+                    - Register
+                    - null
+                    nullable: true
+                    type: string
                   topics:
                     description: The topics to restore. The default is all of them, under their own names.
                     items:
@@ -985,6 +1007,13 @@ spec:
                             `config.generations`.
                           format: uint32
                           maximum: 4294967295.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                        partitionCount:
+                          description: The target's partitions. The default is those that it has, or else the source's.
+                          format: uint32
+                          maximum: 100000.0
                           minimum: 1.0
                           nullable: true
                           type: integer
@@ -1016,9 +1045,12 @@ spec:
                           nullable: true
                           type: array
                         repartition:
-                          description: Needed if the target has another number of partitions than the source.
+                          description: |-
+                            Needed if the target has another number of partitions than the source. `ByKey` places each key as Kafka's Java
+                            producer would, and `Keep` keeps each record's partition number.
                           enum:
                           - Keep
+                          - ByKey
                           - null
                           nullable: true
                           type: string
@@ -1646,6 +1678,14 @@ spec:
                 format: uint64
                 minimum: 0.0
                 type: integer
+              recordsWithUnknownSchema:
+                default: 0
+                description: >-
+                  Restored records that keep their old schema id, since the archive has no schema
+                  of it that fits.
+                format: uint64
+                minimum: 0.0
+                type: integer
               run:
                 description: The operator's record of the latest run.
                 nullable: true
@@ -1748,6 +1788,12 @@ spec:
                 format: uint64
                 minimum: 0.0
                 nullable: true
+                type: integer
+              undecodableRecords:
+                default: 0
+                description: Those of them that `where` could not judge.
+                format: uint64
+                minimum: 0.0
                 type: integer
               workers:
                 additionalProperties:
@@ -1886,11 +1932,25 @@ spec:
                           format: uint64
                           minimum: 0.0
                           type: integer
+                        recordsWithUnknownSchema:
+                          default: 0
+                          description: >-
+                            Restored records that keep their old schema id, since the archive has no schema
+                            of it that fits.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
                         startTime:
                           description: When the restore started.
                           format: date-time
                           nullable: true
                           type: string
+                        undecodableRecords:
+                          default: 0
+                          description: Those of them that `where` could not judge.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
                       type: object
                     reason:
                       description: Why it is waiting or has failed, in a word.

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection
 from contextlib import redirect_stderr
 from pathlib import Path
 
-from bench import chart, many_segments, merging, on_cluster, report, rights, timing, traffic
+from bench import chart, many_segments, merging, on_cluster, report, restoring, rights, timing, traffic
 from bench.cache import HOME
 from bench.measure import Disagreement
 from bench.ours import Ours
@@ -81,6 +81,7 @@ def _measure(servers: Servers, arguments: Namespace) -> None:
     sections: dict[str, Callable[[], None]] = {
         "works": lambda: timing.compare(servers, results, works, arguments.peers, arguments.repeats),
         "rights": lambda: rights.measure(servers, results, arguments.repeats),
+        "restores": lambda: restoring.measure(servers, results, arguments.repeats),
         "merge": lambda: merging.measure(servers, results, arguments.repeats),
         "tenfold": lambda: timing.tenfold(servers, results, works, arguments.repeats),
         "segments": lambda: many_segments.measure(servers, results, arguments.segments),

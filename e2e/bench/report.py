@@ -131,6 +131,16 @@ def _rights(data: Json) -> Rows:
         yield [pair.title, f"{own:.2f}", pair.baseline_title, f"{other:.2f}", *judged, *memory]
 
 
+def _restores(data: Json) -> Rows:
+    yield ["Restore", "Seconds", "Speed", "At least", "Result", "Peak memory", "Result"]
+    found = {name: entry["samples"] for name, entry in data.get("restores", {}).items()}
+    seconds = {name: median(run["seconds"] for run in samples) for name, samples in found.items()}
+    for name, samples in found.items():
+        speed, peak = seconds["plain"] / seconds[name], max(run["peak_bytes"] for run in samples)
+        memory = [_size(peak), _verdict(peak <= works.MOST_MEMORY)]
+        yield [name, f"{seconds[name]:.2f}", f"{speed:.0%}", "70%", _verdict(speed >= 0.7), *memory]
+
+
 def _merge(data: Json) -> Rows:
     yield ["Measure", "Result", "At most", "Result"]
     found = data.get("merge", {})
@@ -202,6 +212,7 @@ _TABLES = [
     ("works", "Against the peers", _targets),
     ("works", "Time, memory and size", _details),
     ("rights", "Finding, redacting and tracing", _rights),
+    ("restores", "Restoring Avro", _restores),
     ("merge", "Merging", _merge),
     ("tenfold", "Ten times the rows", _tenfold),
     ("segments", "Many segments", _segments),

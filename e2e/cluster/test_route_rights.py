@@ -196,7 +196,7 @@ def test_which_tasks_a_trigger_reaches(callers, triggered, caller, query, reache
 
     assert triggered() == reached
     assert (answer.pop("generationErrors"), answer.pop("schedulingErrors")) == ("", "")
-    assert sum(len(names.split(",")) for names in answer.values()) == len(reached)
+    assert sum(len(names.split(",")) for names in answer.values() if names) == len(reached)
 
 
 def test_a_namespace_settles_a_clash(callers, namespace, other, triggered):

@@ -37,7 +37,7 @@ def test_runs_keep_their_names_through_every_state(cluster, namespace, segmentry
     request, metadata = users.request(ids(1)), f"/tasks/{PURGE}/users_OFFLINE/metadata"
     with operator_api(cluster) as api:
         api = api.using(caller)
-        assert sorted(api.get("/tasks/tasktypes").json()) == ["MergeRollupTask", REFRESH, PURGE]
+        assert sorted(api.get("/tasks/tasktypes").json()) == ["MergeRollupTask", REFRESH, "RestoreDrill", PURGE]
         assert api.get(f"/tasks/{PURGE}/tasks").json() == []
         assert api.get(f"/tasks/{PURGE}/state").json() == "IN_PROGRESS"
 

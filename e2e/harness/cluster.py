@@ -30,6 +30,7 @@ KINDS = (
     "SegmentPurgeTask",
     "MergeRollupTask",
     "Restore",
+    "RestoreDrill",
 )
 NEXT = "-next"
 """The image is also there with this after its tag, for an upgrade to change to."""

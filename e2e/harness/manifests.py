@@ -127,6 +127,10 @@ def merge(*, name: str = "merge", **spec: Any) -> Manifest:
     return resource("MergeRollupTask", name, **{**target, "bufferTimePeriod": "0s", **spec})
 
 
+def drill(*, name: str = "drill", **spec: Any) -> Manifest:
+    return resource("RestoreDrill", name, **{"source": "sink", "sink": "source", **spec})
+
+
 def restore(topics: Mapping[str, str] | None = None, *, name: str = "restore", **config: Any) -> Manifest:
     """`topics` maps source to target. `source`, `sink` and `enabled` go into `spec`; the rest into `spec.config`."""
     defaults = {"source": "sink", "sink": "source", "enabled": True}

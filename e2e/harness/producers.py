@@ -62,22 +62,23 @@ def parquet_file(columns: Mapping[str, Any], **options: Any) -> bytes:
 
 
 class MockServer:
-    """Answers GET and HEAD from `answer`, in a thread."""
+    """Answers from `answer`, in a thread. One that takes writes has its own `respond`."""
 
     def __init__(self) -> None:
-        answer = self.answer
+        respond = self.respond
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
-                status, headers, body = answer(self.path)
+                sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                status, headers, body = respond(self.command, self.path, sent)
                 self.send_response(status)
                 for name, value in {**headers, "Content-Length": str(len(body))}.items():
                     self.send_header(name, value)
                 self.end_headers()
-                if self.command == "GET":
+                if self.command != "HEAD":
                     self.wfile.write(body)
 
-            do_HEAD = do_GET
+            do_HEAD = do_POST = do_PUT = do_DELETE = do_GET
 
             def log_message(self, *_: Any, **__: Any) -> None:
                 pass
@@ -87,6 +88,9 @@ class MockServer:
 
     def answer(self, target: str) -> tuple[int, Mapping[str, str], bytes]:
         raise NotImplementedError
+
+    def respond(self, method: str, target: str, sent: bytes) -> tuple[int, Mapping[str, str], bytes]:
+        return self.answer(target) if method in ("GET", "HEAD") else (501, {}, b"")
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()

@@ -121,3 +121,15 @@ tests:
           - {labels: '{alertname="SegmentryRecoveryNeeded", name="older"}', value: 1}
           - {labels: '{alertname="SegmentryNeedsAttention", name="framed"}', value: 1}
           - {labels: '{alertname="SegmentryNeedsAttention", name="denied"}', value: 1}
+
+  - name: a drill alerts after two nights with no success
+    interval: 5m
+    input_series:
+      - {series: segmentry_operator_leader, values: 1x700}
+      - {series: 'segmentry_drill_last_success_timestamp_seconds{name="never"}', values: 0x700}
+      - {series: 'segmentry_drill_last_success_timestamp_seconds{name="nightly"}', values: 0x287 86400x287 172800x124}
+    promql_expr_test:
+      - expr: *by-name
+        eval_time: 52h
+        exp_samples:
+          - {labels: '{alertname="SegmentryNoRecentDrill", name="never"}', value: 1}

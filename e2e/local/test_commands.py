@@ -278,7 +278,7 @@ def test_crds_prints_what_the_chart_installs(segmentry):
     printed = [crd for crd in yaml.safe_load_all(segmentry("crds").ok().stdout) if crd]
 
     files = {path.stem: yaml.safe_load(path.read_text()) for path in (REPO / "crds").glob("*.yaml")}
-    assert len(files) == 8
+    assert len(files) == 9
     assert {crd["spec"]["names"]["plural"]: crd for crd in printed} == files
 
 

@@ -82,7 +82,7 @@ def check(offline, tmp_path, dead_address):
     """
     (tmp_path / DEAD_END).touch()
     stand_ins = {
-        "EventHub": {"kafka": {"properties": {"bootstrap.servers": dead_address}}},
+        "EventHub": m.event_hub(dead_address, schemaRegistry={"url": f"http://{dead_address}"})["spec"],
         "Storage": {"directory": {"path": f"{DEAD_END}/archive"}},
         "Backup": {"source": "stand-in", "sink": "stand-in"},
         "Table": {"storage": "stand-in", "topic": "users", "schema": sample("Table")["spec"]["schema"]},

@@ -389,6 +389,36 @@ def test_kannika_stores_policies_and_differing_credentials(convert):
     assert not imported.unnamed("Credentials `spare`: spec", "SchemaRegistry `registry`", "`idle`: spec.streams")
 
 
+@pytest.mark.parametrize(("import_mode", "schemas"), [(True, "Import"), (False, "Register")])
+def test_kannikas_registry_and_repartitioning(convert, import_mode, schemas):
+    key = m.secret_ref("login", "name")
+    beside = {"registry": "registry", "storage": "store", "registryCredentialsFrom": uses("basic")}
+    plugins = [
+        {"name": "topic-repartitioning", "spec": {"scheme": "keyHash", "partitions": 10}},
+        {"name": "topic-repartitioning", "spec": {"scheme": "random"}},
+        {"name": "payload-schema-mapping", "spec": {"mapping": {"1": 2}}},
+    ]
+    config = {"topics": [{"source": "a", "target": "b"}], "plugins": plugins}
+
+    imported = convert(
+        HUB,
+        STORE,
+        kannika("Credentials", "basic", httpBasic={"usernameFrom": key, "passwordFrom": key}),
+        kannika("SchemaRegistry", "registry", confluent={"url": "https://one.example"}),
+        kannika("SchemaRegistryBackup", "schemas", **beside),
+        kannika("SchemaRegistryRestore", "schemas", **beside, importMode=import_mode),
+        kannika_backup(),
+        kannika("Restore", "restore", source="store", sink="hub", config=config),
+    )
+
+    registry = {"url": "https://one.example", "usernameFrom": key, "passwordFrom": key}
+    assert imported["EventHub/hub"]["schemaRegistry"] == registry
+    topic = {"source": "a", "target": "b", "repartition": "ByKey", "partitionCount": 10}
+    assert imported["Restore/restore"]["config"] == {"topics": [topic], "schemas": schemas}
+    assert not imported.unnamed("config.plugins[1]")
+    assert "will not start" not in imported.result.stderr
+
+
 def test_what_the_operator_would_refuse_is_named(attempt):
     config = realtime(task={"taskTypeConfigsMap": {"RefreshSegmentTask": {"schedule": "0 61 * * * ?"}}})
 

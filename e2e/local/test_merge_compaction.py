@@ -1,10 +1,14 @@
 """`compactKeysAfter` drops only what a later record of the same key replaces."""
 
 import random
+from datetime import UTC, datetime
+
+import pytest
 
 from harness import manifests as m
 from harness.cli import condition
 from harness.records import Record
+from harness.round_trip import failure, holds
 from harness.topics import commit_group, days_ago, ids, read
 
 # Kafka itself must leave the records, so that the archive has them all.
@@ -100,3 +104,37 @@ def test_a_purge_brings_back_nothing_that_was_compacted_away(trip):
 
     assert ids(trip.archive.records(topic)) == [2]
     assert trip.archive.holding(b'"id": 0', b'"id": 1') == []
+
+
+def test_a_restore_up_to_an_earlier_time_says_that_keys_may_be_missing(trip):
+    topic = changelog(trip, [change("a", 0), change("b", 1), change("a", 2, age=1)])
+    compact(trip, topic)
+    until = datetime.fromtimestamp(days_ago(2) / 1000, UTC).isoformat()
+
+    _, early = trip.restore(topic, filters={"time": {"absolute": {"toDateTime": until}}})
+    _, whole = trip.restore(topic)
+
+    assert (holds(early, "KeysCompacted"), holds(whole, "KeysCompacted")) == (True, False)
+
+
+def test_a_missing_segment_fails_the_run(trip):
+    topic = changelog(trip, [change("a", 0), change("a", 1)])
+    trip.archive.delete(trip.archive.segments(topic)[0]["uri"])
+
+    assert "is missing" in failure(trip.run(m.backup(topic), TASK), "merge")["message"]
+
+
+@pytest.mark.parametrize("lost", [False, True])
+def test_recover_tells_a_lost_segment_from_compaction(trip, segmentry, lost):
+    ages = [30, 30, 30, 20, 20, 10]
+    topic = changelog(trip, [change("aabccd"[n], n, age) for n, age in enumerate(ages)], size=1)
+    trip.run(m.backup(topic), m.merge(compactKeysAfter="7d")).ok()
+    assert ids(trip.archive.records(topic)) == [1, 2, 4, 5]
+    if lost:
+        trip.archive.delete(trip.archive.segments(topic)[1]["uri"])
+    trip.archive.delete(f"{trip.archive.location}/{topic}/HEAD")
+
+    segmentry("recover", trip.archive.location, topic, "--backup", "backup").ok()
+
+    [report] = segmentry.verify(trip.archive.location, "-o", "json").json()
+    assert [(gap["firstOffset"], gap["lastOffset"]) for gap in report["gaps"]] == ([(3, 4)] if lost else [])

@@ -7,7 +7,7 @@ import pytest
 
 from harness.cli import condition
 from harness.producers import avro_record
-from harness.purging import email, failure
+from harness.purging import Offline, email, failure
 from harness.records import Record
 
 ANN = "ann@example.org"
@@ -131,3 +131,14 @@ def test_a_payload_that_cannot_be_searched_is_not_taken_as_clean(stream):
     uri = stream.request(f"_key\n{ANN}\n")
 
     assert "undecodable" in failure(stream.purge(traceAllTables=True), uri)
+
+
+def test_a_path_hides_a_name_that_spells_the_key_with_other_punctuation(segmentry, tmp_path):
+    scene = Offline(
+        segmentry, tmp_path, [{"email": "a@example.org", "by": {"lee_example_org": {"to": "lee@example.org"}}}]
+    )
+    scene.request("email\nlee@example.org\n")
+
+    result = scene.purge(traceAllTables=True)
+
+    assert ("by.*.to" in result.output, "lee_example" in result.output) == (True, False)

@@ -357,3 +357,35 @@ def test_what_a_redaction_leaves_can_be_a_trace(stream):
     redact(stream, BOB, *NAMED, traceAllTables=True, onTrace="Report")
 
     assert stream.receipts()[0]["tables"][0]["traces"] == [{"path": "note", "records": 1}]
+
+
+def test_one_who_booked_and_travels_loses_only_their_own_element(segmentry, tmp_path):
+    bob = "bob@example.org"
+    scene = Offline(segmentry, tmp_path, [{"userId": 7, "passengers": PASSENGERS, "cc": ["ann@example.org", bob]}])
+    mappings = [{"topic": scene.name, "field": "mail", "path": path} for path in ("passengers.email", "cc")]
+
+    [left] = redact(scene, f"userId,mail\n7,{bob}\n", *NAMED, "cc", match="Any", fieldMappings=mappings)
+
+    passengers = [PASSENGERS[0], {"name": None, "email": None}, PASSENGERS[2]]
+    assert json.loads(left) == {"userId": 7, "passengers": passengers, "cc": ["ann@example.org", None]}
+
+
+def test_a_receipt_claims_no_path_that_came_after_the_record_stopped_matching(segmentry, tmp_path):
+    scene = Offline(segmentry, tmp_path, [{"userId": 1, "passengers": PASSENGERS}])
+    redact(scene, BOB, "passengers.email")
+
+    scene.purge(redact=[{"topic": scene.name, "paths": NAMED}])
+
+    assert b"Bob" in scene.records()[0].value
+    assert [receipt["tables"][0]["redactedPaths"] for receipt in scene.receipts()] == [["passengers.email"]]
+
+
+def test_a_value_fits_every_alternative_of_a_json_schema(stream):
+    kinds = {"a": ["string", "null"], "b": "string"}
+    branches = [{"properties": {"kind": {"const": kind}, "name": {"type": of}}} for kind, of in kinds.items()]
+    stream.values(stream.registry.json_schema(oneOf=branches)({"userId": 7, "kind": "b", "name": "Bob"}))
+
+    [left] = redact(stream, ids(7), "name")
+
+    jsonschema.validate(json.loads(left[5:]), {"oneOf": branches})
+    assert b"Bob" not in left

@@ -107,6 +107,56 @@ def test_the_rows_of_a_deleted_file(segmentry, tmp_path, setting, left, merged):
     segmentry.verify(scene.archive.location).ok()
 
 
+def unloading(segmentry, tmp_path):
+    scene = Offline(segmentry, tmp_path)
+    files = [scene.add(people(n, n + 1)) for n in (10, 20, 30)]
+    scene.table["spec"]["input"]["onFileDeleted"] = "Unload"
+    scene.run().ok()
+    return scene, files
+
+
+def test_an_empty_directory_unloads_nothing(segmentry, tmp_path):
+    scene, files = unloading(segmentry, tmp_path)
+    for file in files:
+        scene.archive.delete(file)
+
+    result = scene.run()
+
+    assert (result.code, "is empty" in result.stderr, len(scene.left())) == (1, True, 6)
+
+
+def test_an_unloaded_file_that_returns_brings_no_erased_person_back(segmentry, tmp_path):
+    scene, files = unloading(segmentry, tmp_path)
+    scene.request(ids(10))
+    scene.purge().ok()
+    contents = {file: scene.archive.get(file) for file in files[:2]}
+    for file in contents:
+        scene.archive.delete(file)
+    assert scene.run().ok()["users"]["rows"] == 2
+    for file, content in contents.items():
+        scene.archive.put(file, content)
+
+    status = scene.run()["users"]
+
+    assert ([file["uri"] for file in status["failedInputFiles"]], scene.left()) == (files[:1], [30, 31, 20, 21])
+    scene.archive.put(files[0], contents[files[0]].split(b"\n")[1])
+    scene.run().ok()
+    assert scene.left() == [30, 31, 20, 21, 11]
+
+
+def test_a_purge_does_not_pass_by_a_drop_that_failed(scene, segmentry, proxy):
+    proxy.reject(Match("DELETE|POST", r"\.parquet|\?delete"))
+    through = {"AWS_ENDPOINT_URL": proxy.endpoint}
+    assert segmentry("drop", scene.archive.location, scene.name, "--yes", env=through).code == 1
+    scene.request(ids(2))
+
+    result = segmentry.run([scene.storage(), m.purge(scene.directory, storage="sink")])
+
+    assert not result["purge"].get("processedInputFiles") or scene.archive.holding(trace(2)) == []
+    drop(scene, "--yes").ok()
+    assert scene.archive.holding(trace(2)) == []
+
+
 def test_an_archive_moves_to_another_bucket_as_the_manual_says(scene, segmentry, minio, kafka):
     scene.request(ids(2))
     scene.purge().ok()

@@ -236,3 +236,25 @@ def test_keys_saved_on_windows_work_and_a_private_one_does_not_verify(users):
 
     users.verify().ok()
     assert "not an Ed25519 public key" in users.verify("--verify", users.key.private).stderr
+
+
+def test_a_receipt_that_is_edited_out_of_the_choice_still_fails(users):
+    users.sign(1).ok()
+    users.sign(2).ok()
+    receipt = json.loads(users.archive.get(users.stored(2)))
+    users.archive.put(users.stored(2), json.dumps(receipt | {"lastProcessedAt": "2001-01-01T00:00:00Z"}))
+
+    assert users.verify("--since", "2020-01-01").code == 1
+
+
+def test_another_archives_receipt_for_the_same_file_and_key_fails(users, segmentry, tmp_path):
+    users.sign(1).ok()
+    (tmp_path / "other").mkdir()
+    other = Signed(segmentry, tmp_path / "other", tmp_path / "other")
+    other.directory = users.directory
+    other.add(people(1))
+    other.sign(key=users.key).ok()
+
+    users.archive.put(users.stored(1), other.archive.get(other.stored(1)))
+
+    assert users.verify().code == 1

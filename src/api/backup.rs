@@ -4,6 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::common::SIZE_PATTERN;
 use super::common::{PodSettings, Retention, Size, TopicSelectors, measure_rows, yes};
 use super::kind::{Kind, Role, Workload};
 use super::progress::Progress;
@@ -83,12 +84,23 @@ pub struct BackupRetention {
     pub include_compacted: bool,
 }
 
+/// Within a list, the API server refuses a size's rule as too costly. A pattern checks the same, in worse words.
+fn size_by_pattern(triggers: &mut schemars::Schema) {
+    schemars::transform::transform_subschemas(&mut size_by_pattern, triggers);
+    if triggers.get("x-kubernetes-int-or-string").is_some() {
+        triggers.remove("x-kubernetes-validations");
+        triggers.insert("pattern".into(), SIZE_PATTERN.into());
+        triggers.insert("minimum".into(), 1.into());
+    }
+}
+
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Override {
     /// Which of the Backup's topics it is for.
     pub topic_selectors: TopicSelectors,
     /// Each of the two triggers replaces the Backup's.
+    #[schemars(transform = size_by_pattern)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub segment_rollover_triggers: Option<RolloverTriggers>,
     /// Replaces the Backup's `retention`.

@@ -34,6 +34,8 @@ impl Size {
     }
 }
 
+pub(super) const SIZE_PATTERN: &str = "(?i)^ *[0-9]+([.][0-9]+)? *([kmgt]i?)?b? *$";
+
 impl JsonSchema for Size {
     fn schema_name() -> Cow<'static, str> {
         "Size".into()
@@ -43,7 +45,7 @@ impl JsonSchema for Size {
         json_schema!({
             "x-kubernetes-int-or-string": true,
             "x-kubernetes-validations": [{
-                "rule": "type(self) == int ? self > 0 : self.matches('(?i)^ *[0-9]+([.][0-9]+)? *([kmgt]i?)?b? *$')",
+                "rule": format!("type(self) == int ? self > 0 : self.matches('{SIZE_PATTERN}')"),
                 "message": "must be a size such as `10 MiB`, `25Mi`, `1 GB` or a number of bytes",
             }],
         })

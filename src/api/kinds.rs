@@ -4,6 +4,7 @@ use kube::api::ApiResource;
 
 pub use super::backup::Backup;
 pub use super::connections::{EventHub, Storage};
+pub use super::drill::RestoreDrill;
 use super::kind::{Kind, Role, Task};
 pub use super::merge::MergeRollupTask;
 pub use super::purge::SegmentPurgeTask;
@@ -14,7 +15,7 @@ pub use super::table::Table;
 /// Calls another macro of this file with the task kinds after its arguments. A new task kind goes here.
 macro_rules! with_tasks {
     ($callback:ident!($($arguments:tt)*)) => {
-        $crate::api::kinds::$callback! { $($arguments)* RefreshSegmentTask SegmentPurgeTask MergeRollupTask Restore }
+        $crate::api::kinds::$callback! { $($arguments)* RefreshSegmentTask SegmentPurgeTask MergeRollupTask Restore RestoreDrill }
     };
 }
 

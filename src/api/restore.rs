@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use super::common::{PodSettings, Size, yes};
 use super::kind::{Kind, Role, Workload};
 use super::progress::{Completion, Progress};
+use super::purge::OnUndecodable;
 use super::run::Run;
 use super::status::Status;
 use crate::support::metrics::Samples;
@@ -62,6 +63,10 @@ pub struct RestoreConfig {
     /// Restores only some records.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub filters: Option<Filters>,
+    /// Writes the archive's schemas to the EventHub's `schemaRegistry`: `Import` under their old ids, or `Register` under
+    /// new ones, which the records get too. The default is to write none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schemas: Option<SchemaMode>,
     /// Consumer groups to move to the offsets that match where they were. They must have no active members.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
@@ -86,6 +91,7 @@ impl Default for RestoreConfig {
             topics: None,
             generations: None,
             filters: None,
+            schemas: None,
             consumer_groups: Vec::new(),
             allow_non_empty_target: false,
             wait_for_purges: true,
@@ -96,6 +102,7 @@ impl Default for RestoreConfig {
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct RestoreTopic {
     /// The topic in the archive.
     pub source: String,
@@ -109,7 +116,12 @@ pub struct RestoreTopic {
     /// Restores only these partitions. The default is all of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub partitions: Option<Vec<RestorePartition>>,
-    /// Needed if the target has another number of partitions than the source.
+    /// The target's partitions. The default is those that it has, or else the source's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 100_000))]
+    pub partition_count: Option<u32>,
+    /// Needed if the target has another number of partitions than the source. `ByKey` places each key as Kafka's Java
+    /// producer would, and `Keep` keeps each record's partition number.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repartition: Option<Repartition>,
     /// Topic configs over the saved ones. Null leaves one out. A target that exists must have these already.
@@ -128,8 +140,14 @@ pub enum Generations {
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 pub enum Repartition {
-    // Each record keeps its partition's number.
     Keep,
+    ByKey,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+pub enum SchemaMode {
+    Import,
+    Register,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -148,10 +166,17 @@ pub struct RestorePartition {
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Filters {
     /// By record timestamp.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time: Option<TimeFilter>,
+    /// A predicate on each record, as in a purge, such as `customer.id = 7`.
+    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+    pub predicate: Option<String>,
+    /// For a record that `where` cannot judge: `Fail`, the default, or `Report`, which leaves it out and counts it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_undecodable: Option<OnUndecodable>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -197,6 +222,10 @@ pub struct RestoreProgress {
     pub records_restored: u64,
     /// Records that the filters left out.
     pub records_filtered: u64,
+    /// Those of them that `where` could not judge.
+    pub undecodable_records: u64,
+    /// Restored records that keep their old schema id, since the archive has no schema of it that fits.
+    pub records_with_unknown_schema: u64,
     /// Records that a purge or retention removed before their turn.
     pub records_purged: u64,
     /// Offsets that were asked for, and that the archive has a gap for.
@@ -261,6 +290,12 @@ impl Progress for RestoreProgress {
             "{} records, {} of {} partitions",
             self.records_restored, self.partitions_restored, self.partitions
         )];
+        parts.extend((self.undecodable_records > 0).then(|| {
+            format!(
+                "{} records could not be judged, and are left out",
+                self.undecodable_records
+            )
+        }));
         parts.extend((self.offsets_lost > 0).then(|| {
             format!(
                 "{} offsets were lost before, and are missing",

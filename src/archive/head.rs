@@ -56,6 +56,10 @@ pub struct Head {
     pub merge_rest: Option<MergeRest>,
     /// Only its ledger is left. A Table or a Backup brings it back.
     pub is_dropped: bool,
+    /// With that: its segments may still be in the store, so purges must not pass it by.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_unswept: bool,
+
     pub gaps: Paged<Gap>,
     pub ledger: Paged<LedgerEntry>,
     pub loaded_files: Paged<LoadedFile>,
@@ -130,6 +134,9 @@ pub struct LoadedFile {
 
     /// Of its rows.
     pub offsets: Range<i64>,
+    /// It has no rows any more, and is kept because a purge erased some, which these bytes would bring back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_withdrawn: bool,
 }
 
 /// Committed with each replacement, so that a killed pod loses no count and repeats none.

@@ -5,6 +5,7 @@
 mod changes;
 mod commit;
 mod definition;
+mod documents;
 mod entry;
 mod forgotten;
 mod format;
@@ -15,10 +16,11 @@ mod names;
 mod paged;
 mod pages;
 mod recover;
+mod registries;
 mod root;
 mod saved_schema;
 mod schemas;
-mod signed;
+
 mod sweep;
 mod table;
 #[cfg(test)]
@@ -37,6 +39,7 @@ pub use changes::{
 };
 pub use commit::Landed;
 pub use definition::Revision;
+pub use documents::{Shelf, StoredReceipt};
 pub use entry::{BuildInfo, LiveSegment, SMALL_SEGMENT};
 pub use head::{Head, LoadedFile, MergeRest, Owner, RunTally, TaskRun};
 pub use ledger::{
@@ -46,9 +49,10 @@ pub use ledger::{
 pub use names::check_table_name;
 pub use paged::Numbered;
 pub use recover::Recovery;
+pub use registries::registry_name;
 pub use root::{Archive, FoundTable};
 pub use schemas::Schemas;
-pub use signed::StoredReceipt;
+
 pub use sweep::Sweeper;
 pub use table::ArchiveTable;
 pub use topic::{Gap, Generation, GroupOffsets, TopicIdentity};

@@ -56,7 +56,7 @@ impl Archive {
     /// The tables whose names are wanted.
     pub async fn tables(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<FoundTable>> {
         let mut tables = self.tables_with_dropped(wanted).await?;
-        tables.retain(|found| !found.head.is_dropped);
+        tables.retain(|found| !found.head.is_dropped || found.head.is_unswept);
         Ok(tables)
     }
 

@@ -11,12 +11,14 @@ use super::saved_schema::{SavedSchema, SchemaOrigins};
 use super::table::ArchiveTable;
 use crate::error::{ErrorKind, Result};
 use crate::segment::envelope_leaves;
-use crate::table::decode::{CompiledSchema, Decoder, Frame, SchemaId};
+use crate::table::decode::{CompiledSchema, Decoder, Frame, SchemaId, WriterSchema};
 
 #[derive(Default)]
 pub struct Schemas {
     /// By generation and the first segment id that each is for.
     decoders: BTreeMap<(usize, u64), Decoder>,
+    /// By generation.
+    writers: BTreeMap<usize, Vec<WriterSchema>>,
     /// For a generation with no schema.
     empty: Decoder,
     /// What the records showed, if `HEAD` does not have it yet.
@@ -38,6 +40,10 @@ impl Schemas {
         let mut decoder = self.at(generation, u64::MAX).clone();
         decoder.generation = generation;
         decoder
+    }
+
+    pub fn written_with(&self, generation: usize) -> impl Iterator<Item = &WriterSchema> {
+        self.writers.get(&generation).into_iter().flatten()
     }
 
     pub fn unusable(&self) -> Vec<String> {
@@ -63,6 +69,7 @@ impl Schemas {
     }
 
     fn new(saved: &[SavedSchema], origins: &SchemaOrigins) -> Schemas {
+        let mut schemas = Schemas::default();
         let mut by_generation = BTreeMap::<usize, Vec<(u64, Arc<CompiledSchema>)>>::new();
         for SavedSchema {
             generation,
@@ -77,6 +84,11 @@ impl Schemas {
             let Some(generation) = generation.or(origin) else {
                 continue;
             };
+            schemas
+                .writers
+                .entry(generation)
+                .or_default()
+                .push(schema.clone());
             let own = by_generation.entry(generation).or_default();
             let is_second = own.iter().any(|(_, earlier)| earlier.id == schema.id);
             own.push((
@@ -84,7 +96,7 @@ impl Schemas {
                 CompiledSchema::new(schema),
             ));
         }
-        let mut schemas = Schemas::default();
+
         for (generation, own) in &by_generation {
             for start in own.iter().map(|(from, _)| *from).collect::<BTreeSet<_>>() {
                 let in_force = own

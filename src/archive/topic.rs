@@ -31,6 +31,9 @@ pub struct Generation {
     pub partitions: Vec<Partition>,
     /// Schema ids that its records use, and that the registry has not given yet.
     pub wanted_schemas: BTreeSet<SchemaId>,
+    /// The name of the copy of the schema registry that goes with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub registry: Option<String>,
     /// A page of [`GroupOffsets`].
     pub group_offsets: Option<PageRef>,
 }

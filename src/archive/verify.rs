@@ -112,12 +112,15 @@ impl ArchiveTable {
             .await?;
         for generation in 0..head.generations.len() {
             self.group_offsets(head, generation).await?;
+            self.saved_registry(head, &head.generations[generation])
+                .await?;
         }
         if let Some(identity) = &head.identity
             && let Err(error) = self.pages.read::<Identity>(&identity.page).await
         {
             self.newer_than(head, error).await?;
         }
+
         self.check_not_behind().await?;
         if head.was_put_back {
             return Err(self.older_head());

@@ -110,6 +110,7 @@ impl Inspect {
                 .items(&head, |head| &head.loaded_files, 0..u64::MAX)
                 .await?;
             files.retain(|file| !file.item.offsets.is_empty());
+            files.retain(|file| !file.item.is_withdrawn);
             files.sort_by_key(|file| file.item.offsets.start);
             for live in table.all_segments(&head).await? {
                 let files = source_files(&files, &live);

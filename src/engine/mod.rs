@@ -2,6 +2,7 @@
 
 pub mod backup;
 mod census;
+pub mod drill;
 pub mod load;
 pub mod merge;
 pub mod purge;

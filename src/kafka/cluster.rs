@@ -15,8 +15,8 @@ impl Cluster for KafkaSettings {
         Ok(Box::new(source::SourceClient::connect(self, storage)?))
     }
 
-    fn sink(&self, id: &str) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(sink::SinkClient::connect(self, id)?))
+    fn sink(&self, id: &str, spread: Option<usize>) -> Result<Box<dyn Sink>> {
+        Ok(Box::new(sink::SinkClient::connect(self, id, spread)?))
     }
 
     fn move_group(&self, group: &str, offsets: &Committed) -> Result<()> {

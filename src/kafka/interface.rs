@@ -17,7 +17,8 @@ pub trait Cluster: Send + Sync {
 
     /// `id` is its transactional id, and the consumer group that it commits offsets for. This shuts out any other
     /// producer with that id, and aborts its open transaction.
-    fn sink(&self, id: &str) -> Result<Box<dyn Sink>>;
+    /// `spread` is the most partitions that it will write to record by record.
+    fn sink(&self, id: &str, spread: Option<usize>) -> Result<Box<dyn Sink>>;
 
     /// Sets the offsets of a consumer group that has no members.
     fn move_group(&self, group: &str, offsets: &Committed) -> Result<()>;
@@ -42,6 +43,9 @@ pub trait Topics {
         replicas: u32,
         configs: &BTreeMap<String, String>,
     ) -> Result<()>;
+
+    /// One that is gone already counts as deleted.
+    fn delete_topic(&self, topic: &str) -> Result<()>;
 }
 
 pub trait Admin: Topics + Send + Sync {

@@ -28,5 +28,8 @@ pub use interface::{
 };
 #[cfg(test)]
 pub use interface::{Batch, ByGroup, Topics};
-pub use registry::Registry;
+pub use registry::{
+    IMPORT, NO_COMPATIBILITY, Reference, Registered, Registry, RegistryContents, Version,
+    context_of,
+};
 pub use settings::{KafkaSettings, check_property};

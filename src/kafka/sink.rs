@@ -20,6 +20,9 @@ use crate::table::Record;
 
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(60);
 
+const LARGEST_BATCH: usize = 4000;
+/// Half the queue, for the batches that are filling. If it were full before any of them, all would linger.
+const FILLING: usize = 10_000;
 const DEFAULTS: &[(&str, &str)] = &[
     ("message.max.bytes", "104857600"),
     // It bounds memory, yet must hold the largest record.
@@ -29,7 +32,6 @@ const DEFAULTS: &[(&str, &str)] = &[
     // short enough to drain sooner, yet holds a whole batch for each partition that is being written.
     ("linger.ms", "250"),
     ("queue.buffering.max.messages", "20000"),
-    ("batch.num.messages", "4000"),
     ("delivery.report.only.error", "true"),
 ];
 
@@ -40,7 +42,17 @@ pub struct SinkClient {
 }
 
 impl SinkClient {
-    pub fn connect(settings: &KafkaSettings, transactional_id: &str) -> Result<SinkClient> {
+    pub fn connect(
+        settings: &KafkaSettings,
+        transactional_id: &str,
+        spread: Option<usize>,
+    ) -> Result<SinkClient> {
+        let batch = spread
+            .map_or(LARGEST_BATCH, |partitions| {
+                (FILLING / partitions.max(1)).clamp(1, LARGEST_BATCH)
+            })
+            .to_string();
+        let defaults = [DEFAULTS, &[("batch.num.messages", batch.as_str())]].concat();
         let required = [
             ("transactional.id", transactional_id),
             ("allow.auto.create.topics", "false"),
@@ -48,7 +60,7 @@ impl SinkClient {
         let sink = SinkClient {
             producer: Arc::new(client::create(
                 settings,
-                settings.config(DEFAULTS, &required),
+                settings.config(&defaults, &required),
             )?),
             group: Group::open(settings, transactional_id)?,
             in_transaction: false,

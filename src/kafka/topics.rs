@@ -250,19 +250,54 @@ impl Topics for AdminClient {
                     .request(action, Operation::RD_KAFKA_ADMIN_OP_CREATETOPICS, send)?;
             let results =
                 ffi::array(|count| sys::rd_kafka_CreateTopics_result_topics(reply.pointer, count));
-            let mut refusals = results.into_iter().filter_map(|result| {
-                ffi::coded(
-                    sys::rd_kafka_topic_result_error(result),
-                    sys::rd_kafka_topic_result_error_string(result),
-                )
-            });
-            refusals
-                .find(|refusal| refusal.code != Code::TopicAlreadyExists)
-                .map_or(Ok(()), |refusal| {
-                    Err(self.requests.refused(action, refusal))
-                })
+            first_refusal(results, Code::TopicAlreadyExists).map_or(Ok(()), |refusal| {
+                Err(self.requests.refused(action, refusal))
+            })
         }
     }
+
+    fn delete_topic(&self, topic: &str) -> Result<()> {
+        let (action, name) = (Action::Delete(topic), c_string(topic)?);
+        // SAFETY: the topic and the request copy their arguments, and the results are read while the reply lives.
+        unsafe {
+            let mut old = Owned::new(
+                sys::rd_kafka_DeleteTopic_new(name.as_ptr()),
+                sys::rd_kafka_DeleteTopic_destroy,
+            )
+            .ok_or_else(|| invalid!("cannot {action}"))?;
+            let send = |client, options: *mut _, queue| {
+                sys::rd_kafka_DeleteTopics(client, &mut old.pointer, 1, options, queue)
+            };
+            let reply =
+                self.requests
+                    .request(action, Operation::RD_KAFKA_ADMIN_OP_DELETETOPICS, send)?;
+            let results =
+                ffi::array(|count| sys::rd_kafka_DeleteTopics_result_topics(reply.pointer, count));
+            first_refusal(results, Code::UnknownTopicOrPartition).map_or(Ok(()), |refusal| {
+                Err(self.requests.refused(action, refusal))
+            })
+        }
+    }
+}
+
+/// # Safety
+///
+/// The reply that holds the results must be live.
+unsafe fn first_refusal(
+    results: Vec<*const sys::rd_kafka_topic_result_t>,
+    harmless: Code,
+) -> Option<ffi::Refusal> {
+    // SAFETY: the caller's promise.
+    let refusal = |result| unsafe {
+        ffi::coded(
+            sys::rd_kafka_topic_result_error(result),
+            sys::rd_kafka_topic_result_error_string(result),
+        )
+    };
+    results
+        .into_iter()
+        .filter_map(refusal)
+        .find(|refusal| refusal.code != harmless)
 }
 
 fn config_resource(topic: &str) -> Result<Owned<sys::rd_kafka_ConfigResource_t>> {

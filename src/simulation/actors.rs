@@ -320,21 +320,13 @@ impl Actor {
 
     pub async fn restore(self, target: &'static str, on_purge: OnPurge) -> Result<()> {
         let settings = restore::Settings {
-            identity: target.into(),
-            kafka: Arc::new(self.world.broker.clone()),
             topics: vec![TopicChoice {
                 source: TOPIC.into(),
                 target: target.into(),
                 ..TopicChoice::default()
             }],
-            generations: None,
-            timestamps: None,
-            consumer_groups: Vec::new(),
-            allow_non_empty: false,
             on_purge,
-            offset_header: None,
-            records_per_second: None,
-            bytes_per_second: None,
+            ..restore::Settings::new(target.into(), Arc::new(self.world.broker.clone()))
         };
         restore::run(
             &self.archive(),

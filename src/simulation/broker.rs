@@ -83,7 +83,7 @@ impl Cluster for Broker {
         }))
     }
 
-    fn sink(&self, id: &str) -> Result<Box<dyn Sink>> {
+    fn sink(&self, id: &str, _: Option<usize>) -> Result<Box<dyn Sink>> {
         let mut state = self.lock();
         let (epoch, _) = state.producers.entry(id.into()).or_default();
         *epoch += 1;
@@ -107,6 +107,11 @@ impl Cluster for Broker {
 }
 
 impl Topics for Broker {
+    fn delete_topic(&self, topic: &str) -> Result<()> {
+        self.lock().topics.remove(topic);
+        Ok(())
+    }
+
     fn list(&self) -> Result<Listing> {
         let topics = self
             .lock()

@@ -78,7 +78,8 @@ pub struct Login {
 #[derive(Debug, thiserror::Error)]
 pub enum HttpFailure {
     #[error("http status: {}", .0.as_u16())]
-    Status(StatusCode),
+    /// With the start of the answer.
+    Status(StatusCode, Vec<u8>),
     #[error("{0}")]
     NoAnswer(String),
 }
@@ -110,7 +111,8 @@ pub fn fetch(
     tokio::runtime::Handle::current().block_on(async {
         let (mut response, mut body) = (request.send().await?, Vec::new());
         if !response.status().is_success() {
-            return Err(HttpFailure::Status(response.status()));
+            let said = response.chunk().await.ok().flatten().unwrap_or_default();
+            return Err(HttpFailure::Status(response.status(), said.into()));
         }
         while let Some(chunk) = response.chunk().await? {
             body.extend(chunk);

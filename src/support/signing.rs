@@ -2,16 +2,26 @@
 
 use std::io::Read;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use openssl::error::ErrorStack;
 use openssl::hash::MessageDigest;
 use openssl::pkey::{Id, PKey, Private, Public};
 use openssl::sign::{Signer, Verifier};
+use serde::{Deserialize, Serialize};
 
 use super::text::bom_length;
 use crate::error::{Error, Result, failure, invalid};
 
 /// Sets the digests' key apart from any other use of the signing key.
 const DIGEST_LABEL: &[u8] = b"segmentry request digest";
+
+/// Both are in base64.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Signed {
+    /// The document's JSON, without this.
+    pub payload: String,
+    pub signature: String,
+}
 
 pub struct SigningKey(PKey<Private>);
 
@@ -39,10 +49,18 @@ impl SigningKey {
         }
     }
 
-    pub fn sign(&self, message: &[u8]) -> Result<Vec<u8>> {
+    fn sign(&self, message: &[u8]) -> Result<Vec<u8>> {
         Signer::new_without_digest(&self.0)
             .and_then(|mut signer| signer.sign_oneshot_to_vec(message))
             .map_err(broken)
+    }
+
+    pub fn seal(&self, document: &impl Serialize) -> Result<Signed> {
+        let payload = serde_json::to_vec(document).unwrap_or_default();
+        Ok(Signed {
+            signature: BASE64_STANDARD.encode(self.sign(&payload)?),
+            payload: BASE64_STANDARD.encode(payload),
+        })
     }
 
     /// In hex. Without the signing key, no guess at the content can be checked against it.

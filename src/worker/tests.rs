@@ -2,7 +2,9 @@
 
 use super::adapters::Adapter;
 use super::resolve::{Catalog, Manifests, Resolver, Secrets};
-use crate::api::{Backup, MergeRollupTask, RefreshSegmentTask, Restore, SegmentPurgeTask, Table};
+use crate::api::{
+    Backup, MergeRollupTask, RefreshSegmentTask, Restore, RestoreDrill, SegmentPurgeTask, Table,
+};
 use kube::ResourceExt;
 
 fn resolves<K: Adapter>(catalog: &Catalog, secrets: &Secrets) -> bool {
@@ -36,6 +38,7 @@ fn fuzz() {
         resolves::<SegmentPurgeTask>,
         resolves::<MergeRollupTask>,
         resolves::<Restore>,
+        resolves::<RestoreDrill>,
     ];
     crate::support::fuzz::text(&samples, 1000, |text| {
         let mut manifests = Manifests::default();

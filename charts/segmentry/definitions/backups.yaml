@@ -1144,11 +1144,10 @@ spec:
                       properties:
                         size:
                           description: "The stored size at which a segment closes: `10 MiB`, `25Mi`, `1 GB` or bytes. The default is 100 MiB."
+                          minimum: 1.0
                           nullable: true
+                          pattern: (?i)^ *[0-9]+([.][0-9]+)? *([kmgt]i?)?b? *$
                           x-kubernetes-int-or-string: true
-                          x-kubernetes-validations:
-                          - message: must be a size such as `10 MiB`, `25Mi`, `1 GB` or a number of bytes
-                            rule: "type(self) == int ? self > 0 : self.matches('(?i)^ *[0-9]+([.][0-9]+)? *([kmgt]i?)?b? *$')"
                         timeoutSeconds:
                           description: |-
                             Seconds from the writing of a segment's first record until it closes. The default is just under an hour. It is

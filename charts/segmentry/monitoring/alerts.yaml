@@ -97,6 +97,16 @@ groups:
           summary: Purge {{ $labels.namespace }}/{{ $labels.name }} cannot process a request file.
           description: Run `kubectl segmentry status -n {{ $labels.namespace }} purge/{{ $labels.name }}`.
 
+      # A drill that has never succeeded reports 0, so `for` gives a new one its first night.
+      - alert: SegmentryNoRecentDrill
+        expr: time() - max by (namespace, name) (segmentry_drill_last_success_timestamp_seconds) > 25 * 3600
+        for: 25h
+        labels:
+          severity: warning
+        annotations:
+          summary: The restore drill {{ $labels.namespace }}/{{ $labels.name }} has had no successful run lately.
+          description: Run `kubectl segmentry status -n {{ $labels.namespace }} drill/{{ $labels.name }}`.
+
       # The phase alone would not do: it leaves Failed while each new run is tried.
       - alert: SegmentryTaskFailing
         expr: |

@@ -26,7 +26,7 @@ helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version | replace "+" "_" }}
 {{- end }}
 
 {{- define "segmentry.kinds" -}}
-[eventhubs, storages, backups, tables, refreshsegmenttasks, segmentpurgetasks, mergerolluptasks, restores]
+[eventhubs, storages, backups, tables, refreshsegmenttasks, segmentpurgetasks, mergerolluptasks, restores, restoredrills]
 {{- end }}
 
 {{- /* Takes a list: the root context, and labels to add to the chart's own. */}}

@@ -24,7 +24,7 @@ rules:
     resources: {{ include "segmentry.kinds" . }}
     verbs: [get, list, watch]
   - apiGroups: [segmentry.io]
-    resources: [tables, refreshsegmenttasks, segmentpurgetasks, mergerolluptasks]
+    resources: [tables, refreshsegmenttasks, segmentpurgetasks, mergerolluptasks, restoredrills]
     verbs: [patch]
 ---
 # Writing these kinds equals creating pods, which `edit` may do already. `admin` includes `edit`.

@@ -74,7 +74,7 @@ impl ArchiveTable {
     ) -> Result<Landed<Vec<Claim>>> {
         let claim_all = |transaction: &mut Transaction| {
             let head = &mut transaction.head;
-            head.owner = Some(backup.as_owner());
+            (head.owner, head.is_dropped) = (Some(backup.as_owner()), false);
             let known = head
                 .generations
                 .last()
@@ -196,7 +196,7 @@ impl ArchiveTable {
             GapCause::Deleted,
         );
         partition.next = partition.next.max(earliest);
-        partition.epoch += 1;
+        (partition.epoch, partition.saw_end) = (partition.epoch + 1, false);
         partition
             .leader_epoch
             .take_if(|_| partition.archived_to < earliest);

@@ -108,6 +108,12 @@ impl ArchiveTable {
 
     /// Removes a file and its rows. Holds only if the segments that it shares with other files are as they were read.
     pub async fn unload_file(&self, file: &Numbered<LoadedFile>) -> Result<Arc<Head>> {
+        let (offsets, head) = (&file.item.offsets, self.existing_head().await?);
+        let ledger = self.items(&head, |head| &head.ledger, 0..u64::MAX).await?;
+        let (was_erased_from, was_redacted) = (
+            ledger.iter().any(|entry| entry.item.changed_records()),
+            ledger.iter().any(|entry| entry.item.records_redacted > 0),
+        );
         for _ in 0..UPLOAD_TRIES {
             let Some(removal) = self.prepare_removal(&file.item.offsets).await? else {
                 continue;
@@ -115,8 +121,19 @@ impl ArchiveTable {
             let remove = |transaction: &mut Transaction| {
                 let holds = removal.holds(transaction);
                 if holds {
+                    let before = transaction.head.rows;
                     removal.apply(transaction)?;
-                    transaction.head.loaded_files.set(file.id, None);
+                    let was_whole =
+                        before - transaction.head.rows == offsets.end.abs_diff(offsets.start);
+                    let withdrawn = LoadedFile {
+                        offsets: offsets.start..offsets.start,
+                        is_withdrawn: true,
+                        ..file.item.clone()
+                    };
+                    transaction.head.loaded_files.set(
+                        file.id,
+                        (was_redacted || (was_erased_from && !was_whole)).then_some(withdrawn),
+                    );
                 }
                 Ok(holds)
             };
@@ -159,6 +176,7 @@ fn add_file(
                 size,
                 folders,
                 offsets: load.first_offset..load.end_offset(),
+                is_withdrawn: false,
             }
         }
     };

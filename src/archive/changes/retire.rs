@@ -51,6 +51,7 @@ impl ArchiveTable {
             head.segments.clear();
             head.builds.clear();
             (head.rows, head.bytes, head.definition, head.is_dropped) = (0, 0, None, true);
+            head.is_unswept = true;
             for partition in head
                 .generations
                 .iter_mut()

@@ -72,10 +72,7 @@ pub fn lost_before(head: &Head, spans: &[Span], gaps: &[Gap], erased: u64) -> Ve
         for span in of_partition {
             let mut hole = end..span.after;
             end = end.max(span.offsets.end);
-            // Compaction may have emptied whole segments.
-            hole.start = hole
-                .start
-                .max(known.map_or(0, |known| known.compacted_below));
+
             if hole.end.min(erased_below) - hole.start <= erased as i64 {
                 hole.start = hole.start.max(erased_below);
             }

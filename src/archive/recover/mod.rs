@@ -345,9 +345,17 @@ fn adopt(
 ) -> Adopted {
     let build = Arc::new(BuildInfo::unknown());
     let has_file = |found: &UploadedSegment| {
-        files
-            .iter()
-            .any(|file| file.offsets.contains(&found.summary.first_offset))
+        let own = found.summary.offsets();
+        let shared = |file: &LoadedFile| {
+            (file.offsets.end.min(own.end) - file.offsets.start.max(own.start))
+                .max(0)
+                .unsigned_abs()
+        };
+        // A merged segment that was replaced also has the rows of a file that is gone.
+        let is_loaded = |offset| files.iter().any(|file| file.offsets.contains(offset));
+        is_loaded(&found.summary.first_offset)
+            && is_loaded(&found.summary.last_offset)
+            && found.summary.rows <= files.iter().map(shared).sum()
     };
     let mut adopted = Adopted::default();
     for (place, mut candidates) in candidates {

@@ -12,4 +12,6 @@ pub struct BackupContext {
     pub admin: Box<dyn Admin>,
     pub control: Control,
     pub monitor: Monitor,
+    /// Rung when records have named a schema that the archive did not have.
+    pub new_schema: tokio::sync::Notify,
 }

@@ -8,6 +8,7 @@ mod context;
 mod control;
 mod monitor;
 mod reader;
+mod registry;
 mod retired;
 mod scan;
 mod settings;
@@ -24,6 +25,7 @@ use self::context::BackupContext;
 use self::control::Control;
 use self::monitor::Monitor;
 use self::reader::Reader;
+use self::registry::RegistryCopier;
 pub use self::settings::{Policy, Settings};
 pub use self::state::{BackupState, Rollover};
 use self::watcher::Watcher;
@@ -49,6 +51,7 @@ pub async fn run(
         admin,
         control,
         monitor,
+        new_schema: Default::default(),
     });
     let abandon = CancellationToken::new();
     let _ends_the_reader = abandon.clone().drop_guard();
@@ -58,6 +61,10 @@ pub async fn run(
     watching.spawn(Watcher::new(shared.clone()).run());
     let mut retiring = tokio::task::JoinSet::new();
     retiring.spawn(retired::tend(shared.clone()));
+    let mut copying = tokio::task::JoinSet::new();
+    if let Some(copier) = RegistryCopier::new(&shared).filter(|_| shared.settings.follows()) {
+        copying.spawn(copier.follow());
+    }
     let mut ticks = tokio::time::interval(Duration::from_millis(250));
     let outcome = loop {
         tokio::select! {
@@ -68,6 +75,10 @@ pub async fn run(
             _ = ticks.tick() => report(&view.state(&shared.settings)),
         }
     };
+    copying.abort_all();
+    if let Some(copier) = RegistryCopier::new(&shared).filter(|_| outcome.is_ok()) {
+        copier.finish().await;
+    }
     if outcome.is_ok() && !shared.settings.follows() {
         stop.run_until_cancelled(retiring.join_all()).await;
     }

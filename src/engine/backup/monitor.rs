@@ -34,6 +34,8 @@ pub enum News {
     },
     /// The outcome of asking the registry for the wanted schemas.
     SchemasUnsaved(Option<Error>),
+    /// The outcome of copying the whole registry.
+    RegistryUnsaved(Option<Error>),
     /// What retention was refused in the topics that are no longer chosen.
     RetiredTopics(Vec<Error>),
 }
@@ -71,6 +73,7 @@ pub struct MonitorView(Arc<Mutex<Gathered>>);
 #[derive(Default)]
 struct Gathered {
     retired_refusals: Vec<Error>,
+    unsaved_registry: Option<Error>,
     scanned: bool,
     topics: BTreeMap<String, TopicState>,
     /// Oldest first.
@@ -123,6 +126,7 @@ impl Monitor {
                 gathered.counters.rows += rows;
             }
             News::SchemasUnsaved(error) => gathered.unsaved = error,
+            News::RegistryUnsaved(error) => gathered.unsaved_registry = error,
             News::RetiredTopics(refusals) => gathered.retired_refusals = refusals,
         }
     }
@@ -211,7 +215,8 @@ impl MonitorView {
                 .filter_map(|(_, topic)| topic.failure.clone())
                 .collect(),
             missing_topics: missing.map(|(name, _)| name.clone()).collect(),
-            unsaved: first(&gathered.unsaved, |topic| topic.unsaved.as_ref()),
+            unsaved: first(&gathered.unsaved, |topic| topic.unsaved.as_ref())
+                .or(gathered.unsaved_registry.clone()),
         }
     }
 }

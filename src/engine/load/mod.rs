@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::prepare::Preparer;
 use crate::archive::{ArchiveTable, BuildInfo, FileLoad, Head, Sweeper};
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result, invalid};
 use crate::input::InputDirectory;
 use crate::segment::{Recipe, RowCounts};
 use crate::store::Spool;
@@ -75,6 +75,7 @@ pub async fn run(
     let mut state = LoadState {
         loaded: loaded
             .iter()
+            .filter(|file| !file.item.is_withdrawn)
             .map(|file| file.item.file.uri.clone())
             .collect(),
         head: head.clone(),
@@ -82,10 +83,32 @@ pub async fn run(
     };
     let Some(input) = input else { return Ok(state) };
     let Differences {
-        pending: files,
+        pending: mut files,
         mut deleted,
+        is_empty,
     } = moves::compare(&input.directory, loaded).await?;
     deleted.retain(|_| input.on_deleted == OnDeleted::Unload);
+    if is_empty && deleted.len() > 1 {
+        return Err(invalid!(
+            "{} is empty, as a volume that is not mounted would be, so its {} files are not unloaded; to remove them all, use `segmentry drop`",
+            input.directory.store.uri(""),
+            deleted.len()
+        ));
+    }
+    let has_returned = |pending: &mut Pending| {
+        pending.has_same_bytes
+            && pending
+                .earlier
+                .as_ref()
+                .is_some_and(|earlier| earlier.item.is_withdrawn)
+    };
+    for Pending { file, .. } in files.extract_if(.., has_returned) {
+        let cause = "it was unloaded after a purge had erased from it, and would bring those people back; take them out of the file".into();
+        state.failed.push(FileFailure {
+            uri: file.version.uri,
+            cause,
+        });
+    }
     if files.is_empty() && deleted.is_empty() {
         return Ok(state);
     }

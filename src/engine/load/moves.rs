@@ -21,6 +21,7 @@ pub struct Differences {
     pub pending: Vec<Pending>,
     /// The files that were loaded from it, and have left it.
     pub deleted: Vec<Numbered<LoadedFile>>,
+    pub is_empty: bool,
 }
 
 /// Moves come first, since the name that one has left may be taken again.
@@ -29,10 +30,11 @@ pub async fn compare(
     loaded: Vec<Numbered<LoadedFile>>,
 ) -> Result<Differences> {
     let mut files = input.list().await?;
+    let is_empty = files.is_empty();
     let listed: BTreeSet<&FileVersion> = files.iter().map(|file| &file.version).collect();
     let (present, gone): (Vec<_>, Vec<_>) = loaded
         .into_iter()
-        .partition(|old| listed.contains(&old.item.file));
+        .partition(|old| listed.contains(&old.item.file) && !old.item.is_withdrawn);
     let present: BTreeSet<FileVersion> = present.into_iter().map(|old| old.item.file).collect();
     files.retain(|file| !present.contains(&file.version));
     let mut gone: BTreeMap<u64, Numbered<LoadedFile>> =
@@ -77,11 +79,12 @@ pub async fn compare(
     let directory = format!("{}/", input.store.uri("").trim_end_matches('/'));
     let deleted = gone
         .into_values()
-        .filter(|old| old.item.file.uri.starts_with(&directory))
+        .filter(|old| old.item.file.uri.starts_with(&directory) && !old.item.is_withdrawn)
         .collect();
     Ok(Differences {
         pending: known,
         deleted,
+        is_empty,
     })
 }
 

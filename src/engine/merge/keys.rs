@@ -123,7 +123,11 @@ impl Superseded {
         let mut readers = stream::iter(opens).buffered(OPENED_AHEAD);
         while let Some((live, reader)) = readers.next().await {
             firsts.push(number);
-            let reader = reader?;
+            let reader = match reader {
+                Ok(reader) => reader,
+                // It is damage, unless other work has replaced it.
+                Err(error) => return table.successor(live, error.clone()).await.and(Err(error)),
+            };
             let mut groups = reader.read(&reader.all_groups(), &leaves);
             while let Some((_, group)) = groups.try_next().await? {
                 if stop.is_cancelled() {

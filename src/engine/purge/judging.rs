@@ -146,9 +146,10 @@ impl Scan {
         let mut is_theirs = |focus: Focus| match focus.elements.is_empty() {
             true => true,
             false => match self.matcher.judge(live, row, focus) {
-                Verdict::ThisPerson(matched) => {
-                    askers.insert(matched.request);
-                    true
+                Verdict::ThisPerson(narrowed) => {
+                    let owner = narrowed.owner_of(focus.elements, matched);
+                    askers.extend(owner);
+                    owner.is_some()
                 }
                 Verdict::SomeoneElse => false,
                 Verdict::CannotTell(more) => {

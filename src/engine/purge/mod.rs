@@ -26,6 +26,7 @@ mod traces;
 
 pub use intake::LARGEST_FILE;
 pub use lookup::Holdings;
+pub use matching::Filter;
 pub use request::{Combine, RequestFile, Rules};
 pub use settings::{Mapping, Requests, RunInfo, Scope, Settings};
 pub use state::{Matched, PurgeState, Waiting};

@@ -270,12 +270,18 @@ impl Tracer {
 }
 
 fn holds_a_cell(name: &str, request: &Request) -> bool {
+    let letters = |text: &str| text.replace(|letter: char| !letter.is_alphanumeric(), "");
     let holds = |cell: String| match cell.len() {
         0 => false,
         1..4 if !cell.starts_with(|first: char| first.is_ascii_digit()) => {
             name.split(['_', '-', '.']).any(|part| part == cell)
         }
-        _ => name.contains(&cell),
+        // Stores that forbid dots in names write `ann_example_org`.
+        _ => {
+            name.contains(&cell)
+                || Some(letters(&cell))
+                    .is_some_and(|cell| cell.len() >= 4 && letters(name).contains(&cell))
+        }
     };
     (0..request.row_count()).any(|row| {
         (0..request.fields.len()).any(|field| holds(folded(request.phrase(row, field).text())))

@@ -57,6 +57,10 @@ impl Contents {
                 .chain(part.timestamps)
                 .reduce(Bounds::widen);
         }
+        if topic.spread().is_some() {
+            // One key may have them all.
+            all.bytes = [(0, all.bytes.values().sum())].into();
+        }
         Ok(all)
     }
 

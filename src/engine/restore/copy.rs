@@ -1,12 +1,13 @@
 //! Reads one topic's segments, and hands their records to the writer.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
+use super::prepare::{Fate, Prepared, Preparer};
 use super::purges::Owed;
 use super::settings::{OnPurge, RestoreState, Settings};
 use super::topic::Topic;
@@ -14,12 +15,14 @@ use super::writer::Writer;
 use crate::archive::{Head, LiveSegment};
 use crate::error::{At, Error, ErrorKind, Result, failure};
 use crate::kafka::TopicPartition;
-use crate::segment::ENVELOPE_LEAVES;
+use crate::segment::{ENVELOPE_LEAVES, Group, envelope_leaves};
 use crate::support::clock::Backoff;
 use crate::support::cores::blocking;
 
 /// librdkafka keeps one request in flight for each partition, so a single one would leave it and the brokers idle in turn.
 const PARTITIONS_AT_ONCE: usize = 4;
+/// Row groups of one partition that are being filtered or rewritten, on other threads.
+const PREPARED_AHEAD: usize = 2;
 const PURGE_POLL: Duration = Duration::from_secs(2);
 /// How often a read from the store may fail in a row, with no progress between.
 const READ_TRIES: u32 = 4;
@@ -27,6 +30,7 @@ const READ_TRIES: u32 = 4;
 /// Its steps break to stop for a purge.
 pub struct Copier<'a, 'w> {
     topic: &'a Topic,
+    preparer: Preparer,
     writer: &'a Mutex<Writer<'w>>,
     settings: &'a Settings,
     stop: &'a CancellationToken,
@@ -41,6 +45,7 @@ pub fn lock<'a, 'w>(writer: &'a Mutex<Writer<'w>>) -> MutexGuard<'a, Writer<'w>>
 impl<'a, 'w> Copier<'a, 'w> {
     pub fn new(
         topic: &'a Topic,
+        preparer: Preparer,
         writer: &'a Mutex<Writer<'w>>,
         settings: &'a Settings,
         stop: &'a CancellationToken,
@@ -48,6 +53,7 @@ impl<'a, 'w> Copier<'a, 'w> {
     ) -> Self {
         Copier {
             topic,
+            preparer,
             writer,
             settings,
             stop,
@@ -72,46 +78,47 @@ impl<'a, 'w> Copier<'a, 'w> {
             .records_per_second
             .or(self.settings.bytes_per_second)
             .is_some();
-        let copies: Vec<_> = self
-            .topic
-            .keys()
-            .into_iter()
-            .map(|key| self.partition(key))
-            .collect();
-        let mut copies =
-            stream::iter(copies).buffer_unordered(if limited { 1 } else { PARTITIONS_AT_ONCE });
-        while let Some(flow) = copies.try_next().await? {
-            if flow.is_break() {
-                return Ok(flow);
+        // A key may have been in another partition in an earlier generation, and must keep its order.
+        for generation in self.topic.ends.keys() {
+            let keys = self
+                .topic
+                .keys()
+                .into_iter()
+                .filter(|key| lock(self.writer).cursor(key).generation == *generation);
+            let copies: Vec<_> = keys.map(|key| self.leg(key, *generation)).collect();
+            let mut copies =
+                stream::iter(copies).buffer_unordered(if limited { 1 } else { PARTITIONS_AT_ONCE });
+            while let Some(flow) = copies.try_next().await? {
+                if flow.is_break() {
+                    return Ok(flow);
+                }
             }
         }
         Ok(ControlFlow::Continue(()))
     }
 
-    async fn partition(&self, key: TopicPartition) -> Result<ControlFlow<()>> {
-        loop {
-            let place = (lock(self.writer).cursor(&key).generation, key.partition);
-            for live in self
-                .topic
-                .segments
-                .iter()
-                .filter(|live| (live.segment.generation, live.segment.partition) == place)
+    /// One partition's records of one generation.
+    async fn leg(&self, key: TopicPartition, generation: usize) -> Result<ControlFlow<()>> {
+        let place = (generation, key.partition);
+        for live in self
+            .topic
+            .segments
+            .iter()
+            .filter(|live| (live.segment.generation, live.segment.partition) == place)
+        {
+            if lock(self.writer).wants(&key, &live.segment.summary)
+                && self
+                    .segment(&key, live)
+                    .await
+                    .at(format_args!("topic `{}`", self.topic.table.name))?
+                    .is_break()
             {
-                if lock(self.writer).wants(&key, &live.segment.summary)
-                    && self
-                        .segment(&key, live)
-                        .await
-                        .at(format_args!("topic `{}`", self.topic.table.name))?
-                        .is_break()
-                {
-                    return Ok(ControlFlow::Break(()));
-                }
-            }
-            let head = self.head().await?;
-            if !blocking(|| lock(self.writer).finish_leg(&key, &head))? {
-                return Ok(ControlFlow::Continue(()));
+                return Ok(ControlFlow::Break(()));
             }
         }
+        let head = self.head().await?;
+        blocking(|| lock(self.writer).finish_leg(&key, &self.topic.head, &head))
+            .map(ControlFlow::Continue)
     }
 
     async fn head(&self) -> Result<Arc<Head>> {
@@ -154,12 +161,70 @@ impl<'a, 'w> Copier<'a, 'w> {
         }
     }
 
+    /// Of the row groups that the filter rules out, only the offsets are read, for the count.
+    async fn send(
+        &self,
+        key: &TopicPartition,
+        live: &LiveSegment,
+        offsets: &Range<i64>,
+    ) -> Result<()> {
+        let (reader, decoder) = (
+            self.topic.table.open(live).await?,
+            self.topic.schemas.of(live),
+        );
+        let (possible, all) = (
+            self.preparer.groups(live, &reader, decoder).await?,
+            Vec::from_iter(reader.groups_within(offsets)),
+        );
+        for run in all.chunk_by(|a, b| possible.contains(a) == possible.contains(b)) {
+            let is_ruled_out = !possible.contains(&run[0]);
+            let leaves = if is_ruled_out {
+                envelope_leaves([], decoder)
+            } else {
+                (0..ENVELOPE_LEAVES).collect()
+            };
+            let prepare = |(_, group): (usize, Group)| async move {
+                if self.preparer.has_work() && !is_ruled_out {
+                    let (preparer, decoder) = (self.preparer.clone(), decoder.clone());
+                    return tokio::task::spawn_blocking(move || {
+                        Ok(preparer.prepare(group.records()?, &decoder))
+                    })
+                    .await?;
+                }
+                let fate = if is_ruled_out {
+                    Fate::Filtered
+                } else {
+                    Fate::Restore
+                };
+                Ok(blocking(|| group.records())?
+                    .into_iter()
+                    .map(|record| Prepared { record, fate })
+                    .collect())
+            };
+            let ahead = if self.preparer.has_work() {
+                PREPARED_AHEAD
+            } else {
+                1
+            };
+            let mut groups = reader
+                .read(&run.iter().copied().collect(), &leaves)
+                .map_ok(prepare)
+                .try_buffered(ahead)
+                .boxed();
+            while let Some(records) = groups.try_next().await? {
+                blocking(|| lock(self.writer).write(key, records))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Reads `HEAD` again first, so that records that were erased meanwhile stay erased.
     async fn segment(&self, key: &TopicPartition, listed: &LiveSegment) -> Result<ControlFlow<()>> {
         let (table, writer, mut failures) = (&self.topic.table, self.writer, 0);
+        let mut holder_id = listed.id;
         let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(4));
         loop {
-            let Some(head) = self.head_clear_for(listed.id).await? else {
+            let Some(head) = self.head_clear_for(holder_id).await? else {
                 return Ok(ControlFlow::Break(()));
             };
             lock(writer).note_expiry(
@@ -170,17 +235,13 @@ impl<'a, 'w> Copier<'a, 'w> {
             let Some(live) = table.holder(&head, listed).await? else {
                 return Ok(ControlFlow::Continue(()));
             };
+            // A merge may have moved the records to an id that a purge has yet to scan.
+            if live.id > holder_id {
+                holder_id = live.id;
+                continue;
+            }
             let before = lock(writer).remaining(key);
-            let copied = async {
-                let reader = table.open(&live).await?;
-                let leaves = (0..ENVELOPE_LEAVES).collect();
-                let mut groups = reader.read(&reader.groups_within(&before), &leaves);
-                while let Some((_, group)) = groups.try_next().await? {
-                    blocking(|| lock(writer).write(key, group.records()?))?;
-                }
-                Ok::<_, Error>(())
-            };
-            match copied.await {
+            match self.send(key, &live, &before).await {
                 Ok(()) => return Ok(ControlFlow::Continue(())),
                 Err(error) if error.is(ErrorKind::StorageUnavailable) && failures < READ_TRIES => {
                     failures = if lock(writer).remaining(key) == before {

@@ -47,6 +47,9 @@ pub struct Cursor {
     pub created: Option<BTreeMap<String, String>>,
     #[serde(rename = "f", skip_serializing_if = "Option::is_none")]
     pub finished: Option<Finished>,
+    /// With `ByKey`, how many partitions the keys are hashed over.
+    #[serde(rename = "k", skip_serializing_if = "Option::is_none")]
+    pub spread: Option<usize>,
 }
 
 /// The two sides of the count on which success rests, apart from the records written.
@@ -64,7 +67,11 @@ pub struct Tally {
     pub removed_before: u64,
     #[serde(rename = "l")]
     pub offsets_lost: u64,
-    /// The target's end at that time.
+    #[serde(rename = "u", default)]
+    pub unjudged: u64,
+    #[serde(rename = "x", default)]
+    pub with_unknown_schema: u64,
+    /// The target's end at that time. With `ByKey`, the sum of all its ends.
     #[serde(rename = "s")]
     pub target_start: i64,
 }

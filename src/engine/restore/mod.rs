@@ -8,8 +8,12 @@ mod contents;
 mod copy;
 mod cursor;
 mod plan;
+mod prepare;
 mod purges;
+mod schemas;
 mod settings;
+mod spread;
+mod summary;
 mod targets;
 mod topic;
 mod writer;
@@ -22,7 +26,11 @@ use tokio_util::sync::CancellationToken;
 
 use self::copy::{Copier, lock};
 use self::plan::Planned;
-pub use self::settings::{Generations, OnPurge, OtherCount, RestoreState, Settings, TopicChoice};
+use self::prepare::Preparer;
+pub use self::settings::{
+    Generations, OnPurge, OnUnjudged, OtherCount, RestoreState, SchemaMode, SchemaTarget, Settings,
+    TopicChoice,
+};
 use self::targets::{Target, offsets_of};
 use self::writer::Writer;
 use crate::archive::Archive;
@@ -72,12 +80,27 @@ async fn attempt(
     let admin = blocking(|| settings.kafka.admin())?;
     let brokers = blocking(|| admin.list())?.brokers;
     let topics = plan::topics(archive, settings).await?;
-    let mut writer = blocking(|| Writer::connect(settings, admin, stop, report))?;
-    let plans = plan::pin(topics, settings, &mut writer).await?;
+    let mut writer = blocking(|| {
+        let spread = plan::widest_spread(&topics, &*admin)?;
+        Writer::connect(settings, admin, spread, stop, report)
+    })?;
+    let plans = plan::pin(topics, settings, &mut writer, stop).await?;
+    // Nothing is registered or created until every target has passed.
+    for plan in plans.iter().filter(|plan| !plan.is_resumed) {
+        blocking(|| target(plan, &*writer.admin, brokers).check(settings))?;
+    }
+    let cut_short = plans
+        .iter()
+        .filter(|plan| plan.topic.ends_amid_compaction(settings));
+    writer.cautions.cut_short = cut_short
+        .map(|plan| format!("`{}`", plan.topic.choice.target))
+        .collect();
+    let preparers = prepare(archive, &plans, settings, &mut writer).await?;
     let writer = Mutex::new(writer);
     let copiers: Vec<Copier> = plans
         .iter()
-        .map(|plan| Copier::new(&plan.topic, &writer, settings, stop, report))
+        .zip(preparers)
+        .map(|(plan, preparer)| Copier::new(&plan.topic, preparer, &writer, settings, stop, report))
         .collect();
     for copier in &copiers {
         if copier.await_purges().await?.is_break() {
@@ -102,7 +125,48 @@ fn target<'a>(plan: &'a Planned, admin: &'a dyn Admin, brokers: usize) -> Target
     }
 }
 
-/// Nothing is created until every target has passed.
+async fn prepare(
+    archive: &Archive,
+    plans: &[Planned],
+    settings: &Settings,
+    writer: &mut Writer<'_>,
+) -> Result<Vec<Preparer>> {
+    let mut preparers: Vec<Preparer> = plans
+        .iter()
+        .map(|plan| Preparer {
+            filter: plan.filter.clone(),
+            new_ids: None,
+        })
+        .collect();
+    let Some(registry) = settings.schemas.as_ref().filter(|_| !plans.is_empty()) else {
+        return Ok(preparers);
+    };
+    let topics: Vec<_> = plans.iter().map(|plan| &plan.topic).collect();
+    let all_ids = schemas::write(archive, &topics, registry).await?;
+    for ((topic, new_ids), preparer) in topics.into_iter().zip(all_ids).zip(&mut preparers) {
+        let (name, wanted) = (
+            &topic.choice.target,
+            topic
+                .ends
+                .keys()
+                .flat_map(|number| &topic.head.generations[*number].wanted_schemas),
+        );
+        writer
+            .cautions
+            .missing_schemas
+            .extend(wanted.map(|id| format!("{id} of `{name}`")));
+        if new_ids.as_ref().is_some_and(|ids| ids.changes_keys())
+            && topic.spread().is_none()
+            && topic.target_count() > 1
+        {
+            writer.cautions.rehashed.push(format!("`{name}`"));
+        }
+        preparer.new_ids = new_ids;
+    }
+    Ok(preparers)
+}
+
+/// Targets are checked again, since a purge may have kept the restore waiting.
 fn open_targets(
     plans: &[Planned],
     settings: &Settings,
@@ -126,15 +190,18 @@ fn open_targets(
         let mut cursors = plan.new_cursors.clone();
         let ends = offsets_of(
             &*writer.admin,
-            &cursors.keys().cloned().collect::<Vec<_>>(),
+            &plan.topic.written(),
             Position::HighWatermark,
         )?;
         for (key, cursor) in &mut cursors {
             cursor.created = created.clone();
-            cursor
-                .tally
-                .iter_mut()
-                .for_each(|tally| tally.target_start = ends[key]);
+            cursor.tally.iter_mut().for_each(|tally| {
+                tally.target_start = if cursor.spread.is_some() {
+                    ends.values().sum()
+                } else {
+                    ends[key]
+                }
+            });
         }
         writer.begin(cursors);
     }
@@ -166,8 +233,8 @@ fn close_targets(plans: &[Planned], writer: &mut Writer, brokers: usize) -> Resu
                 .as_ref(),
         )?;
         let losses = target.losses()?;
-        writer.check_target(&keys, &losses)?;
-        writer.short_retention.extend(losses);
+        writer.check_target(&plan.topic, &losses)?;
+        writer.cautions.short_retention.extend(losses);
         closed.push((keys, changed));
     }
     writer.move_groups()?;

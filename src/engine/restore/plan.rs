@@ -1,6 +1,9 @@
 //! Decides what a restore covers, and pins it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
 
 use super::configs::{POLICY, compacts};
 use super::contents::{Contents, Keys, lost_in};
@@ -10,8 +13,9 @@ use super::targets::offsets_of;
 use super::topic::{Topic, removed_rows};
 use super::writer::Writer;
 use crate::archive::{Archive, FoundTable, Owner};
-use crate::error::{Result, failure, invalid};
-use crate::kafka::{Position, TopicPartition};
+use crate::engine::purge::Filter;
+use crate::error::{At, Result, failure, invalid};
+use crate::kafka::{Admin, Position, TopicPartition};
 use crate::support::cores::blocking;
 use crate::support::text::suggest;
 
@@ -22,6 +26,7 @@ pub struct Planned {
     /// For its partitions that have none in Kafka.
     pub new_cursors: BTreeMap<TopicPartition, Cursor>,
     pub is_resumed: bool,
+    pub filter: Option<Arc<Filter>>,
 }
 
 pub async fn topics(archive: &Archive, settings: &Settings) -> Result<Vec<Topic>> {
@@ -93,9 +98,30 @@ pub async fn topics(archive: &Archive, settings: &Settings) -> Result<Vec<Topic>
             segments: Vec::new(),
             ends: BTreeMap::new(),
             existing: None,
+            schemas: Default::default(),
         });
     }
     Ok(topics)
+}
+
+/// The most partitions of a target that is filled by key, if any is. It only tunes the producer.
+pub fn widest_spread(topics: &[Topic], admin: &dyn Admin) -> Result<Option<usize>> {
+    let mut widest = None;
+    for Topic { choice, head, .. } in topics.iter().filter(|topic| topic.spread().is_some()) {
+        let existing = admin
+            .describe(std::slice::from_ref(&choice.target))?
+            .remove(&choice.target)
+            .transpose()?
+            .flatten();
+        let saved = head.generations.last().map(|saved| saved.partitions.len());
+        widest = widest.max(
+            existing
+                .map(|info| info.partitions)
+                .or(choice.partition_count)
+                .or(saved),
+        );
+    }
+    Ok(widest)
 }
 
 /// Goes on from the cursors in Kafka. Nothing is written. Topics that are finished are left out.
@@ -103,6 +129,7 @@ pub async fn pin(
     topics: Vec<Topic>,
     settings: &Settings,
     writer: &mut Writer<'_>,
+    stop: &CancellationToken,
 ) -> Result<Vec<Planned>> {
     // Not sooner: until the writer shut them out, another pod could still create a target and fill it.
     let names: Vec<String> = topics
@@ -129,6 +156,24 @@ pub async fn pin(
             true => topic.pin(settings)?,
             false => resume(&mut topic, &resumed, writer)?,
         }
+        if settings.predicate.is_some() || settings.schemas.is_some() {
+            topic.schemas = topic.table.schemas(&topic.head).await?.into();
+        }
+        let (found, mut filter) = (
+            FoundTable {
+                table: topic.table.clone(),
+                head: topic.head.clone(),
+            },
+            None,
+        );
+        if let Some(text) = &settings.predicate {
+            filter = Some(
+                Filter::new(text, &found, &topic.schemas, stop)
+                    .await
+                    .at("filters.where")?
+                    .into(),
+            );
+        }
         let keys = if may_compact(&topic, writer)? {
             Keys::Count
         } else {
@@ -142,6 +187,7 @@ pub async fn pin(
             contents,
             new_cursors,
             is_resumed: !resumed.is_empty(),
+            filter,
         });
     }
     let cursors = || {
@@ -180,6 +226,20 @@ fn resume(
         });
     }
     let count = cursors.values().map(|cursor| cursor.of).max().unwrap_or(0);
+    if let Some(begun) = cursors.values().find_map(|cursor| cursor.spread) {
+        let name = &topic.choice.target;
+        return if topic.spread() != Some(begun) {
+            Err(invalid!(
+                "`{name}` had {begun} partitions when the restore began, and its keys are placed for those; restore to a new topic"
+            ))
+        } else if cursors.len() < count {
+            Err(invalid!(
+                "Kafka has let cursors of `{name}` expire, so it cannot be told how far they got; delete the target, or restore to a new one"
+            ))
+        } else {
+            Ok(())
+        };
+    }
     let chosen = (0..topic.partition_counts().max().unwrap_or(0) as i32)
         .filter(|number| topic.asked(*number).is_some());
     let expired: Vec<_> = chosen
@@ -285,6 +345,7 @@ async fn new_cursors(
             what: topic.digest(settings),
             generation,
             of: keys.len(),
+            spread: topic.spread(),
             tally: Some(tally),
             groups: positions
                 .iter()

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::configs::{self, TargetConfigs, Values};
 use super::contents::Contents;
 use super::settings::{OtherCount, Settings};
+use super::spread::MOST_SOURCES_FOR_EACH;
 use super::topic::Topic;
 use crate::error::{Result, failure, invalid};
 use crate::kafka::{Admin, Configs, Position, TopicPartition};
@@ -50,15 +51,18 @@ impl Target<'_> {
             .map(|key| key.partition as usize + 1)
             .max()
             .unwrap_or(0);
-        let count = topic
-            .existing
-            .as_ref()
-            .map_or(topic.partition_counts().max().unwrap_or(0), |info| {
-                info.partitions
-            });
-        if count < needed {
+        let count = topic.target_count();
+        if let Some(asked) = topic.choice.partition_count.filter(|asked| *asked != count) {
             return Err(invalid!(
-                "the target `{name}` has {count} partitions and needs {needed}; add some, or restore to a new topic"
+                "topics[].partitionCount: the target `{name}` exists with {count} partitions, not {asked}; restore to a new topic"
+            ));
+        } else if topic.spread().is_some() && count * MOST_SOURCES_FOR_EACH < needed {
+            return Err(invalid!(
+                "the target `{name}` needs a partition for each {MOST_SOURCES_FOR_EACH} of the source's {needed}; raise topics[].partitionCount"
+            ));
+        } else if topic.spread().is_none() && count < needed {
+            return Err(invalid!(
+                "the target `{name}` has {count} partitions and needs {needed}; add some, restore to a new topic, or set topics[].repartition: ByKey"
             ));
         }
         let has_keys = !topic.head.is_offline() && topic.choice.other_count == OtherCount::Refuse;
@@ -68,7 +72,7 @@ impl Target<'_> {
         {
             return Err(invalid!(
                 "the target `{name}` has {count} partitions and the source {other}, so new records of a key would go elsewhere than its restored ones; \
-                 restore to a topic of that size, or set topics[].repartition: Keep"
+                 restore to a topic of that size, or set topics[].repartition to ByKey or Keep"
             ));
         }
         if topic.existing.is_none() {
@@ -132,17 +136,14 @@ impl Target<'_> {
     /// Creates it if it is missing. Gives the broker's defaults if this restore, or an earlier try, has made it.
     pub fn create(&self) -> Result<Option<Values>> {
         if self.topic.existing.is_none() {
-            let (configs, count) = (
-                self.configs(),
-                self.topic.partition_counts().max().unwrap_or(1),
-            );
+            let (configs, count) = (self.configs(), self.topic.target_count());
             self.admin.create_topic(
                 self.name(),
                 count,
                 configs.replicas,
                 &configs.at_creation(),
             )?;
-            await_leaders(self.admin, &self.topic.keys())?;
+            await_leaders(self.admin, &self.topic.written())?;
         }
         let current = self.await_configs(|_| true)?;
         Ok(configs::is_marked(&current).then(|| current.inherited_lifetime()))

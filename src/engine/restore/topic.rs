@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::settings::{Generations, Settings, TopicChoice};
-use crate::archive::{ArchiveTable, Generation, Head, LiveSegment};
+use super::settings::{Generations, OtherCount, Settings, TopicChoice};
+use crate::archive::{ArchiveTable, Generation, Head, LiveSegment, Schemas};
 use crate::error::{Result, invalid};
 use crate::kafka::{TopicInfo, TopicPartition};
 use crate::support::clock::format_millis;
@@ -22,6 +22,8 @@ pub struct Topic {
     pub ends: BTreeMap<usize, BTreeMap<i32, i64>>,
     /// The target, as it was found.
     pub existing: Option<TopicInfo>,
+    /// Read only where records are decoded, or a registry is written.
+    pub schemas: Arc<Schemas>,
 }
 
 impl Topic {
@@ -41,6 +43,20 @@ impl Topic {
             .keys()
             .filter_map(|number| self.head.generations.get(*number))
             .map(|saved| saved.partitions.len())
+    }
+
+    /// How many partitions the target has, or will get.
+    pub fn target_count(&self) -> usize {
+        let existing = self.existing.as_ref().map(|info| info.partitions);
+        existing
+            .or(self.choice.partition_count)
+            .or(self.partition_counts().max())
+            .unwrap_or(1)
+    }
+
+    /// How many partitions its keys are hashed over, if they are.
+    pub fn spread(&self) -> Option<usize> {
+        (self.choice.other_count == OtherCount::ByKey).then(|| self.target_count())
     }
 
     /// The offsets that were asked for. None if the partition was not.
@@ -73,6 +89,27 @@ impl Topic {
                 segment.summary.first_offset,
                 segment.summary.last_offset,
             )
+        })
+    }
+
+    /// Whether the restore ends before records for which earlier ones may have been compacted away.
+    pub fn ends_amid_compaction(&self, settings: &Settings) -> bool {
+        let until = settings
+            .timestamps
+            .as_ref()
+            .map_or(i64::MAX, |window| window.end);
+        self.segments.iter().any(|LiveSegment { segment, .. }| {
+            let (pinned, summary) = (
+                self.pinned(segment.generation, segment.partition),
+                &segment.summary,
+            );
+            let compacted_below = self
+                .head
+                .partition(segment.generation, segment.partition)
+                .map_or(0, |partition| partition.compacted_below);
+            !pinned.is_empty()
+                && summary.first_offset < compacted_below
+                && (pinned.end < compacted_below || summary.timestamps.most >= until)
         })
     }
 
@@ -164,6 +201,17 @@ impl Topic {
             &settings.consumer_groups,
             &settings.offset_header,
         ));
+        // Only where they are set, so that a restore that an earlier release began goes on.
+        let changes = (
+            &settings.predicate,
+            settings.rewrites_ids(),
+            self.spread().is_some(),
+        );
+        let digest = if changes == (&None, false, false) {
+            digest
+        } else {
+            fingerprint(&(digest, changes))
+        };
         if generation.is_none() && settings.generations == Some(Generations::All) {
             digest + "+"
         } else {
@@ -176,6 +224,16 @@ impl Topic {
     }
 
     /// The target's partitions that it writes.
+    pub fn written(&self) -> Vec<TopicPartition> {
+        match self.spread() {
+            Some(count) => (0..count as i32)
+                .map(|number| self.target_partition(number))
+                .collect(),
+            None => self.keys(),
+        }
+    }
+
+    /// What its cursors go by: the target's name, with each source partition's number.
     pub fn keys(&self) -> Vec<TopicPartition> {
         let numbers: std::collections::BTreeSet<i32> = self
             .ends

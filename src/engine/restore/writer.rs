@@ -1,8 +1,11 @@
 //! The Kafka side of a restore: records, cursors and consumer groups. Every call blocks.
 
-use super::cursor::{Finished, Tally};
+use super::cursor::Finished;
+use super::prepare::{Fate, Prepared};
+use super::spread;
+use super::summary::summarize;
 use super::targets::offsets_of;
-use super::topic::{overlaps, removed_rows};
+use super::topic::{Topic, overlaps, removed_rows};
 use crate::archive::Head;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CString;
@@ -13,8 +16,8 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::cursor::Cursor;
-use super::settings::{RestoreState, Settings};
-use crate::error::{Error, Result, failure};
+use super::settings::{Cautions, OnUnjudged, RestoreState, Settings};
+use crate::error::{Error, Result, failure, invalid};
 use crate::kafka::{
     Admin, Committed, CommittedOffset, OWN_GROUP_PREFIX, Position, Sink, TopicPartition,
 };
@@ -38,7 +41,7 @@ pub struct Writer<'a> {
     committed_at: Instant,
     /// When the rate limit allows the next record.
     allowed_at: Instant,
-    pub short_retention: Vec<String>,
+    pub cautions: Cautions,
     /// Whether any topic was finished by this run.
     has_finished_any: bool,
 }
@@ -47,15 +50,16 @@ impl<'a> Writer<'a> {
     pub fn connect(
         settings: &'a Settings,
         admin: Box<dyn Admin>,
+        spread: Option<usize>,
         stop: &'a CancellationToken,
         report: &'a (dyn Fn(&RestoreState) + Sync),
     ) -> Result<Writer<'a>> {
         // This ends an earlier pod's transaction, after which the cursors stand still.
         let sink = settings
             .kafka
-            .sink(&format!("{OWN_GROUP_PREFIX}{}", settings.identity))?;
+            .sink(&format!("{OWN_GROUP_PREFIX}{}", settings.identity), spread)?;
         let now = Instant::now();
-        let (cursors, moved, short_retention) = Default::default();
+        let (cursors, moved, cautions) = Default::default();
         Ok(Writer {
             settings,
             stop,
@@ -66,7 +70,7 @@ impl<'a> Writer<'a> {
             moved,
             committed_at: now,
             allowed_at: now,
-            short_retention,
+            cautions,
             has_finished_any: false,
         })
     }
@@ -82,15 +86,18 @@ impl<'a> Writer<'a> {
         } else {
             self.sink.committed(keys)?
         };
-        let cursors: BTreeMap<TopicPartition, Cursor> = committed
-            .iter()
-            .filter_map(|(key, saved)| {
-                Some((
-                    key.clone(),
-                    Cursor::from_committed(saved).filter(|cursor| cursor.what == what)?,
-                ))
-            })
-            .collect();
+        let mut cursors = BTreeMap::new();
+        for (key, saved) in &committed {
+            let own = Cursor::from_committed(saved).map(|cursor| (key.partition, cursor));
+            let held = spread::unpack(saved)
+                .into_iter()
+                .flatten()
+                .chain(own)
+                .filter(|(_, cursor)| cursor.what == what);
+            cursors.extend(
+                held.map(|(source, cursor)| (TopicPartition::new(&key.topic, source), cursor)),
+            );
+        }
         self.cursors.extend(cursors.clone());
         Ok(cursors)
     }
@@ -146,19 +153,30 @@ impl<'a> Writer<'a> {
         }
     }
 
-    pub fn write(&mut self, key: &TopicPartition, records: Vec<Record>) -> Result<()> {
+    pub fn write(&mut self, key: &TopicPartition, records: Vec<Prepared>) -> Result<()> {
         let (settings, offsets) = (self.settings, self.remaining(key));
         let topic = CString::new(key.topic.as_str()).unwrap_or_default();
-        for mut record in records
+        let Cursor {
+            spread,
+            records: mut written,
+            ..
+        } = self.cursor(key);
+
+        for Prepared { mut record, fate } in records
             .into_iter()
-            .filter(|record| offsets.contains(&record.offset))
+            .filter(|one| offsets.contains(&one.record.offset))
         {
-            if settings
-                .timestamps
-                .as_ref()
-                .is_some_and(|window| !window.contains(&record.timestamp))
+            if fate == Fate::Filtered
+                || settings
+                    .timestamps
+                    .as_ref()
+                    .is_some_and(|window| !window.contains(&record.timestamp))
             {
                 self.advance(key, |cursor| cursor.pass(record.offset, 1));
+                continue;
+            }
+            if fate == Fate::Unjudged {
+                self.pass_unjudged(key, record.offset)?;
                 continue;
             }
             self.pace(&record)?;
@@ -169,14 +187,40 @@ impl<'a> Writer<'a> {
                     value: Some(record.offset.to_string().into()),
                 });
             }
-            self.sink.send(&topic, key.partition, &record)?;
+            let turn = written + u64::from(key.partition.unsigned_abs());
+            let partition = spread.map_or(key.partition, |count| {
+                spread::partition_for(record.key.as_deref(), turn, count)
+            });
+            self.sink.send(&topic, partition, &record)?;
+            written += 1;
             self.advance(key, |cursor| {
                 cursor.next = record.offset + 1;
-                cursor.records += 1;
+                cursor.records = written;
+                cursor.tally.iter_mut().for_each(|tally| {
+                    tally.with_unknown_schema += u64::from(fate == Fate::SchemaUnknown)
+                });
             });
         }
         self.sink.serve();
         self.commit_if_due()
+    }
+
+    fn pass_unjudged(&mut self, key: &TopicPartition, offset: i64) -> Result<()> {
+        if self.settings.on_unjudged == OnUnjudged::Fail {
+            self.commit()?;
+            return Err(invalid!(
+                "filters.where: the record at offset {offset} of partition {} is undecodable or cannot be compared; filters.onUndecodable: Report leaves such records out, and counts them",
+                key.partition
+            ));
+        }
+        self.advance(key, |cursor| {
+            cursor.pass(offset, 1);
+            cursor
+                .tally
+                .iter_mut()
+                .for_each(|tally| tally.unjudged += 1);
+        });
+        Ok(())
     }
 
     fn advance(&mut self, key: &TopicPartition, change: impl FnOnce(&mut Cursor)) {
@@ -238,8 +282,8 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// Ends the generation that the cursor is in. Gives whether another follows.
-    pub fn finish_leg(&mut self, key: &TopicPartition, head: &Head) -> Result<bool> {
+    /// Ends the generation that the cursor is in.
+    pub fn finish_leg(&mut self, key: &TopicPartition, pinned: &Head, head: &Head) -> Result<()> {
         let floor = |generation| {
             head.partition(generation, key.partition)
                 .map_or(0, |partition| partition.expired_below)
@@ -251,7 +295,7 @@ impl<'a> Writer<'a> {
             self.advance(key, |cursor| {
                 (cursor.generation, cursor.next, cursor.end) = (generation, floor(generation), end)
             });
-            return Ok(true);
+            return Ok(());
         }
         let mut settled = Ok(());
         self.advance(key, |cursor| {
@@ -270,7 +314,11 @@ impl<'a> Writer<'a> {
             .cursor(key)
             .tally
             .is_some_and(|tally| tally.purged > Some(0));
-        if has_lost_some
+        let compacted = |head: &Head| {
+            head.partition(cursor.generation, key.partition)
+                .map(|partition| partition.compacted_rows)
+        };
+        if (has_lost_some || compacted(pinned) != compacted(head))
             && head
                 .partition(cursor.generation, key.partition)
                 .is_some_and(|now| now.compacted_below > cursor.end)
@@ -282,36 +330,46 @@ impl<'a> Writer<'a> {
                 key.topic
             ));
         }
-        self.commit_if_due().map(|()| false)
+        self.commit_if_due()
     }
 
     /// Fails unless the target still has all that was written to these partitions. Where Kafka is `expected` to delete
     /// the oldest, only its end is checked.
-    pub fn check_target(&self, keys: &[TopicPartition], expected: &[String]) -> Result<()> {
+    pub fn check_target(&self, topic: &Topic, expected: &[String]) -> Result<()> {
+        let (keys, written) = (topic.keys(), topic.written());
         let (starts, ends) = (
-            offsets_of(&*self.admin, keys, Position::Earliest)?,
-            offsets_of(&*self.admin, keys, Position::HighWatermark)?,
+            offsets_of(&*self.admin, &written, Position::Earliest)?,
+            offsets_of(&*self.admin, &written, Position::HighWatermark)?,
         );
-        for key in keys {
-            let Cursor {
-                records,
-                tally: Some(tally),
-                ..
-            } = self.cursor(key)
-            else {
+        // Spread records can be counted only over all partitions.
+        let size = if topic.spread().is_some() {
+            usize::MAX
+        } else {
+            1
+        };
+        for (keys, written) in keys.chunks(size).zip(written.chunks(size)) {
+            let Some(tally) = self.cursor(&keys[0]).tally else {
                 continue;
             };
+            let records: u64 = keys.iter().map(|key| self.cursor(key).records).sum();
+            let sum = |offsets: &BTreeMap<TopicPartition, i64>| {
+                written.iter().map(|key| offsets[key]).sum::<i64>()
+            };
             let first = if expected.is_empty() {
-                tally.target_start.max(starts[key])
+                tally.target_start.max(sum(&starts))
             } else {
                 tally.target_start
             };
-            if records > 0 && (first > tally.target_start || ends[key] - first < records as i64) {
+            if records > 0 && (first > tally.target_start || sum(&ends) - first < records as i64) {
+                let place = if let [key] = written {
+                    format!("partition {} of ", key.partition)
+                } else {
+                    String::new()
+                };
                 return Err(failure!(
                     BrokerRefused,
-                    "Kafka no longer has all {records} records that were written to partition {} of `{}`; restore to a new topic",
-                    key.partition,
-                    key.topic
+                    "Kafka no longer has all {records} records that were written to {place}`{}`; restore to a new topic",
+                    topic.choice.target
                 ));
             }
         }
@@ -347,58 +405,33 @@ impl<'a> Writer<'a> {
 
     /// Commits, so that no transaction is open, and gives the state.
     pub fn pause(&mut self) -> Result<RestoreState> {
-        let moved = std::mem::take(&mut self.moved).into_iter();
-        let offsets: Committed = moved
-            .filter_map(|key| Some((self.cursors.get(&key)?.to_committed(), key)))
-            .map(|(saved, key)| (key, saved))
-            .collect();
+        let mut offsets = Committed::new();
+        for key in std::mem::take(&mut self.moved) {
+            let Some(cursor) = self.cursors.get(&key) else {
+                continue;
+            };
+            let Some(count) = cursor.spread.map(|count| count as i32) else {
+                offsets.insert(key, cursor.to_committed());
+                continue;
+            };
+            let home = TopicPartition::new(&key.topic, key.partition % count);
+            let others = self
+                .cursors
+                .range(home.clone()..)
+                .take_while(|(other, _)| other.topic == key.topic);
+            let together = others
+                .filter(|(other, _)| other.partition % count == home.partition)
+                .map(|(other, cursor)| (other.partition, cursor));
+            let packed = spread::pack(together)?;
+            offsets.insert(home, packed);
+        }
         if !offsets.is_empty() {
             self.sink.commit(&offsets)?;
         }
         self.committed_at = Instant::now();
-        Ok(self.state())
-    }
-
-    fn state(&self) -> RestoreState {
-        let cursors = || self.cursors.values();
-        let sum = |count: fn(&Tally) -> u64| {
-            cursors()
-                .filter_map(|cursor| cursor.tally.as_ref())
-                .map(count)
-                .sum()
-        };
-        let removed =
-            |(TopicPartition { topic, partition }, cursor): (&TopicPartition, &Cursor)| {
-                cursor.removed.map(|(first, last)| {
-                    format!("`{topic}` partition {partition}, offsets {first}-{last}")
-                })
-            };
-        let changed = self.cursors.iter().flat_map(|(key, cursor)| {
-            cursor
-                .finished
-                .iter()
-                .flat_map(|finished| &finished.changed)
-                .map(|(name, value)| format!("`{}` has {name}={value}", key.topic))
-        });
-        let finished_at = cursors()
-            .map(|cursor| cursor.finished.as_ref().map(|finished| finished.at))
-            .collect::<Option<Vec<_>>>();
-        RestoreState {
-            archived: sum(|tally| tally.archived),
-            records: cursors().map(|cursor| cursor.records).sum(),
-            filtered: sum(|tally| tally.filtered),
-            purged: sum(|tally| tally.purged.unwrap_or(0)),
-            offsets_lost: sum(|tally| tally.offsets_lost),
-            partitions: cursors().len() as u64,
-            partitions_done: cursors().filter(|cursor| cursor.is_done()).count() as u64,
-            waiting_for: None,
-            finished_earlier: finished_at
-                .and_then(|times| times.into_iter().max())
-                .filter(|_| !self.has_finished_any),
-            changed_configs: changed.collect::<BTreeSet<_>>().into_iter().collect(),
-            short_retention: self.short_retention.clone(),
-            removed: self.cursors.iter().filter_map(removed).collect(),
-        }
+        let mut state = summarize(&self.cursors, &self.cautions);
+        state.finished_earlier.take_if(|_| self.has_finished_any);
+        Ok(state)
     }
 
     /// Once only: the groups' consumers may have gone on since.

@@ -11,7 +11,7 @@ use crate::import::part::Part;
 const APART: &str = "segmentry";
 
 /// A `{secretKeyRef}`, or null.
-fn secret(credentials: &mut Part, key: &str) -> Json {
+pub fn secret(credentials: &mut Part, key: &str) -> Json {
     match credentials
         .part(key)
         .part("secretKeyRef")

@@ -1,6 +1,8 @@
 //! Kannika's manifests. Credentials move from each Backup and Restore to the EventHub or Storage that it uses.
 
 mod connections;
+mod plugins;
+mod registries;
 mod specs;
 
 use serde_json::{Value as Json, json};
@@ -48,11 +50,15 @@ impl Resources {
             ("v1", "Secret")
             | (
                 "kannika.io/v1alpha",
-                "EventHub" | "Storage" | "Credentials" | "Backup" | "Restore",
+                "EventHub"
+                | "Storage"
+                | "Credentials"
+                | "Backup"
+                | "Restore"
+                | "SchemaRegistry"
+                | "SchemaRegistryBackup"
+                | "SchemaRegistryRestore",
             ) => None,
-            ("kannika.io/v1alpha", _) if kind.starts_with("SchemaRegistry") => Some(
-                "set `schemaRegistry` on the EventHub, and its Backups keep the schemas that their records use",
-            ),
             _ => Some("it is not a Secret, nor a kind of kannika.io/v1alpha that can be imported"),
         };
         if let Some(why) = why {
@@ -116,9 +122,8 @@ impl Resources {
     }
 
     pub fn convert(mut self, output: &mut Output) -> Result<()> {
-        let is_shared = |found: &Resource| {
-            matches!(found.kind.as_str(), "EventHub" | "Storage" | "Credentials")
-        };
+        let is_shared =
+            |found: &Resource| !matches!(found.kind.as_str(), "Secret" | "Backup" | "Restore");
         let (shared, others): (Vec<Resource>, Vec<Resource>) =
             std::mem::take(&mut self.0).into_iter().partition(is_shared);
         self.0 = shared;
@@ -139,6 +144,9 @@ impl Resources {
             } else {
                 ("Storage", "EventHub")
             };
+            let storage = spec
+                .peek(if kind == "Backup" { "sink" } else { "source" })
+                .clone();
             let source = self.connect(from, "source", &mut spec, &target, output)?;
             let sink = self.connect(to, "sink", &mut spec, &target, output)?;
             let own = if kind == "Backup" {
@@ -152,6 +160,7 @@ impl Resources {
                     ours[key.as_str()] = value.clone();
                 }
             }
+            self.add_registry(&kind, &storage, &target, &mut ours, output)?;
             output.add(&kind, &target, ours)?;
         }
         for Resource {
@@ -167,11 +176,69 @@ impl Resources {
                 _ if !uses.is_empty() => spec.fields.clear(),
                 "EventHub" => event_hub(spec, None, None, &target, output)?,
                 "Storage" => storage(spec, None, &target, output)?,
-                _ => {
+                "Credentials" => {
                     spec.fields.clear();
                     spec.note("", "not carried over: no Backup or Restore in the files uses these Credentials");
                 }
+                _ => {
+                    spec.fields.clear();
+                    spec.note("", "not carried over: it goes with no Backup or Restore in the files; set `schemaRegistry` on the EventHub");
+                }
             }
+        }
+        Ok(())
+    }
+
+    /// A Backup or Restore takes on the registry of a SchemaRegistryBackup or SchemaRegistryRestore of the same Storage.
+    fn add_registry(
+        &mut self,
+        kind: &str,
+        storage: &Json,
+        user: &Target,
+        ours: &mut Json,
+        output: &mut Output,
+    ) -> Result<()> {
+        let is_beside = |found: &&mut Resource| {
+            found.kind == format!("SchemaRegistry{kind}")
+                && found.target.namespace == user.namespace
+                && found.spec.peek("storage") == storage
+        };
+        let Some(found) = self.0.iter_mut().find(is_beside) else {
+            return Ok(());
+        };
+        found.uses.push(Default::default());
+        let mut spec = found.spec.clone();
+        spec.pick(&["storage", "storageCredentialsFrom", "enabled"]);
+        let mut referred = |kind: &str, name: String| {
+            let found = self
+                .find(kind, &name, &user.namespace)
+                .ok_or_else(|| invalid!("no file has the {kind} `{name}`; give that file too"))?;
+            found.uses.push(Default::default());
+            Ok(found.spec.clone())
+        };
+        let login = spec
+            .part("registryCredentialsFrom")
+            .part("credentialsRef")
+            .text("name");
+        let credentials: Result<Option<Part>> =
+            login.map(|name| referred("Credentials", name)).transpose();
+        let connection =
+            referred("SchemaRegistry", spec.required("registry")?).at(spec.at("registry"))?;
+        let registry = registries::connection(
+            connection,
+            credentials.at(spec.at("registryCredentialsFrom"))?,
+        )?;
+        let hub = ours[if kind == "Backup" { "source" } else { "sink" }]
+            .as_str()
+            .unwrap_or_default();
+        registries::attach(output, hub, &user.namespace, &registry);
+        if kind == "Restore" {
+            ours["config"]["schemas"] = if spec.take("importMode") == true {
+                "Import"
+            } else {
+                "Register"
+            }
+            .into();
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
+use super::plugins;
 use crate::import::part::Part;
 
 pub fn backup(spec: &mut Part) -> Json {
@@ -106,5 +107,6 @@ pub fn restore(spec: &mut Part) -> Json {
             ours["filters"]["time"]["absolute"][key] = time.into();
         }
     }
+    plugins::translate(&mut config, &mut ours);
     json!({"enabled": false, "config": ours})
 }

@@ -79,6 +79,13 @@ impl CompiledSchema {
         }
     }
 
+    fn fits(&self, mut body: &[u8], renames: &Renames) -> bool {
+        match &self.reader {
+            Reader::Avro(schema) => schema.skip(&schema.root, &mut body).is_ok() && body.is_empty(),
+            _ => self.decode(body, renames).is_ok(),
+        }
+    }
+
     fn edit(
         &self,
         body: &[u8],
@@ -233,6 +240,12 @@ impl Decoder {
             Some(id_length) => [&bytes[..id_length], &body].concat(),
             None => body[frame.body.len() - bytes.len()..].to_vec(),
         })
+    }
+
+    /// The digest of the newest schema of its id that fits the bytes.
+    pub(super) fn writer_of(&self, frame: &Frame) -> Option<&str> {
+        let fits = |schema: &&Arc<CompiledSchema>| schema.fits(&frame.body, &self.renames);
+        Some(&self.schemas.get(&frame.id)?.iter().rfind(fits)?.digest)
     }
 
     /// Where an id has several schemas, all that fit the bytes must agree.

@@ -3,14 +3,31 @@
 use std::borrow::Cow;
 
 use super::schema::SchemaId;
+use crate::table::record::Record;
 use crate::table::value::Value;
 
 const LARGEST_LIKELY_ID: u32 = 10_000_000;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Part {
     Key,
     Value,
+}
+
+impl Part {
+    pub fn of(self, record: &Record) -> Option<&[u8]> {
+        match self {
+            Part::Key => record.key.as_deref(),
+            Part::Value => record.value.as_deref(),
+        }
+    }
+
+    fn header(self) -> &'static [u8] {
+        match self {
+            Part::Key => b"__key_schema_id",
+            Part::Value => b"__value_schema_id",
+        }
+    }
 }
 
 pub struct Frame<'a> {
@@ -36,11 +53,7 @@ impl<'a> Frame<'a> {
         bytes: &'a [u8],
         headers: impl DoubleEndedIterator<Item = (&'h [u8], Option<&'h [u8]>)>,
     ) -> Option<Frame<'a>> {
-        let name: &[u8] = match part {
-            Part::Key => b"__key_schema_id",
-            Part::Value => b"__value_schema_id",
-        };
-        let header = headers.rev().find(|(key, _)| *key == name)?.1?;
+        let header = headers.rev().find(|(key, _)| *key == part.header())?.1?;
         let (id, indexes) = match header.split_first()? {
             (0, rest) => rest
                 .split_first_chunk()
@@ -70,6 +83,31 @@ impl<'a> Frame<'a> {
             }
             SchemaId::Guid(_) => true,
         }
+    }
+}
+
+/// Changes the id of a part that is framed. A header's GUID becomes a number, which readers take there too.
+pub fn with_schema_id(record: &mut Record, part: Part, id: u32) {
+    let reframed = |rest: &[u8]| Some([&[0][..], &id.to_be_bytes(), rest].concat().into());
+    let header = record
+        .headers
+        .iter_mut()
+        .rfind(|header| header.key == part.header());
+    if let Some(header) = header
+        && let Some(
+            [0, _, _, _, _, rest @ ..]
+            | [1, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, rest @ ..],
+        ) = header.value.as_deref()
+    {
+        header.value = reframed(rest);
+        return;
+    }
+    let bytes = match part {
+        Part::Key => &mut record.key,
+        Part::Value => &mut record.value,
+    };
+    if let Some([0, _, _, _, _, rest @ ..]) = bytes.as_deref() {
+        *bytes = reframed(rest);
     }
 }
 

@@ -69,7 +69,7 @@ impl Decoder {
 }
 
 /// Kafka Streams appends a window's start, or a session's end and start, and in a changelog a sequence number.
-fn without_window(bytes: &[u8]) -> Option<&[u8]> {
+pub(super) fn without_window(bytes: &[u8]) -> Option<&[u8]> {
     fn without_time(bytes: &[u8]) -> Option<&[u8]> {
         let (inner, time) = bytes.split_last_chunk::<8>()?;
         (!inner.is_empty() && WINDOW_MILLIS.contains(&i64::from_be_bytes(*time))).then_some(inner)

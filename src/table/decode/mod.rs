@@ -4,6 +4,7 @@ pub mod avro;
 mod connect;
 mod decoder;
 mod edit;
+mod framed;
 mod framing;
 mod json;
 mod key;
@@ -18,7 +19,8 @@ mod wanted;
 
 pub use decoder::{CompiledSchema, Decoder, Payload};
 pub(super) use edit::edit_document;
-pub use framing::{Frame, Part, plain_value, printable};
+pub use framed::Framing;
+pub use framing::{Frame, Part, plain_value, printable, with_schema_id};
 pub use json::{MOST_NESTING, MOST_VALUES, parse_json};
 pub use members::Members;
 pub use naming::is_type_name;

@@ -9,6 +9,15 @@ pub enum SchemaId {
     Guid(String),
 }
 
+impl SchemaId {
+    pub fn number(&self) -> Option<u32> {
+        match self {
+            SchemaId::Number(number) => Some(*number),
+            SchemaId::Guid(_) => None,
+        }
+    }
+}
+
 impl std::fmt::Display for SchemaId {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {

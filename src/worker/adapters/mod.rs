@@ -2,6 +2,7 @@
 
 mod adapter;
 mod backup;
+mod drill;
 mod findings;
 mod merge;
 mod purge;

@@ -1,7 +1,7 @@
 //! The worker of a Restore.
 
 use crate::api;
-use crate::engine::restore::{Generations, OtherCount};
+use crate::engine::restore::{Generations, OnUnjudged, OtherCount, SchemaMode, SchemaTarget};
 use serde_json::Value as Json;
 use std::collections::BTreeSet;
 
@@ -12,6 +12,7 @@ use crate::api::{
     Cause, Finding, Outcome, Report, Restore, RestoreConfig, RestoreProgress, RestoreTopic, Size,
 };
 use crate::archive::check_table_name;
+use crate::engine::purge::Filter;
 use crate::engine::restore::{self, OnPurge, RestoreState, Settings, TopicChoice};
 use crate::error::{At, Result, invalid};
 use crate::store::Location;
@@ -51,6 +52,30 @@ impl Adapter for Restore {
             ));
         }
 
+        if !config.consumer_groups.is_empty()
+            && topics
+                .iter()
+                .any(|topic| topic.other_count == OtherCount::ByKey)
+        {
+            return Err(invalid!(
+                "config.consumerGroups: their offsets mean nothing after `repartition: ByKey`; leave one of the two out"
+            ));
+        }
+        let (hub, filters) = (
+            resolver.get(&spec.sink)?,
+            config.filters.clone().unwrap_or_default(),
+        );
+        filters
+            .predicate
+            .as_deref()
+            .map(Filter::parse)
+            .transpose()
+            .at("config.filters.where")?;
+        if filters.on_undecodable.is_some() && filters.predicate.is_none() {
+            return Err(invalid!(
+                "config.filters.onUndecodable: it is for `where`, which is not set"
+            ));
+        }
         let rate = config.rate_limit.clone().unwrap_or_default();
         let settings = Settings {
             identity: fingerprint(&(self.namespace(), self.name_any(), self.uid())),
@@ -62,7 +87,16 @@ impl Adapter for Restore {
                 .transpose()
                 .at("config.rateLimit.bytesPerSecond")?,
             records_per_second: rate.records_per_second.map(u64::from),
-            kafka: resolve::kafka(&resolver.get(&spec.sink)?, resolver)?,
+            kafka: resolve::kafka(&hub, resolver)?,
+            schemas: config
+                .schemas
+                .map(|mode| schema_target(mode, &hub, resolver))
+                .transpose()?,
+            predicate: filters.predicate,
+            on_unjudged: match filters.on_undecodable.unwrap_or_default() {
+                api::OnUndecodable::Fail => OnUnjudged::Fail,
+                api::OnUndecodable::Report => OnUnjudged::Count,
+            },
             topics,
             generations: config.generations.map(|chosen| match chosen {
                 api::Generations::Latest => Generations::Latest,
@@ -106,9 +140,35 @@ impl Adapter for Restore {
     }
 }
 
+fn schema_target(
+    mode: api::SchemaMode,
+    hub: &api::EventHub,
+    resolver: &Resolver,
+) -> Result<SchemaTarget> {
+    let registry = resolve::registry(hub, resolver)?.ok_or_else(|| {
+        invalid!(
+            "config.schemas: the EventHub `{}` has no schemaRegistry to write them to",
+            hub.name_any()
+        )
+    })?;
+    Ok(SchemaTarget {
+        registry,
+        mode: match mode {
+            api::SchemaMode::Import => SchemaMode::Import,
+            api::SchemaMode::Register => SchemaMode::Register,
+        },
+    })
+}
+
 fn topic_choice(topic: &RestoreTopic) -> Result<TopicChoice> {
     let target = topic.target.clone().unwrap_or_else(|| topic.source.clone());
     check_table_name(&topic.source).and(check_table_name(&target))?;
+    if topic
+        .partition_count
+        .is_some_and(|count| !(1..=100_000).contains(&count))
+    {
+        return Err(invalid!("partitionCount: it must be from 1 to 100000"));
+    }
     let mut partitions = Vec::new();
     if topic.partitions.as_ref().is_some_and(Vec::is_empty) {
         return Err(invalid!(
@@ -135,11 +195,12 @@ fn topic_choice(topic: &RestoreTopic) -> Result<TopicChoice> {
             .generation
             .map(|number| number.saturating_sub(1) as usize),
         partitions,
-        other_count: topic
-            .repartition
-            .map_or(OtherCount::Refuse, |api::Repartition::Keep| {
-                OtherCount::KeepNumbers
-            }),
+        partition_count: topic.partition_count.map(|count| count as usize),
+        other_count: match topic.repartition {
+            None => OtherCount::Refuse,
+            Some(api::Repartition::Keep) => OtherCount::KeepNumbers,
+            Some(api::Repartition::ByKey) => OtherCount::ByKey,
+        },
         configs: topic
             .configs
             .iter()
@@ -206,17 +267,39 @@ fn describe(state: &RestoreState, report: &mut Report<RestoreProgress>) {
             (!items.is_empty()).then(|| format!("{lead}: {}", list_some(items, 20, "; "))),
         )
     };
+    let unknown =
+        (state.with_unknown_schema > 0).then(|| format!("{} records", state.with_unknown_schema));
+    let missing_schemas = Vec::from_iter(
+        unknown
+            .into_iter()
+            .chain(state.cautions.missing_schemas.clone()),
+    );
     report.findings = vec![
 Finding::warning("DataLost", (state.offsets_lost > 0).then(|| format!("{} offsets that were asked for are in gaps of the archive; `segmentry verify` lists them", state.offsets_lost))),
         warning(
             "TargetRetention",
             "restored records will not stay",
-            &state.short_retention,
+            &state.cautions.short_retention,
         ),
         warning(
             "RangesRemoved",
             "the archive no longer had these when their turn came",
             &state.removed,
+        ),
+        warning(
+            "KeysCompacted",
+            "keys may be missing, since a merge has dropped their values for ones after the end of this restore",
+            &state.cautions.cut_short,
+        ),
+        warning(
+            "KeysRehashed",
+            "keys have new schema ids, so producers will send them to other partitions unless you restore with repartition: ByKey",
+            &state.cautions.rehashed,
+        ),
+        warning(
+            "SchemasMissing",
+            "records keep ids for which the archive has no schema that fits, and the registry may give others for them",
+            &missing_schemas,
         ),
     ];
     report.progress = Some(RestoreProgress {
@@ -225,6 +308,8 @@ Finding::warning("DataLost", (state.offsets_lost > 0).then(|| format!("{} offset
         partitions_restored: state.partitions_done,
         records_archived: state.archived,
         records_filtered: state.filtered,
+        undecodable_records: state.unjudged,
+        records_with_unknown_schema: state.with_unknown_schema,
         records_purged: state.purged,
         offsets_lost: state.offsets_lost,
         changed_configs: api::newest(state.changed_configs.clone()),

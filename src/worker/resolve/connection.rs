@@ -6,6 +6,7 @@ use crate::error::At;
 use crate::error::{Result, invalid};
 use crate::support::http::Login;
 use crate::support::http::check_certificates;
+use crate::support::signing::SigningKey;
 
 /// A kind that only says where something is.
 pub trait ConnectionKind: Kind<Progress = Connection> {
@@ -51,6 +52,17 @@ pub fn secret(resolver: &Resolver, source: &Option<SecretSource>) -> Result<Opti
     source
         .as_ref()
         .map_or(Ok(None), |source| resolver.secret(&source.secret_key_ref))
+}
+
+pub fn signing_key(
+    resolver: &Resolver,
+    source: &Option<SecretSource>,
+) -> Result<Option<SigningKey>> {
+    let read = |pem: Option<String>| {
+        pem.map(|pem| SigningKey::from_pem(pem.as_bytes()))
+            .transpose()
+    };
+    secret(resolver, source).and_then(read).at("signingKeyFrom")
 }
 
 pub fn authority(resolver: &Resolver, source: &Option<SecretSource>) -> Result<Option<String>> {

@@ -15,7 +15,7 @@ mod storage;
 mod table;
 
 pub use catalog::{Catalog, ResourceKey};
-pub use connection::ConnectionKind;
+pub use connection::{ConnectionKind, signing_key};
 pub use hub::{kafka, registry};
 pub use input::InputSettings;
 pub use manifests::{LARGEST_MANIFEST, Manifests, documents, drop_nulls};

@@ -107,6 +107,9 @@ impl Upkeep {
             news.fetched.retain(|schema| !decoder.has(schema));
             news.fetched.iter().for_each(|schema| decoder.learn(schema));
             news.renames = decoder.rename_count;
+            if !news.fetched.is_empty() {
+                self.shared.new_schema.notify_one();
+            }
             newest = Some(self.table.save_schemas(generation, news).await?);
             entry.remove();
         }

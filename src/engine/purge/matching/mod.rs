@@ -1,5 +1,6 @@
 //! Decides whose a record is. The payload decides; columns and indexes only narrow the search.
 
+mod filter;
 mod matcher;
 mod narrow;
 mod predicate;
@@ -11,6 +12,7 @@ mod tests;
 mod together;
 mod verdict;
 
+pub use filter::Filter;
 pub use matcher::{Matcher, PlacedRequest};
 pub use narrow::Suspects;
 pub use verdict::{About, Cause, Doubt, Match, Verdict};

@@ -6,12 +6,13 @@ use futures::TryStreamExt;
 
 use super::matcher::{Kind, Matcher};
 use super::rows::Field;
+use super::source::Source;
 use crate::archive::LiveSegment;
 use crate::error::Result;
 use crate::segment::{Group, SegmentReader, envelope_leaves};
 use crate::table::decode::Decoder;
 use crate::table::equality::CellIndex;
-use crate::table::{DataType, Projection};
+use crate::table::{DataType, Projection, Value};
 
 /// Where in one segment the records must be looked at.
 pub struct Suspects<'a> {
@@ -57,27 +58,49 @@ impl Suspects<'_> {
     }
 }
 
-impl Sieve<'_> {
-    /// Adds the groups that may hold a cell.
-    async fn add_groups(&self, reader: &SegmentReader, groups: &mut BTreeSet<usize>) -> Result<()> {
-        let lossless = reader.lossless_groups(self.leaf);
-        groups.extend(&reader.all_groups() - &lossless);
-        if let Some(index) = reader.index(self.leaf).await? {
-            groups.extend(index.groups_where(|value| self.cells.may_hold(&value))?);
-            return Ok(());
-        }
-        let leaves = [self.leaf].into();
-        let mut chunks = reader.read(&(&lossless - &*groups), &leaves);
-        while let Some((number, group)) = chunks.try_next().await? {
-            groups.extend(
-                group
-                    .values(self.leaf)?
-                    .iter()
-                    .any(|value| self.cells.may_hold(value))
-                    .then_some(number),
-            );
-        }
-        Ok(())
+/// Adds the groups in which a column may have lost something, or has a value that passes the test.
+pub(super) async fn add_groups(
+    reader: &SegmentReader,
+    leaf: usize,
+    may_hold: &(impl Fn(&Value) -> bool + Sync),
+    groups: &mut BTreeSet<usize>,
+) -> Result<()> {
+    let lossless = reader.lossless_groups(leaf);
+    groups.extend(&reader.all_groups() - &lossless);
+    if let Some(index) = reader.index(leaf).await? {
+        groups.extend(index.groups_where(|value| may_hold(&value))?);
+        return Ok(());
+    }
+    let leaves = [leaf].into();
+    let mut chunks = reader.read(&(&lossless - &*groups), &leaves);
+    while let Some((number, group)) = chunks.try_next().await? {
+        groups.extend(group.values(leaf)?.iter().any(may_hold).then_some(number));
+    }
+    Ok(())
+}
+
+impl Source {
+    /// Its typed column, if that holds now what the request meant then.
+    pub(super) fn stored_leaf(
+        &self,
+        live: &LiveSegment,
+        reader: &SegmentReader,
+        projection: &Projection,
+        decoder: &Decoder,
+    ) -> Option<usize> {
+        let derivation = projection.column(&self.place.path)?;
+        let is_usable = self.column_shows_doubt
+            && !self.place.contains
+            && self.place.column.as_ref() == Some(&derivation.origin)
+            && matches!(
+                derivation.column.data_type,
+                DataType::Int | DataType::Long | DataType::String
+            )
+            && live.build.stores(derivation, decoder);
+        reader
+            .layout()
+            .leaf_of(&derivation.column.name)
+            .filter(|_| is_usable)
     }
 }
 
@@ -89,24 +112,9 @@ impl Matcher {
         projection: &Projection,
         decoder: &Decoder,
     ) -> Result<Suspects<'_>> {
-        // The column must hold now what the request meant then.
-        let leaf_of = |field: &Field| {
-            let [source] = &field.sources[..] else {
-                return None;
-            };
-            let derivation = projection.column(&source.place.path)?;
-            let is_usable = source.column_shows_doubt
-                && !source.place.contains
-                && source.place.column.as_ref() == Some(&derivation.origin)
-                && matches!(
-                    derivation.column.data_type,
-                    DataType::Int | DataType::Long | DataType::String
-                )
-                && live.build.stores(derivation, decoder);
-            reader
-                .layout()
-                .leaf_of(&derivation.column.name)
-                .filter(|_| is_usable)
+        let leaf_of = |field: &Field| match &field.sources[..] {
+            [source] => source.stored_leaf(live, reader, projection, decoder),
+            _ => None,
         };
         let worth = |sieve: &Sieve| {
             (
@@ -140,7 +148,13 @@ impl Matcher {
             BTreeSet::new()
         };
         for sieve in &sieves {
-            sieve.add_groups(reader, &mut groups).await?;
+            add_groups(
+                reader,
+                sieve.leaf,
+                &|value| sieve.cells.may_hold(value),
+                &mut groups,
+            )
+            .await?;
         }
         Ok(Suspects {
             groups,

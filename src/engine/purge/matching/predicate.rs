@@ -11,9 +11,9 @@ use crate::table::{Element, Fault, Focus, Located, Row, Value, envelope_only};
 
 pub struct Predicate {
     request: usize,
-    expr: Expr,
+    pub(super) expr: Expr,
     /// By the name that the predicate uses.
-    sources: BTreeMap<String, Vec<Source>>,
+    pub(super) sources: BTreeMap<String, Vec<Source>>,
     /// The names that no record of this table has shown.
     missing: Vec<String>,
 }
@@ -89,6 +89,7 @@ impl Predicate {
                     request: self.request,
                     rows: Vec::new(),
                     in_list: false,
+                    parties: Vec::new(),
                 });
             }
             // A record that cannot be read may have the fields that the others lack.

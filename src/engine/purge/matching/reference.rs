@@ -2,7 +2,7 @@
 
 use super::source::{Found, Held};
 use super::together::of_one_person;
-use super::verdict::{About, Cause, Match, Verdict};
+use super::verdict::{About, Cause, Match, Party, Verdict};
 use crate::archive::{Obstacle, RowNumber};
 use crate::input::FolderField;
 use crate::table::Row;
@@ -14,6 +14,8 @@ use crate::table::equality::{Cell, Likeness};
 pub struct Person<'a> {
     pub request: usize,
     pub row: RowNumber,
+    /// Which of the file's rows it is.
+    pub line: usize,
     pub cells: Vec<Cell>,
     pub calendar: &'a [FolderField],
 }
@@ -38,6 +40,13 @@ impl Person<'_> {
                 .iter()
                 .position(|field| field.iter().map(|one| one.likeness).max() == Some(likeness))
         };
+        let same = || {
+            candidates
+                .iter()
+                .flatten()
+                .filter(|one| one.likeness == Likeness::Same)
+                .filter_map(|one| one.found)
+        };
         let cannot_tell = |cause| Verdict::cannot_tell(About::Request(self.request), cause);
         match best_choice(&candidates, &mut Vec::new(), Likeness::Same) {
             Likeness::Different => Verdict::SomeoneElse,
@@ -47,9 +56,12 @@ impl Person<'_> {
             Likeness::Same => Verdict::ThisPerson(Match {
                 request: self.request,
                 rows: vec![(self.request, self.row)],
-                in_list: candidates.iter().flatten().any(|one| {
-                    one.likeness == Likeness::Same && one.found.is_some_and(Found::is_in_list)
-                }),
+                in_list: same().any(Found::is_in_list),
+                parties: vec![Party {
+                    request: self.request,
+                    line: self.line,
+                    lists: same().flat_map(Found::lists).collect(),
+                }],
             }),
             Likeness::Near => cannot_tell(Cause::NearMiss(self.row)),
             Likeness::Doubtful => cannot_tell(Cause::Obstacle(

@@ -166,6 +166,7 @@ impl Rows {
         Person {
             request: file.position,
             row: file.request.row_number(row, &self.columns),
+            line: row,
             calendar: &file.request.calendar,
             cells: self
                 .columns

@@ -5,7 +5,9 @@ use crate::engine::census::obstacle;
 use crate::error::Result;
 use crate::table::equality::{Cell, Likeness, Phrase, Reading};
 use crate::table::expr::{Expr, Fields, Operand};
-use crate::table::{DataType, Fault, Focus, Located, Row, Value, envelope_only, list_name};
+use crate::table::{
+    DataType, Element, Fault, Focus, Located, Row, Value, envelope_only, list_name,
+};
 
 pub struct Source {
     pub place: Place,
@@ -164,10 +166,33 @@ impl Found<'_> {
         }
     }
 
-    pub fn is_in_list(&self) -> bool {
-        let is_header = || self.source.place.path.starts_with('_');
-        self.located.value.elements().len() > 1 || (self.origin != Origin::Single && !is_header())
+    /// Those that it is in, and itself if it is one.
+    pub fn lists(&self) -> impl Iterator<Item = u64> {
+        let Located { value, position } = &self.located;
+        let own = matches!(value, Value::List(_))
+            .then(|| Element::of(&self.source.place.path, position.len(), 0));
+        position
+            .iter()
+            .copied()
+            .chain(own)
+            .map(|element| element.list)
     }
+
+    pub fn is_in_list(&self) -> bool {
+        let is_header = || {
+            ["_headers.", "__header$"]
+                .iter()
+                .any(|start| self.source.place.path.starts_with(start))
+        };
+        // A search of a whole structure does not say where in it the words are.
+        self.located.value.elements().len() > 1
+            || (self.source.place.contains && has_list(&self.located.value))
+            || (self.origin != Origin::Single && !is_header())
+    }
+}
+
+fn has_list(value: &Value) -> bool {
+    value.elements().len() > 1 || value.entries().any(|(_, inner)| has_list(inner))
 }
 
 /// What one record holds in one field of a request.

@@ -79,13 +79,11 @@ impl Audit {
         })
     }
 
-    fn chosen(&self) -> impl Iterator<Item = &Filed> {
-        self.filed.iter().filter(|filed| {
-            filed
-                .receipt
-                .as_ref()
-                .is_none_or(|receipt| self.choice.has(receipt))
-        })
+    fn is_chosen(&self, filed: &Filed) -> bool {
+        filed
+            .receipt
+            .as_ref()
+            .is_none_or(|receipt| self.choice.has(receipt))
     }
 
     /// What only the ledgers state.
@@ -97,10 +95,10 @@ impl Audit {
                     (&filed.stored.task, Some(filed.stored.number))
                 });
             place.is_ok_and(|at| {
-                self.filed[at]
-                    .receipt
-                    .as_ref()
-                    .is_some_and(|signed| signed.is_for_the_request_of(&stated.receipt))
+                self.filed[at].receipt.as_ref().is_some_and(|signed| {
+                    signed.is_for_the_request_of(&stated.receipt)
+                        && signed.counts_agree_with(&stated.receipt)
+                })
             })
         };
         self.stated
@@ -110,7 +108,11 @@ impl Audit {
 
     /// Oldest first, with the requests that have no receipt.
     pub fn receipts(&self) -> Vec<Receipt> {
-        let signed = self.chosen().filter_map(|filed| filed.receipt.clone());
+        let signed = self
+            .filed
+            .iter()
+            .filter(|filed| self.is_chosen(filed))
+            .filter_map(|filed| filed.receipt.clone());
         let mut receipts: Vec<Receipt> = signed
             .chain(self.unsigned().map(|stated| stated.receipt.clone()))
             .collect();
@@ -127,15 +129,36 @@ impl Audit {
 
     /// Nothing only if every chosen receipt is there, and is as one of the keys signed it.
     pub fn problems(&self, keys: &[PublicKey]) -> Vec<String> {
-        let known: BTreeSet<_> = self
-            .stated
-            .iter()
-            .map(|Stated { receipt, .. }| (&receipt.task, &receipt.file, &receipt.modified_at))
-            .collect();
+        let (mut known, mut named) = (BTreeMap::<_, BTreeSet<&String>>::new(), BTreeSet::new());
+        for Stated {
+            receipt,
+            signed_as,
+            first_seen,
+            ..
+        } in &self.stated
+        {
+            known
+                .entry((&receipt.task, &receipt.file, &receipt.modified_at))
+                .or_default()
+                .extend(first_seen);
+            named.extend(
+                signed_as
+                    .filter(|_| self.choice.has(receipt))
+                    .map(|number| (&receipt.task, number)),
+            );
+        }
+        // An edit must not take a receipt out of the choice, so the ledgers choose too.
+        let is_checked = |filed: &&Filed| {
+            self.is_chosen(filed) || named.contains(&(&filed.stored.task, filed.stored.number))
+        };
         let mut problems = Vec::new();
-        for filed in self.chosen() {
+        for filed in self.filed.iter().filter(is_checked) {
             let is_foreign = filed.receipt.as_ref().is_some_and(|receipt| {
-                !known.contains(&(&receipt.task, &receipt.file, &receipt.modified_at))
+                let times = known.get(&(&receipt.task, &receipt.file, &receipt.modified_at));
+                // One table alone may have seen it later.
+                !times.is_some_and(|times| {
+                    self.choice.table.is_some() || times.contains(&receipt.first_seen_at)
+                })
             });
             let fault = filed
                 .fault(keys)

@@ -21,6 +21,8 @@ pub struct Stated {
     pub receipt: Receipt,
     /// The number of the signed receipt that has its counts.
     pub signed_as: Option<u64>,
+    /// When each table first saw it, which tells this archive's receipts from another's.
+    pub first_seen: BTreeSet<String>,
 }
 
 /// Every request that has a wanted entry. One is a receipt once each table that took it on has processed it.
@@ -75,6 +77,11 @@ fn stated(by_table: &Entries) -> Option<Stated> {
     Some(Stated {
         version: newest.file.clone(),
         receipt: receipt(by_table)?,
+        first_seen: by_table
+            .values()
+            .flatten()
+            .map(|entry| format_millis(entry.first_seen_at))
+            .collect(),
         signed_as: newest
             .signature
             .as_ref()
@@ -171,6 +178,14 @@ fn table_receipt(table: &str, entries: &[LedgerEntry], latest: &LedgerEntry) -> 
             end_offset: *end,
         }));
     }
+    // A record that is redacted may no longer match, and then keeps what is at a path that was added later.
+    let mut redacted_paths = latest.redacted_paths.clone();
+    for earlier in entries
+        .iter()
+        .filter(|entry| entry.records_redacted > latest.records_redacted)
+    {
+        redacted_paths.retain(|path| earlier.redacted_paths.contains(path));
+    }
     TableReceipt {
         table: table.into(),
         records_purged: entries.iter().map(|entry| entry.records_purged).sum(),
@@ -178,7 +193,7 @@ fn table_receipt(table: &str, entries: &[LedgerEntry], latest: &LedgerEntry) -> 
         segments_rewritten: entries.iter().map(|entry| entry.segments_rewritten).sum(),
         undecodable_records: latest.doubts.records(),
         missing_fields: latest.missing_fields.clone(),
-        redacted_paths: latest.redacted_paths.clone(),
+        redacted_paths,
         traces: latest.purpose.traces.then(|| {
             latest
                 .doubts

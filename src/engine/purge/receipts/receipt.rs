@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::support::signing::Signed;
+
 use crate::archive::RequestState;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -36,14 +38,6 @@ pub struct Receipt {
     pub request_digest: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signed: Option<Signed>,
-}
-
-/// Both are in base64.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Signed {
-    /// The receipt's JSON, without this.
-    pub payload: String,
-    pub signature: String,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -86,6 +80,17 @@ impl Receipt {
             .unwrap_or(&self.first_seen_at)
             .parse()
             .ok()
+    }
+
+    /// In the tables that both have. Two archives may process one file in the same second.
+    pub fn counts_agree_with(&self, other: &Receipt) -> bool {
+        let counts = |table: &TableReceipt| (table.records_purged, table.records_redacted);
+        self.tables.iter().all(|own| {
+            other
+                .tables
+                .iter()
+                .all(|table| table.table != own.table || counts(table) == counts(own))
+        })
     }
 
     pub fn is_for_the_request_of(&self, other: &Receipt) -> bool {

@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
 use super::from_ledgers::{self, Stated};
-use super::receipt::{Receipt, Signed};
-use crate::archive::{FoundTable, RequestState, Transition};
+use super::receipt::Receipt;
+use crate::archive::{FoundTable, RequestState, Shelf, Transition};
 use crate::engine::purge::steps::{OpenRequest, TableWork};
 use crate::engine::purge::survey::Survey;
 use crate::engine::purge::task::Purge;
@@ -42,7 +40,7 @@ impl Purge {
         // The ledgers remember a number whose receipt has been deleted, so that the gap stays.
         let mut last = self
             .archive
-            .last_receipt_number(task)
+            .last_document_number(Shelf::Receipts, task)
             .await?
             .max(survey.last_signed);
         let mut numbers = BTreeMap::new();
@@ -62,16 +60,15 @@ impl Purge {
                     request_digest: due[&version].clone(),
                     ..receipt.clone()
                 };
-                let payload = serde_json::to_vec(&receipt).unwrap_or_default();
-                receipt.signed = Some(Signed {
-                    signature: BASE64_STANDARD.encode(key.sign(&payload)?),
-                    payload: BASE64_STANDARD.encode(payload),
-                });
+                receipt.signed = Some(key.seal(&receipt)?);
                 Ok(serde_json::to_vec_pretty(&receipt)
                     .unwrap_or_default()
                     .into())
             };
-            last = self.archive.add_receipt(task, last, write).await?;
+            last = self
+                .archive
+                .add_document(Shelf::Receipts, task, last, write)
+                .await?;
             numbers.insert(version, last);
         }
         for work in batch {

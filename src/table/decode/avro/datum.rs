@@ -28,7 +28,7 @@ impl Schema {
             renames,
             values_left: MOST_VALUES,
         }
-        .value(of, bytes, 0)?;
+        .pass(of, bytes, 0)?;
         Ok(&before[..before.len() - bytes.len()])
     }
 }
@@ -62,6 +62,42 @@ struct Datum<'a> {
 }
 
 impl Datum<'_> {
+    /// Like [`Datum::value`], and several times as fast, since it builds nothing.
+    fn pass(&mut self, of: &Type, bytes: &mut &[u8], depth: usize) -> Result<(), Fault> {
+        match of {
+            Type::Union(branches) => {
+                return self.pass(branches.get(read_size(bytes)?).ok_or(Fault)?, bytes, depth);
+            }
+            Type::Reference {
+                full_name,
+                as_written,
+            } => {
+                return self.pass(
+                    self.schema.named(full_name, as_written).ok_or(Fault)?,
+                    bytes,
+                    depth,
+                );
+            }
+            Type::Annotated(plain, _) => return self.pass(plain, bytes, depth),
+            _ if depth > MOST_NESTING => return Err(Fault),
+            _ => self.values_left = self.values_left.checked_sub(1).ok_or(Fault)?,
+        }
+        match of {
+            Type::Array(item) => blocks(bytes, |bytes| self.pass(item, bytes, depth + 1)).map(drop),
+            Type::Map(item) => blocks(bytes, |bytes| {
+                read_bytes(bytes)?;
+                self.pass(item, bytes, depth + 1)
+            })
+            .map(drop),
+            Type::Record(record) => record
+                .fields
+                .iter()
+                .try_for_each(|field| self.pass(&field.of, bytes, depth + 1)),
+            Type::Bytes | Type::String => read_bytes(bytes).map(drop),
+            single => single_value(single, bytes).map(drop),
+        }
+    }
+
     fn value(&mut self, of: &Type, bytes: &mut &[u8], depth: usize) -> Result<Value, Fault> {
         match of {
             Type::Union(branches) => {

@@ -48,7 +48,7 @@ pub struct Field {
 }
 
 pub struct Annotation {
-    /// A `logicalType`, or else Kafka Connect's name for the type.
+    /// A `logicalType`, or else Kafka Connect's name for the type, or Java's for a number.
     pub name: String,
     pub scale: i64,
 }
@@ -221,6 +221,9 @@ fn annotated(plain: Type, json: &Json) -> Type {
     let Some(name) = json["logicalType"]
         .as_str()
         .or(json["connect.name"].as_str())
+        .or(json["java-class"]
+            .as_str()
+            .filter(|class| class.starts_with("java.math.")))
     else {
         return plain;
     };

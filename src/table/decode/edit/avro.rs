@@ -178,6 +178,7 @@ impl<'a> Editor<'a> {
             }
             // Java's conversions refuse these when they have no bytes.
             Type::String if annotation == "uuid" => write_bytes(NIL_UUID, out),
+            Type::String if annotation.starts_with("java.math.") => write_bytes(b"0", out),
             Type::Bytes if annotation == "big-decimal" => write_bytes(&[2, 0, 0], out),
             Type::Bytes if is_decimal => write_bytes(&[0], out),
             Type::Float => out.extend([0; 4]),

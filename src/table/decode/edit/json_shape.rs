@@ -79,7 +79,9 @@ impl<'a> Shape<'a> {
             Shape::Connect(schema) => pick(schema).map_or(Shape::Free, Shape::Connect),
             Shape::Schema { node, root } => {
                 let parts = parts(node, root, 0);
-                match parts.iter().flatten().find_map(|part| pick(part)) {
+                // It is not known which alternative the record is of, so the one that forbids null counts.
+                let found = parts.iter().flatten().filter_map(|part| pick(part));
+                match found.min_by_key(|node| allows_null(node, root, 0)) {
                     Some(node) => Shape::Schema { node, root },
                     None if parts.contains(&None) => Shape::Unknown,
                     None => Shape::Free,

@@ -18,16 +18,16 @@ use self::progress::{conclude, describe, waiting_for};
 use self::target::{PurgeTarget, TargetTable};
 use super::adapter::{Adapter, Host, WorkerContext, most_pods};
 use crate::api::{
-    Plan, PurgeProgress, Redaction, SecretSource, SegmentPurgeTask, SegmentPurgeTaskSpec, Size,
-    Stage, Table, Workload,
+    Plan, PurgeProgress, Redaction, SegmentPurgeTask, SegmentPurgeTaskSpec, Size, Stage, Table,
+    Workload,
 };
 use crate::engine::purge::{Purge, PurgeState, Requests, RunInfo, Settings, Step};
-use crate::error::{At, Error, Result};
+use crate::error::{Error, Result};
 use crate::store::Location;
 use crate::support::clock::Backoff;
 use crate::support::http::Login;
 use crate::support::signing::SigningKey;
-use crate::worker::resolve::{InputSettings, Resolver, open_archive};
+use crate::worker::resolve::{InputSettings, Resolver, open_archive, signing_key};
 
 /// How long one cycle waits for a running backup before the file is shown as waiting.
 const BACKUP_PATIENCE: Duration = Duration::from_secs(6);
@@ -72,19 +72,7 @@ impl Adapter for SegmentPurgeTask {
             s3.endpoint = inline.endpoint.or(s3.endpoint.take());
             s3.region = inline.region.unwrap_or(s3.region.clone());
         }
-        let read_key = |source: &SecretSource| {
-            resolver
-                .secret(&source.secret_key_ref)?
-                .map(|pem| SigningKey::from_pem(pem.as_bytes()))
-                .transpose()
-        };
-        let signing_key = spec
-            .signing_key_from
-            .as_ref()
-            .map(read_key)
-            .transpose()
-            .at("signingKeyFrom")?
-            .flatten();
+        let signing_key = signing_key(resolver, &spec.signing_key_from)?;
         Ok(ResolvedPurge {
             task: self.name_any(),
             uid: self.uid().unwrap_or_default(),

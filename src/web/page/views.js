@@ -182,7 +182,11 @@ function restoreCard(resource, { now }) {
 /** @type {{title: string, kinds: string[], view: View}[]} */
 const SECTIONS = [
   { title: "Backups", kinds: ["Backup"], view: backupCard },
-  { title: "Tasks", kinds: ["SegmentPurgeTask", "RefreshSegmentTask", "MergeRollupTask", "RestoreDrill"], view: taskCard },
+  {
+    title: "Tasks",
+    kinds: ["SegmentPurgeTask", "RefreshSegmentTask", "MergeRollupTask", "RestoreDrill"],
+    view: taskCard,
+  },
   { title: "Tables", kinds: ["Table"], view: tableCard },
   { title: "Restores", kinds: ["Restore"], view: restoreCard },
   { title: "Connections", kinds: ["EventHub", "Storage"], view: (resource, { now }) => card(resource, now, null) },

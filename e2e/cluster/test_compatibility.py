@@ -65,9 +65,9 @@ def worker_metrics(namespace, kind, name):
                 text = api.get("/metrics").text
         except OSError as error:
             raise AssertionError(error) from error
-        return about(
-            f"{kind} worker", surface.metrics(text, kind=kind, namespace=namespace.name, name=name, worker="0")
-        )
+        lines = surface.metrics(text, kind=kind, namespace=namespace.name, name=name, worker="0")
+        assert any("store_retries" not in line for line in lines), "it has not reported its progress yet"
+        return about(f"{kind} worker", lines)
 
     return eventually(scrape, f"the metrics of the pod of {kind}/{name}", timeout=120, interval=0.5)
 

@@ -102,7 +102,7 @@ def scene(cluster, namespace, shared_kafka, shared_minio):
         table["spec"]["tableConfig"]["tableIndexConfig"]["invertedIndexColumns"] = ["userId"]
         namespace.apply(table)
         namespace.await_status("table/users", phase="Ready", staleSegments=1)
-        namespace.apply(m.refresh())
+        namespace.apply([m.refresh(), m.merge(suspend=True), m.drill(suspend=True)])
         namespace.await_runs("purge/purge", succeeded=2)
         namespace.await_runs("refresh/refresh", succeeded=1)
         namespace.await_status("table/users", staleSegments=0)

@@ -24,8 +24,6 @@ from harness.settings import BINARY
 from harness.tables import field, json_lines, schema
 
 _SEGMENTS, _RECORDS = 10_000, 100
-_SAMPLE = 85
-"""So many records, backed up alone, take the size at which the rollover closes a segment of about 100."""
 _LATENCY = 0.02
 _HOURS, _FILES_AN_HOUR, _HOUR = 30 * 24, 6, 3_600_000
 _FIRST_DAY = 1_767_225_600_000
@@ -49,7 +47,7 @@ class _SmallSegments:
     def _small_size(self) -> int:
         with self._servers.scratch_topic() as topic, files_in(self._workload.parts)[0].open("rb") as lines:
             self._servers.kafka.create_topic(topic)
-            self._servers.kafka.produce(topic, (Record(line.strip()) for line in islice(lines, _SAMPLE)))
+            self._servers.kafka.produce(topic, (Record(line.strip()) for line in islice(lines, _RECORDS)))
             return int(self._back_up(topic, _HOME / "sample")["bytes"])
 
     def _merge(self, storage: m.Manifests) -> Sample:

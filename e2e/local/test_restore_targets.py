@@ -75,7 +75,7 @@ def test_another_number_of_partitions_needs_repartition(trip, kafka):
     topic, target = filled_topic(kafka, 6, partitions=2), kafka.create_topic(partitions=3)
     trip.backup(topic)
 
-    assert "repartition: Keep" in failure(restore_to(trip, topic, target), "restore")["message"]
+    assert "repartition to ByKey or Keep" in failure(restore_to(trip, topic, target), "restore")["message"]
     assert kafka.end_offsets(target) == [0, 0, 0]
 
     restore_to(trip, topic, target, repartition="Keep").ok()

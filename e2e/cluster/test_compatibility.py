@@ -65,7 +65,7 @@ def worker_metrics(namespace, kind, name):
                 text = api.get("/metrics").text
         except OSError as error:
             raise AssertionError(error) from error
-        lines = surface.metrics(text, kind=kind, namespace=namespace.name, name=name, worker="0")
+        lines = set(surface.metrics(text, kind=kind, namespace=namespace.name, name=name, worker="0"))
         assert any("store_retries" not in line for line in lines), "it has not reported its progress yet"
         return about(f"{kind} worker", lines)
 

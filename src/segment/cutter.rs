@@ -294,11 +294,7 @@ impl Cutter {
                 .iter()
                 .map(|record| record.offset < offset)
                 .collect();
-            writer.push(&if keep.contains(&false) {
-                group.retain(&keep)?
-            } else {
-                group
-            })?;
+            writer.push(&group.cut_to(&keep)?)?;
         }
         let recipe = open.recipe.clone();
         self.open = (!writer.is_empty()).then_some(OpenSegment {

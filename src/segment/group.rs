@@ -23,6 +23,15 @@ pub struct Group {
 }
 
 impl Group {
+    /// Like [`Group::retain`], and encodes nothing again if every row stays.
+    pub fn cut_to(self, keep: &[bool]) -> Result<Group> {
+        if keep.contains(&false) {
+            self.retain(keep)
+        } else {
+            Ok(self)
+        }
+    }
+
     pub fn empty(layout: &Arc<Layout>, rows: usize) -> Group {
         Group {
             rows,

@@ -75,11 +75,7 @@ impl ArchiveTable {
                 .iter()
                 .map(|record| !offsets.contains(&record.offset))
                 .collect();
-            writer.push(&if keep.contains(&false) {
-                group.retain(&keep)?
-            } else {
-                group
-            })?;
+            writer.push(&group.cut_to(&keep)?)?;
         }
         match writer.finish(live.build.time.as_ref())? {
             Some(built) => {

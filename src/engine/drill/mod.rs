@@ -17,7 +17,7 @@ use self::sample::{Positions, Sample};
 use self::scratch::Scratch;
 use super::Selection;
 use super::restore::{self, OnPurge, RestoreState};
-use crate::archive::{Archive, FoundTable, Owner, Shelf};
+use crate::archive::{Archive, ArchiveTable, Head, Owner, Shelf};
 use crate::error::{Error, Result, failure};
 use crate::kafka::Cluster;
 use crate::support::clock::{format_millis, now_millis};
@@ -119,15 +119,14 @@ pub async fn run(
 impl Drill<'_> {
     /// None if it is no topic. The positions move on only past what is proved, so a problem fails each run until it is mended.
     async fn topic(&self, name: &str, positions: &mut Positions) -> Result<Option<TopicReport>> {
-        let mut tries = 0;
+        let (table, mut tries) = (self.archive.table(name)?, 0);
         loop {
-            let found = self.archive.tables(|other| other == name).await?.pop();
-            let Some(found) =
-                found.filter(|found| matches!(found.head.owner, Some(Owner::Backup(_))))
+            let head = table.checked_head().await?;
+            let Some(head) = head.filter(|head| matches!(head.owner, Some(Owner::Backup(_))))
             else {
                 return Ok(None);
             };
-            let (mut report, next) = self.try_topic(&found, positions).await?;
+            let (mut report, next) = self.try_topic(&table, &head, positions).await?;
             tries += 1;
             if report.problems.is_empty() {
                 if report.segments_replaced == 0 {
@@ -146,10 +145,10 @@ impl Drill<'_> {
 
     async fn try_topic(
         &self,
-        found: &FoundTable,
+        table: &ArchiveTable,
+        head: &Arc<Head>,
         positions: &Positions,
     ) -> Result<(TopicReport, Positions)> {
-        let FoundTable { table, head } = found;
         let (segments, schemas) = (table.all_segments(head).await?, table.schemas(head).await?);
         for generation in &head.generations {
             table.saved_registry(head, generation).await?;

@@ -86,9 +86,7 @@ async fn attempt(
     })?;
     let plans = plan::pin(topics, settings, &mut writer, stop).await?;
     // Nothing is registered or created until every target has passed.
-    for plan in plans.iter().filter(|plan| !plan.is_resumed) {
-        blocking(|| target(plan, &*writer.admin, brokers).check(settings))?;
-    }
+    blocking(|| check_targets(&plans, settings, &*writer.admin, brokers))?;
     let cut_short = plans
         .iter()
         .filter(|plan| plan.topic.ends_amid_compaction(settings));
@@ -123,6 +121,16 @@ fn target<'a>(plan: &'a Planned, admin: &'a dyn Admin, brokers: usize) -> Target
         contents: &plan.contents,
         brokers,
     }
+}
+
+fn check_targets(
+    plans: &[Planned],
+    settings: &Settings,
+    admin: &dyn Admin,
+    brokers: usize,
+) -> Result<()> {
+    let mut unbegun = plans.iter().filter(|plan| !plan.is_resumed);
+    unbegun.try_for_each(|plan| target(plan, admin, brokers).check(settings))
 }
 
 async fn prepare(
@@ -173,17 +181,10 @@ fn open_targets(
     writer: &mut Writer,
     brokers: usize,
 ) -> Result<()> {
-    for plan in plans.iter().filter(|plan| !plan.is_resumed) {
-        target(plan, &*writer.admin, brokers).check(settings)?;
-    }
+    check_targets(plans, settings, &*writer.admin, brokers)?;
     for plan in plans.iter().filter(|plan| !plan.new_cursors.is_empty()) {
-        let resumed = plan
-            .topic
-            .keys()
-            .iter()
-            .find_map(|key| writer.cursor(key).created);
         let created = if plan.is_resumed {
-            resumed
+            writer.created(&plan.topic)
         } else {
             target(plan, &*writer.admin, brokers).create()?
         };
@@ -210,12 +211,7 @@ fn open_targets(
         writer.commit()?;
     }
     for plan in plans {
-        let created = plan
-            .topic
-            .keys()
-            .iter()
-            .find_map(|key| writer.cursor(key).created);
-        target(plan, &*writer.admin, brokers).open(created.as_ref())?;
+        target(plan, &*writer.admin, brokers).open(writer.created(&plan.topic).as_ref())?;
     }
     Ok(())
 }
@@ -227,11 +223,7 @@ fn close_targets(plans: &[Planned], writer: &mut Writer, brokers: usize) -> Resu
     let mut closed = Vec::new();
     for plan in plans {
         let (keys, target) = (plan.topic.keys(), target(plan, &*writer.admin, brokers));
-        let changed = target.close(
-            keys.iter()
-                .find_map(|key| writer.cursor(key).created)
-                .as_ref(),
-        )?;
+        let changed = target.close(writer.created(&plan.topic).as_ref())?;
         let losses = target.losses()?;
         writer.check_target(&plan.topic, &losses)?;
         writer.cautions.short_retention.extend(losses);

@@ -110,6 +110,11 @@ impl<'a> Writer<'a> {
         self.cursors.get(key).cloned().unwrap_or_default()
     }
 
+    /// The broker's defaults, if this restore has created the topic's target.
+    pub fn created(&self, topic: &Topic) -> Option<BTreeMap<String, String>> {
+        topic.keys().iter().find_map(|key| self.cursor(key).created)
+    }
+
     pub fn begin(&mut self, cursors: BTreeMap<TopicPartition, Cursor>) {
         self.moved.extend(cursors.keys().cloned());
         self.cursors.extend(cursors);

@@ -11,7 +11,7 @@ use futures::{StreamExt, stream};
 use super::format;
 use super::head::Head;
 use super::names::{self, HEAD, SEGMENTS};
-use super::table::ArchiveTable;
+use super::table::{ArchiveTable, SeenHead};
 use super::transaction::{Prefetch, Transaction};
 use crate::error::{ErrorKind, Result, failure};
 use crate::support::clock::{Backoff, now_millis};
@@ -53,9 +53,11 @@ impl ArchiveTable {
         let id = format!("{:012x}", fastrand::u64(..1 << 48));
         let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1));
         let (mut sent, mut outages, pages) = (None, 0, self.pages.remembering());
+        let mut guess = self.take_latest_seen();
         for _ in 0..TRIES_WHILE_CONTENDED {
+            let is_guess = guess.is_some();
             match self
-                .try_commit(&id, &pages, prefetch, &mut change, &mut sent)
+                .try_commit(&id, &pages, prefetch, &mut change, &mut sent, guess.take())
                 .await
             {
                 Ok(Some((landed, head))) => {
@@ -66,6 +68,7 @@ impl ArchiveTable {
                         head,
                     });
                 }
+                Ok(None) if is_guess => continue,
                 Ok(None) => {}
                 Err(error)
                     if error.is(ErrorKind::StorageUnavailable)
@@ -92,6 +95,7 @@ impl ArchiveTable {
         self.commit(&Prefetch::default(), change).await
     }
 
+    /// With a `guess` at the head, only a swap that succeeds proves anything.
     async fn try_commit<T: Send>(
         &self,
         id: &str,
@@ -99,14 +103,17 @@ impl ArchiveTable {
         prefetch: &Prefetch,
         change: &mut (impl FnMut(&mut Transaction) -> Result<T> + Send),
         sent: &mut Option<Sent<T>>,
+        guess: Option<SeenHead>,
     ) -> Result<Option<(Sent<T>, Arc<Head>)>> {
-        let (base, tag) = self
-            .tagged_head()
-            .await?
-            .map_or((Head::default(), None), |(head, tag)| (head, Some(tag)));
+        let is_guess = guess.is_some();
+        let seen = match guess {
+            None => self.read_head().await?,
+            guess => guess,
+        };
+        let (base, tag) = seen.map_or((Arc::default(), None), |seen| (seen.head, Some(seen.tag)));
         // Every try carries one id, and all that can still land were made from the same head.
         if let Some(landed) = sent.take_if(|_| base.recent.iter().any(|recent| recent == id)) {
-            return Ok(Some((landed, base.into())));
+            return Ok(Some((landed, base)));
         }
         if sent
             .as_ref()
@@ -115,18 +122,16 @@ impl ArchiveTable {
             pages.forget();
         }
         let prepared = async {
-            let mut transaction = Transaction {
-                segments: base.segments.load(pages, &prefetch.segments).await?,
-                ledger: base.ledger.load(pages, &prefetch.ledger).await?,
-                ..Transaction::on(base.clone())
-            };
+            let mut transaction = Transaction::on(Head::clone(&base));
+            transaction.segments = base.segments.load(pages, &prefetch.segments).await?;
+            transaction.ledger = base.ledger.load(pages, &prefetch.ledger).await?;
             let output = change(&mut transaction)?;
-            if tag.is_some() || transaction.head != base {
+            if tag.is_some() || transaction.head != *base {
                 transaction
                     .head
                     .follow_publication(&base, self.backlog.settings);
             }
-            if transaction.head == base && transaction.group_offsets.is_empty() {
+            if transaction.head == *base && transaction.group_offsets.is_empty() {
                 return Ok((
                     Sent {
                         output,
@@ -157,7 +162,8 @@ impl ArchiveTable {
             ))
         };
         let (attempt, mut head) = match prepared.await {
-            Ok((unchanged, None)) => return Ok(Some((unchanged, base.into()))),
+            Ok((_, None)) | Err(_) if is_guess => return Ok(None),
+            Ok((unchanged, None)) => return Ok(Some((unchanged, base))),
             Ok((attempt, Some(head))) => (attempt, head),
             Err(error) => return self.newer_than(&base, error).await.map(|_| None),
         };
@@ -174,13 +180,12 @@ impl ArchiveTable {
                 tag.as_deref(),
             )
             .await?;
-        if swapped.is_some() {
-            self.backlog.notice(&self.name, &head);
-            self.signal.note_change(&self.name);
-        }
-        Ok(sent
-            .take_if(|_| swapped.is_some())
-            .map(|landed| (landed, head.into())))
+        let Some(tag) = swapped else {
+            return Ok(None);
+        };
+        let head = self.note_seen(head, tag).head;
+        self.signal.note_change(&self.name);
+        Ok(sent.take().map(|landed| (landed, head)))
     }
 
     /// Gives the keys that the commit makes garbage. `sweep` is the number before any raise in this commit: a page with a
@@ -246,9 +251,9 @@ impl ArchiveTable {
             .map(|segment| self.key(SEGMENTS, &segment.object))
             .chain(transaction.released.iter().cloned());
         let markers = transaction
-            .committed
-            .iter()
-            .map(|object| self.key(names::UPLOADS, &names::marker_of(object)));
+            .spent_markers()
+            .into_iter()
+            .map(|marker| self.key(names::UPLOADS, &marker));
         Ok(markers
             .chain(replaced.iter().map(|page| pages.key(page)))
             .chain(segments)

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::entry::LiveSegment;
 use super::head::Head;
+use super::marker::Markers;
 use super::names::{self, PAGES, SEGMENTS, SegmentLabel, UPLOADS, file_name};
 use super::table::ArchiveTable;
 use crate::error::{Error, ErrorKind, Result, failure};
@@ -68,7 +69,7 @@ impl ArchiveTable {
             .iter()
             .chain(&pages)
             .any(|entry| number(entry) > Some(head.sweep_number));
-        let markers: BTreeSet<&str> = markers.iter().map(|entry| file_name(&entry.key)).collect();
+        let markers = Markers::among(&markers);
         let listed: BTreeSet<&str> = segments.iter().map(|entry| file_name(&entry.key)).collect();
         let named: BTreeSet<&str> = live
             .iter()
@@ -83,7 +84,7 @@ impl ArchiveTable {
             let name = file_name(&entry.key);
             let is_settled = named.contains(name)
                 || kept.contains(name)
-                || markers.contains(names::marker_of(name).as_str())
+                || markers.cover(name)
                 || entry.size == 0;
             let Some(label) = SegmentLabel::parse(name).filter(|_| !is_settled) else {
                 continue;
@@ -97,8 +98,7 @@ impl ArchiveTable {
                 });
             }
         }
-        let is_marked =
-            |entry: &&Entry| markers.contains(names::marker_of(file_name(&entry.key)).as_str());
+        let is_marked = |entry: &&Entry| markers.cover(file_name(&entry.key));
         self.add_predecessors(&head, segments.iter().filter(is_marked), &mut beyond)
             .await?;
         Ok(Some(Inspection {

@@ -15,6 +15,7 @@ mod head;
 mod iceberg;
 mod identity;
 mod ledger;
+mod marker;
 mod names;
 mod paged;
 mod pages;

@@ -33,9 +33,21 @@ pub fn check_table_name(name: &str) -> Result<()> {
 
 /// A name that is never used again, and that tells a sweep when its upload began.
 pub fn fresh(label: &str, sweep_number: u64, extension: &str) -> String {
-    format!(
-        "{label}.s{sweep_number}.{:016x}.{extension}",
-        fastrand::u64(..)
+    format!("{label}.{}.{extension}", fresh_stamp(sweep_number))
+}
+
+/// The middle of such a name. Objects with different labels that are uploaded together may share it.
+pub fn fresh_stamp(sweep_number: u64) -> String {
+    format!("s{sweep_number}.{:016x}", fastrand::u64(..))
+}
+
+pub fn stamp(name: &str) -> Option<&str> {
+    sweep_number(name)?;
+    let (_, rest) = name.split_once('.')?;
+    Some(
+        rest.match_indices('.')
+            .nth(1)
+            .map_or(rest, |(end, _)| &rest[..end]),
     )
 }
 
@@ -92,11 +104,6 @@ impl std::fmt::Display for SegmentLabel {
         }
         Ok(())
     }
-}
-
-/// The name in `uploads/` that goes with a segment's.
-pub fn marker_of(object: &str) -> String {
-    format!("{object}.marker")
 }
 
 pub fn file_name(key: &str) -> &str {

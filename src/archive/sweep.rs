@@ -8,6 +8,7 @@ use super::changes::RequestChange;
 use super::commit::Landed;
 use super::entry::Segment;
 use super::ledger::LedgerEntry;
+use super::marker::Marker;
 use super::names::file_name;
 use super::paged::Numbered;
 use std::collections::BTreeSet;
@@ -120,13 +121,12 @@ impl ArchiveTable {
         let markers = self.store().versions(&self.key(UPLOADS, "")).await?;
         let (old_markers, _) = self.by_age(head, UPLOADS, markers.clone());
         for marker in old_markers.iter().filter(|marker| marker.latest) {
-            let object = file_name(&marker.key).strip_suffix(".marker");
-            if let Some((object, upload)) = object.zip(self.store().get(&marker.key).await?) {
+            let Some(stored) = self.store().get(&marker.key).await? else {
+                continue;
+            };
+            for (object, upload) in Marker::decode(&marker.key, &stored.bytes)? {
                 self.store()
-                    .cancel_upload(
-                        &self.key(SEGMENTS, object),
-                        &String::from_utf8_lossy(&upload.bytes),
-                    )
+                    .cancel_upload(&self.key(SEGMENTS, &object), &upload)
                     .await?;
             }
         }
@@ -162,8 +162,7 @@ impl ArchiveTable {
                 || keeps_pages && version.key.starts_with(&self.pages.folder))
         });
         let is_committed = |marker: &Version| {
-            file_name(&marker.key)
-                .strip_suffix(".marker")
+            Marker::only_object(&marker.key)
                 .is_some_and(|object| named.contains(&self.key(SEGMENTS, object)))
         };
         let (done_markers, open_markers): (Vec<_>, Vec<_>) =

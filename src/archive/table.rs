@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Mutex;
+use tokio::time::Instant;
 
 use super::backlog::Backlog;
 use super::entry::LiveSegment;
@@ -21,6 +23,9 @@ use crate::error::{Error, ErrorKind, Result, failure};
 use crate::segment::SegmentReader;
 use crate::store::{Probe, Store};
 
+/// A commit takes a head of this age for the current one, and so saves a read unless another writer has been there.
+const LIKELY_CURRENT_FOR: Duration = Duration::from_secs(1);
+
 pub struct ArchiveTable {
     pub name: String,
     store: Arc<dyn Store>,
@@ -33,6 +38,15 @@ pub struct ArchiveTable {
     pub(super) signal: Arc<Signal>,
     /// As of the latest head that was read. An upload starts from this guess.
     pub(super) sweep_number: AtomicU64,
+    latest_seen: std::sync::Mutex<Option<SeenHead>>,
+}
+
+/// A head that was read or written.
+#[derive(Clone)]
+pub(super) struct SeenHead {
+    pub head: Arc<Head>,
+    pub tag: String,
+    at: Instant,
 }
 
 #[derive(Default)]
@@ -62,6 +76,7 @@ impl ArchiveTable {
             shared_read: SharedRead::default(),
             signal,
             sweep_number: AtomicU64::new(0),
+            latest_seen: Default::default(),
         }
     }
 
@@ -105,22 +120,51 @@ impl ArchiveTable {
         self.store().uri(&self.key(SEGMENTS, &live.segment.object))
     }
 
-    pub(super) async fn tagged_head(&self) -> Result<Option<(Head, String)>> {
+    pub(super) async fn read_head(&self) -> Result<Option<SeenHead>> {
         let key = self.key("", HEAD);
         let Some(object) = self.store().get(&key).await? else {
             return Ok(None);
         };
         let head: Head = format::decode_head(&object.bytes)
             .map_err(|error| error.about(self.store().uri(&key)))?;
+        Ok(Some(self.note_seen(head, object.tag)))
+    }
+
+    pub(super) fn note_seen(&self, head: Head, tag: String) -> SeenHead {
         self.sweep_number
             .store(head.sweep_number, Ordering::Relaxed);
         self.backlog.notice(&self.name, &head);
-        Ok(Some((head, object.tag)))
+        let seen = SeenHead {
+            head: head.into(),
+            tag,
+            at: Instant::now(),
+        };
+        let mut latest = self
+            .latest_seen
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        // A slow read may end after a later commit.
+        if latest
+            .as_ref()
+            .is_none_or(|latest| latest.head.commit <= seen.head.commit)
+        {
+            *latest = Some(seen.clone());
+        }
+        seen
+    }
+
+    pub(super) fn take_latest_seen(&self) -> Option<SeenHead> {
+        let latest = self
+            .latest_seen
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take();
+        latest.filter(|seen| seen.at.elapsed() < LIKELY_CURRENT_FOR)
     }
 
     /// The head as it is now. None if the table does not exist.
     pub async fn head(&self) -> Result<Option<Arc<Head>>> {
-        Ok(self.tagged_head().await?.map(|(head, _)| Arc::new(head)))
+        Ok(self.read_head().await?.map(|seen| seen.head))
     }
 
     /// A head that was read after this call began. Callers who come together share the request.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::entry::{BuildInfo, LiveSegment, Segment};
 use super::head::{BuildUse, Head, RunTally, TaskRun};
 use super::ledger::LedgerEntry;
+use super::marker::Marker;
 use super::publication::KeptObject;
 use super::topic::GroupOffsets;
 use super::upload::UploadedSegment;
@@ -33,8 +34,10 @@ pub struct Transaction {
     pub retired: Vec<Segment>,
     /// The keys of kept objects that it lets go.
     pub released: Vec<String>,
-    /// Segment objects that it makes live, and whose markers are then done with.
-    pub committed: Vec<String>,
+    /// Segment objects that it makes live.
+    pub committed: BTreeSet<String>,
+    /// Those of them that may share a marker have it here.
+    markers: BTreeSet<Arc<Marker>>,
     /// Whether to write every page of the ledger again.
     pub rewrites_ledger: bool,
 }
@@ -48,7 +51,8 @@ impl Transaction {
             group_offsets: BTreeMap::new(),
             retired: Vec::new(),
             released: Vec::new(),
-            committed: Vec::new(),
+            committed: BTreeSet::new(),
+            markers: BTreeSet::new(),
             rewrites_ledger: false,
         }
     }
@@ -81,12 +85,34 @@ impl Transaction {
             refreshed_at: None,
             merges: 0,
         };
+        self.markers.insert(uploaded.marker.clone());
         self.push_segment(segment, build)
+    }
+
+    /// The names of the markers that have no upload left once this has landed.
+    pub fn spent_markers(&self) -> Vec<String> {
+        let covered: BTreeSet<&String> = self
+            .markers
+            .iter()
+            .flat_map(|marker| &marker.objects)
+            .collect();
+        let alone = self
+            .committed
+            .iter()
+            .filter(|object| !covered.contains(object));
+        let whole = self
+            .markers
+            .iter()
+            .filter(|marker| marker.objects.is_subset(&self.committed));
+        alone
+            .map(|object| Marker::of([object.clone()].into()).name)
+            .chain(whole.map(|marker| marker.name.clone()))
+            .collect()
     }
 
     /// Adds a segment under a new id. Its upload must be one that this transaction [accepts](Self::accepts).
     pub fn push_segment(&mut self, segment: Segment, build: &Arc<BuildInfo>) -> u64 {
-        self.committed.push(segment.object.clone());
+        self.committed.insert(segment.object.clone());
         let segment = self.count_in(segment, build);
         self.head.segments.push(segment)
     }

@@ -66,11 +66,13 @@ fn every_promise_holds() {
     let (mut requests, mut faults, mut failures) = (0, BTreeMap::<_, u64>::new(), Vec::new());
     for seed in seeds.clone() {
         let (broken, history) = simulate(seed, None);
-        failures.extend(
-            broken
-                .first()
-                .map(|promise| format!("seed {seed}: {promise}")),
-        );
+        if let Some(promise) = broken.first() {
+            println!("seed {seed}: {promise}");
+            failures.push(seed);
+        }
+        if seed % 1000 == 999 {
+            println!("up to seed {seed}: {} failed", failures.len());
+        }
         requests += history.requests;
         history
             .faults
@@ -78,7 +80,10 @@ fn every_promise_holds() {
             .for_each(|(fault, count)| *faults.entry(fault).or_default() += count);
     }
     println!("seeds {seeds:?}: {requests} requests, faults {faults:?}");
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert!(
+        failures.is_empty(),
+        "these seeds break a promise: {failures:?}"
+    );
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::archive::entry::BuildInfo;
 use crate::archive::forgotten::{Forgotten, Inspection};
-use crate::archive::names::{SegmentLabel, file_name};
+use crate::archive::names::SegmentLabel;
 use crate::archive::table::ArchiveTable;
 use crate::archive::topic::{Gap, GapCause};
 use crate::archive::transaction::Transaction;
@@ -42,14 +42,7 @@ impl ArchiveTable {
         for Forgotten { entry, label } in &beyond {
             let Summarized { summary, columns } = summarize(self.store(), entry).await?;
             all_columns.extend(columns);
-            segments.push((
-                *label,
-                UploadedSegment {
-                    object: file_name(&entry.key).into(),
-                    summary,
-                    sweep_number: 0,
-                },
-            ));
+            segments.push((*label, UploadedSegment::found(entry, summary)));
         }
         // Of two versions, the one with fewer rows has been through a purge.
         segments.sort_by_key(|(label, found)| (label.after, found.summary.rows));

@@ -9,7 +9,7 @@ use crate::archive::commit::Landed;
 use crate::archive::entry::BuildInfo;
 use crate::archive::table::ArchiveTable;
 use crate::archive::transaction::Transaction;
-use crate::archive::upload::{Precondition, UploadedSegment};
+use crate::archive::upload::{Precondition, Upload, UploadedSegment};
 use crate::error::{Error, Result, failure};
 use crate::segment::ClosedSegment;
 
@@ -71,6 +71,19 @@ impl Append {
         }
     }
 
+    fn upload(&self) -> Option<Upload<'_>> {
+        Some(Upload {
+            built: &self.segment.as_ref()?.closed.built,
+            precondition: Precondition::Appends {
+                generation: self.claim.generation,
+                partition: self.claim.partition,
+                epoch: self.claim.epoch,
+                from: self.claim.next,
+                after: self.claim.archived_to,
+            },
+        })
+    }
+
     pub fn bytes(&self) -> u64 {
         self.segment
             .as_ref()
@@ -88,32 +101,35 @@ impl ArchiveTable {
         )
     }
 
-    /// Uploads the append's segment, unless that is done and no sweep has begun since.
-    pub async fn upload_for(&self, append: &mut Append) -> Result<()> {
-        let Some(segment) = &mut append.segment else {
-            return Ok(());
+    /// Whether the append has a segment that is not uploaded, or that a sweep has overtaken since.
+    pub fn needs_upload(&self, append: &Append) -> bool {
+        let now = self.sweep_number.load(Ordering::Relaxed);
+        append.segment.as_ref().is_some_and(|segment| {
+            segment
+                .uploaded
+                .as_ref()
+                .is_none_or(|uploaded| uploaded.sweep_number != now)
+        })
+    }
+
+    /// Uploads their segments under one marker, which the commit that has them all deletes.
+    pub async fn upload_for(&self, appends: &mut [&mut Append]) -> Result<()> {
+        let uploads: Vec<Upload> = appends
+            .iter()
+            .filter_map(|append| append.upload())
+            .collect();
+        let Some(uploaded) = self.upload_together(&uploads).await? else {
+            return Err(failure!(
+                Fenced,
+                "another pod has taken over a partition of `{}`",
+                self.name
+            ));
         };
-        segment
-            .uploaded
-            .take_if(|uploaded| uploaded.sweep_number != self.sweep_number.load(Ordering::Relaxed));
-        if segment.uploaded.is_none() {
-            let Claim {
-                generation,
-                partition,
-                epoch,
-                next: from,
-                archived_to: after,
-                ..
-            } = append.claim;
-            let precondition = Precondition::Appends {
-                generation,
-                partition,
-                epoch,
-                from,
-                after,
-            };
-            let uploaded = self.upload(&segment.closed.built, &precondition).await?;
-            segment.uploaded = Some(uploaded.ok_or_else(|| self.taken_over(&append.claim))?);
+        let segments = appends
+            .iter_mut()
+            .filter_map(|append| append.segment.as_mut());
+        for (segment, uploaded) in segments.zip(uploaded) {
+            segment.uploaded = Some(uploaded);
         }
         Ok(())
     }

@@ -80,7 +80,7 @@ impl ArchiveTable {
             let uploads = load
                 .segments()
                 .iter()
-                .map(|closed| async { self.upload(&closed.built, &precondition(closed)).await });
+                .map(|closed| async { self.upload(&closed.built, precondition(closed)).await });
             let uploads = try_join_all(uploads)
                 .await?
                 .into_iter()

@@ -124,7 +124,7 @@ impl ArchiveTable {
             let mut uploaded = None;
             if let Some(built) = &merge.built {
                 uploaded = self
-                    .upload(built, &Precondition::Replaces(merge.inputs))
+                    .upload(built, Precondition::Replaces(merge.inputs))
                     .await?;
                 if uploaded.is_none() {
                     return Ok(None);

@@ -79,7 +79,7 @@ impl ArchiveTable {
         }
         match writer.finish(live.build.time.as_ref())? {
             Some(built) => {
-                self.upload(&built, &Precondition::Replaces(std::slice::from_ref(live)))
+                self.upload(&built, Precondition::Replaces(std::slice::from_ref(live)))
                     .await
             }
             None => Ok(None),

@@ -64,7 +64,7 @@ impl ArchiveTable {
             let mut uploaded = None;
             if let Some(built) = built.filter(|_| !same_bytes) {
                 uploaded = self
-                    .upload(built, &Precondition::Replaces(std::slice::from_ref(read)))
+                    .upload(built, Precondition::Replaces(std::slice::from_ref(read)))
                     .await?;
                 if uploaded.is_none() {
                     return Ok(None);

@@ -246,15 +246,7 @@ impl ArchiveTable {
         let read = |(place, entry): (Place, Entry)| async move {
             let Summarized { summary, columns } =
                 summarize(self.store(), &entry).await.map_err(advise)?;
-            Ok::<_, Error>((
-                place,
-                columns,
-                UploadedSegment {
-                    object: file_name(&entry.key).into(),
-                    summary,
-                    sweep_number: 0,
-                },
-            ))
+            Ok::<_, Error>((place, columns, UploadedSegment::found(&entry, summary)))
         };
         let placed: Vec<_> = segments
             .filter_map(|entry| {

@@ -143,7 +143,7 @@ impl TestTable {
         let (recipe, how) = self.recipe().await;
         let uploaded = self
             .table
-            .upload(&build(&recipe, groups), &APPENDS)
+            .upload(&build(&recipe, groups), APPENDS)
             .await
             .unwrap()
             .unwrap();

@@ -72,6 +72,23 @@ async fn racing_writers_lose_no_change() {
 }
 
 #[tokio::test]
+async fn a_commit_does_not_rest_on_a_head_that_was_only_remembered() {
+    let test = TestTable::new().await;
+    let set = |ticket| {
+        move |transaction: &mut Transaction| {
+            Ok(std::mem::replace(&mut transaction.head.ticket, ticket))
+        }
+    };
+    // The second would change nothing in the remembered head.
+    for (theirs, ours) in [(1, 2), (3, 2)] {
+        test.table.existing_head().await.unwrap();
+        test.other_handle().update(set(theirs)).await.unwrap();
+        assert_eq!(test.table.update(set(ours)).await.unwrap().output, theirs);
+        assert_eq!(test.table.existing_head().await.unwrap().ticket, ours);
+    }
+}
+
+#[tokio::test]
 async fn a_store_that_ignores_conditions_is_refused() {
     let test = TestTable::empty();
     test.store.ignores_conditions.store(true, Relaxed);
@@ -110,7 +127,7 @@ async fn a_writer_frozen_before_its_bytes_lands_nothing_after_an_erasure() {
         test.store.thaw.notify_one();
     };
     let precondition = Precondition::Replaces(std::slice::from_ref(&read));
-    let (uploaded, ()) = tokio::join!(test.table.upload(&stale, &precondition), erase);
+    let (uploaded, ()) = tokio::join!(test.table.upload(&stale, precondition), erase);
     assert!(uploaded.unwrap().is_none());
     assert_eq!(
         test.files("segments"),
@@ -125,7 +142,7 @@ async fn an_orphan_goes_on_the_second_pass_and_can_then_not_be_committed() {
     test.append(&[&people(0..2)]).await;
     let orphan = test
         .table
-        .upload(&build(&test.recipe().await.0, &[&people(2..4)]), &APPENDS)
+        .upload(&build(&test.recipe().await.0, &[&people(2..4)]), APPENDS)
         .await
         .unwrap()
         .unwrap();
@@ -197,7 +214,7 @@ async fn cost_of_commits(existing: u64) -> (u64, u64) {
     let (recipe, how) = test.recipe().await;
     let uploaded = test
         .table
-        .upload(&build(&recipe, &[&people(0..1)]), &APPENDS)
+        .upload(&build(&recipe, &[&people(0..1)]), APPENDS)
         .await
         .unwrap()
         .unwrap();

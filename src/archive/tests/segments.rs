@@ -117,7 +117,7 @@ proptest! {
                 }
             }
             let built = writer.finish_rewrite(&reader, None).await.unwrap().unwrap();
-            let uploaded = test.table.upload(&built, &APPENDS).await.unwrap().unwrap();
+            let uploaded = test.table.upload(&built, APPENDS).await.unwrap().unwrap();
             let fresh = build(&test.recipe().await.0, &new);
             assert_eq!(built.summary, fresh.summary);
             assert_eq!(std::fs::read(test.folder.path().join("people/segments").join(uploaded.object)).unwrap(), fresh.body.read(0..fresh.body.len()).unwrap());

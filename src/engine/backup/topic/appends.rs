@@ -10,6 +10,9 @@ use crate::support::units::MIB;
 const MOST_APPENDS_PER_COMMIT: usize = 256;
 /// A commit takes no more appends once it has this many bytes.
 const ENOUGH_BYTES_PER_COMMIT: u64 = 256 * MIB;
+/// Small segments are uploaded together, to share a marker. A failure then sends all of them again.
+const MOST_SEGMENTS_PER_BUNDLE: usize = 16;
+const MOST_BYTES_PER_BUNDLE: u64 = 8 * MIB;
 
 impl TopicTask {
     pub(super) async fn commit_appends(&mut self) -> Result<()> {
@@ -18,9 +21,17 @@ impl TopicTask {
             return Ok(());
         }
         let (shared, table) = (&self.shared, &self.table);
-        let uploads = self.appends[..count].iter_mut().map(|pending| async move {
-            let _slot = shared.control.upload_slots.acquire().await;
-            table.upload_for(&mut pending.append).await
+        let waiting = self.appends[..count]
+            .iter_mut()
+            .map(|pending| &mut pending.append);
+        let bundles = bundled(waiting.filter(|append| table.needs_upload(append)));
+        let uploads = bundles.into_iter().map(|mut bundle| async move {
+            let _slots = shared
+                .control
+                .upload_slots
+                .acquire_many(bundle.len() as u32)
+                .await;
+            table.upload_for(&mut bundle).await
         });
         join_all(uploads.collect::<Vec<_>>())
             .await
@@ -54,4 +65,23 @@ impl TopicTask {
             });
         fitting.count()
     }
+}
+
+fn bundled<'a>(appends: impl Iterator<Item = &'a mut Append>) -> Vec<Vec<&'a mut Append>> {
+    let (mut bundles, mut bytes) = (Vec::<Vec<_>>::new(), 0);
+    for append in appends {
+        bytes += append.bytes();
+        match bundles.last_mut() {
+            Some(last)
+                if last.len() < MOST_SEGMENTS_PER_BUNDLE && bytes <= MOST_BYTES_PER_BUNDLE =>
+            {
+                last.push(append)
+            }
+            _ => {
+                bytes = append.bytes();
+                bundles.push(vec![append]);
+            }
+        }
+    }
+    bundles
 }

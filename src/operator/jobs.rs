@@ -75,6 +75,15 @@ impl Jobs {
         Ok(())
     }
 
+    /// Deletes a Job whose pods have no work left, if it exists. Nothing waits for them to exit.
+    pub async fn dismiss(&mut self, name: &str) -> Result<()> {
+        if let Some(index) = self.existing.iter().position(|job| job.name_any() == name) {
+            self.existing.remove(index);
+            self.remove(name).await?;
+        }
+        Ok(())
+    }
+
     pub async fn remove(&self, name: &str) -> Result<()> {
         self.delete(name, DeleteParams::background()).await
     }

@@ -14,6 +14,7 @@ use serde_json::{Value as Json, json};
 use self::pod::WorkerPod;
 use super::settings::Settings;
 use crate::api::Run;
+use crate::api::Stage;
 use crate::error::{Result, invalid};
 use crate::support::text::fingerprint;
 use crate::worker::host::pod::Assignment;
@@ -149,6 +150,13 @@ impl<'a, W: Adapter> JobBuilder<'a, W> {
         }
     }
 
+    pub fn name_of_stage(&self, run: &Run, stage: Stage) -> String {
+        self.child_name(
+            &format!("{stage:?}").to_lowercase(),
+            &(self.digest(), &run.id),
+        )
+    }
+
     pub fn job(&self, kind: &JobKind) -> Result<Job> {
         let (name, run, index, workers) = match *kind {
             JobKind::Stream { index, of } => (
@@ -158,10 +166,7 @@ impl<'a, W: Adapter> JobBuilder<'a, W> {
                 of,
             ),
             JobKind::Stage { run, pods } => (
-                self.child_name(
-                    &format!("{:?}", run.stage).to_lowercase(),
-                    &(self.digest(), &run.id),
-                ),
+                self.name_of_stage(run, run.stage),
                 // The request is a user's text: the kubelet would expand a `$` in it, and it can outgrow a variable.
                 Some(Run {
                     request: None,

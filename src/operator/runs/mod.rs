@@ -128,7 +128,10 @@ async fn advance<W: Adapter>(
     let (run, pods) = (run.clone(), stage::pod_count(run));
     let job = builder.job(&JobKind::Stage { run: &run, pods })?;
     let name = job.name_any();
-    let jobs = Jobs::of(&current.operator.client, builder.resource).await?;
+    let mut jobs = Jobs::of(&current.operator.client, builder.resource).await?;
+    for ended in stage::ended(&run) {
+        jobs.dismiss(&builder.name_of_stage(&run, *ended)).await?;
+    }
     let others_gone = jobs.keep_only(std::slice::from_ref(&name)).await?;
     let job_state = jobs.state(&name).await?;
     status

@@ -18,6 +18,15 @@ pub fn pod_count(run: &Run) -> u32 {
         .map_or(1, |plan| plan.pods)
 }
 
+/// The stages that this run has been through.
+pub fn ended(run: &Run) -> &'static [Stage] {
+    match run.stage {
+        Stage::Plan => &[],
+        Stage::Work => &[Stage::Plan],
+        Stage::Finish => &[Stage::Plan, Stage::Work],
+    }
+}
+
 /// `reports` are those about the Job of that `name`.
 pub fn judge<P>(
     run: &Run,
@@ -30,13 +39,8 @@ pub fn judge<P>(
         && reports
             .iter()
             .all(|report| matches!(report.outcome, Outcome::Done | Outcome::Failed));
-    let has_next =
-        run.stage == Stage::Work || reports.first().is_some_and(|report| report.plan.is_some());
     match job {
-        // The next stage waits for these pods to exit, so that the cap on pods holds.
-        Some(JobState::Running | JobState::Starting(_)) if reported && has_next => {
-            StageState::AtWork(State::Working)
-        }
+        // Their work is done, so the next stage need not wait for Kubernetes to notice that they have exited.
         _ if reported => StageState::Ended(State::of(reports)),
         Some(JobState::Ended {
             failure: Some(cause),
@@ -143,7 +147,7 @@ mod tests {
     }
 
     #[test]
-    fn shared_work_ends_once_every_pod_has_reported_and_exited() {
+    fn shared_work_ends_once_every_pod_has_reported() {
         let run = Run {
             stage: Stage::Work,
             plan: PLAN,
@@ -154,11 +158,11 @@ mod tests {
             StageState::Unsettled(State::Working)
         );
         assert_eq!(
-            judge(&run, "job", Some(JobState::Running), &[&done(), &done()]),
+            judge(&run, "job", Some(JobState::Running), &[&done()]),
             StageState::AtWork(State::Working)
         );
         assert_eq!(
-            judge(&run, "job", ended(1), &[&done(), &done()]),
+            judge(&run, "job", Some(JobState::Running), &[&done(), &done()]),
             StageState::Ended(State::Done)
         );
     }

@@ -3,6 +3,7 @@
 pub mod backup;
 mod census;
 pub mod drill;
+mod encrypted;
 pub mod load;
 pub mod merge;
 pub mod publisher;

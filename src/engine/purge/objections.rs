@@ -1,9 +1,9 @@
 //! Whether a request can be called processed.
 
+use crate::engine::encrypted::encrypted_among;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::matching::encrypted_among;
 use super::request::{Combine, Request};
 use super::settings::{Scope, Settings};
 use super::steps::TableWork;

@@ -1,5 +1,6 @@
 //! A query, with its names checked against the table.
 
+use crate::engine::encrypted::refuse_encrypted;
 use crate::table::TimeFormat;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::row::PLACE_COLUMNS;
-use crate::archive::{ArchiveTable, Head, LiveSegment, Schemas};
+use crate::archive::{ArchiveTable, Head, LiveSegment, Place, Schemas};
 use crate::engine::census::{Census, Until};
 use crate::error::{At, Result, invalid};
 use crate::segment::SegmentReader;
@@ -79,6 +80,7 @@ impl<'a> Query<'a> {
             counts_row_groups: false,
         };
         query.check_names().await?;
+        query.check_readable()?;
         Ok(query)
     }
 
@@ -134,6 +136,23 @@ impl<'a> Query<'a> {
             self.table.name,
             suggest(name, &known)
         ))
+    }
+
+    fn check_readable(&self) -> Result<()> {
+        let tested = self.predicate.iter().flat_map(Expr::fields);
+        let fields =
+            tested.filter(|name| !ENVELOPE_COLUMNS.contains(name) && !PLACE_COLUMNS.contains(name));
+        let places = Vec::from_iter(fields.map(|name| {
+            Place {
+                path: name.into(),
+                column: self
+                    .projection
+                    .column(name)
+                    .map(|column| column.origin.clone()),
+                ..Place::default()
+            }
+        }));
+        refuse_encrypted(places.iter(), &self.schemas, &self.table.name).at("--where")
     }
 
     pub fn data_type(&self, column: &str) -> Option<DataType> {

@@ -1,11 +1,11 @@
 //! A `where` outside a purge, with the same three verdicts.
 
+use crate::engine::encrypted::refuse_encrypted;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::encrypted::encrypted_among;
 use super::predicate::Predicate;
 use super::subject::Subject;
 use super::verdict::Verdict;
@@ -83,15 +83,11 @@ impl Filter {
             .iter()
             .map(|name| FieldState::Found(vec![place(name)]))
             .collect();
-        if let Some(field) = encrypted_among(
+        refuse_encrypted(
             fields.iter().flat_map(FieldState::places),
-            &schemas.encrypted_fields(),
-        ) {
-            return Err(invalid!(
-                "a schema of `{}` has its producers encrypt the field `{field}`; test another",
-                found.table.name
-            ));
-        }
+            schemas,
+            &found.table.name,
+        )?;
         let predicate = Predicate::new(0, expr, &names, &fields)?;
         Ok(Filter {
             wanted: WantedFields::paths(predicate.inputs()),

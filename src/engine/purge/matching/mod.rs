@@ -1,7 +1,6 @@
 //! Decides whose a record is. The payload decides; columns and indexes only narrow the search.
 
 mod by_terms;
-mod encrypted;
 mod filter;
 mod matcher;
 mod narrow;
@@ -16,7 +15,6 @@ mod together;
 mod verdict;
 
 pub use self::subject::Subject;
-pub(super) use encrypted::encrypted_among;
 pub use filter::Filter;
 pub use matcher::{Matcher, PlacedRequest};
 pub use narrow::Suspects;

@@ -1,8 +1,9 @@
-//! Whether a request reads a field that producers encrypt, in which it would find nobody.
+//! Whether a request or a query reads a field that producers encrypt, in which it would find nobody.
 
 use std::collections::BTreeSet;
 
-use crate::archive::Place;
+use crate::archive::{Place, Schemas};
+use crate::error::{Result, invalid};
 use crate::table::decode::EVERY_FIELD;
 use crate::table::envelope_only;
 
@@ -36,6 +37,20 @@ pub fn encrypted_among<'a, 'p>(
         .iter()
         .map(String::as_str)
         .find(|field| places.iter().any(|place| reaches(place, field)))
+}
+
+/// For a test of records, which would choose none and look like an answer.
+pub fn refuse_encrypted<'p>(
+    places: impl Iterator<Item = &'p Place>,
+    schemas: &Schemas,
+    table: &str,
+) -> Result<()> {
+    match encrypted_among(places, &schemas.encrypted_fields()) {
+        Some(field) => Err(invalid!(
+            "a schema of `{table}` has its producers encrypt the field `{field}`; test another"
+        )),
+        None => Ok(()),
+    }
 }
 
 #[test]

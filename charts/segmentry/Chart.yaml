@@ -2,6 +2,6 @@ apiVersion: v2
 name: segmentry
 description: Back Kafka up into Parquet, erase records from it, and restore it
 type: application
-version: 0.1.0
-appVersion: "0.1.0"
+version: 0.2.0
+appVersion: "0.2.0"
 keywords: [kafka, backup, parquet, erasure, operator]

@@ -102,6 +102,7 @@ AVRO_BOMBS = {
 FILES = {
     "json-arrays": ("JSON", lambda: nested("[", "]"), "nested more than"),
     "json-objects": ("JSON", lambda: nested('{"a":', "}"), "nested more than"),
+    "json-values": ("JSON", lambda: '{"userId": 1, "a": [' + "1," * 7_000_000 + "1]}", "over 1000000 values"),
     "csv-field": ("CSV", lambda: "userId\n" + "1" * 20 * MIB, "over 16.00 MiB"),
     "csv-open-quote": ("CSV", lambda: 'userId\n"' + ("1" * 1023 + "\n") * 20 * 1024, "over 16.00 MiB"),
     "gzip": ("CSV", lambda: gzip.compress(b"1" * MIB) * 100, "unpacks to more than"),
@@ -192,6 +193,26 @@ def test_a_hostile_manifest_is_refused(segmentry, tmp_path, content):
     assert result.code == 1
     assert re.search("hostile.yaml.*not valid YAML or JSON", result.stderr)
     assert len(result.output) < 2000
+
+
+def chained_transforms():
+    sums = [{"columnName": f"c{n + 1}", "transformFunction": f"c{n}" + "+1" * 900} for n in range(30)]
+    return m.table("users", {"c30": "LONG"}, config={"ingestionConfig": {"transformConfigs": sums}})
+
+
+LONG_NAME = "a." * 50_000 + "a"
+SPECS = {
+    "chained-transforms": (chained_transforms, "operators deep"),
+    "long-name": (lambda: m.purge(storage="sink", where=f'"{LONG_NAME}" = 1'), "100 parts"),
+    "long-list": (lambda: m.purge(storage="sink", where=f"a IN ({'1,' * 2_000_000}1)"), "1 MiB"),
+}
+
+
+@pytest.mark.parametrize(("manifest", "cause"), SPECS.values(), ids=SPECS)
+def test_a_spec_past_a_limit_is_refused(segmentry, tmp_path, manifest, cause):
+    result = segmentry.run([Offline(segmentry, tmp_path).storage(), manifest()])
+
+    assert (result.code, cause in result.output) == (1, True), result.output[-500:]
 
 
 NAMES = ["..", ".", "../other/users", "a/b", "/users", "%2e%2e", "..%2fother%2fusers", "..\\other\\users"]

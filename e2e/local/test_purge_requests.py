@@ -125,6 +125,7 @@ CLEAN = f"userId,email\n{ROWS}"
         pytest.param(CLEAN + ",\n,\n", id="empty-rows"),
         pytest.param(CLEAN.replace("\n", ",\n"), id="empty-column"),
         pytest.param("Erasure requests,\n,\n" + CLEAN, id="title-rows"),
+        pytest.param("Exported:,2026-01-31\n" + CLEAN, id="label-row"),
     ],
 )
 def test_a_file_as_people_save_it_gives_the_clean_result(users, saved):
@@ -152,6 +153,16 @@ def test_a_title_above_a_single_column_is_not_taken_for_the_header(users):
         pytest.param(f'email\n"{email(3)}\n{email(4)}\n', "quote", id="unclosed-quote"),
         pytest.param(b"email\nus\xe9r@example.com\n", "UTF-8", id="another-encoding"),
         pytest.param("", "empty|header", id="no-bytes"),
+        pytest.param("3,Ann Lee\nuserId,email\n", "above its header", id="sorted-with-its-header"),
+        pytest.param("Ann Lee\nemail\nZoe Young\n", "above its header", id="one-column-sorted"),
+        pytest.param(f"userId\n9\nemail\n{email(3)}\n", "line 3 .*another header", id="two-files-joined"),
+        pytest.param(f'email\n"{email(3)}\nx\n"{email(4)}\n', "more than a key", id="two-stray-quotes"),
+        pytest.param(f'email\n"{email(3)}, {email(4)}"\n', "more than a key", id="two-addresses"),
+        pytest.param(ids('"3, 4"'), "more than a key", id="two-ids"),
+        pytest.param(ids("3 # ticket 7"), "more than a key", id="comment"),
+        pytest.param(ids(9).encode("utf-16") + b"3\n4\n", "plain digits", id="two-encodings"),
+        pytest.param(f"email\nAnn <{email(3)}>\n", "undecodable", id="display-name"),
+        pytest.param("a." * 30_000 + "a\n3\n", "100 parts", id="endless-name"),
     ],
 )
 def test_an_unusable_file_fails_alone_with_its_cause(users, data, cause):
@@ -172,10 +183,18 @@ def test_an_unusable_file_fails_alone_with_its_cause(users, data, cause):
         ("JSON", '[{"userId": 2}, {"userId": 3'),
         ("JSON", '[{"userId": 1.23457E+15}]'),
         ("JSONL", '{"userId": 2}\nuserId\n'),
+        ("JSONL", '{"userId": 2, "userId": 3}\n'),
         ("AVRO", as_avro([{"userId": 2}])[:-8]),
         ("PARQUET", as_parquet([{"userId": 2}])[:-8]),
     ],
-    ids=["json-cut-short", "json-mangled-id", "json-lines-stray-text", "avro-cut-short", "parquet-cut-short"],
+    ids=[
+        "json-cut-short",
+        "json-mangled-id",
+        "json-lines-stray-text",
+        "json-repeated-name",
+        "avro-cut-short",
+        "parquet-cut-short",
+    ],
 )
 def test_a_damaged_file_is_not_applied_in_part(users, input_format, data):
     uri = users.request(data, "requests")
@@ -213,3 +232,11 @@ def test_keys_are_never_printed(users, data):
     assert uri in result.stdout
     assert email(2) not in result.output
     assert [uri for uri in users.archive.holding(trace(2)) if "/segments/" not in uri] == []
+
+
+def test_a_first_input_file_that_spells_a_column_otherwise_is_not_loaded(segmentry, tmp_path):
+    users = Offline(segmentry, tmp_path, [{"User Id": 1, "email": email(1)}])
+
+    [refused] = users.run()["users"]["failedInputFiles"]
+
+    assert "lacks `userId`, and has `User Id`" in refused["reason"]

@@ -34,6 +34,16 @@ fn check(value: &Value, schema: &Value, path: &str) -> Result<()> {
                 )),
             }
         }),
+        (Value::Array(items), _)
+            if schema["maxItems"]
+                .as_u64()
+                .is_some_and(|most| items.len() as u64 > most) =>
+        {
+            Err(invalid!(
+                "{path}: must have at most {} items",
+                schema["maxItems"]
+            ))
+        }
         (Value::Array(items), _) => items.iter().enumerate().try_for_each(|(index, item)| {
             check(item, &schema["items"], &format!("{path}[{index}]"))
         }),

@@ -78,7 +78,7 @@ impl Run {
                     path.extension().is_some_and(|extension| {
                         ["yaml", "yml", "json"]
                             .iter()
-                            .any(|known| extension == *known)
+                            .any(|known| extension.eq_ignore_ascii_case(known))
                     })
                 });
                 paths.sort();

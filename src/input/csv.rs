@@ -1,5 +1,6 @@
 //! CSV as people save it: any usual delimiter, blank rows, and a title above the header.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 
@@ -31,13 +32,31 @@ struct Guess {
     names: usize,
     /// Rows above it that are not blank.
     titles: usize,
+    /// One of those could as well be a row, as when a file was sorted with its header.
+    has_row_above: bool,
+}
+
+fn is_prose(row: &StringRecord) -> bool {
+    row.iter().any(|cell| cell.trim().contains([' ', ':', '#']))
+}
+
+/// Under a single name, only the look of the rows `below` tells a title from a value.
+fn could_be_a_row(title: &StringRecord, header: &StringRecord, below: &[StringRecord]) -> bool {
+    let is_label = title[0].trim().ends_with(':') || title[0].trim().starts_with('#');
+    !is_label
+        && filled(title) == filled(header)
+        && (filled(header) > 1 || below.is_empty() || below.iter().any(is_prose))
 }
 
 fn guess(start: &[u8], delimiter: u8, known: &[String], within: usize) -> Guess {
     let rows = reader(start, delimiter)
         .into_records()
         .map_while(Result::ok);
-    let rows: Vec<StringRecord> = rows.filter(|row| filled(row) > 0).take(within).collect();
+    let all: Vec<StringRecord> = rows
+        .filter(|row| filled(row) > 0)
+        .take(2 * within)
+        .collect();
+    let rows = &all[..all.len().min(within)];
     let known_names = |row: &StringRecord| {
         row.iter()
             .filter(|cell| {
@@ -48,9 +67,8 @@ fn guess(start: &[u8], delimiter: u8, known: &[String], within: usize) -> Guess 
             .count()
     };
     // A row is skipped as a title only if it cannot be a header: it is prose, or narrower than what follows.
-    let is_title = |row: &StringRecord, header: &StringRecord| {
-        filled(row) < filled(header) || row.iter().any(|cell| cell.trim().contains([' ', ':', '#']))
-    };
+    let is_title =
+        |row: &StringRecord, header: &StringRecord| filled(row) < filled(header) || is_prose(row);
     let by_names = rows.iter().position(|row| known_names(row) > 0);
     let by_names = by_names.filter(|header| {
         rows[..*header]
@@ -69,6 +87,9 @@ fn guess(start: &[u8], delimiter: u8, known: &[String], within: usize) -> Guess 
         known_names: rows.get(titles).map_or(0, known_names),
         names: rows.get(titles).map_or(0, filled),
         titles,
+        has_row_above: rows[..titles]
+            .iter()
+            .any(|title| could_be_a_row(title, &rows[titles], &all[titles + 1..])),
     }
 }
 
@@ -105,6 +126,11 @@ pub fn read(
     {
         return Err(invalid!(
             "its header must be within the first {LEADING_ROWS} rows that are not blank; remove the rows above it"
+        ));
+    }
+    if guess.has_row_above {
+        return Err(invalid!(
+            "a line above its header could be a title or a row; move it below the header, remove it, or start it with `#`"
         ));
     }
     source.consume(hinted.map_or(0, |_| 5));
@@ -203,7 +229,8 @@ impl Header {
             .filter(|name| !name.is_empty())
             .map(str::to_owned)
             .collect();
-        if let Some(again) = (1..names.len()).find(|at| names[..*at].contains(&names[*at])) {
+        let mut seen = HashSet::new();
+        if let Some(again) = names.iter().position(|name| !seen.insert(name)) {
             return Err(invalid!(
                 "line {line}: name {} of the header repeats an earlier one",
                 again + 1

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 
 use super::rows::{Content, LARGEST_ROW, Visit, row_too_large};
 use crate::error::{Result, invalid};
-use crate::table::decode::{MOST_NESTING, Members};
+use crate::table::decode::{MOST_NESTING, MOST_VALUES, Members};
 
 /// Finds where each object ends by its brackets, so that a file of any size is read in the memory of one row.
 /// The parser then judges the object itself.
@@ -13,6 +13,7 @@ use crate::table::decode::{MOST_NESTING, Members};
 struct Splitter {
     object: Vec<u8>,
     depth: usize,
+    values: usize,
     in_string: bool,
     escaped: bool,
     in_array: bool,
@@ -109,7 +110,17 @@ impl Splitter {
                     self.first_line
                 ));
             }
-            b'{' | b'[' => self.depth += 1,
+            b'{' | b'[' | b',' if self.values == MOST_VALUES => {
+                return Err(invalid!(
+                    "line {}: it has over {MOST_VALUES} values",
+                    self.first_line
+                ));
+            }
+            b',' => self.values += 1,
+            b'{' | b'[' => {
+                self.depth += 1;
+                self.values += 1;
+            }
             b'}' | b']' => self.depth -= 1,
             _ => {}
         }
@@ -123,6 +134,7 @@ impl Splitter {
                 .map_err(|error| invalid!("line {line}: not valid JSON: {}", error.error_type))?;
             visit(line, Content::Json(text))?;
             self.object.clear();
+            self.values = 0;
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use super::blanking::{Aim, Blanking};
 use super::decode::{Decoder, Payload, WantedFields, edit_document};
 use super::element::Focus;
 use super::envelope::envelope_only;
+use super::name::check_name_depth;
 use super::record::Record;
 use super::row::Row;
 use super::value::{Fault, Value};
@@ -13,6 +14,7 @@ const HEADERS: &str = "_headers.";
 
 /// Refuses what is no path into the payload or to a header.
 pub fn check_path(path: &str) -> Result<()> {
+    check_name_depth(path)?;
     let cause = match path.strip_prefix(HEADERS) {
         _ if path.split('.').any(str::is_empty) => "is no path; write names with dots between them",
         Some("__key_schema_id" | "__value_schema_id") => {

@@ -11,6 +11,8 @@ use crate::error::{At, Result, invalid};
 
 /// Transforms that use each other twice double in size at each step.
 const MOST_EXPANSIONS: usize = 200;
+/// Of a transform together with those that it uses. Evaluating it takes stack for each.
+const MOST_LEVELS: usize = 1000;
 
 /// All of a definition that gives one column its original value. A purge keeps it, and so outlives the column.
 #[derive(Clone, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
@@ -75,6 +77,8 @@ struct Expander<'a> {
     used: BTreeMap<String, String>,
     within: Vec<&'a str>,
     expansions: usize,
+    /// Those of the transforms in `within`.
+    levels: usize,
 }
 
 impl<'a> Expander<'a> {
@@ -88,6 +92,7 @@ impl<'a> Expander<'a> {
             used: BTreeMap::new(),
             within: Vec::new(),
             expansions: 0,
+            levels: 0,
         }
     }
 
@@ -121,9 +126,21 @@ impl<'a> Expander<'a> {
             ));
         }
         self.used.insert(name.into(), text.into());
+        let mut expr = Expr::parse(text)
+            .at(format_args!("the transform of `{name}`"))?
+            .expr;
+        let levels = expr.depth();
+        if let Some(outermost) = self.within.first()
+            && self.levels + levels > MOST_LEVELS
+        {
+            return Err(invalid!(
+                "transformConfigs: `{outermost}` and the transforms that it uses are over {MOST_LEVELS} operators deep; shorten them"
+            ));
+        }
         self.within.push(name);
-        let parsed = Expr::parse(text).at(format_args!("the transform of `{name}`"))?;
-        let expanded = parsed.expr.replace_fields(&mut |field| self.field(field));
+        self.levels += levels;
+        let expanded = expr.replace_fields(&mut |field| self.field(field));
+        self.levels -= levels;
         self.within.pop();
         expanded
     }

@@ -1,6 +1,6 @@
-//! Notices a field that a later file calls by another name. Its column would fill with the default, as if that were data.
+//! Notices a field that a file calls by another name. Its column would fill with the default, as if that were data.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::{Result, invalid};
 use crate::support::text::list_some;
@@ -57,6 +57,25 @@ impl Shape {
         );
     }
 
+    /// With no earlier file to go by, only a likeness shows that `User Id` was meant for `userId`.
+    fn check_spelling(&self, projection: &Projection, wanted: &[String]) -> Result<()> {
+        let letters = |name: &str| name.replace([' ', '_', '-'], "").to_lowercase();
+        let unknown = self.in_any_row.iter().filter(|name| !wanted.contains(name));
+        let unknown = BTreeMap::from_iter(unknown.map(|name| (letters(name), name)));
+        for derivation in projection.visible() {
+            let fields = WantedFields::paths(derivation.source.fields()).names();
+            if !fields.iter().any(|name| self.in_any_row.contains(name))
+                && let Some(alike) = fields.iter().find_map(|name| unknown.get(&letters(name)))
+            {
+                return Err(invalid!(
+                    "it lacks `{}`, and has `{alike}`, which the schema does not know; rename it in the file, or add a transform or a column for it",
+                    derivation.column.name
+                ));
+            }
+        }
+        Ok(())
+    }
+
     pub fn check_against(
         &self,
         earlier: &Shape,
@@ -81,7 +100,7 @@ impl Shape {
                 derivation.column.name,
                 list_some(unknown.iter().map(|name| format!("`{name}`")), 3, ", ")
             )),
-            None => Ok(()),
+            None => self.check_spelling(projection, wanted),
         }
     }
 }

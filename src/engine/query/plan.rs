@@ -14,7 +14,7 @@ use crate::error::{At, Result, invalid};
 use crate::segment::SegmentReader;
 use crate::support::text::suggest;
 use crate::table::expr::{Expr, Operand};
-use crate::table::{DataType, Derivation, ENVELOPE_COLUMNS, Projection};
+use crate::table::{DataType, Derivation, ENVELOPE_COLUMNS, Projection, check_name_depth};
 
 pub struct Query<'a> {
     pub(super) table: &'a Arc<ArchiveTable>,
@@ -79,6 +79,11 @@ impl<'a> Query<'a> {
             use_indexes: true,
             counts_row_groups: false,
         };
+        query
+            .columns
+            .iter()
+            .try_for_each(|name| check_name_depth(name))
+            .at("--columns")?;
         query.check_names().await?;
         query.check_readable()?;
         Ok(query)

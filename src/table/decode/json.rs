@@ -12,7 +12,7 @@ use crate::table::value::{Fault, Value};
 pub const ENVELOPE: [&str; 2] = ["schema", "payload"];
 /// The deepest nesting that is read.
 pub const MOST_NESTING: usize = 100;
-/// The most values in one record of a binary format, where a few bytes can stand for very many.
+/// The most values that are read of one record. A few bytes can stand for very many, and each takes memory.
 pub const MOST_VALUES: usize = 1_000_000;
 
 impl From<jiter::JiterError> for Fault {
@@ -51,7 +51,18 @@ pub(super) fn value(
     wanted: &WantedFields,
     depth: usize,
 ) -> Result<Value, Fault> {
-    if depth > MOST_NESTING {
+    counted_value(parser, first, wanted, depth, &mut 0)
+}
+
+fn counted_value(
+    parser: &mut Jiter,
+    first: Peek,
+    wanted: &WantedFields,
+    depth: usize,
+    count: &mut usize,
+) -> Result<Value, Fault> {
+    *count += 1;
+    if depth > MOST_NESTING || *count > MOST_VALUES {
         return Err(Fault);
     }
     Ok(match first {
@@ -62,7 +73,13 @@ pub(super) fn value(
             let mut items = Vec::new();
             let mut next = parser.known_array()?;
             while let Some(first) = next {
-                items.push(value(parser, first, &WantedFields::All, depth + 1)?);
+                items.push(counted_value(
+                    parser,
+                    first,
+                    &WantedFields::All,
+                    depth + 1,
+                    count,
+                )?);
                 next = parser.array_step()?;
             }
             Value::List(items)
@@ -76,9 +93,10 @@ pub(super) fn value(
             while let Some(key) = next {
                 let first = parser.peek()?;
                 match key {
-                    Some(key) => {
-                        entries.push((key, value(parser, first, &WantedFields::All, depth + 1)?))
-                    }
+                    Some(key) => entries.push((
+                        key,
+                        counted_value(parser, first, &WantedFields::All, depth + 1, count)?,
+                    )),
                     None => parser.known_skip(first)?,
                 }
                 next = parser.next_key()?.map(kept);

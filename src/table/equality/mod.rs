@@ -2,6 +2,7 @@
 
 mod cell;
 mod index;
+mod pasted;
 mod speller;
 #[cfg(test)]
 mod tests;

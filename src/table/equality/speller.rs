@@ -5,9 +5,9 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, BASE64_URL_SAFE_NO_PAD, 
 use bigdecimal::ToPrimitive;
 use bigdecimal::num_bigint::BigInt;
 
-use super::text;
 use super::token::Standing::{Is, MayBe, Near, WrittenAs};
 use super::token::{Demand, Reading, Standing, Token};
+use super::{pasted, text};
 use crate::table::decode::{parse_json, printable};
 use crate::table::moment::{
     DAY, MICROSECOND, MILLISECOND, MINUTE, Moment, SECOND, date_text, time_of_day,
@@ -285,6 +285,9 @@ impl Speller<'_> {
         if self.reading == Reading::AnyCase {
             self.emit(Token::Text(text::folded(written).into()), Is);
         }
+        if self.side == Side::Cell {
+            self.text_as_pasted(written);
+        }
         self.text_as_number(written);
         self.text_as_truth(written);
         self.text_as_bytes(written);
@@ -300,6 +303,22 @@ impl Speller<'_> {
         self.text_as_time(written)
     }
 
+    fn text_as_pasted(&mut self, written: &str) {
+        let mut tokens = Vec::new();
+        for original in pasted::originals(written) {
+            // As an exact cell, it has no such readings of its own.
+            spell(
+                &original[..].into(),
+                Side::ExactCell,
+                self.reading,
+                &mut |token, standing| {
+                    tokens.extend(matches!(standing, Is | WrittenAs).then(|| token.into_owned()))
+                },
+            );
+        }
+        tokens.into_iter().for_each(|token| self.emit(token, Near));
+    }
+
     fn text_as_number(&mut self, written: &str) {
         let unsigned = written.strip_prefix('+').unwrap_or(written);
         if text::is_digits(unsigned) {
@@ -311,6 +330,12 @@ impl Speller<'_> {
             if self.side == Side::Cell {
                 self.number(written, MayBe);
             }
+        }
+        // As a spreadsheet formats an id.
+        if self.side == Side::Record
+            && let Some(digits) = text::ungrouped(written).or_else(|| text::guarded_digits(written))
+        {
+            self.digits(&digits, Near);
         }
         if self.side != Side::Cell {
             return;

@@ -85,6 +85,15 @@ pub fn ungrouped(text: &str) -> Option<String> {
     (digits != text).then_some(digits)
 }
 
+/// The digits of `="1003"` or `'1003`.
+pub fn guarded_digits(text: &str) -> Option<String> {
+    let formula = || text.strip_prefix("=\"")?.strip_suffix('"');
+    text.strip_prefix('\'')
+        .or_else(formula)
+        .filter(|inner| is_digits(inner))
+        .map(str::to_owned)
+}
+
 /// In either case, with or without dashes, braces or `urn:uuid:`.
 pub fn uuid(text: &str) -> Option<Vec<u8>> {
     let text = text

@@ -1,6 +1,7 @@
 //! From SQL to an [`Expr`]. Messages never quote a literal, since a purge's `where` holds personal data.
 
 use crate::table::moment::MILLISECOND;
+use crate::table::name::check_name_depth;
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 use super::search::Search;
@@ -30,8 +31,12 @@ impl Expr {
         }
         let sql = sql::read(text)?;
         let mut translator = Translator { reads_clock: false };
+        let expr = translator.expr(&sql)?;
+        if let Err(error) = expr.fields().into_iter().try_for_each(check_name_depth) {
+            return Err(ParseError::Syntax(error.message));
+        }
         Ok(Parsed {
-            expr: translator.expr(&sql)?,
+            expr,
             reads_clock: translator.reads_clock,
         })
     }

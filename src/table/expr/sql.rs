@@ -11,6 +11,7 @@ use crate::error::{Error, invalid};
 
 /// Counts everything but literals and commas, so that it bounds the depth and still allows a long IN list.
 const MOST_TOKENS: usize = 1000;
+const LONGEST: usize = 1 << 20;
 
 /// Every other word is a name, so that `user`, `group` and `timestamp` need no quotes.
 const KEYWORDS: [Keyword; 18] = {
@@ -51,6 +52,11 @@ fn syntax_error(place: impl std::fmt::Display) -> ParseError {
 }
 
 pub fn read(text: &str) -> Result<Sql> {
+    if text.len() > LONGEST {
+        return Err(ParseError::Syntax(
+            "longer than 1 MiB; put long lists of keys in a request file".into(),
+        ));
+    }
     let mut tokens = Tokenizer::new(&GenericDialect, text)
         .tokenize_with_location()
         .map_err(syntax_error)?;
@@ -59,7 +65,10 @@ pub fn read(text: &str) -> Result<Sql> {
     {
         tokens.remove(0);
     }
-    let mut structure = 0;
+    let signs = tokens.windows(3).filter(|three| {
+    matches!(three, [before, sign, number] if matches!((&before.token, &sign.token, &number.token), (Token::Comma, Token::Minus, Token::Number(..))))
+});
+    let (signs, mut structure) = (signs.count(), 0);
     for token in &mut tokens {
         match &mut token.token {
             Token::Number(..) | Token::SingleQuotedString(_) | Token::Comma => continue,
@@ -70,7 +79,7 @@ pub fn read(text: &str) -> Result<Sql> {
         }
         structure += 1;
     }
-    if structure > MOST_TOKENS {
+    if structure - signs > MOST_TOKENS {
         return Err(ParseError::Syntax(format!(
             "more than {MOST_TOKENS} names and operators; use IN (...)"
         )));

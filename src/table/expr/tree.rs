@@ -124,6 +124,16 @@ impl Expr {
         }
     }
 
+    /// How many levels it has.
+    pub fn depth(&mut self) -> usize {
+        1 + self
+            .children()
+            .into_iter()
+            .map(Expr::depth)
+            .max()
+            .unwrap_or(0)
+    }
+
     pub(super) fn children(&mut self) -> Vec<&mut Expr> {
         match self {
             Expr::Field(_) | Expr::Literal(_) => Vec::new(),

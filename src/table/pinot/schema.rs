@@ -1,6 +1,7 @@
 //! The schema's fields.
 
 use crate::table::FixedPoint;
+use crate::table::name::check_name_depth;
 use std::collections::BTreeMap;
 
 use super::columns::column_position;
@@ -136,6 +137,7 @@ fn add(definition: &mut Definition, column: Column) -> Result<()> {
     {
         return Err(invalid!("`{name}` is in the schema twice"));
     }
+    check_name_depth(&column.name)?;
     if definition.columns.len() == MOST_COLUMNS {
         return Err(invalid!("a schema has at most {MOST_COLUMNS} columns"));
     }

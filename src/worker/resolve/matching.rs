@@ -4,6 +4,7 @@ use crate::api::{FieldMapping, Match, OnTrace, OnUndecodable, SegmentPurgeTaskSp
 use crate::archive::Tracing;
 use crate::engine::purge::{Combine, Mapping, Requests, Rules, Scope, Settings};
 use crate::error::{At, Result, invalid};
+use crate::table::check_name_depth;
 use crate::table::redact::check_path;
 
 impl SegmentPurgeTaskSpec {
@@ -29,6 +30,11 @@ impl SegmentPurgeTaskSpec {
             return Err(invalid!(
                 "traceAllTables: with `onTrace: Ignore` no table is searched; set only one"
             ));
+        }
+        for FieldMapping { field, path, .. } in &self.field_mappings {
+            check_name_depth(field)
+                .and(check_name_depth(path))
+                .at("fieldMappings")?;
         }
         for redaction in &self.redact {
             if redaction.paths.is_empty() {

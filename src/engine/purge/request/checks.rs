@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::rows::Request;
+use super::rules::Combine;
 use crate::error::{Result, invalid};
 use crate::table::DataType;
 use crate::table::equality::has_lost_digits;
@@ -19,6 +20,16 @@ static PLACEHOLDER: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r"^(\[B@[0-9a-f]+|java\.nio\.\w*ByteBuffer\[.*\]|System\.Byte\[\]|#{3,}|#(N/A|REF!|VALUE!|NAME\?|NUM!))$").ok()
 });
 
+/// Ids in a list, or with a comment.
+static SEVERAL_NUMBERS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(
+        r"^(\[[0-9,\s]+\]|[0-9]+(,?\s+[0-9]+)+|[0-9]+(,[0-9]+){2,}|#\s*[0-9]+|[0-9]+\s+#.*)$",
+    )
+    .ok()
+});
+static SEVERAL_ADDRESSES: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"\w@[\w-]+\.[\w.-]+>?[,;\s].*\w@[\w-]+\.\w").ok());
+
 fn matches(pattern: &Option<Regex>, cell: &str) -> bool {
     pattern
         .as_ref()
@@ -26,6 +37,15 @@ fn matches(pattern: &Option<Regex>, cell: &str) -> bool {
 }
 
 impl Request {
+    /// Whether the cell seems to hold more than one key. `="…"` vouches for one that only looks so.
+    fn holds_several(&self, cell: &str, is_whole: bool) -> bool {
+        let names_a_person = self.own_fields() == 1 || self.rules.combine == Combine::Any;
+        !cell.starts_with("=\"")
+            && ((names_a_person && cell.contains(['\n', '\r', '\t']))
+                || (cell.matches('@').count() > 1 && matches(&SEVERAL_ADDRESSES, cell))
+                || (is_whole && matches(&SEVERAL_NUMBERS, cell)))
+    }
+
     /// For a field whose cells are looked for inside text.
     pub fn check_distinctive(&self, field: usize) -> Result<()> {
         let is_everywhere = |row: &usize| {
@@ -82,6 +102,17 @@ impl Request {
             } else if has_lost_digits(cell) && !is_real {
                 format!(
                     "the id in column {column} has been through a floating-point number, so digits may be lost; export it as an integer or text"
+                )
+            } else if self.holds_several(cell, is_whole) {
+                format!(
+                    "column {column} seems to hold more than a key; give each key its own row, or write one that is right as `=\"key\"`"
+                )
+            } else if is_whole
+                && !cell.is_empty()
+                && !cell.contains(|letter: char| letter.is_ascii())
+            {
+                format!(
+                    "column {column} needs plain digits; if rows were added in another encoding, save the whole file as UTF-8"
                 )
             } else {
                 continue;

@@ -2,6 +2,7 @@
 
 mod cells;
 mod checks;
+mod headers;
 mod rows;
 mod rules;
 mod text;

@@ -1,8 +1,10 @@
 //! Reads a request, and keeps its rows.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use super::cells::{CellKind, TextCell, flatten};
+use super::headers::Headers;
 use super::rules::{Combine, RequestFile, Rules};
 use super::text::CellText;
 use crate::error::failure;
@@ -10,11 +12,11 @@ use crate::input::FolderField;
 use crate::table::equality::{Cell, Phrase, Reading};
 
 use crate::archive::{FileVersion, RowNumber};
-use crate::error::{Result, invalid};
+use crate::error::{At, Result, invalid};
 use crate::input::{self, Content, Format};
-use crate::table::Value;
 use crate::table::decode::parse_json;
 use crate::table::expr::Expr;
+use crate::table::{Value, check_name_depth};
 
 const MOST_ROWS: usize = 3_000_000;
 const MOST_FIELDS: usize = 16;
@@ -71,6 +73,7 @@ impl Request {
             ..Request::default()
         };
         let (before, mut has_array) = (file.metadata()?, false);
+        let mut headers = Headers::of(known);
         input::read_rows(
             file.try_clone()?,
             format,
@@ -81,13 +84,16 @@ impl Request {
                     has_array = true;
                     Ok(())
                 }
-                Content::Header { names, .. } => request.name_fields(line, names.to_vec()),
+                Content::Header { names, .. } => {
+                    headers.begin_with(names);
+                    request.name_fields(line, names.to_vec())
+                }
+                Content::Cells(cells) if headers.is_another(cells) => Err(invalid!(
+                    "line {line} looks like another header; put each set of fields in its own file, or write a key that is also a field's name as `=\"key\"`"
+                )),
                 Content::Cells(cells) => request.add_row(
                     line,
-                    &cells
-                        .iter()
-                        .map(|cell| (*cell, CellKind::Text))
-                        .collect::<Vec<_>>(),
+                    &Vec::from_iter(cells.iter().map(|cell| (*cell, CellKind::Text))),
                 ),
                 Content::Json(text) => request.add_fields(
                     line,
@@ -210,6 +216,11 @@ impl Request {
     fn add_fields(&mut self, line: u64, row: &Value) -> Result<()> {
         let cells = flatten(row).map_err(|cause| invalid!("line {line}: {cause}"))?;
 
+        if BTreeSet::from_iter(cells.iter().map(|cell| &cell.name)).len() < cells.len() {
+            return Err(invalid!(
+                "line {line}: a name is repeated; give each key its own row"
+            ));
+        }
         if cells.iter().all(|cell| cell.text.is_empty()) {
             self.skip(line);
             return Ok(());
@@ -297,6 +308,10 @@ impl Request {
     }
 
     fn name_fields(&mut self, line: u64, names: Vec<String>) -> Result<()> {
+        names
+            .iter()
+            .try_for_each(|name| check_name_depth(name))
+            .at(format_args!("line {line}"))?;
         self.fields = names;
         if self.fields.len() > MOST_FIELDS {
             Err(invalid!(

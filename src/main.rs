@@ -20,23 +20,10 @@ mod table;
 mod web;
 mod worker;
 
-use std::ffi::{c_int, c_long};
-
 /// It replaces the C allocator too, which librdkafka calls several times for each record.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// By default the allocator holds freed memory for a second, in which a task frees more than it ever needs at once.
-fn give_memory_back_soon() {
-    const PURGE_DELAY_OPTION: c_int = 15;
-    const MILLISECONDS: c_long = 10;
-    unsafe extern "C" {
-        safe fn mi_option_set_default(option: c_int, value: c_long);
-    }
-    mi_option_set_default(PURGE_DELAY_OPTION, MILLISECONDS);
-}
-
 fn main() {
-    give_memory_back_soon();
     cli::main()
 }

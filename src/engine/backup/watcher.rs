@@ -28,6 +28,8 @@ const SCAN_INTERVAL: Duration = Duration::from_secs(2);
 const CONFIRM_INTERVAL: Duration = Duration::from_millis(100);
 /// Asking Kafka takes at most this share of the time, however large the cluster is.
 const DUTY_CYCLE: u32 = 10;
+/// A scan wakes those who asked for it, and they may ask again at once.
+const LEAST_RESCAN_INTERVAL: Duration = Duration::from_millis(5);
 
 pub struct Watcher {
     shared: Arc<BackupContext>,
@@ -91,7 +93,10 @@ impl Watcher {
             tokio::select! {
                 biased;
                 Some(ended) = self.tasks.join_next() => ended??,
-                () = shared.control.rescan.notified() => self.next_scan = Instant::now(),
+                () = shared.control.rescan.notified() => {
+                    tokio::time::sleep_until(began + LEAST_RESCAN_INTERVAL).await;
+                    self.next_scan = Instant::now();
+                }
                 () = tokio::time::sleep(CONFIRM_INTERVAL / 4) => {}
             }
         }

@@ -358,13 +358,13 @@ impl Reader {
         control
             .unconfirmed
             .send_replace(unconfirmed.map(|(name, _)| name.clone()).collect());
-        let mut left = self
-            .topics
-            .values()
-            .flat_map(|topic| topic.partitions.values())
-            .peekable();
-        if left.peek().is_some()
-            && left.all(|partition| partition.until == Some(partition.position))
+        let left = || {
+            self.topics
+                .values()
+                .flat_map(|topic| topic.partitions.values())
+        };
+        if !left().all(PartitionReader::is_confirmed)
+            && left().all(|partition| partition.until == Some(partition.position))
         {
             // Only the last check of the topics' ids is wanting, so it need not wait for its turn.
             control.rescan.notify_one();

@@ -3,7 +3,6 @@
 use crate::engine::backup::settings::PATIENCE;
 use crate::error::failure;
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -155,8 +154,6 @@ impl TopicTask {
             .is_some_and(|latest| latest.topic.as_ref() != Some(&topic));
         // The scan may be of a topic that came before the archived one.
         if is_another && seen_at <= self.generation_seen_at {
-            // A scan in the same tick of the clock would be no later.
-            tokio::time::sleep_until(self.generation_seen_at + Duration::from_millis(1)).await;
             self.shared.control.rescan.notify_one();
             return Ok(());
         }

@@ -113,7 +113,9 @@ differential: build ## Purge or redact 10,000 generated people, and check who is
 soak: build ## Back up, purge, refresh and restore while three brokers restart and the store throttles
 	e2e/run e2e/soak -s
 
-chaos: build ## Check the promises on a cluster while things are killed at random
+chaos: ## Upgrade a cluster under load, and check the promises while things are killed at random
+	e2e/upgrade/build-released
+	$(MAKE) build
 	e2e/run e2e/chaos -s
 
 bench: release ## Measure speed and memory, beside other tools

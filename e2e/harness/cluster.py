@@ -54,13 +54,15 @@ def add_tag(archive: Path, name: str) -> None:
 
 def provide_image(directory: Path) -> str:
     """The image in SEGMENTRY_E2E_IMAGE, or else one built from the local binary and loaded into the cluster."""
-    if image := os.environ.get("SEGMENTRY_E2E_IMAGE"):
-        return image
+    return os.environ.get("SEGMENTRY_E2E_IMAGE") or load_image(directory, BINARY)
+
+
+def load_image(directory: Path, binary: Path) -> str:
     # The tag follows the binary, so a cluster that outlives a build never runs a stale one.
-    with BINARY.open("rb") as binary:
-        image = f"localhost/segmentry:e2e-{hashlib.file_digest(binary, 'sha256').hexdigest()[:12]}"
+    with binary.open("rb") as file:
+        image = f"localhost/segmentry:e2e-{hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"
     archive = directory / "image.tar"
-    command(REPO / "e2e/testbed/image", image, archive).ok()
+    command("env", f"SEGMENTRY_BIN={binary}", REPO / "e2e/testbed/image", image, archive).ok()
     add_tag(archive, image + NEXT)
     command(*shlex.split(os.environ.get("SEGMENTRY_E2E_LOAD", "kind load image-archive")), archive).ok()
     archive.unlink()

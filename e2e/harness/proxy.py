@@ -28,6 +28,8 @@ class Request:
     """None until there is an answer."""
     at: float = field(default_factory=time.monotonic)
     """When it arrived."""
+    client: str = ""
+    """The sender's address, which tells pods apart."""
 
 
 @dataclass(frozen=True)
@@ -270,7 +272,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _relay(self) -> None:
         body = self._read_body()
-        request = Request(self.command, unquote(self.path), self.headers, len(body))
+        request = Request(self.command, unquote(self.path), self.headers, len(body), client=self.client_address[0])
         response = self.server.proxy._serve(request, self.path, body)
         if response is None:
             self.close_connection = True

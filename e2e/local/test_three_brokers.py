@@ -6,6 +6,7 @@ from contextlib import suppress
 from harness import manifests as m
 from harness.archive import Archive
 from harness.kafka_cluster import OFFSETS_TOPIC
+from harness.load import Load
 from harness.rolling import survive
 from harness.round_trip import RoundTrip, holds
 from harness.topics import commit_group, filled_topic, ids, numbered, read
@@ -65,6 +66,24 @@ def test_the_last_offsets_stay_when_the_coordinator_is_dead_at_a_save(segmentry,
     brokers.heal()
 
     assert unread_after_restore(trip, topic, group) == [7, 8, 9]
+
+
+def test_a_backup_goes_on_whichever_broker_stays_down(segmentry, brokers, tmp_path):
+    """Any of the three may be the one that its client takes for the controller."""
+    trip = RoundTrip(segmentry, brokers, Archive(segmentry, tmp_path))
+    topic = filled_topic(brokers, 10)
+
+    def archived():
+        return max((segment["lastOffset"] for segment in trip.archive.segments(topic)), default=-1)
+
+    with Load(brokers, topic, users=10) as load, following(trip, topic) as backup:
+        eventually(lambda: any("/segments/" in uri for uri in trip.archive.objects()), "the first segment")
+        for broker in (1, 2, 3):
+            brokers.stop(broker)
+            end = 10 + len(load.sent)
+            eventually(lambda end=end: archived() >= end, f"new records without broker {broker}", timeout=90)
+            brokers.heal()
+        backup.terminate().ok()
 
 
 def test_an_unclean_election_is_noticed_though_the_log_grows_back_at_once(segmentry, brokers, tmp_path):

@@ -39,6 +39,14 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// The broker gave no answer.
+    pub fn is_silence(&self) -> bool {
+        matches!(
+            self.code,
+            RDKafkaErrorCode::OperationTimedOut | RDKafkaErrorCode::BrokerTransportFailure
+        )
+    }
+
     pub fn new(code: RDKafkaErrorCode, words: String) -> Refusal {
         Refusal {
             code,

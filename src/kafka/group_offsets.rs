@@ -16,7 +16,7 @@ use super::client::REQUEST_TIMEOUT;
 use super::ffi::{self, Refusal};
 use super::groups::Group;
 use super::interface::{ByGroup, TopicPartition};
-use super::requests::{Requests, offset_of};
+use super::requests::{ANY_TOPIC, Requests, offset_of};
 use super::settings::KafkaSettings;
 use crate::error::Result;
 
@@ -94,10 +94,9 @@ pub fn list_groups(requests: &Requests) -> Result<Vec<String>> {
 
 fn brokers(requests: &Requests) -> Result<Vec<i32>> {
     super::client::serve(&requests.client)?;
-    // Any one topic's metadata names all brokers, and is far smaller than that of all topics.
     let metadata = requests
         .client
-        .fetch_metadata(Some("__consumer_offsets"), REQUEST_TIMEOUT)
+        .fetch_metadata(Some(ANY_TOPIC), REQUEST_TIMEOUT)
         .map_err(|error| requests.failed(Action::ListGroups, error))?;
     Ok(metadata
         .brokers()
@@ -116,12 +115,7 @@ fn ask_in_turn(requests: &Requests, brokers: &mut Vec<i32>, group: &str) -> Resu
         match ask(requests, broker, group)? {
             Ok(offsets) => return Ok((broker, offsets)),
             Err(refusal) if refusal.code == Code::NotCoordinator => {}
-            Err(refusal)
-                if matches!(
-                    refusal.code,
-                    Code::OperationTimedOut | Code::BrokerTransportFailure
-                ) =>
-            {
+            Err(refusal) if refusal.is_silence() => {
                 brokers.retain(|other| *other != broker);
                 last = refusal;
             }

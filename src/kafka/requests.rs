@@ -1,5 +1,7 @@
 //! Sends one of librdkafka's admin requests, and waits for the reply.
 
+use std::time::Duration;
+
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka_sys::{self as sys, rd_kafka_admin_op_t as Operation};
@@ -9,6 +11,10 @@ use super::client::{self, ClientCallbacks, REQUEST_TIMEOUT};
 use super::ffi::{self, Owned, Refusal};
 use super::interface::TopicPartition;
 use crate::error::{Error, Result, failure};
+
+/// Any one topic's metadata names all brokers, and is far smaller than that of all topics.
+pub const ANY_TOPIC: &str = "__consumer_offsets";
+const REFRESH_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub type Reply = Owned<sys::rd_kafka_event_t>;
 
@@ -38,8 +44,19 @@ impl Requests {
             *mut sys::rd_kafka_queue_t,
         ),
     ) -> Result<Reply> {
-        self.exchange(operation, send)?
-            .map_err(|refusal| self.refused(action, refusal))
+        self.exchange(operation, send)?.map_err(|refusal| {
+            if refusal.is_silence() {
+                self.find_another_controller();
+            }
+            self.refused(action, refusal)
+        })
+    }
+
+    /// librdkafka sends most requests to the broker that the last metadata called the controller, even once that is down.
+    fn find_another_controller(&self) {
+        if let Err(error) = self.client.fetch_metadata(Some(ANY_TOPIC), REFRESH_TIMEOUT) {
+            tracing::debug!("no broker names a controller: {error}");
+        }
     }
 
     /// As `request`, for a caller that acts on the code of a refusal.

@@ -72,11 +72,14 @@ impl Watcher {
             }
             match round.and(if prepared { self.round().await } else { Ok(()) }) {
                 Ok(()) => failing_since = None,
+                // One failure is no outage, however long it took: the process may have been paused.
                 Err(error)
                     if error.is_transient()
                         && (shared.settings.follows()
-                            || failing_since.get_or_insert(began).elapsed() < PATIENCE) =>
+                            || failing_since
+                                .is_none_or(|since: Instant| since.elapsed() < PATIENCE)) =>
                 {
+                    failing_since.get_or_insert(began);
                     if !shared.control.in_outage.swap(true, Ordering::Relaxed) {
                         tracing::warn!("waiting: {error}");
                     }

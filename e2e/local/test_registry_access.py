@@ -98,7 +98,7 @@ def test_a_request_by_an_encrypted_field_has_no_receipt(segmentry, kafka, tmp_pa
         by_email = scene.request("email\nann@example.org\n")
         assert "encrypt the field `email`" in failure(segmentry.run(manifests), by_email)
         assert (scene.receipts(), len(scene.records())) == ([], 1)
-        query = segmentry("query", scene.location, scene.name, "--where", "email = 'ann@example.org'")
+        query = segmentry("query", scene.archive.location, scene.name, "--where", "email = 'ann@example.org'")
         assert (query.code, "encrypt the field `email`" in query.stderr) == (1, True)
 
         scene.request("id\n5\n")

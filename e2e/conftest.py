@@ -15,6 +15,7 @@ from harness.bucket import Bucket
 from harness.cli import Segmentry
 from harness.cluster import Cluster, Namespace, provide_image
 from harness.estate import Estate
+from harness.installation import installed
 from harness.kafka import Kafka
 from harness.kafka_cluster import KafkaCluster
 from harness.minio import Minio
@@ -149,19 +150,8 @@ def stream(segmentry: Segmentry, kafka: Kafka, tmp_path: Path) -> Iterator[Strea
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
     """The cluster in KUBECONFIG, with the chart installed."""
-    # Asking for the address keeps a bare `pytest` from installing into whatever cluster is current.
-    if not os.environ.get("SEGMENTRY_E2E_HOST"):
-        pytest.fail("start these tests with e2e/run, or set SEGMENTRY_E2E_HOST to use your own cluster", pytrace=False)
-    cluster = Cluster(provide_image(tmp_path_factory.mktemp("image")))
-    try:
-        cluster.install()
-    except AssertionError as error:
-        error.add_note(cluster.operator.dump())
-        raise
-    else:
+    with installed(lambda: provide_image(tmp_path_factory.mktemp("image"))) as cluster:
         yield cluster
-    finally:
-        cluster.uninstall()
 
 
 @pytest.fixture

@@ -6,22 +6,15 @@ from contextlib import redirect_stderr
 import pytest
 
 from chaos.release import released_chart, released_image
-from harness.cluster import Cluster, provide_image
+from harness.cluster import provide_image
+from harness.installation import installed
 from harness.proxy import FaultProxy
 
 
 @pytest.fixture
 def cluster(tmp_path):
-    cluster = Cluster(released_image(tmp_path))
-    try:
-        cluster.install(chart=released_chart(tmp_path))
-    except AssertionError as error:
-        error.add_note(cluster.operator.dump())
-        raise
-    else:
+    with installed(lambda: released_image(tmp_path), chart=released_chart(tmp_path)) as cluster:
         yield cluster
-    finally:
-        cluster.uninstall()
 
 
 @pytest.fixture

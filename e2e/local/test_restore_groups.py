@@ -26,6 +26,21 @@ def test_groups_at_0_5_and_10_of_ten_records(trip, kafka):
     assert group_offset(kafka, not_asked_for, target) is None
 
 
+def test_a_stop_saves_what_was_committed_just_after_the_last_save(trip, segmentry, kafka):
+    topic = filled_topic(kafka, 10)
+    group = commit_group(kafka, topic, 3)
+
+    with segmentry.follow(trip.manifests(m.backup(topic, timeout=1))) as backup:
+        eventually(lambda: len(trip.archive.rows(topic)) == 10, "the records")
+        eventually(lambda: any("/pages/groups." in uri for uri in trip.archive.objects()), "the first offsets")
+        commit_group(kafka, topic, 7, group=group)
+        backup.terminate().ok()
+
+    target, _ = trip.restore(topic, consumerGroups=[group])
+
+    assert unread(kafka, target, group) == [[7, 8, 9]]
+
+
 def test_groups_move_across_purged_records(trip, kafka):
     topic = filled_topic(kafka, 10)
     groups = [commit_group(kafka, topic, offset) for offset in (4, 7, 9)]

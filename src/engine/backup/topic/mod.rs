@@ -9,7 +9,7 @@ mod task;
 mod tickets;
 mod upkeep;
 
-use super::control::Ending;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -17,7 +17,7 @@ use tokio::time::Instant;
 pub use self::groups::Groups;
 pub use self::task::TopicTask;
 use self::upkeep::Occasion;
-use super::control::{Command, Event};
+use super::control::{Command, Ending, Event};
 use super::monitor::TopicNews;
 use super::pace::HEAD_INTERVAL;
 use super::settings::PATIENCE;
@@ -160,7 +160,9 @@ impl TopicTask {
         }
         let caught_up = self.follow_scan(&scan).await?;
         self.answer_ticket_if_due(&scan).await?;
+        // The configs and the groups' offsets are still to be saved, for which Kafka must answer.
         let done = !follow
+            && !self.shared.control.in_outage.load(Ordering::Relaxed)
             && caught_up
             && idle
             && self

@@ -1,12 +1,5 @@
 //! What a backup does for a table besides its records: schemas, topic configs, group offsets, retention and sweeps.
 
-use super::sweeps::Sweeps;
-use crate::archive::Schemas;
-use crate::engine::backup::control::Command;
-use crate::engine::backup::state::Chore;
-use crate::engine::retention::{Compacted, Retention};
-use crate::engine::sample::idle_transforms;
-use crate::error::Error;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -14,13 +7,17 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::groups::Groups;
-use crate::archive::{ArchiveTable, Head, SchemaNews, TopicSettings};
+use super::groups::{Groups, Need};
+use super::sweeps::Sweeps;
+use crate::archive::{ArchiveTable, Head, SchemaNews, Schemas, TopicSettings};
 use crate::engine::backup::context::BackupContext;
+use crate::engine::backup::control::Command;
 use crate::engine::backup::monitor::{News, TopicNews};
 use crate::engine::backup::scan::TopicScan;
-use crate::engine::retention;
-use crate::error::{ErrorKind, Result};
+use crate::engine::backup::state::Chore;
+use crate::engine::retention::{self, Compacted, Retention};
+use crate::engine::sample::idle_transforms;
+use crate::error::{Error, ErrorKind, Result, failure};
 use crate::support::cores::blocking;
 
 /// A segment closes after this part of `retention.ms`, and so is committed within a quarter.
@@ -51,7 +48,6 @@ pub struct Upkeep {
     /// The definition whose transforms it has tried on some records.
     sampled_version: u64,
     next_save: Instant,
-
     next_retention: Instant,
     next_count: Instant,
 }
@@ -88,7 +84,6 @@ impl Upkeep {
             knows_configs: false,
             sampled_version: 0,
             next_save: now,
-
             next_retention: now,
             next_count: now,
         }
@@ -267,15 +262,27 @@ impl Upkeep {
         else {
             return;
         };
-        if shared.control.in_outage.load(Ordering::Relaxed) || !shared.settings.is_mine(name, 0) {
+        if !shared.settings.is_mine(name, 0) {
             return;
         }
-        let freshness = if occasion == Occasion::Last {
-            Duration::from_secs(2)
-        } else {
-            SAVE_INTERVAL / 2
+        let need = match occasion {
+            Occasion::Routine => Need::Routine(SAVE_INTERVAL / 2),
+            Occasion::Last if shared.control.stop.is_cancelled() => Need::AtStop,
+            Occasion::Last => Need::AtEnd,
         };
-        let error = self.fetch_and_save(head, generation, freshness).await.err();
+        let error = match occasion {
+            _ if !shared.control.in_outage.load(Ordering::Relaxed) => {
+                self.fetch_and_save(head, generation, need).await.err()
+            }
+            Occasion::Routine => {
+                self.next_save = Instant::now();
+                return;
+            }
+            Occasion::Last => Some(failure!(
+                BrokerUnavailable,
+                "cannot save topic configs and group offsets: Kafka does not answer"
+            )),
+        };
         shared.monitor.tell_of(
             name,
             TopicNews::Unsaved(error.filter(|error| !error.is(ErrorKind::StorageUnavailable))),
@@ -287,11 +294,11 @@ impl Upkeep {
         &mut self,
         head: &Arc<Head>,
         generation: usize,
-        freshness: Duration,
+        need: Need,
     ) -> Result<()> {
         let (admin, name) = (&*self.shared.admin, &self.table.name);
         let configs = self.shared.ask_kafka(|admin| admin.configs(name)).await;
-        let groups = self.groups.offsets(admin, freshness).await;
+        let groups = self.groups.offsets(admin, need).await;
         let offsets = groups
             .as_ref()
             .ok()

@@ -132,7 +132,8 @@ impl ArchiveTable {
         }));
         let marker = Arc::new(Marker::of(objects.iter().cloned().collect()));
         let marker_key = self.key(UPLOADS, &marker.name);
-        let open = self.begin_all(&objects).await?;
+        let keys = Vec::from_iter(objects.iter().map(|object| self.key(SEGMENTS, object)));
+        let open = self.begin_all(&objects, &keys).await?;
         let cleared = async {
             self.store().put(&marker_key, Marker::encode(&open)).await?;
             self.clear(uploads, sweep_number).await
@@ -144,7 +145,6 @@ impl ArchiveTable {
             }
             return cleared.map(|_| None);
         }
-        let keys = Vec::from_iter(objects.iter().map(|object| self.key(SEGMENTS, object)));
         let sends = (0..uploads.len()).map(|at| {
             self.store()
                 .finish_upload(&keys[at], &open[&objects[at]], &uploads[at].built.body)
@@ -164,8 +164,7 @@ impl ArchiveTable {
         Ok(Some(uploads.iter().zip(objects).map(uploaded).collect()))
     }
 
-    async fn begin_all(&self, objects: &[String]) -> Result<Uploads> {
-        let keys = Vec::from_iter(objects.iter().map(|object| self.key(SEGMENTS, object)));
+    async fn begin_all(&self, objects: &[String], keys: &[String]) -> Result<Uploads> {
         let begun = join_all(Vec::from_iter(
             keys.iter().map(|key| self.store().begin_upload(key)),
         ))

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::findings::Doubts;
 use crate::support::text::fingerprint;
-use crate::table::ColumnSource;
+use crate::table::{ColumnSource, Projection};
 
 /// Raised when the matching rules change so that earlier receipts cannot be trusted.
 pub const MATCHER: u32 = 2;
@@ -245,6 +245,18 @@ pub struct Place {
     pub contains: bool,
     #[serde(default)]
     pub ignores_case: bool,
+}
+
+impl Place {
+    /// For a name in a `where`, which means a column if there is one.
+    pub fn named(name: &str, projection: &Projection) -> Place {
+        Place {
+            path: name.into(),
+            column: projection.column(name).map(|column| column.origin.clone()),
+            seen: true,
+            ..Place::default()
+        }
+    }
 }
 
 /// A scan of the segments from `scanned_below` up to `below`, in shares by segment id.

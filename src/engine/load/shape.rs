@@ -10,6 +10,8 @@ use crate::table::decode::{WantedFields, parse_json};
 /// After this many rows, only those that could still show a missing field are looked at.
 const ROWS_LOOKED_AT: usize = 200;
 const MOST_NAMES: usize = 4000;
+const ADVICE: &str =
+    "which the schema does not know; rename it in the file, or add a transform or a column for it";
 
 /// The top-level names in a file's rows, or in several files'.
 #[derive(Clone, Default)]
@@ -68,7 +70,7 @@ impl Shape {
                 && let Some(alike) = fields.iter().find_map(|name| unknown.get(&letters(name)))
             {
                 return Err(invalid!(
-                    "it lacks `{}`, and has `{alike}`, which the schema does not know; rename it in the file, or add a transform or a column for it",
+                    "it lacks `{}`, and has `{alike}`, {ADVICE}",
                     derivation.column.name
                 ));
             }
@@ -96,7 +98,7 @@ impl Shape {
             .collect();
         match lost.filter(|_| !unknown.is_empty()) {
             Some(derivation) => Err(invalid!(
-                "it lacks `{}`, which earlier files had, and has {}, which the schema does not know; rename it in the file, or add a transform or a column for it",
+                "it lacks `{}`, which earlier files had, and has {}, {ADVICE}",
                 derivation.column.name,
                 list_some(unknown.iter().map(|name| format!("`{name}`")), 3, ", ")
             )),

@@ -1,7 +1,5 @@
 //! A query, with its names checked against the table.
 
-use crate::engine::encrypted::refuse_encrypted;
-use crate::table::TimeFormat;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -10,11 +8,14 @@ use tokio_util::sync::CancellationToken;
 use super::row::PLACE_COLUMNS;
 use crate::archive::{ArchiveTable, Head, LiveSegment, Place, Schemas};
 use crate::engine::census::{Census, Until};
+use crate::engine::encrypted::refuse_encrypted;
 use crate::error::{At, Result, invalid};
 use crate::segment::SegmentReader;
 use crate::support::text::suggest;
 use crate::table::expr::{Expr, Operand};
-use crate::table::{DataType, Derivation, ENVELOPE_COLUMNS, Projection, check_name_depth};
+use crate::table::{
+    DataType, Derivation, ENVELOPE_COLUMNS, Projection, TimeFormat, check_name_depth,
+};
 
 pub struct Query<'a> {
     pub(super) table: &'a Arc<ArchiveTable>,
@@ -147,16 +148,7 @@ impl<'a> Query<'a> {
         let tested = self.predicate.iter().flat_map(Expr::fields);
         let fields =
             tested.filter(|name| !ENVELOPE_COLUMNS.contains(name) && !PLACE_COLUMNS.contains(name));
-        let places = Vec::from_iter(fields.map(|name| {
-            Place {
-                path: name.into(),
-                column: self
-                    .projection
-                    .column(name)
-                    .map(|column| column.origin.clone()),
-                ..Place::default()
-            }
-        }));
+        let places = Vec::from_iter(fields.map(|name| Place::named(name, &self.projection)));
         refuse_encrypted(places.iter(), &self.schemas, &self.table.name).at("--where")
     }
 

@@ -18,13 +18,7 @@ impl Cell {
     /// `="7"` and `'7` are how a spreadsheet keeps digits as text, and so say that none is missing.
     pub fn written(written: &str) -> Cell {
         let trimmed = text::trim(written);
-        let formula = trimmed
-            .strip_prefix("=\"")
-            .and_then(|rest| rest.strip_suffix('"'));
-        let guarded = trimmed
-            .strip_prefix('\'')
-            .filter(|rest| text::is_digits(rest));
-        match formula.or(guarded).filter(|inner| !inner.is_empty()) {
+        match text::guarded(trimmed) {
             Some(inner) => Cell::exact(inner.into()),
             None => Cell::typed(trimmed.into()),
         }

@@ -332,10 +332,12 @@ impl Speller<'_> {
             }
         }
         // As a spreadsheet formats an id.
-        if self.side == Side::Record
-            && let Some(digits) = text::ungrouped(written).or_else(|| text::guarded_digits(written))
-        {
-            self.digits(&digits, Near);
+        if self.side == Side::Record {
+            let ungrouped = text::ungrouped(written);
+            let guarded = || text::guarded(written).filter(|inner| text::is_digits(inner));
+            if let Some(digits) = ungrouped.as_deref().or_else(guarded) {
+                self.digits(digits, Near);
+            }
         }
         if self.side != Side::Cell {
             return;

@@ -85,13 +85,13 @@ pub fn ungrouped(text: &str) -> Option<String> {
     (digits != text).then_some(digits)
 }
 
-/// The digits of `="1003"` or `'1003`.
-pub fn guarded_digits(text: &str) -> Option<String> {
+/// What a spreadsheet keeps as text: the inside of `="1003"`, or the digits of `'1003`.
+pub fn guarded(text: &str) -> Option<&str> {
     let formula = || text.strip_prefix("=\"")?.strip_suffix('"');
     text.strip_prefix('\'')
+        .filter(|rest| is_digits(rest))
         .or_else(formula)
-        .filter(|inner| is_digits(inner))
-        .map(str::to_owned)
+        .filter(|inner| !inner.is_empty())
 }
 
 /// In either case, with or without dashes, braces or `urn:uuid:`.

@@ -72,16 +72,10 @@ impl Filter {
                 suggest(name, &census.names)
             ));
         }
-        let place = |name: &String| Place {
-            path: name.clone(),
-            column: projection.column(name).map(|column| column.origin.clone()),
-            seen: true,
-            contains: false,
-            ignores_case: false,
-        };
+
         let fields: Vec<FieldState> = names
             .iter()
-            .map(|name| FieldState::Found(vec![place(name)]))
+            .map(|name| FieldState::Found(vec![Place::named(name, &projection)]))
             .collect();
         refuse_encrypted(
             fields.iter().flat_map(FieldState::places),

@@ -184,4 +184,5 @@ macro_rules! invalid {
     ($($message:tt)+) => { $crate::error::failure!(Invalid, $($message)+) };
 }
 
-pub(crate) use {failure, invalid};
+pub(crate) use failure;
+pub(crate) use invalid;

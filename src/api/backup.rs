@@ -5,8 +5,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::common::SIZE_PATTERN;
-use super::common::{PodSettings, Retention, Size, TopicSelectors, measure_rows, yes};
+use super::common::{
+    PodSettings, Retention, SIZE_PATTERN, Size, TopicSelectors, measure_rows, yes,
+};
 use super::kind::{Kind, Role, Workload};
 use super::progress::Progress;
 use super::status::Status;

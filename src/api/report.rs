@@ -1,6 +1,5 @@
 //! What workers write into `status.workers`.
 
-use crate::support::metrics::Samples;
 use std::fmt::Debug;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -9,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::run::Plan;
+use crate::support::metrics::Samples;
 
 /// What one worker has to say.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]

@@ -1,20 +1,20 @@
 //! Restore: writes an archive back into Kafka.
 
-use super::common::any_object;
-use crate::support::text::list_some;
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 
-use super::common::{PodSettings, Size, yes};
+use super::common::{PodSettings, Size, any_object, yes};
 use super::kind::{Kind, Role, Workload};
 use super::progress::{Completion, Progress};
 use super::purge::OnUndecodable;
 use super::run::Run;
 use super::status::Status;
 use crate::support::metrics::Samples;
+use crate::support::text::list_some;
 
 /// What to restore, and where to.
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]

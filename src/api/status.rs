@@ -1,6 +1,5 @@
 //! The status that every kind shares.
 
-use super::time::now;
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
@@ -12,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::progress::Progress;
 use super::report::{Finding, Report};
 use super::run::{Handled, PastRun, Run, RunTotals};
+use super::time::now;
 
 /// How many entries a list in status keeps.
 pub const LIST_LIMIT: usize = 200;

@@ -1,6 +1,5 @@
 //! Any resource, as those who only look at it need it: the web routes, the metrics and `segmentry status`.
 
-use super::report::measure_retries;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::{Value as Json, json};
@@ -9,7 +8,7 @@ use super::group::TRIGGER_ANNOTATION;
 use super::kind::{Kind, Role};
 use super::kinds::{for_kind, for_workload, role_of};
 use super::progress::{Completion, Progress};
-use super::report::Outcome;
+use super::report::{Outcome, measure_retries};
 use super::run::{PastRun, Run};
 use super::status::Status;
 use crate::support::metrics::Samples;

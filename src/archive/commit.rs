@@ -1,7 +1,5 @@
 //! The commit protocol: read `HEAD`, change it, and swap it if nobody else has.
 
-use super::identity::Identity;
-use super::pages::Pages;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +8,9 @@ use futures::{StreamExt, stream};
 
 use super::format;
 use super::head::Head;
+use super::identity::Identity;
 use super::names::{self, HEAD, SEGMENTS};
+use super::pages::Pages;
 use super::table::{ArchiveTable, SeenHead};
 use super::transaction::{Prefetch, Transaction};
 use crate::error::{ErrorKind, Result, failure};

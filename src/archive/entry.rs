@@ -1,7 +1,7 @@
 //! A segment's entry in the table's list, and the record of how it was built.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,10 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::topic::is_default;
 use crate::segment::{BuiltSegment, Recipe, RowCounts, SegmentSummary};
 use crate::support::text::fingerprint;
-use crate::table::Value;
 use crate::table::decode::Decoder;
-use crate::table::{Derivation, TimeColumn};
-use std::ops::Range;
+use crate::table::{Derivation, TimeColumn, Value};
 
 /// In bytes. Below this, a segment costs more in requests than in storage.
 pub const SMALL_SEGMENT: u64 = 10 << 20;

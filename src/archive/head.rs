@@ -1,9 +1,5 @@
 //! `HEAD`: the one object of a table that changes. Only the verbs in `changes/` and a recovery write it.
 
-use super::gauges::Gauges;
-use super::pages::PageRef;
-use super::publication::{IcebergSettings, KeptObject, Publication};
-use super::saved_schema::{SavedSchema, SchemaOrigins};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,8 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::definition::StoredDefinition;
 use super::entry::{BuildInfo, LiveSegment, Segment};
+use super::gauges::Gauges;
 use super::ledger::{FileVersion, LedgerEntry};
 use super::paged::Paged;
+use super::pages::PageRef;
+use super::publication::{IcebergSettings, KeptObject, Publication};
+use super::saved_schema::{SavedSchema, SchemaOrigins};
 use super::topic::{Gap, Generation, Partition, is_default};
 use crate::error::{Result, failure};
 use crate::segment::RowCounts;

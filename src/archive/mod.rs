@@ -49,7 +49,7 @@ pub use commit::Landed;
 pub use definition::Revision;
 pub use documents::{Shelf, StoredReceipt};
 pub use entry::{BuildInfo, LiveSegment, SMALL_SEGMENT};
-pub use head::{Head, LoadedFile, MergeRest, Owner, RunTally, TaskRun};
+pub use head::{FileDigest, Head, LoadedFile, MergeRest, Owner, RunTally, TaskRun};
 pub use iceberg::{CurrentMetadata, columns_awaiting_refresh};
 pub use ledger::{
     Doubts, EndOffsets, Erased, FieldState, FileVersion, LedgerEntry, MATCHER, Obstacle, Pass,
@@ -62,10 +62,7 @@ pub use recover::{Recovered, Recovery};
 pub use registries::registry_name;
 pub use root::{Archive, FoundTable};
 pub use schemas::Schemas;
-
-pub use head::FileDigest;
 pub use signal::Changed;
 pub use sweep::Sweeper;
 pub use table::ArchiveTable;
-pub use topic::Partition;
-pub use topic::{Gap, Generation, GroupOffsets, TopicIdentity};
+pub use topic::{Gap, Generation, GroupOffsets, Partition, TopicIdentity};

@@ -1,8 +1,7 @@
 //! Pages: immutable objects of compressed JSON that `HEAD` points to.
 
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;

@@ -3,7 +3,6 @@
 //! There is one for each Kafka cluster. So after a disaster, the new registry cannot touch the copy of the lost one.
 
 use super::format::{decode_page, encode_page};
-
 use super::head::{Head, Owner};
 use super::root::Archive;
 use super::table::ArchiveTable;

@@ -4,20 +4,19 @@
 //! lower one. So an unnamed object with a lower number can never become live, and may go, unless `HEAD` has
 //! [forgotten](super::forgotten) it.
 
-use super::changes::RequestChange;
-use super::commit::Landed;
-use super::entry::Segment;
-use super::ledger::LedgerEntry;
-use super::marker::Marker;
-use super::names::file_name;
-use super::paged::Numbered;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
+use super::changes::RequestChange;
+use super::commit::Landed;
+use super::entry::Segment;
 use super::head::Head;
-use super::names::{self, HEAD, PAGES, SEGMENTS, UPLOADS};
+use super::ledger::LedgerEntry;
+use super::marker::Marker;
+use super::names::{self, HEAD, PAGES, SEGMENTS, UPLOADS, file_name};
+use super::paged::Numbered;
 use super::table::ArchiveTable;
 use crate::error::{ErrorKind, Result};
 use crate::store::Version;

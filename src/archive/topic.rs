@@ -1,13 +1,12 @@
 //! What `HEAD` knows of a topic: its generations, their partitions, and the offsets that were lost.
 
-use crate::table::decode::SchemaId;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::pages::PageRef;
+use crate::table::decode::SchemaId;
 
 /// What tells a topic from another of the same name.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]

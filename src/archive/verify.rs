@@ -1,6 +1,5 @@
 //! Checks that a table is whole.
 
-use super::identity::Identity;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -8,6 +7,7 @@ use serde::Serialize;
 
 use super::entry::LiveSegment;
 use super::head::Head;
+use super::identity::Identity;
 use super::names::SEGMENTS;
 use super::paged::Numbered;
 use super::table::ArchiveTable;

@@ -1,19 +1,17 @@
 //! `segmentry query`.
 
-use super::legible::legible;
-use crate::table::TimeFormat;
 use std::io::{BufWriter, IsTerminal, Write};
 
 use clap::ValueEnum;
 
 use super::archive::{find, open};
+use super::legible::legible;
 use super::output::{print, print_json, print_table, progress, written};
 use crate::engine::query::{Explanation, Portion, Query};
 use crate::error::Result;
 use crate::support::text::list_some;
 use crate::support::units::format_size;
-
-use crate::table::{DataType, Value};
+use crate::table::{DataType, TimeFormat, Value};
 
 /// A text table is aligned, and so printed, this many rows at a time.
 const PAGE_ROWS: usize = 1000;

@@ -1,9 +1,9 @@
 //! `segmentry receipts`.
 
-use super::archive::{find_with_dropped, open};
-use super::inspect::Inspect;
 use std::path::PathBuf;
 
+use super::archive::{find_with_dropped, open};
+use super::inspect::Inspect;
 use super::output::{Exit, Output, print, print_json};
 use super::run::read_text;
 use crate::archive::{MATCHER, RequestState};

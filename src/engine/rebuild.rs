@@ -1,14 +1,12 @@
 //! Rebuilds the row groups of one segment: copies the columns that still hold, and derives the others.
 
-use crate::table::FILTERED_COLUMN;
 use std::collections::BTreeMap;
 
 use crate::archive::BuildInfo;
 use crate::error::Result;
-use crate::segment::Layout;
-use crate::segment::{Derived, ENVELOPE_LEAVES, Group, Recipe, RowCounts};
-use crate::table::Derivation;
+use crate::segment::{Derived, ENVELOPE_LEAVES, Group, Layout, Recipe, RowCounts};
 use crate::table::decode::Decoder;
+use crate::table::{Derivation, FILTERED_COLUMN};
 
 /// Values that used to convert and no longer do, by column.
 pub type Regressions = BTreeMap<String, u64>;

@@ -1,6 +1,5 @@
 //! Rebuilds stale segments under the current definition. The envelope is only ever copied, so no record can change.
 
-use crate::archive::Schemas;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -10,7 +9,8 @@ use tokio_util::sync::CancellationToken;
 use super::rebuild::{Rebuilder, Regressions};
 use super::share::{Share, in_parallel, pods_for};
 use crate::archive::{
-    ArchiveTable, BuildInfo, Head, Landed, LiveSegment, Rewrite, RunTally, Sweeper, TaskRun,
+    ArchiveTable, BuildInfo, Head, Landed, LiveSegment, Rewrite, RunTally, Schemas, Sweeper,
+    TaskRun,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::segment::{Recipe, RowCounts, SegmentWriter};

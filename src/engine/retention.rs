@@ -1,10 +1,9 @@
 //! Deletes segments by age.
 
-use crate::archive::Generation;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::archive::{ArchiveTable, Head, LiveSegment};
+use crate::archive::{ArchiveTable, Generation, Head, LiveSegment};
 use crate::error::Result;
 use crate::support::clock::now_millis;
 

@@ -1,6 +1,5 @@
 //! The manifests that an import has made.
 
-use crate::worker::ResourceKey;
 use std::collections::BTreeSet;
 
 use serde_json::{Value as Json, json};
@@ -8,7 +7,9 @@ use serde_json::{Value as Json, json};
 use super::part::Notes;
 use crate::api::{API_VERSION, EventHub, Storage, for_workload};
 use crate::error::{Result, invalid};
-use crate::worker::{Adapter, ConnectionKind, Manifests, Resolver, Secrets, drop_nulls};
+use crate::worker::{
+    Adapter, ConnectionKind, Manifests, Resolver, ResourceKey, Secrets, drop_nulls,
+};
 
 pub struct Output {
     pub manifests: Vec<Json>,

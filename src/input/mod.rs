@@ -8,17 +8,18 @@ mod parquet;
 mod rows;
 mod transcode;
 
-use encoding_rs::{Encoding, UTF_8};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek};
 use std::sync::Arc;
+
+use encoding_rs::{Encoding, UTF_8};
+pub use rows::{Content, Visit};
 
 use crate::archive::FileVersion;
 use crate::error::{Result, invalid};
 use crate::store::{Entry, Store};
 use crate::support::text::bom_length;
 use crate::support::units::{GIB, MIB, format_size};
-pub use rows::{Content, Visit};
 
 /// The most that a gzip file may unpack to, as a multiple of its size. Real text stays below a tenth of this.
 const MOST_EXPANSION: u64 = 500;

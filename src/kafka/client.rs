@@ -1,6 +1,5 @@
 //! What every Kafka client here shares: logging, sign-in tokens, and errors that say what went wrong.
 
-use super::action::Action;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -10,6 +9,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{ClientConfig, ClientContext};
 
+use super::action::Action;
 use super::ffi::{Owned, Refusal, c_string};
 use super::settings::KafkaSettings;
 use super::tokens::TokenSource;

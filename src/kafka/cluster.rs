@@ -1,7 +1,6 @@
 //! Connects the engines to a real cluster.
 
-use super::interface::LogStorage;
-use super::interface::{Admin, Cluster, Committed, Sink, Source};
+use super::interface::{Admin, Cluster, Committed, LogStorage, Sink, Source};
 use super::settings::KafkaSettings;
 use super::{admin, groups, sink, source};
 use crate::error::Result;

@@ -1,10 +1,10 @@
 //! One consumer group's committed offsets.
 
-use super::action::Action;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
+use super::action::Action;
 use super::client::{self, ClientCallbacks, REQUEST_TIMEOUT};
 use super::interface::{Committed, CommittedOffset, TopicPartition};
 use super::settings::KafkaSettings;

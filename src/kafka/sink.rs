@@ -9,15 +9,13 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka_sys::{self as sys, rd_kafka_vtype_t as Field, rd_kafka_vu_s__bindgen_ty_1 as Content};
 
 use super::action::Action;
-use super::ffi::Owned;
-use super::ffi::{self, Refusal};
+use super::ffi::{self, Owned, Refusal};
 use super::groups::{Group, partition_list};
 use super::interface::{Committed, Sink, TopicPartition};
 use super::producer::{Producer, Step};
 use super::settings::KafkaSettings;
 use super::{client, zero_timestamp};
-use crate::error::invalid;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::table::Record;
 
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(60);

@@ -1,19 +1,18 @@
 //! Reads partitions through librdkafka's simple consumer, which needs no group.
 
-use super::action::Action;
-use super::interface::LogStorage;
-use rdkafka::{Offset, TopicPartitionList};
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{CStr, c_char};
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::{Offset, TopicPartitionList};
 use rdkafka_sys::{self as sys, rd_kafka_timestamp_type_t as TimestampType};
 
+use super::action::Action;
 use super::client::{self, ClientCallbacks};
 use super::ffi::{self, Owned, Refusal, bytes, c_string};
-use super::interface::{Batch, Polled, Source};
+use super::interface::{Batch, LogStorage, Polled, Source};
 use super::settings::KafkaSettings;
 use crate::error::{Result, failure};
 use crate::support::cores;

@@ -1,6 +1,5 @@
 //! Tokens for SASL OAUTHBEARER: from an OIDC provider, or signed for Amazon MSK.
 
-use crate::support::http::{Endpoint, SignIn};
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
@@ -13,7 +12,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use percent_encoding::utf8_percent_encode;
 
 use crate::error::{Result, failure, invalid};
-use crate::support::http::{self, Login, UNRESERVED};
+use crate::support::http::{self, Endpoint, Login, SignIn, UNRESERVED};
 
 /// librdkafka's own OIDC client needs libcurl, so these are handled here.
 pub const OIDC_PROPERTIES: [&str; 6] = [

@@ -1,6 +1,5 @@
 //! Admin requests about topics: which exist, their ids and configs, and creating them.
 
-use super::action::Action;
 use std::collections::BTreeMap;
 
 use rdkafka::consumer::Consumer;
@@ -9,6 +8,7 @@ use rdkafka_sys::{
     self as sys, rd_kafka_AlterConfigOpType_t as Alteration, rd_kafka_admin_op_t as Operation,
 };
 
+use super::action::Action;
 use super::admin::AdminClient;
 use super::client::{self, REQUEST_TIMEOUT};
 use super::ffi::{self, Owned, c_string};

@@ -1,18 +1,17 @@
 //! The controller of a Backup: one endless Job for each worker, made again whenever it ends or its inputs change.
 
-use super::blame;
-use crate::api::BackupProgress;
-use crate::worker::Adapter;
 use std::time::Duration;
 
 use kube::ResourceExt;
 
+use super::blame;
 use super::controller::{Controlled, Reconciliation};
 use super::diagnosis::{JobState, POD_EXPECTED_WITHIN};
 use super::job_spec::{JobBuilder, JobKind};
 use super::jobs::Jobs;
-use crate::api::{Backup, Cause, Outcome, Report, Role, State};
+use crate::api::{Backup, BackupProgress, Cause, Outcome, Report, Role, State};
 use crate::error::Result;
+use crate::worker::Adapter;
 
 /// A worker that ends starts again no sooner than this after it last started.
 const RESTART_INTERVAL: Duration = Duration::from_secs(10);

@@ -5,7 +5,6 @@ use kube::{Resource, ResourceExt};
 use super::controller::Reconciliation;
 use crate::api::{Backup, Cause, EventHub, Kind, Phase, ResourceView, State, Storage, Table};
 use crate::error::ErrorKind;
-
 use crate::worker::{Adapter, Catalog, Resolver, ResourceKey, Secrets};
 
 fn label(ResourceKey { kind, name }: &ResourceKey) -> String {

@@ -1,8 +1,7 @@
 //! The controller of EventHub and Storage. It checks the spec, and passes on what the workers meet when they connect.
 
 use super::blame;
-use super::controller::LOOK_INTERVAL;
-use super::controller::{Controlled, Reconciliation};
+use super::controller::{Controlled, LOOK_INTERVAL, Reconciliation};
 use crate::api::{EventHub, State, Storage};
 use crate::error::Result;
 use crate::worker::{ConnectionKind, Resolver, Secrets};

@@ -1,8 +1,5 @@
 //! What every kind's controller does around its own step: watch, fetch, and write the status if it changed.
 
-use crate::api::Progress;
-use crate::error::ErrorKind;
-use kube::api::{Patch, PatchParams};
 use std::future::Future;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +7,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{ApiResource, DynamicObject, PostParams};
+use kube::api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams};
 use kube::runtime::controller::{Action, Config};
 use kube::runtime::reflector::ObjectRef;
 use kube::runtime::{Controller, watcher};
@@ -21,8 +18,8 @@ use super::job_spec::{KIND_LABEL, NAME_LABEL};
 use super::replica::Operator;
 use super::scope::Scope;
 use super::settings::MANAGER;
-use crate::api::{Cause, Kind, State, Status};
-use crate::error::{Error, Result};
+use crate::api::{Cause, Kind, Progress, State, Status};
+use crate::error::{Error, ErrorKind, Result};
 use crate::worker::Catalog;
 
 const RETRY: Duration = Duration::from_secs(5);

@@ -1,12 +1,11 @@
 //! Kubernetes Events, for the changes of a status that somebody would want to hear of.
 
-use crate::api::WARNINGS;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::Client;
 use kube::runtime::events::{Event, EventType, Recorder};
 
 use super::settings::MANAGER;
-use crate::api::{Phase, Progress, Status};
+use crate::api::{Phase, Progress, Status, WARNINGS};
 
 /// The API server refuses a longer note.
 const LONGEST_NOTE: usize = 1024;

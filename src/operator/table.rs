@@ -5,8 +5,7 @@ use std::time::Duration;
 use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams};
 use kube::{Api, ResourceExt};
 
-use super::controller::LOOK_INTERVAL;
-use super::controller::{Controlled, Reconciliation};
+use super::controller::{Controlled, LOOK_INTERVAL, Reconciliation};
 use super::runs::{self, RunPolicy, ScheduledRuns};
 use super::settings::MANAGER;
 use crate::api::{Table, TableSnapshot, Timing, Workload, api_resource, since};

@@ -10,10 +10,9 @@ use parquet::data_type::AsBytes;
 use super::chunk_info::ChunkInfo;
 use super::layout::Layout;
 use super::leaf::{Leaf, Values, each_type};
-use super::numbers;
 use super::page_reader::Pages;
 use super::page_writer::BinaryLeaf;
-use super::terms;
+use super::{numbers, terms};
 use crate::error::{Result, failure};
 
 #[derive(Clone)]

@@ -1,16 +1,13 @@
 //! The typed columns of some records.
 
-use super::layout::{StoredColumn, ValueType};
-
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use super::layout::physical;
+use super::layout::{StoredColumn, ValueType, physical};
 use super::leaf::Leaf;
-use crate::table::Record;
 use crate::table::decode::{Decoder, Payload, PlainFields, WantedFields};
-use crate::table::{Derivation, FILTERED_COLUMN, Row, Value};
+use crate::table::{Derivation, FILTERED_COLUMN, Record, Row, Value};
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct RowCounts {

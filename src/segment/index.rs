@@ -1,7 +1,5 @@
 //! The block behind inverted and range indexes: a column's distinct values, each with the row groups that hold it.
 
-use super::layout::ValueType;
-use super::layout::physical;
 use std::collections::BTreeSet;
 
 use bytes::{Buf, Bytes};
@@ -10,6 +8,7 @@ use parquet::basic::Type as Physical;
 use prost_reflect::prost::encoding::{decode_varint, encode_varint};
 
 use super::codec;
+use super::layout::{ValueType, physical};
 use super::leaf::{Leaf, Values, binary_value};
 use crate::error::{Result, failure};
 use crate::table::{Codec, DataType, Value};

@@ -1,20 +1,19 @@
 //! Which columns a segment has, and how each is encoded.
 
-use crate::table::FixedPoint;
-use crate::table::decode::Decoder;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parquet::basic::{
     Compression, ConvertedType, Encoding as PageEncoding, GzipLevel, LogicalType, Repetition,
+    Type as Physical, ZstdLevel,
 };
-use parquet::basic::{Type as Physical, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::table::{Codec, Column, DataType, Encoding, envelope_only};
+use crate::table::decode::Decoder;
+use crate::table::{Codec, Column, DataType, Encoding, FixedPoint, envelope_only};
 
 pub(super) const OFFSET: usize = 0;
 pub(super) const TIMESTAMP: usize = 1;

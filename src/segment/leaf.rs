@@ -1,12 +1,12 @@
 //! One leaf column of one row group, decoded: Parquet's values with their definition and repetition levels.
 
-use super::layout::ValueType;
 use std::borrow::Cow;
 use std::ops::Range;
 
 use parquet::basic::Type as Physical;
 use parquet::schema::types::ColumnDescriptor;
 
+use super::layout::ValueType;
 use crate::table::{DataType, Value};
 
 #[derive(PartialEq)]

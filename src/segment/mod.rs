@@ -27,12 +27,9 @@ mod writer;
 pub use cutter::{ClosedSegment, CutTrigger, Cutter};
 pub use derived::{Derived, RowCounts};
 pub use group::Group;
-
-pub use layout::{ENVELOPE_LEAVES, envelope_leaves, has_payloads};
+pub use layout::{ENVELOPE_LEAVES, Layout, envelope_leaves, has_payloads};
 pub use reader::SegmentReader;
 pub use recipe::Recipe;
 pub use summarize::{Summarized, last_offset, summarize};
 pub use summary::{Bounds, SegmentSummary};
 pub use writer::{BuiltSegment, SegmentWriter};
-
-pub use layout::Layout;

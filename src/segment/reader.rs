@@ -1,10 +1,5 @@
 //! Reads the pieces of a stored segment by range, and checks each against its CRC before anyone sees it.
 
-use super::layout::ENVELOPE_LEAVES;
-use super::layout::TIMESTAMP;
-use super::terms;
-use crate::store::Original;
-use crate::table::expr::Terms;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,11 +14,13 @@ use super::chunk::Chunk;
 use super::footer::{self, Footer};
 use super::group::Group;
 use super::index::Index;
-use super::layout::{Layout, OFFSET};
+use super::layout::{ENVELOPE_LEAVES, Layout, OFFSET, TIMESTAMP};
 use super::summary::{Bounds, SegmentSummary};
+use super::terms;
 use crate::error::{At, Result, failure};
-use crate::store::Store;
+use crate::store::{Original, Store};
 use crate::support::units::{KIB, MIB};
+use crate::table::expr::Terms;
 use crate::table::{DataType, Value};
 
 /// How much is fetched ahead of the caller at a time.

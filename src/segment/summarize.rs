@@ -1,19 +1,17 @@
 //! Works out a segment's manifest entry from its object alone.
 
-use super::footer;
-use super::layout::OFFSET;
-use crate::error::Error;
-use bytes::Bytes;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use bytes::Buf;
+use bytes::{Buf, Bytes};
 use futures::TryStreamExt;
 
+use super::footer;
 use super::footer::MAGIC;
+use super::layout::OFFSET;
 use super::reader::SegmentReader;
 use super::summary::{Bounds, SegmentSummary};
-use crate::error::{Result, failure};
+use crate::error::{Error, Result, failure};
 use crate::store::{Entry, Store};
 
 /// The footer's length and the magic number.

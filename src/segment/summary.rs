@@ -1,7 +1,6 @@
 //! What a table's list of segments says of each object.
 
-use std::ops::Range;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 

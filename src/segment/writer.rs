@@ -12,8 +12,7 @@ use super::layout::{Layout, OFFSET, TIMESTAMP};
 use super::reader::SegmentReader;
 use super::summary::{Bounds, SegmentSummary};
 use crate::error::{Result, failure};
-use crate::store::Body;
-use crate::store::{Blob, Spool};
+use crate::store::{Blob, Body, Spool};
 use crate::table::{TimeColumn, TimeFormat, Value};
 
 /// More than the footer takes for one chunk, besides the column's name.

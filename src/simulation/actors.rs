@@ -1,11 +1,5 @@
 //! The real engines, as the pods that run them, and what restarts those pods.
 
-use super::annals::Annals;
-use crate::archive::ArchiveTable;
-use crate::archive::{BackupIdentity, OnRecreated, TableType, Tenure};
-use crate::engine::drill::{self, DrillReport};
-use crate::engine::load;
-use crate::engine::restore::OnPurge;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -13,6 +7,7 @@ use serde_json::json;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use super::annals::Annals;
 use super::broker::Broker;
 use super::bucket::Bucket;
 use super::faults::{Pod, up_to};
@@ -20,12 +15,14 @@ use super::model::{MARK, Model, REDACTED_PATHS, Remedy, USER};
 use super::safeguards::MERGE;
 use super::store::Connection;
 use crate::archive::{
-    Archive, DefinitionProposal, FoundTable, IcebergSettings, Revision, Sweeper, TaskRun,
+    Archive, ArchiveTable, BackupIdentity, DefinitionProposal, FoundTable, IcebergSettings,
+    OnRecreated, Revision, Sweeper, TableType, TaskRun, Tenure,
 };
+use crate::engine::drill::{self, DrillReport};
 use crate::engine::purge::{self, Purge, Requests, RunInfo, Scope, Step};
 use crate::engine::refresh::Refresh;
-use crate::engine::restore::{self, TopicChoice};
-use crate::engine::{Selection, Share, backup, merge, retention};
+use crate::engine::restore::{self, OnPurge, TopicChoice};
+use crate::engine::{Selection, Share, backup, load, merge, retention};
 use crate::error::{ErrorKind, Result};
 use crate::input::{Format, InputDirectory};
 use crate::store::Spool;

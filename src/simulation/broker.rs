@@ -1,7 +1,6 @@
 //! Kafka in memory: logs with markers and aborted records, open transactions, retention, cuts, and producers that fence
 //! each other.
 
-use crate::kafka::LogStorage;
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -10,8 +9,8 @@ use std::time::Duration;
 use super::faults::{Fault, strikes};
 use crate::error::{Result, failure};
 use crate::kafka::{
-    Admin, Batch, ByGroup, Cluster, Committed, Configs, Listing, Polled, Position, Sink, Source,
-    TopicInfo, TopicPartition, Topics,
+    Admin, Batch, ByGroup, Cluster, Committed, Configs, Listing, LogStorage, Polled, Position,
+    Sink, Source, TopicInfo, TopicPartition, Topics,
 };
 use crate::table::Record;
 

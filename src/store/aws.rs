@@ -1,16 +1,16 @@
 //! AWS configuration, shared by S3 and MSK sign-in.
 
-use crate::error::{At, Result, invalid};
-use crate::support::http::check_certificates;
-use aws_smithy_http_client::Connector;
-use aws_smithy_http_client::proxy::ProxyConfig;
-use aws_smithy_http_client::tls::{TlsContext, TrustStore};
 use std::time::Duration;
 
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{ConfigLoader, Region};
-use aws_smithy_http_client::tls::Provider;
+use aws_smithy_http_client::Connector;
+use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
+use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
+
+use crate::error::{At, Result, invalid};
+use crate::support::http::check_certificates;
 
 /// `authority` is a certificate in PEM, to trust beside the system's and that of `AWS_CA_BUNDLE`.
 pub fn config(region: &str, authority: Option<&str>) -> Result<ConfigLoader> {

@@ -3,8 +3,7 @@
 use bytes::Bytes;
 use futures::future::try_join_all;
 
-use super::interface::Store;
-use super::interface::Version;
+use super::interface::{Store, Version};
 use crate::error::{Result, failure};
 
 const RACERS: usize = 4;

@@ -1,17 +1,15 @@
 //! Small HTTP requests, for callers that block: the schema registry and token endpoints.
 
-use crate::error::invalid;
-use reqwest::{Certificate, Identity};
-use rustls::RootCertStore;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
-use reqwest::{Client, RequestBuilder, StatusCode};
+use reqwest::{Certificate, Client, Identity, RequestBuilder, StatusCode};
+use rustls::RootCertStore;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 
-use crate::error::{Result, causes};
+use crate::error::{Result, causes, invalid};
 
 /// What a URL takes unescaped in a path segment or a query value.
 pub const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC

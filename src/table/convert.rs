@@ -1,11 +1,10 @@
 //! Pinot's data types, and the conversion of a value to each.
 
-use super::value::Meaning;
 use serde::{Deserialize, Serialize};
 
 use super::decode::parse_json;
 use super::time::parse_timestamp;
-use super::value::{Fault, Value};
+use super::value::{Fault, Meaning, Value};
 use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]

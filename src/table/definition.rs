@@ -1,11 +1,11 @@
 //! The part of a Pinot schema and table config that has a meaning here, as an archive stores it.
 
-use super::fixed_point::FixedPoint;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::convert::DataType;
+use super::fixed_point::FixedPoint;
 use super::time::TimeColumn;
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]

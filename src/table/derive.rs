@@ -1,7 +1,5 @@
 //! Derives a row's typed columns from its envelope.
 
-use super::source::ColumnSource;
-use super::value::Meaning;
 use std::ops::Range;
 
 use super::convert::DataType;
@@ -9,8 +7,9 @@ use super::decode::{Payload, WantedFields, parse_json};
 use super::definition::{Column, Definition, Encoding, TooLong};
 use super::expr::Expr;
 use super::row::Row;
+use super::source::ColumnSource;
 use super::time::TimeFormat;
-use super::value::{Fault, Value};
+use super::value::{Fault, Meaning, Value};
 use crate::error::{At, Result, invalid};
 use crate::support::text::fingerprint;
 

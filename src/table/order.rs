@@ -1,9 +1,8 @@
 //! SQL's ordering of two single values.
 
-use super::moment::looks_like_date;
 use std::cmp::Ordering;
 
-use super::moment::{MILLISECOND, Moment, time_of_day};
+use super::moment::{MILLISECOND, Moment, looks_like_date, time_of_day};
 use super::value::{Meaning, Value};
 
 impl Value {

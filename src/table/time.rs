@@ -1,11 +1,11 @@
 //! Pinot's time formats.
 
-use super::moment::{MILLISECOND, Moment};
 use jiff::tz::Offset;
 use jiff::{Timestamp, civil};
 use serde::{Deserialize, Serialize};
 
 use super::date_pattern::{DatePattern, time_zone};
+use super::moment::{MILLISECOND, Moment};
 use super::value::{Fault, Value};
 use crate::error::{Result, invalid};
 

@@ -1,6 +1,5 @@
 //! A value from a payload, an expression or a column.
 
-use super::moment::{DAY, MILLISECOND, date_text};
 use std::str::FromStr;
 
 use bigdecimal::BigDecimal;
@@ -8,6 +7,7 @@ use bigdecimal::num_bigint::BigInt;
 use serde::ser::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use super::moment::{DAY, MILLISECOND, date_text};
 use crate::error::Result;
 
 /// Exponents beyond this would expand to more digits than any real number has.

@@ -1,11 +1,12 @@
 //! Manifests, from their text to what each adapter makes of them.
 
+use kube::ResourceExt;
+
 use super::adapters::Adapter;
 use super::resolve::{Catalog, Manifests, Resolver, Secrets};
 use crate::api::{
     Backup, MergeRollupTask, RefreshSegmentTask, Restore, RestoreDrill, SegmentPurgeTask, Table,
 };
-use kube::ResourceExt;
 
 fn resolves<K: Adapter>(catalog: &Catalog, secrets: &Secrets) -> bool {
     let resolve = |name: String| {

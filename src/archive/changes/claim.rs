@@ -1,6 +1,5 @@
 //! Which topic a table holds, which pod may append to each partition, and which offsets were lost.
 
-use crate::archive::topic::GapCause;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -8,7 +7,7 @@ use super::owner::BackupIdentity;
 use crate::archive::commit::Landed;
 use crate::archive::head::Head;
 use crate::archive::table::ArchiveTable;
-use crate::archive::topic::{Gap, Generation, Partition, TopicIdentity};
+use crate::archive::topic::{Gap, GapCause, Generation, Partition, TopicIdentity};
 use crate::archive::transaction::Transaction;
 use crate::error::{Error, Result, failure};
 

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use super::owner::BackupIdentity;
 use crate::archive::gauges::Gauges;
-use crate::kafka::Configs;
-
 use crate::archive::head::Head;
 use crate::archive::registries::registry_name;
 use crate::archive::table::ArchiveTable;
 use crate::archive::topic::GroupOffsets;
 use crate::archive::transaction::Transaction;
 use crate::error::Result;
+use crate::kafka::Configs;
 
 /// A part that is None stays as it is saved.
 #[derive(Clone, PartialEq)]

@@ -1,12 +1,12 @@
 //! Rewriting, restamping and expiring live segments.
 
-use crate::archive::ledger::Erased;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::archive::commit::Landed;
 use crate::archive::entry::{BuildInfo, LiveSegment, Segment};
 use crate::archive::head::{Head, TaskRun};
+use crate::archive::ledger::Erased;
 use crate::archive::table::ArchiveTable;
 use crate::archive::transaction::{Prefetch, Transaction};
 use crate::archive::upload::Precondition;

@@ -204,9 +204,10 @@ impl LedgerEntry {
 
 #[cfg(test)]
 mod tests {
+    use RequestState::*;
+
     use super::*;
     use crate::archive::ledger::entry::Place;
-    use RequestState::*;
 
     fn take() -> Transition {
         Transition::Take {

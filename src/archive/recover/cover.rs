@@ -1,14 +1,13 @@
 //! Chooses the live segments among those that were found, and finds the offsets that none of them covers.
 
-use crate::archive::head::Head;
-use crate::archive::head::LoadedFile;
-use crate::archive::paged::Numbered;
-use crate::archive::publication::KeptObject;
-use crate::archive::topic::Gap;
-use crate::archive::topic::GapCause;
-use crate::archive::upload::UploadedSegment;
 use std::collections::BTreeMap;
 use std::ops::Range;
+
+use crate::archive::head::{Head, LoadedFile};
+use crate::archive::paged::Numbered;
+use crate::archive::publication::KeptObject;
+use crate::archive::topic::{Gap, GapCause};
+use crate::archive::upload::UploadedSegment;
 
 /// A partition of one generation of the topic.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

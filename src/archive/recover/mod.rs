@@ -4,13 +4,6 @@
 
 mod cover;
 
-use super::iceberg::Occasion;
-use super::identity::Identity;
-use super::names::{SegmentLabel, file_name};
-use super::paged::Numbered;
-use super::publication::{KeptObject, Publication};
-use crate::archive::saved_schema::{SavedSchema, SchemaOrigins};
-use crate::support::text::fingerprint;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -20,17 +13,22 @@ use self::cover::{Place, Span, lost_before, lost_from_files, widest_cover, witho
 use super::entry::BuildInfo;
 use super::format;
 use super::head::{Head, LoadedFile, Owner};
+use super::iceberg::Occasion;
+use super::identity::Identity;
 use super::ledger::{LedgerEntry, RequestState};
-use super::names::{self, HEAD, PAGES, SEGMENTS};
-use super::paged::{Item, leaf_label};
+use super::names::{self, HEAD, PAGES, SEGMENTS, SegmentLabel, file_name};
+use super::paged::{Item, Numbered, leaf_label};
+use super::publication::{KeptObject, Publication};
 use super::table::ArchiveTable;
 use super::topic::{Gap, Partition};
 use super::transaction::Transaction;
 use super::upload::UploadedSegment;
+use crate::archive::saved_schema::{SavedSchema, SchemaOrigins};
 use crate::error::{Error, ErrorKind, Result, failure, invalid};
 use crate::segment::{Summarized, summarize};
 use crate::store::Entry;
 use crate::support::clock::now_millis;
+use crate::support::text::fingerprint;
 
 pub enum Recovered {
     Head(Recovery),

@@ -6,12 +6,12 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::store::Body;
-use crate::store::{Directory, Entry, Store, TaggedObject, Version};
 use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::sync::Notify;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::{Body, Directory, Entry, Store, TaggedObject, Version};
 
 #[derive(Clone, Copy, Debug)]
 pub enum SwapFault {

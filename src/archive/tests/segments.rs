@@ -8,8 +8,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::json;
 
-use crate::archive::testing::APPENDS;
-use crate::archive::testing::{TestTable, block_on, build, definition, record, seeded};
+use crate::archive::testing::{APPENDS, TestTable, block_on, build, definition, record, seeded};
 use crate::error::ErrorKind;
 use crate::segment::{CutTrigger, Cutter, Recipe, SegmentWriter};
 use crate::store::Spool;

@@ -1,9 +1,9 @@
 //! What the parts of one backup share.
 
-use tokio::time::Instant;
-
 use std::sync::atomic::Ordering;
 use std::time::Duration;
+
+use tokio::time::Instant;
 
 use super::control::Control;
 use super::monitor::Monitor;

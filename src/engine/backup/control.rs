@@ -1,8 +1,5 @@
 //! How the watcher, the reader and the topics' tasks steer each other. What they only report goes to the `monitor`.
 
-use super::pace::Pace;
-use crate::kafka::LogStorage;
-use crate::table::decode::SchemaId;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, mpsc};
@@ -14,10 +11,12 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::monitor::Uncommitted;
+use super::pace::Pace;
 use crate::archive::{Append, Claim};
 use crate::error::Error;
+use crate::kafka::LogStorage;
 use crate::segment::Recipe;
-use crate::table::decode::{Decoder, WriterSchema};
+use crate::table::decode::{Decoder, SchemaId, WriterSchema};
 
 const CONCURRENT_UPLOADS: usize = 32;
 const CONCURRENT_ADMIN_CALLS: usize = 8;

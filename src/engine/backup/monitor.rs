@@ -3,7 +3,6 @@
 //! A [`Monitor`] can only be told things, and the [`MonitorView`] stays with the caller. So no decision of the backup
 //! can rest on reporting, and removing all of it would change nothing that the backup does.
 
-use super::state::Chore;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
@@ -12,7 +11,7 @@ use tokio::time::Instant;
 
 use super::scan::{Offsets, TopicScan};
 use super::settings::Settings;
-use super::state::{BackupState, Counters, Rollover};
+use super::state::{BackupState, Chore, Counters, Rollover};
 use crate::archive::{Gap, Head};
 use crate::error::Error;
 use crate::segment::RowCounts;

@@ -1,10 +1,10 @@
 //! What a backup is asked to do.
 
-use crate::engine::retention::Retention;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::archive::{BackupIdentity, OnRecreated, Tenure};
+use crate::engine::retention::Retention;
 use crate::engine::selection::Selection;
 use crate::engine::share::Share;
 use crate::kafka::{Cluster, Registry};

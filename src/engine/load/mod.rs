@@ -6,18 +6,17 @@ mod moves;
 mod prepare;
 mod shape;
 
-pub use self::decimals::Separator;
-use self::moves::{Differences, Pending};
-use self::shape::Shape;
-use super::sample::sample;
-use crate::error::Error;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+pub use self::decimals::Separator;
+use self::moves::{Differences, Pending};
 use self::prepare::Preparer;
+use self::shape::Shape;
+use super::sample::sample;
 use crate::archive::{ArchiveTable, BuildInfo, FileLoad, Head, Sweeper};
-use crate::error::{ErrorKind, Result, invalid};
+use crate::error::{Error, ErrorKind, Result, invalid};
 use crate::input::InputDirectory;
 use crate::segment::{Recipe, RowCounts};
 use crate::store::Spool;

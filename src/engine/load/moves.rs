@@ -1,15 +1,12 @@
 //! Tells a file that was moved from a new one. Loading it again would double its rows, and bring erased people back.
 
-use super::digest;
-use crate::archive::FileDigest;
-use crate::archive::FileVersion;
-use crate::support::cores::aside;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::archive::{LoadedFile, Numbered};
+use super::digest;
+use crate::archive::{FileDigest, FileVersion, LoadedFile, Numbered};
 use crate::error::{ErrorKind, Result};
 use crate::input::{self, InputDirectory, InputFile};
+use crate::support::cores::aside;
 
 /// A file that is not loaded as it is listed.
 pub struct Pending {

@@ -1,26 +1,23 @@
 //! Turns one input file into segments in the spool.
 
-use super::decimals::{Evidence, Separator, Use, with_comma};
-use super::moves::Pending;
-use super::shape::Shape;
-use crate::input::FolderField;
-use crate::table::Record;
-use crate::table::decode::{WantedFields, parse_json, to_tagged_json};
 use std::borrow::Cow;
 use std::fs::File;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use super::decimals::{Evidence, Separator, Use, with_comma};
+use super::moves::Pending;
+use super::shape::Shape;
 use crate::archive::{FileContent, FileLoad};
 use crate::error::{Error, Result, invalid};
-use crate::input::{self, Content, Format, InputDirectory};
+use crate::input::{self, Content, FolderField, Format, InputDirectory};
 use crate::segment::{ClosedSegment, CutTrigger, Cutter, Recipe};
 use crate::store::Spool;
 use crate::support::cores;
 use crate::support::units::MIB;
-use crate::table::decode::{Decoder, Payload};
-use crate::table::{Derivation, RecordRef, Value};
+use crate::table::decode::{Decoder, Payload, WantedFields, parse_json, to_tagged_json};
+use crate::table::{Derivation, Record, RecordRef, Value};
 
 const SEGMENT_SIZE: u64 = 100 * MIB;
 

@@ -1,11 +1,10 @@
 //! Closes the ledger entries that no batch will finish.
 
-use super::history::Outdated;
-use crate::archive::Numbered;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::history::Outdated;
 use super::survey::{Survey, SurveyedTable};
-use crate::archive::{FileVersion, RequestChange, RequestRef, Transition};
+use crate::archive::{FileVersion, Numbered, RequestChange, RequestRef, Transition};
 use crate::error::Result;
 
 impl Survey {

@@ -1,19 +1,16 @@
 //! One cycle of a purge: list the requests, and take each batch as far as the step allows.
 
-use super::state::{Matched, Waiting};
-use super::survey::Todo;
-use crate::archive::RequestState;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::batch::Batch;
 use super::intake::RunLimits;
 use super::settings::Requests;
-use super::survey::Survey;
+use super::state::{Matched, Waiting};
+use super::survey::{Survey, Todo};
 use super::task::{Purge, Step};
-use crate::archive::FileVersion;
+use crate::archive::{FileVersion, RequestState};
 use crate::engine::share::pods_for;
 use crate::error::{At, Result};
 

@@ -6,13 +6,11 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 
 use super::judging::{Change, Findings, Scan};
-use super::matching::Subject;
-use super::matching::{About, Suspects};
+use super::matching::{About, Subject, Suspects};
 use super::target::Effect;
 use crate::archive::{Doubts, Head, LiveSegment, Rewrite};
 use crate::engine::share::in_parallel;
-use crate::error::failure;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, failure};
 use crate::segment::{ENVELOPE_LEAVES, SegmentReader, SegmentWriter};
 
 /// The matching records of one segment.

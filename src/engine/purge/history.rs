@@ -1,14 +1,11 @@
 //! What one table's ledger says of a task's files.
 
-use super::settings::PREDICATE_TAG;
-use crate::archive::Doubts;
 use std::collections::{BTreeSet, HashMap};
 
-use super::settings::{Settings, TableMeaning};
+use super::settings::{PREDICATE_TAG, Settings, TableMeaning};
 use crate::archive::{
-    EndOffsets, FileVersion, LedgerEntry, MATCHER, Numbered, Place, RequestState, Tracing,
+    Doubts, EndOffsets, FileVersion, LedgerEntry, MATCHER, Numbered, Place, RequestState, Tracing,
 };
-
 use crate::table::Projection;
 
 /// All that gives a file its meaning in one table.

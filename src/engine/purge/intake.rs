@@ -1,7 +1,7 @@
 //! Chooses the files that a run takes, and reads them in batches.
 
-use crate::support::clock::now_millis;
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::{Read, Seek};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,9 +13,9 @@ use super::survey::{ListedRequest, Survey};
 use super::task::{Purge, Step};
 use crate::archive::FieldState;
 use crate::error::{ErrorKind, Result, invalid};
+use crate::support::clock::now_millis;
 use crate::support::units::{MIB, format_size};
 use crate::table::DataType;
-use std::io::{Read, Seek};
 
 pub const LARGEST_FILE: u64 = 256 * MIB;
 /// One batch is in memory at a time, and takes one pass over the tables.

@@ -1,6 +1,5 @@
 //! Whether a request can be called processed.
 
-use crate::engine::encrypted::encrypted_among;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -9,6 +8,7 @@ use super::settings::{Scope, Settings};
 use super::steps::TableWork;
 use super::survey::{ListedRequest, Survey};
 use crate::archive::{FieldState, LedgerEntry, Place};
+use crate::engine::encrypted::encrypted_among;
 use crate::error::Error;
 
 /// What the tables say of one request.

@@ -1,9 +1,8 @@
 //! Makes what a purge shows of itself mirror the ledgers.
 
-use super::state::Waiting;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::state::Waiting;
 use super::survey::{ListedRequest, Survey, SurveyedTable};
 use super::task::Purge;
 use crate::archive::FileVersion;

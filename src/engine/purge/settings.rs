@@ -1,9 +1,8 @@
 //! What a purge is asked to do.
 
-use crate::support::text::fingerprint;
-use crate::table::expr::Operand;
-
 use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::request::{RequestFile, Rules};
@@ -12,8 +11,8 @@ use crate::engine::selection::Selection;
 use crate::error::{Result, invalid};
 use crate::input::InputDirectory;
 use crate::support::signing::SigningKey;
-use crate::table::expr::{Expr, Parsed};
-use serde::Serialize;
+use crate::support::text::fingerprint;
+use crate::table::expr::{Expr, Operand, Parsed};
 
 pub enum Scope {
     Table(String),

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::archive::{FileVersion, Head, RunTally};
-use crate::archive::{LedgerEntry, RequestState};
+use crate::archive::{FileVersion, Head, LedgerEntry, RequestState, RunTally};
 
 #[derive(Clone, Default)]
 pub struct PurgeState {

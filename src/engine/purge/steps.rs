@@ -12,10 +12,9 @@ use super::placing::Search;
 use super::request::{Combine, Request};
 use super::target::{Effect, Target};
 use super::traces::{Tracer, is_traceable};
-use crate::archive::Landed;
 use crate::archive::{
-    FieldState, Head, LedgerEntry, Numbered, Pass, Placement, Purpose, RequestChange, RequestRef,
-    Rescan, Tracing, Transition,
+    FieldState, Head, Landed, LedgerEntry, Numbered, Pass, Placement, Purpose, RequestChange,
+    RequestRef, Rescan, Tracing, Transition,
 };
 use crate::engine::share::Share;
 use crate::error::{Error, ErrorKind, Result};

@@ -1,19 +1,18 @@
 //! Compares the input directory with the tables' ledgers, to see what there is to do and what has been done.
 
-use super::history::Outdated;
-use super::state::{FileCounts, FileState};
-use crate::support::clock::now_millis;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::history::{Ending, History, Terms};
+use super::history::{Ending, History, Outdated, Terms};
 use super::request::RequestFile;
 use super::settings::Requests;
+use super::state::{FileCounts, FileState};
 use super::target::Target;
 use super::task::Purge;
 use crate::archive::{FileVersion, FoundTable, Head, LedgerEntry, Numbered, RequestState};
 use crate::error::Result;
 use crate::input::InputFile;
+use crate::support::clock::now_millis;
 
 #[derive(Clone, Default)]
 pub struct ListedRequest {

@@ -1,13 +1,12 @@
 //! A run of a purge task: what it was given, and what it shows of itself.
 
-use super::target::Effect;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use super::settings::{Requests, RunInfo, Settings};
 use super::state::PurgeState;
-use super::target::Target;
+use super::target::{Effect, Target};
 use crate::archive::{Archive, FileVersion, Head};
 use crate::engine::share::Share;
 use crate::error::Result;

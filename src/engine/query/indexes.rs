@@ -7,8 +7,7 @@ use super::explanation::IndexUse;
 use super::plan::Query;
 use crate::archive::LiveSegment;
 use crate::error::Result;
-use crate::segment::Bounds;
-use crate::segment::SegmentReader;
+use crate::segment::{Bounds, SegmentReader};
 use crate::table::Value;
 use crate::table::expr::{Expr, Search};
 

@@ -9,13 +9,10 @@ use super::plan::Query;
 use super::row::QueryRow;
 use crate::archive::LiveSegment;
 use crate::error::{Result, invalid};
-use crate::segment::has_payloads;
-use crate::segment::{Derived, Group, SegmentReader, envelope_leaves};
-use crate::table::Record;
-use crate::table::decode::Decoder;
-use crate::table::decode::WantedFields;
+use crate::segment::{Derived, Group, SegmentReader, envelope_leaves, has_payloads};
+use crate::table::decode::{Decoder, WantedFields};
 use crate::table::expr::Expr;
-use crate::table::{Derivation, Fault, Row, Value};
+use crate::table::{Derivation, Fault, Record, Row, Value};
 
 type Emit<'a> = dyn FnMut(Vec<Value>) -> Result<()> + Send + 'a;
 

@@ -17,8 +17,7 @@ use crate::error::{At, Error, ErrorKind, Result, failure};
 use crate::kafka::TopicPartition;
 use crate::segment::{ENVELOPE_LEAVES, Group, envelope_leaves};
 use crate::support::clock::Backoff;
-use crate::support::cores::aside;
-use crate::support::cores::blocking;
+use crate::support::cores::{aside, blocking};
 
 /// librdkafka keeps one request in flight for each partition, so a single one would leave it and the brokers idle in turn.
 const PARTITIONS_AT_ONCE: usize = 4;

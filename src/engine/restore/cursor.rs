@@ -1,7 +1,8 @@
 //! How far one partition is restored. Kafka keeps it, as a consumer group's offset and that offset's metadata.
 
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 
 use crate::kafka::CommittedOffset;
 

@@ -1,12 +1,5 @@
 //! The Kafka side of a restore: records, cursors and consumer groups. Every call blocks.
 
-use super::cursor::Finished;
-use super::prepare::{Fate, Prepared};
-use super::spread;
-use super::summary::summarize;
-use super::targets::offsets_of;
-use super::topic::{Topic, overlaps, removed_rows};
-use crate::archive::Head;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CString;
 use std::ops::Range;
@@ -15,8 +8,14 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::cursor::Cursor;
+use super::cursor::{Cursor, Finished};
+use super::prepare::{Fate, Prepared};
 use super::settings::{Cautions, OnUnjudged, RestoreState, Settings};
+use super::spread;
+use super::summary::summarize;
+use super::targets::offsets_of;
+use super::topic::{Topic, overlaps, removed_rows};
+use crate::archive::Head;
 use crate::error::{Error, Result, failure, invalid};
 use crate::kafka::{
     Admin, Committed, CommittedOffset, OWN_GROUP_PREFIX, Position, Sink, TopicPartition,

@@ -13,8 +13,7 @@ use serde_json::{Value as Json, json};
 
 use self::pod::WorkerPod;
 use super::settings::Settings;
-use crate::api::Run;
-use crate::api::Stage;
+use crate::api::{Run, Stage};
 use crate::error::{Result, invalid};
 use crate::support::text::fingerprint;
 use crate::worker::host::pod::Assignment;

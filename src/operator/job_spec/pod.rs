@@ -1,13 +1,10 @@
 //! The spec of a worker's pod.
 
-use crate::api::SecretKeyRef;
-use crate::operator::settings::IMAGE_USER;
-use crate::worker::host::pod::SECRETS_FOLDER;
 use serde_json::{Value as Json, json};
 
-use crate::api::PodSettings;
-use crate::operator::settings::Settings;
-use crate::worker::host::pod::{ASSIGNMENT_VARIABLE, Assignment, METRICS_PORT};
+use crate::api::{PodSettings, SecretKeyRef};
+use crate::operator::settings::{IMAGE_USER, Settings};
+use crate::worker::host::pod::{ASSIGNMENT_VARIABLE, Assignment, METRICS_PORT, SECRETS_FOLDER};
 use crate::worker::{Dependencies, VOLUMES};
 
 const DEFAULT_GRACE_SECONDS: u32 = 120;

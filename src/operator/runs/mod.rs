@@ -8,19 +8,17 @@
 mod stage;
 mod start;
 
-use super::blame;
-use super::controller::LOOK_INTERVAL;
-use crate::api::since;
 use kube::ResourceExt;
 
 use self::stage::StageState;
 pub use self::start::{RunPolicy, ScheduledRuns};
 use self::start::{SpecNow, resting, until_due};
-use super::controller::Reconciliation;
+use super::blame;
+use super::controller::{LOOK_INTERVAL, Reconciliation};
 use super::diagnosis::POD_EXPECTED_WITHIN;
 use super::job_spec::{JobBuilder, JobKind};
 use super::jobs::Jobs;
-use crate::api::{Phase, Progress, Report, Stage, State, TRIGGER_ANNOTATION};
+use crate::api::{Phase, Progress, Report, Stage, State, TRIGGER_ANNOTATION, since};
 use crate::error::Result;
 use crate::support::text::fingerprint;
 use crate::worker::Adapter;

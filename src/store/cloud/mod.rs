@@ -7,7 +7,6 @@ mod client;
 mod errors;
 mod settings;
 
-use super::retry::Retrier;
 use std::fs::File;
 use std::io::{Seek, Write};
 use std::ops::Range;
@@ -26,6 +25,7 @@ use self::client::Client;
 pub use self::settings::{CloudSettings, Provider};
 use super::body::Body;
 use super::interface::{Entry, Store, TaggedObject, Version, allow_missing, as_folder};
+use super::retry::Retrier;
 use crate::error::{At, Error, Result, failure};
 use crate::support::units::{KIB, MIB};
 

@@ -4,14 +4,6 @@ mod errors;
 mod parts;
 mod settings;
 
-use self::parts::Part;
-use super::body::{Body, Origin, Original};
-use super::retry::Retrier;
-use crate::error::ErrorKind;
-use aws_sdk_s3::operation::get_object::builders::GetObjectFluentBuilder;
-use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
-use aws_sdk_s3::types::{Object, ServerSideEncryption, StorageClass};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use std::fs::File;
 use std::io::{Seek, Write};
 use std::ops::Range;
@@ -21,19 +13,27 @@ use async_trait::async_trait;
 use aws_sdk_s3::Client;
 use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_s3::operation::get_object::builders::GetObjectFluentBuilder;
+use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
 use aws_sdk_s3::operation::put_object::builders::PutObjectFluentBuilder;
 use aws_sdk_s3::primitives::DateTime;
-use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart};
+use aws_sdk_s3::types::{
+    CompletedMultipartUpload, CompletedPart, Object, ServerSideEncryption, StorageClass,
+};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use md5::{Digest, Md5};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::sync::Semaphore;
 
 use self::errors::{kind_of, status};
+use self::parts::Part;
 pub use self::settings::S3Settings;
+use super::body::{Body, Origin, Original};
 use super::interface::{Entry, Store, TaggedObject, Version, allow_missing, as_folder};
-use crate::error::{Error, Result, causes, failure};
+use super::retry::Retrier;
+use crate::error::{Error, ErrorKind, Result, causes, failure};
 use crate::support::units::{KIB, MIB};
 
 /// What the parts in flight may hold in memory, over all uploads.

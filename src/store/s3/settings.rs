@@ -1,10 +1,10 @@
 //! Where a bucket is, and the client that reaches it.
 
-use crate::error::Result;
 use aws_sdk_s3::Client;
 use aws_sdk_s3::config::retry::RetryConfig;
 use aws_sdk_s3::config::{Credentials, RequestChecksumCalculation, ResponseChecksumValidation};
 
+use crate::error::Result;
 use crate::store::aws;
 use crate::support::http::Login;
 

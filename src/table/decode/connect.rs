@@ -1,9 +1,9 @@
 //! Kafka Connect's and Debezium's types, and Connect's JSON that carries its schema.
 
-use super::json::{ENVELOPE, parse_json};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bigdecimal::num_bigint::BigInt;
 
+use super::json::{ENVELOPE, parse_json};
 use crate::table::moment::{MICROSECOND, MILLISECOND};
 use crate::table::value::{Meaning, Value};
 

@@ -1,8 +1,8 @@
 //! JSON, with every digit of its numbers kept.
 
-use super::tagged::untag;
 use jiter::{Jiter, Peek};
 
+use super::tagged::untag;
 use super::wanted::WantedFields;
 use crate::error::Result;
 use crate::support::text::bom_length;

@@ -3,8 +3,7 @@
 use super::speller::{Side, spell};
 use super::text;
 use super::token::{Demand, Likeness, Reading, Standing, Token};
-use crate::table::moment::looks_like_date;
-use crate::table::moment::{Moment, time_of_day};
+use crate::table::moment::{Moment, looks_like_date, time_of_day};
 use crate::table::value::Value;
 
 /// A value that is looked for.

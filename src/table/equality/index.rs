@@ -1,13 +1,12 @@
 //! Finds, among many cells, the few that could be like a value. It may offer too many, but never too few.
 
-use super::token::Standing;
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 
 use super::cell::Cell;
 use super::speller::{Side, spell, stands_alone};
-use super::token::{Demand, Reading, Token};
+use super::token::{Demand, Reading, Standing, Token};
 use crate::table::value::Value;
 
 const END: u32 = u32::MAX;

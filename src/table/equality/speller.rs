@@ -1,6 +1,5 @@
 //! Spells a value out as tokens. All that decides whether two values are equal is here.
 
-use crate::table::moment::{HOUR, looks_like_date};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, BASE64_URL_SAFE_NO_PAD, Engine};
 use bigdecimal::ToPrimitive;
 use bigdecimal::num_bigint::BigInt;
@@ -10,7 +9,8 @@ use super::token::{Demand, Reading, Standing, Token};
 use super::{pasted, text};
 use crate::table::decode::{parse_json, printable};
 use crate::table::moment::{
-    DAY, MICROSECOND, MILLISECOND, MINUTE, Moment, SECOND, date_text, time_of_day,
+    DAY, HOUR, MICROSECOND, MILLISECOND, MINUTE, Moment, SECOND, date_text, looks_like_date,
+    time_of_day,
 };
 use crate::table::value::{EXACT_IN_DOUBLE, Logical, Meaning, Value};
 

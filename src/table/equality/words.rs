@@ -147,8 +147,9 @@ impl Phrase {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use Likeness::{Different, Doubtful, Same};
+
+    use super::*;
 
     #[test]
     fn a_phrase_is_found_only_as_a_whole_word() {

@@ -1,12 +1,14 @@
 //! The value of an expression for one row.
 
+use std::cmp::Ordering;
+
+use regex::Regex;
+
 use super::tree::Expr;
 use crate::error::Result;
 use crate::table::convert::DataType;
 use crate::table::decode::{parse_json, printable};
 use crate::table::value::{Fault, Value};
-use regex::Regex;
-use std::cmp::Ordering;
 
 /// What an expression is evaluated against.
 pub trait Fields {

@@ -1,10 +1,9 @@
 //! What a scalar function is.
 
-use crate::table::value::Meaning;
 use std::ops::RangeInclusive;
 
 use crate::error::Result;
-use crate::table::value::{Fault, Value};
+use crate::table::value::{Fault, Meaning, Value};
 
 pub(super) type Outcome = Result<Value, Fault>;
 

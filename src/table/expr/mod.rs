@@ -13,10 +13,9 @@ mod sql;
 mod tests;
 mod tree;
 
+pub use bind::Operand;
 pub use evaluate::Fields;
 pub use parse::Parsed;
 pub use search::{Search, TermCollector, Terms};
 pub use sql::ParseError;
 pub use tree::Expr;
-
-pub use bind::Operand;

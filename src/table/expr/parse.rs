@@ -1,20 +1,19 @@
 //! From SQL to an [`Expr`]. Messages never quote a literal, since a purge's `where` holds personal data.
 
-use crate::table::moment::MILLISECOND;
-use crate::table::name::check_name_depth;
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-use super::search::Search;
-use super::sql::{self, LetterCase, ParseError, Result, like_regex};
 use sqlparser::ast::{
     self, BinaryOperator, Expr as Sql, FunctionArg, FunctionArgExpr, FunctionArguments,
     UnaryOperator,
 };
 
 use super::functions::function_named;
+use super::search::Search;
+use super::sql::{self, LetterCase, ParseError, Result, like_regex};
 use super::tree::Expr;
-
 use crate::table::convert::DataType;
+use crate::table::moment::MILLISECOND;
+use crate::table::name::check_name_depth;
 use crate::table::value::Value;
 
 #[derive(Debug)]

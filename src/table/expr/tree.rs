@@ -1,14 +1,14 @@
 //! An expression, and what can be told of it without a row.
 
-use super::function::Function;
-use super::literals::Literals;
-use super::search::Search;
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use regex::Regex;
 
+use super::function::Function;
+use super::literals::Literals;
+use super::search::Search;
 use crate::error::Result;
 use crate::table::convert::DataType;
 use crate::table::value::Value;

@@ -1,16 +1,16 @@
 //! The schema's fields.
 
-use crate::table::FixedPoint;
-use crate::table::name::check_name_depth;
 use std::collections::BTreeMap;
 
 use super::columns::column_position;
 use super::section::Section;
 use crate::error::{At, Result, invalid};
+use crate::table::FixedPoint;
 use crate::table::convert::DataType;
 use crate::table::definition::{Column, Definition, Encoding, TooLong};
 use crate::table::derive::FILTERED_COLUMN;
 use crate::table::envelope::ENVELOPE_COLUMNS;
+use crate::table::name::check_name_depth;
 use crate::table::time::{TimeColumn, TimeFormat};
 
 const DEFAULT_MAX_LENGTH: usize = 512;

@@ -1,19 +1,19 @@
 //! What a kind must provide to be run in a pod or under `segmentry run`.
 
-use crate::api::Progress;
-use crate::api::Role;
-use crate::api::Status;
-use crate::store;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{SetOnce, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::api::{Cause, LIST_LIMIT, Outcome, Report, Run, TableSnapshot, Workload, time_of};
+use crate::api::{
+    Cause, LIST_LIMIT, Outcome, Progress, Report, Role, Run, Status, TableSnapshot, Workload,
+    time_of,
+};
 use crate::archive::{Archive, Head, columns_awaiting_refresh};
 use crate::engine::{Share, publisher};
 use crate::error::{Error, Result};
+use crate::store;
 use crate::worker::resolve::{ArchiveSite, Catalog, Resolver};
 
 /// The reason that a task gives while a Backup has yet to commit what it needs.

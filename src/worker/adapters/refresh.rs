@@ -1,16 +1,17 @@
 //! The worker of a RefreshSegmentTask.
 
-use super::findings::upkeep_findings;
-use crate::api::{RefreshStatus, TableProgress};
-use crate::worker::resolve::{Catalog, ResourceKey};
 use kube::ResourceExt;
 use serde::Deserialize;
 
 use super::adapter::{Adapter, Host, WorkerContext, most_pods, snapshot};
-use crate::api::{LastRun, Plan, RefreshCounts, RefreshProgress, RefreshSegmentTask, Stage, Table};
+use super::findings::upkeep_findings;
+use crate::api::{
+    LastRun, Plan, RefreshCounts, RefreshProgress, RefreshSegmentTask, RefreshStatus, Stage, Table,
+    TableProgress,
+};
 use crate::engine::refresh::{Refresh, RefreshState};
 use crate::error::{At, Result};
-use crate::worker::resolve::{ResolvedTable, Resolver, schedule_of};
+use crate::worker::resolve::{Catalog, ResolvedTable, Resolver, ResourceKey, schedule_of};
 
 pub struct ResolvedRefresh {
     name: String,

@@ -1,19 +1,21 @@
 //! The worker of a Restore.
 
-use crate::api;
-use crate::engine::restore::{Generations, OnUnjudged, OtherCount, SchemaMode, SchemaTarget};
-use serde_json::Value as Json;
 use std::collections::BTreeSet;
 
 use kube::ResourceExt;
+use serde_json::Value as Json;
 
 use super::adapter::{Adapter, Host, WorkerContext};
+use crate::api;
 use crate::api::{
     Cause, Finding, Outcome, Report, Restore, RestoreConfig, RestoreProgress, RestoreTopic, Size,
 };
 use crate::archive::check_table_name;
 use crate::engine::purge::Filter;
-use crate::engine::restore::{self, OnPurge, RestoreState, Settings, TopicChoice};
+use crate::engine::restore::{
+    self, Generations, OnPurge, OnUnjudged, OtherCount, RestoreState, SchemaMode, SchemaTarget,
+    Settings, TopicChoice,
+};
 use crate::error::{At, Result, invalid};
 use crate::support::text::{fingerprint, list_some};
 use crate::worker::resolve::{self, ArchiveSite, Resolver};

@@ -1,21 +1,17 @@
 //! The worker of a Table: it applies the definition, loads files, and expires segments.
 
-use super::adapter::snapshot;
-use super::findings::{idle_transforms_finding, upkeep_findings};
-use crate::api::TableInput;
-use crate::api::Workload;
-use crate::archive::Sweeper;
-use crate::engine::load::{OnDeleted, Separator};
-use crate::engine::retention::{Compacted, Retention};
-use crate::engine::sample::idle_transforms;
-use crate::input::Format;
 use std::time::Duration;
 
-use super::adapter::{Adapter, WorkerContext};
-use crate::api::{self, Cause, FailedFile, Finding, Table, TableProgress};
-use crate::engine::load::{self, LoadState};
+use super::adapter::{Adapter, WorkerContext, snapshot};
+use super::findings::{idle_transforms_finding, upkeep_findings};
+use crate::api::{self, Cause, FailedFile, Finding, Table, TableInput, TableProgress, Workload};
+use crate::archive::Sweeper;
+use crate::engine::load::{self, LoadState, OnDeleted, Separator};
 use crate::engine::retention;
+use crate::engine::retention::{Compacted, Retention};
+use crate::engine::sample::idle_transforms;
 use crate::error::{At, Result, invalid};
+use crate::input::Format;
 use crate::support::text::list_some;
 use crate::support::units::parse_duration;
 use crate::table::pinot::PinotTable;

@@ -1,13 +1,5 @@
 //! Runs manifests in this process, through the same adapters as a pod.
 
-use super::results::SUSPENDED;
-use crate::api::Kind;
-use crate::api::Restore;
-use crate::api::Status;
-use crate::api::Timing;
-use crate::engine::publisher;
-use crate::worker::resolve::ArchiveSite;
-use crate::worker::resolve::Catalog;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -15,19 +7,20 @@ use futures::future::{BoxFuture, join_all};
 use kube::ResourceExt;
 use tokio_util::sync::CancellationToken;
 
-use super::results::{ResourceResult, Results};
+use super::results::{ResourceResult, Results, SUSPENDED};
 use crate::api::{
-    Backup, BackupProgress, Cause, Connection, EventHub, Phase, Progress, Report, Role, Run, State,
-    Storage, Table, TableProgress, Workload, for_workload, now, role_of, time_of,
+    Backup, BackupProgress, Cause, Connection, EventHub, Kind, Phase, Progress, Report, Restore,
+    Role, Run, State, Status, Storage, Table, TableProgress, Timing, Workload, for_workload, now,
+    role_of, time_of,
 };
-use crate::engine::Share;
+use crate::engine::{Share, publisher};
 use crate::error::{ErrorKind, Result, invalid};
 use crate::support::text::suggest;
 use crate::worker::adapters::{
     Adapter, Host, Reporter, WAITING_FOR_BACKUP, WorkerContext, perform, snapshot,
 };
 use crate::worker::resolve::{
-    ConnectionKind, Manifests, Resolver, ResourceKey, Secrets, schedule_of,
+    ArchiveSite, Catalog, ConnectionKind, Manifests, Resolver, ResourceKey, Secrets, schedule_of,
 };
 
 /// A purge can need the backup twice: once for its tables, and again for those that the first time added.

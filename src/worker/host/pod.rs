@@ -1,6 +1,5 @@
 //! A worker in a pod: it reads its resources from the API server, and writes its own entry of `status.workers`.
 
-use crate::api::measure_retries;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::time::Duration;
@@ -12,7 +11,7 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::api::{Progress, Report, Run, api_resource, for_workload};
+use crate::api::{Progress, Report, Run, api_resource, for_workload, measure_retries};
 use crate::engine::Share;
 use crate::error::{ErrorKind, Result, invalid};
 use crate::support::clock::Backoff;

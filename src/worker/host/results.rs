@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use crate::api::{API_VERSION, Phase, Progress, Status};
-use crate::worker::resolve::Catalog;
-use crate::worker::resolve::{Manifests, ResourceKey};
+use crate::worker::resolve::{Catalog, Manifests, ResourceKey};
 
 pub const SUSPENDED: &str = "Suspended";
 

@@ -2,10 +2,8 @@
 
 use super::resolver::Resolver;
 use crate::api::{Connection, Kind, SecretSource};
-use crate::error::At;
-use crate::error::{Result, invalid};
-use crate::support::http::Login;
-use crate::support::http::check_certificates;
+use crate::error::{At, Result, invalid};
+use crate::support::http::{Login, check_certificates};
 use crate::support::signing::SigningKey;
 
 /// A kind that only says where something is.

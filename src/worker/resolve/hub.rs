@@ -1,18 +1,16 @@
 //! An EventHub's Kafka and schema registry.
 
-use super::connection::{authority, secret};
-use crate::api::SchemaRegistry;
-use crate::support::http::{Endpoint, SignIn};
 use std::sync::Arc;
 
 use kube::ResourceExt;
 use serde_json::Value as Json;
 
-use super::connection::{ConnectionKind, check_url, secret_pair};
+use super::connection::{ConnectionKind, authority, check_url, secret, secret_pair};
 use super::resolver::Resolver;
-use crate::api::EventHub;
+use crate::api::{EventHub, SchemaRegistry};
 use crate::error::{At, Result, invalid};
 use crate::kafka::{KafkaSettings, Registry, check_property};
+use crate::support::http::{Endpoint, SignIn};
 
 impl ConnectionKind for EventHub {
     fn check(&self, resolver: &Resolver) -> Result<String> {

@@ -1,14 +1,14 @@
 //! Where a load's or a purge's files are.
 
-use crate::input::encoding_named;
-use encoding_rs::Encoding;
 use std::path::PathBuf;
+
+use encoding_rs::Encoding;
 
 use super::resolver::Resolver;
 use super::storage::{VOLUMES, location};
 use crate::api::InputFiles;
 use crate::error::{At, Result, failure, invalid};
-use crate::input::{Format, InputDirectory};
+use crate::input::{Format, InputDirectory, encoding_named};
 use crate::store::Location;
 
 #[derive(Clone)]

@@ -1,18 +1,17 @@
 //! Where a Storage is.
 
-use super::connection::{authority, secret};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use kube::ResourceExt;
 
-use super::connection::{ConnectionKind, check_url, secret_pair};
+use super::connection::{ConnectionKind, authority, check_url, secret, secret_pair};
 use super::resolver::Resolver;
 use crate::api::{AzureStorage, GcsStorage, S3Storage, Storage, StorageSpec};
 use crate::archive::{Archive, IcebergSettings};
 use crate::error::{At, Result, invalid};
 use crate::store::{CloudSettings, DEFAULT_REGION, Location, Provider, S3Settings};
 use crate::support::units::{parse_delay, parse_duration};
-use std::time::Duration;
 
 /// A claim is mounted in the folder of its name under this one.
 pub const VOLUMES: &str = "/volumes";

@@ -1,6 +1,5 @@
 //! A Table's place in an archive, and the definition that it wants there.
 
-use crate::table::pinot::Source;
 use std::sync::LazyLock;
 
 use kube::{Resource, ResourceExt};
@@ -13,8 +12,7 @@ use crate::archive::{
 };
 use crate::error::{At, Result, invalid};
 use crate::input::Format;
-
-use crate::table::pinot::{self, PinotTable};
+use crate::table::pinot::{self, PinotTable, Source};
 
 static FIRST_READ: LazyLock<i64> = LazyLock::new(crate::support::clock::now_millis);
 

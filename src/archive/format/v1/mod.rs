@@ -4,9 +4,10 @@
 #[cfg(test)]
 mod tests;
 
-use crate::archive::ledger::is_digest;
 use serde::de::DeserializeOwned;
 use serde_json::{Result, Value as Json, json};
+
+use crate::archive::ledger::is_digest;
 
 pub const VERSION: &str = "1";
 

@@ -1,9 +1,9 @@
 //! Each shape that format 1 stored. `e2e/local/test_format_*.py` open a whole archive that the release wrote.
 
-use crate::archive::ledger::LedgerEntry;
 use serde_json::{Value as Json, json};
 
 use super::{read_head, read_page};
+use crate::archive::ledger::LedgerEntry;
 
 fn head(stored: &Json) -> Json {
     read_head(&stored.to_string()).unwrap()

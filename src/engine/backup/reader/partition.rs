@@ -3,7 +3,6 @@
 //! Kafka gives records by topic name. Only a check of the topic's id, begun after a record was read, shows that it is
 //! not from a newer topic of that name. So what this gives out waits for such a check.
 
-use crate::engine::backup::control::Ending;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +10,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::archive::{Append, BuildInfo, Claim};
-use crate::engine::backup::control::{Backlog, Event, PendingAppend};
+use crate::engine::backup::control::{Backlog, Ending, Event, PendingAppend};
 use crate::engine::backup::monitor::{Monitor, News, Uncommitted};
 use crate::engine::backup::state::Rollover;
 use crate::error::Result;

@@ -1,7 +1,5 @@
 //! Takes partitions and hands them to the reader, and gives them up at the end.
 
-use crate::engine::backup::settings::PATIENCE;
-use crate::error::failure;
 use std::collections::{BTreeMap, BTreeSet};
 
 use tokio::time::Instant;
@@ -11,7 +9,8 @@ use super::upkeep::Occasion;
 use crate::archive::{ClaimRequest, Generation, Landed, TopicIdentity};
 use crate::engine::backup::control::{Command, ReadOrder};
 use crate::engine::backup::scan::{Offsets, TopicScan};
-use crate::error::{Error, ErrorKind, Result};
+use crate::engine::backup::settings::PATIENCE;
+use crate::error::{Error, ErrorKind, Result, failure};
 use crate::kafka::TopicInfo;
 
 impl TopicTask {

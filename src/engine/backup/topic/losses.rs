@@ -1,7 +1,5 @@
 //! Establishes what Kafka has lost, and whether a topic is the one that was archived.
 
-use crate::archive::Sight;
-use crate::kafka::LogStorage;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,11 +8,11 @@ use futures::TryStreamExt;
 use tokio::time::Instant;
 
 use super::task::TopicTask;
-use crate::archive::{LiveSegment, LogCut};
+use crate::archive::{LiveSegment, LogCut, Sight};
 use crate::engine::backup::scan::TopicScan;
 use crate::engine::backup::settings::PATIENCE;
 use crate::error::{Result, failure};
-use crate::kafka::{Polled, Position, Source, TopicPartition};
+use crate::kafka::{LogStorage, Polled, Position, Source, TopicPartition};
 use crate::segment::envelope_leaves;
 use crate::support::cores::blocking;
 use crate::table::Record;

@@ -1,6 +1,5 @@
 //! What one topic's task knows, and how it takes in a newer head.
 
-use crate::archive::Schemas;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -10,7 +9,7 @@ use tokio::time::Instant;
 
 use super::groups::Groups;
 use super::upkeep::Upkeep;
-use crate::archive::{ArchiveTable, Claim, Head};
+use crate::archive::{ArchiveTable, Claim, Head, Schemas};
 use crate::engine::backup::context::BackupContext;
 use crate::engine::backup::control::{Command, Event, PendingAppend};
 use crate::engine::backup::monitor::TopicNews;

@@ -1,12 +1,11 @@
 //! Answers a purge once everything that Kafka held when it asked is committed.
 
-use super::task::Ticket;
-use crate::archive::Head;
 use std::collections::BTreeMap;
+
 use tokio::time::Instant;
 
-use super::task::TopicTask;
-use crate::archive::Generation;
+use super::task::{Ticket, TopicTask};
+use crate::archive::{Generation, Head};
 use crate::engine::backup::control::Command;
 use crate::engine::backup::scan::TopicScan;
 use crate::error::Result;

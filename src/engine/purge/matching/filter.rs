@@ -1,6 +1,5 @@
 //! A `where` outside a purge, with the same three verdicts.
 
-use crate::engine::encrypted::refuse_encrypted;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -11,6 +10,7 @@ use super::subject::Subject;
 use super::verdict::Verdict;
 use crate::archive::{FieldState, FoundTable, LiveSegment, Place, Schemas};
 use crate::engine::census::{Census, Until};
+use crate::engine::encrypted::refuse_encrypted;
 use crate::error::{Result, invalid};
 use crate::segment::SegmentReader;
 use crate::support::text::suggest;

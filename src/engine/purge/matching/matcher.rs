@@ -1,7 +1,6 @@
 //! All the requests of one pass over one table.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::predicate::Predicate;

@@ -14,8 +14,9 @@ mod tests;
 mod together;
 mod verdict;
 
-pub use self::subject::Subject;
 pub use filter::Filter;
 pub use matcher::{Matcher, PlacedRequest};
 pub use narrow::Suspects;
 pub use verdict::{About, Cause, Doubt, Match, Verdict};
+
+pub use self::subject::Subject;

@@ -6,19 +6,15 @@ use futures::TryStreamExt;
 
 use super::matcher::{Kind, Matcher};
 use super::predicate::Predicate;
-use super::rows::Field;
-use super::rows::Rows;
+use super::rows::{Field, Rows};
 use super::source::Source;
 use super::subject::Subject;
 use crate::error::Result;
-use crate::segment::Bounds;
-use crate::segment::{Group, SegmentReader, envelope_leaves};
-use crate::table::decode::Decoder;
-use crate::table::decode::PlainFields;
+use crate::segment::{Bounds, Group, SegmentReader, envelope_leaves};
+use crate::table::decode::{Decoder, PlainFields};
 use crate::table::equality::CellIndex;
 use crate::table::expr::Expr;
-use crate::table::{DataType, Value};
-use crate::table::{Derivation, envelope_only};
+use crate::table::{DataType, Derivation, Value, envelope_only};
 
 /// Where in one segment the records must be looked at.
 pub struct Suspects<'a> {

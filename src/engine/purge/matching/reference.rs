@@ -5,10 +5,8 @@ use super::together::of_one_person;
 use super::verdict::{About, Cause, Match, Party, Verdict};
 use crate::archive::{Obstacle, RowNumber};
 use crate::input::FolderField;
-use crate::table::Row;
-use crate::table::Value;
-use crate::table::equality::Reading;
-use crate::table::equality::{Cell, Likeness};
+use crate::table::equality::{Cell, Likeness, Reading};
+use crate::table::{Row, Value};
 
 /// A row of a request.
 pub struct Person<'a> {

@@ -1,11 +1,9 @@
 //! Receipts: the ledgers' processed entries, put together by file for an auditor.
 
-use crate::archive::RequestState;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::receipt::{Covered, Receipt, TableReceipt, Trace};
-
-use crate::archive::{FileVersion, FoundTable, Head, LedgerEntry};
+use crate::archive::{FileVersion, FoundTable, Head, LedgerEntry, RequestState};
 use crate::error::Result;
 use crate::support::clock::format_millis;
 

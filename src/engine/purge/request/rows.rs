@@ -7,14 +7,11 @@ use super::cells::{CellKind, TextCell, flatten};
 use super::headers::Headers;
 use super::rules::{Combine, RequestFile, Rules};
 use super::text::CellText;
-use crate::error::failure;
-use crate::input::FolderField;
-use crate::table::equality::{Cell, Phrase, Reading};
-
 use crate::archive::{FileVersion, RowNumber};
-use crate::error::{At, Result, invalid};
-use crate::input::{self, Content, Format};
+use crate::error::{At, Result, failure, invalid};
+use crate::input::{self, Content, FolderField, Format};
 use crate::table::decode::parse_json;
+use crate::table::equality::{Cell, Phrase, Reading};
 use crate::table::expr::Expr;
 use crate::table::{Value, check_name_depth};
 

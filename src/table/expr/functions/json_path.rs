@@ -4,8 +4,7 @@ use crate::error::Result;
 use crate::table::convert::DataType;
 use crate::table::decode::parse_json;
 use crate::table::expr::function::{Function, LiteralCheck, Outcome, function, text};
-use crate::table::value::Meaning;
-use crate::table::value::{Fault, Value};
+use crate::table::value::{Fault, Meaning, Value};
 
 const PATH: &[LiteralCheck] = &[(
     1,

@@ -3,19 +3,18 @@
 mod fragments;
 mod progress;
 
-use crate::api::BackupRetention;
-use crate::engine::retention::{Compacted, Retention};
 use std::time::Duration;
 
 use kube::ResourceExt;
 
 use super::adapter::{Adapter, Host, WorkerContext};
 use crate::api::{
-    Backup, BackupProgress, BackupSpec, Compression, OnTopicRecreated, Override, Report, Size,
-    TopicSelectors,
+    Backup, BackupProgress, BackupRetention, BackupSpec, Compression, OnTopicRecreated, Override,
+    Report, Size, TopicSelectors,
 };
 use crate::archive::{BackupIdentity, OnRecreated, Tenure};
 use crate::engine::backup::{self, BackupState, Policy, Settings};
+use crate::engine::retention::{Compacted, Retention};
 use crate::engine::{Selection, Share};
 use crate::error::{At, Error, Result, invalid};
 use crate::support::units::{GIB, MIB, parse_duration};

@@ -1,14 +1,12 @@
 //! A backup's state, as its report shows it.
 
 use crate::api::{self, BackupProgress, Cause, Finding, Outcome, Report, Rollovers};
-use crate::archive::Head;
-use crate::archive::SMALL_SEGMENT;
+use crate::archive::{Head, SMALL_SEGMENT};
 use crate::engine::backup::{BackupState, Rollover, Settings};
 use crate::error::Error;
 use crate::support::text::list_some;
 use crate::worker::adapters::adapter::{Host, WorkerContext, snapshot};
-use crate::worker::adapters::findings::idle_transforms_finding;
-use crate::worker::adapters::findings::upkeep_findings;
+use crate::worker::adapters::findings::{idle_transforms_finding, upkeep_findings};
 
 pub fn describe(
     state: &BackupState,

@@ -4,11 +4,6 @@ mod checks;
 mod progress;
 mod target;
 
-use super::adapter::DELETION;
-use crate::api::Cause;
-use crate::api::Outcome;
-use crate::archive::ArchiveTable;
-use crate::error::failure;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -16,13 +11,14 @@ use kube::ResourceExt;
 
 use self::progress::{conclude, describe, waiting_for};
 use self::target::{PurgeTarget, TargetTable};
-use super::adapter::{Adapter, Host, WorkerContext, most_pods};
+use super::adapter::{Adapter, DELETION, Host, WorkerContext, most_pods};
 use crate::api::{
-    Plan, PurgeProgress, Redaction, SegmentPurgeTask, SegmentPurgeTaskSpec, Size, Stage, Table,
-    Workload,
+    Cause, Outcome, Plan, PurgeProgress, Redaction, SegmentPurgeTask, SegmentPurgeTaskSpec, Size,
+    Stage, Table, Workload,
 };
+use crate::archive::ArchiveTable;
 use crate::engine::purge::{Purge, PurgeState, Requests, RunInfo, Settings, Step};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, failure};
 use crate::store::Location;
 use crate::support::clock::Backoff;
 use crate::support::http::Login;

@@ -1,18 +1,15 @@
 //! A purge's state, as its report shows it.
 
-use crate::api::{
-    self, FailedFile, Finding, LastRun, PurgeCounts, PurgeProgress, Report, TableMatches,
-};
-use crate::api::{Cause, Outcome};
-use crate::api::{RequestFile, RequestFileState};
-use crate::archive::FileVersion;
-use crate::engine::purge::FileState;
-use crate::engine::purge::Waiting;
-use crate::engine::purge::{Matched, PurgeState};
-use crate::support::text::list_some;
-use crate::worker::adapters::adapter::WAITING_FOR_BACKUP;
-use crate::worker::adapters::adapter::snapshot;
 use std::collections::{BTreeMap, BTreeSet};
+
+use crate::api::{
+    self, Cause, FailedFile, Finding, LastRun, Outcome, PurgeCounts, PurgeProgress, Report,
+    RequestFile, RequestFileState, TableMatches,
+};
+use crate::archive::FileVersion;
+use crate::engine::purge::{FileState, Matched, PurgeState, Waiting};
+use crate::support::text::list_some;
+use crate::worker::adapters::adapter::{WAITING_FOR_BACKUP, snapshot};
 
 /// An entry with counts is several times the size of a URI.
 const OPEN_WITH_COUNTS: usize = 100;

@@ -5,13 +5,15 @@ use sqlparser::ast::Expr as Sql;
 use sqlparser::dialect::GenericDialect;
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Token, Tokenizer};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use crate::error::{Error, invalid};
 
 /// Counts everything but literals and commas, so that it bounds the depth and still allows a long IN list.
 const MOST_TOKENS: usize = 1000;
 const LONGEST: usize = 1 << 20;
+/// A little below where the parser gives up.
+const MOST_NESTING: usize = 45;
 
 /// Every other word is a name, so that `user`, `group` and `timestamp` need no quotes.
 const KEYWORDS: [Keyword; 18] = {
@@ -51,6 +53,31 @@ fn syntax_error(place: impl std::fmt::Display) -> ParseError {
     ))
 }
 
+/// How deep brackets and CASEs go. Inside a CASE, the parser reports its own limit as bad syntax.
+fn nesting(tokens: &[TokenWithSpan]) -> usize {
+    let depths = tokens.iter().scan(0usize, |depth, token| {
+        *depth = match &token.token {
+            Token::LParen => *depth + 1,
+            Token::RParen => depth.saturating_sub(1),
+            Token::Word(word) if word.keyword == Keyword::CASE => *depth + 1,
+            Token::Word(word) if word.keyword == Keyword::END => depth.saturating_sub(1),
+            _ => *depth,
+        };
+        Some(*depth)
+    });
+    depths.max().unwrap_or(0)
+}
+
+/// The signs of negative numbers in a list, which are part of its literals.
+fn signs(tokens: &[TokenWithSpan]) -> usize {
+    let is_sign = |three: &&[TokenWithSpan]| {
+        three[0].token == Token::Comma
+            && three[1].token == Token::Minus
+            && matches!(three[2].token, Token::Number(..))
+    };
+    tokens.windows(3).filter(is_sign).count()
+}
+
 pub fn read(text: &str) -> Result<Sql> {
     if text.len() > LONGEST {
         return Err(ParseError::Syntax(
@@ -65,10 +92,7 @@ pub fn read(text: &str) -> Result<Sql> {
     {
         tokens.remove(0);
     }
-    let signs = tokens.windows(3).filter(|three| {
-    matches!(three, [before, sign, number] if matches!((&before.token, &sign.token, &number.token), (Token::Comma, Token::Minus, Token::Number(..))))
-});
-    let (signs, mut structure) = (signs.count(), 0);
+    let mut structure = 0;
     for token in &mut tokens {
         match &mut token.token {
             Token::Number(..) | Token::SingleQuotedString(_) | Token::Comma => continue,
@@ -79,17 +103,19 @@ pub fn read(text: &str) -> Result<Sql> {
         }
         structure += 1;
     }
-    if structure - signs > MOST_TOKENS {
+    if structure - signs(&tokens) > MOST_TOKENS {
         return Err(ParseError::Syntax(format!(
             "more than {MOST_TOKENS} names and operators; use IN (...)"
         )));
     }
+    let is_deep = nesting(&tokens) > MOST_NESTING;
     let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
-    let sql = parser.parse_expr().map_err(|error| match error {
-        ParserError::RecursionLimitExceeded => {
-            ParseError::Syntax("its brackets are nested more than 45 deep".into())
+    let sql = parser.parse_expr().map_err(|error| {
+        if is_deep || error == ParserError::RecursionLimitExceeded {
+            ParseError::Syntax(format!("it is nested more than {MOST_NESTING} deep"))
+        } else {
+            syntax_error(error)
         }
-        other => syntax_error(other),
     })?;
     if parser.peek_token().token != Token::EOF {
         return Err(syntax_error(parser.peek_token().span.start));

@@ -83,13 +83,14 @@ def test_the_page_follows_the_cluster_and_runs_a_purge(namespace, segmentry, kaf
     namespace.await_status("table/users", phase="Ready", rows=4)
     users.define({**COLUMNS, "city": "STRING"})
     namespace.apply(users.table)
+    # A rate shows only what is read after the first sample.
+    expect(backup.get_by_role("img", name="Lag over the last")).to_be_visible()
     kafka.produce(topic, numbered(range(40, 1040)))
     expect(fact(backup, "Records")).to_have_text("1,040")
     expect(fact(table, "Stale segments")).to_have_text("2")
     expect(tab.answer("Newest archived record")).to_contain_text(topic)
     expect(tab.answer("Last restore that worked")).to_contain_text("Never")
 
-    expect(backup.get_by_role("img", name="Lag over the last")).to_be_visible()
     for title, unit in (("Records read", "records"), ("Bytes read", "B")):
         plot = backup.get_by_role("img", name=re.compile(rf"{title} .* at most [1-9].*{unit}"))
         expect(plot).to_contain_text("now")

@@ -63,11 +63,10 @@ def test_whole_path(namespace, kafka, bucket, proxy):
     assert killed not in [pod["metadata"]["name"] for pod in namespace.pods("Backup", "backup")]
 
     sizes, tables = bucket.sizes("archive/"), bucket.parquet("archive/")
-    last_keys = {str(n).encode() for n in range(TOTAL - PARTITIONS, TOTAL)}
-    tails = [sizes[key] for key, table in tables.items() if table["_key"][-1].as_py() in last_keys]
     assert sum(sizes[key] >= SIZE for key in tables) >= 2 * PARTITIONS, "too few size rollovers"
     assert max(sizes[key] for key in tables) <= SIZE * 1.25
-    assert min(tails) < SIZE, "no timeout rollover"
+    # A last segment's size does not show what closed it: it may end a little above the limit by chance.
+    assert namespace.status("backup/backup")["rollovers"]["timeout"] > 0
 
     traces = [f"user-{user}@".encode() for user in ERASED]
     assert bucket.holding(*traces, prefix="archive/")

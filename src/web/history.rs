@@ -18,6 +18,15 @@ const POINTS: usize = 360;
 pub struct Point {
     pub flow: Option<Flow>,
     pub size: Option<Size>,
+    read: Option<Read>,
+}
+
+/// The counters that the next point's rates start from.
+#[derive(Clone, Copy)]
+struct Read {
+    time: i64,
+    records: u64,
+    bytes: u64,
 }
 
 #[derive(Clone, Serialize)]
@@ -27,10 +36,6 @@ pub struct Flow {
     lag: u64,
     records_per_second: f64,
     bytes_per_second: f64,
-    #[serde(skip)]
-    records_read: u64,
-    #[serde(skip)]
-    bytes_read: u64,
 }
 
 #[derive(Clone, Serialize)]
@@ -77,28 +82,26 @@ impl History {
 
 impl Point {
     fn after(previous: Option<&Point>, time: i64, progress: &BackupProgress) -> Point {
-        let BackupProgress {
-            records_read,
-            bytes_read,
-            ..
-        } = *progress;
-        let rate = |now: u64, of: fn(&Flow) -> u64| {
-            // A pod that starts again counts from zero.
-            previous
-                .and_then(|point| point.flow.as_ref())
-                .map_or(0.0, |then| {
-                    now.saturating_sub(of(then)) as f64 * 1000.0 / (time - then.time).max(1) as f64
-                })
+        let read = Read {
+            time,
+            records: progress.records_read,
+            bytes: progress.bytes_read,
         };
-        Point {
-            flow: progress.lag.map(|lag| Flow {
+        let flow = |(lag, then): (u64, Read)| {
+            let seconds = (time - then.time).max(1) as f64 / 1000.0;
+            // A pod that starts again counts from zero.
+            let rate = |now: u64, then: u64| now.saturating_sub(then) as f64 / seconds;
+            Flow {
                 time,
                 lag,
-                records_per_second: rate(records_read, |flow| flow.records_read),
-                bytes_per_second: rate(bytes_read, |flow| flow.bytes_read),
-                records_read,
-                bytes_read,
-            }),
+                records_per_second: rate(read.records, then.records),
+                bytes_per_second: rate(read.bytes, then.bytes),
+            }
+        };
+        let earlier = previous.and_then(|point| point.read);
+        Point {
+            flow: progress.lag.zip(earlier).map(flow),
+            read: progress.lag.is_some().then_some(read),
             size: (progress.topics > 0).then_some(Size {
                 time,
                 stored_bytes: progress.bytes,
@@ -125,7 +128,7 @@ mod tests {
         let paused = Point::after(Some(&restarted), 16_000, &BackupProgress::default());
         assert_eq!(
             [first, second, restarted, paused].map(|point| Some(point.flow?.records_per_second)),
-            [Some(0.0), Some(20.0), Some(0.0), None]
+            [None, Some(20.0), Some(0.0), None]
         );
     }
 }

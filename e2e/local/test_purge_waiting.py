@@ -1,6 +1,7 @@
 """A request covers every record that was in Kafka when it was first seen, archived or not."""
 
 import shutil
+import signal
 
 import pytest
 
@@ -47,6 +48,21 @@ def test_records_in_an_open_segment_are_covered(segmentry, topic):
         assert (topic.left(), covered(topic)) == ([1, 3], [4])
         topic.produce(2)
         status = follow.terminate().ok()["purge"]
+
+    assert (status["processedInputFiles"], status["recordsPurged"]) == ([uri], 2)
+
+
+def test_a_backup_that_streams_elsewhere_has_time_to_answer(segmentry, topic):
+    with segmentry.follow(topic.manifests(timeout=1)) as elsewhere:
+        topic.produce(3)
+        eventually(lambda: topic.left() == [1, 2, 3], "the Backup to stream")
+        elsewhere.signal(signal.SIGSTOP)
+        topic.produce(2)
+        uri = topic.request(ids(2))
+        with segmentry.start(topic.manifests(topic.task(), enabled=False)) as purge:
+            eventually(lambda: topic.left() == [1, 3], "what is archived to be erased")
+            elsewhere.signal(signal.SIGCONT)
+            status = purge.wait().ok()["purge"]
 
     assert (status["processedInputFiles"], status["recordsPurged"]) == ([uri], 2)
 

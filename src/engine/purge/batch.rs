@@ -21,9 +21,9 @@ use crate::error::Result;
 use crate::support::clock::now_millis;
 use crate::support::units::MIB;
 
-/// How long to wait for a pod that is following a table although no Backup of it is known. It is usually one that
-/// is committing its last segments, or one that was killed.
-const UNKNOWN_BACKUP_PATIENCE: Duration = Duration::from_secs(10);
+/// How long to wait for a pod that `HEAD` says is following a table. It may be at work elsewhere, be committing its
+/// last segments, or have been killed.
+const STREAMING_PATIENCE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(250);
 const TABLES_AT_ONCE: usize = 12;
 /// Each scan has its own index of the requests, and its own row groups in memory. So only these go side by side.
@@ -329,11 +329,11 @@ async fn await_backup(
     );
     loop {
         work.head = target.table.existing_head().await?;
-        let expected = target.has_backup
-            || (work.head.is_streaming() && began.elapsed() < UNKNOWN_BACKUP_PATIENCE);
+        let may_answer = work.head.is_streaming() && began.elapsed() < STREAMING_PATIENCE;
+        let expected = target.has_backup || may_answer;
         if !expected || ticket.is_none_or(|ticket| work.head.has_answered(ticket)) {
             return Ok(None);
-        } else if target.has_backup && began.elapsed() >= patience {
+        } else if !may_answer && began.elapsed() >= patience {
             return Ok(Some(target.name().into()));
         }
         target.check_running()?;

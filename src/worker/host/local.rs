@@ -305,12 +305,18 @@ impl<'a> LocalRun<'a> {
             else {
                 return;
             };
+            let mut has_asked = false;
             for backup in self.of_role(|role| role == Role::Stream) {
                 let status = self.results.status::<BackupProgress>(backup);
-                let is_hopeless = status.phase == Phase::Failed && status.progress.records == 0;
+                let is_hopeless = status.phase == Phase::Paused
+                    || (status.phase == Phase::Failed && status.progress.records == 0);
                 if awaited.contains(&backup.name) && !is_hopeless {
                     self.attempt::<Backup>(backup, Run::start("run")).await;
+                    has_asked = true;
                 }
+            }
+            if !has_asked {
+                return;
             }
         }
     }

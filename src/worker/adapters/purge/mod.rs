@@ -25,7 +25,7 @@ use crate::support::http::Login;
 use crate::support::signing::SigningKey;
 use crate::worker::resolve::{InputSettings, Resolver, signing_key};
 
-/// How long one cycle waits for a running backup before the file is shown as waiting.
+/// How long one cycle waits for a Backup to start, before the file is shown as waiting.
 const BACKUP_PATIENCE: Duration = Duration::from_secs(6);
 
 pub struct ResolvedPurge {

@@ -104,9 +104,11 @@ impl Admin for AdminClient {
         Ok(found)
     }
 
-    fn group_offsets(&self, wanted: &dyn Fn(&str) -> bool) -> Result<BTreeMap<String, ByGroup>> {
-        let mut groups = list_groups(&self.requests)?;
-        groups.retain(|group| wanted(group));
-        self.group_offsets.read(&groups)
+    fn groups(&self) -> Result<Vec<String>> {
+        list_groups(&self.requests)
+    }
+
+    fn group_offsets(&self, groups: &[String]) -> Result<BTreeMap<String, ByGroup>> {
+        self.group_offsets.read(groups)
     }
 }

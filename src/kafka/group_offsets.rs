@@ -76,7 +76,7 @@ pub fn list_groups(requests: &Requests) -> Result<Vec<String>> {
             Operation::RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPS,
             |client, options, queue| sys::rd_kafka_ListConsumerGroups(client, options, queue),
         )?;
-        // A listing that lacks one broker's groups would make the archive forget them.
+        // Otherwise one broker's new groups would be left out in silence.
         let errors = ffi::array(|count| {
             sys::rd_kafka_ListConsumerGroups_result_errors(reply.pointer, count)
         });

@@ -56,8 +56,11 @@ pub trait Admin: Topics + Send + Sync {
         position: Position,
     ) -> Result<BTreeMap<TopicPartition, i64>>;
 
-    /// The committed offsets of the groups that are wanted, by topic.
-    fn group_offsets(&self, wanted: &dyn Fn(&str) -> bool) -> Result<BTreeMap<String, ByGroup>>;
+    /// It may lack a group whose coordinator is moving, with no error.
+    fn groups(&self) -> Result<Vec<String>>;
+
+    /// What these groups have committed, by topic, from their coordinators.
+    fn group_offsets(&self, groups: &[String]) -> Result<BTreeMap<String, ByGroup>>;
 }
 
 /// Reads partitions from given offsets, with no consumer group: progress is kept in the archive.

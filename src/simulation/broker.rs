@@ -225,7 +225,11 @@ impl Admin for Broker {
             .collect())
     }
 
-    fn group_offsets(&self, _: &dyn Fn(&str) -> bool) -> Result<BTreeMap<String, ByGroup>> {
+    fn groups(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn group_offsets(&self, _: &[String]) -> Result<BTreeMap<String, ByGroup>> {
         Ok(BTreeMap::new())
     }
 }

@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use crate::archive::GroupOffsets;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::kafka::{Admin, OWN_GROUP_PREFIX};
 use crate::support::clock::Backoff;
 use crate::support::cores::blocking;
@@ -55,7 +55,12 @@ impl Groups {
         if let Some(answer) = cached.as_ref().filter(|answer| answer.meets(need)) {
             return answer.offsets.clone();
         }
-        let offsets = ask(admin, need).await;
+        let of_all = || {
+            let mut groups = admin.groups()?;
+            groups.retain(|group| !group.starts_with(OWN_GROUP_PREFIX));
+            admin.group_offsets(&groups).map(Arc::new)
+        };
+        let offsets = ask(need, of_all).await;
         *cached = Some(Answer {
             offsets: offsets.clone(),
             at: Instant::now(),
@@ -65,14 +70,66 @@ impl Groups {
     }
 }
 
-async fn ask(admin: &dyn Admin, need: Need) -> Result<ByTopic> {
+/// Kafka's listing leaves out the groups of a coordinator that is moving. So a saved group is forgotten only once its
+/// coordinator, asked by name, has no offsets for it or hides it.
+pub async fn with_unlisted(
+    mut listed: GroupOffsets,
+    saved: &GroupOffsets,
+    need: Need,
+    offsets_of: impl Fn(&String) -> Result<GroupOffsets>,
+) -> Result<GroupOffsets> {
+    for group in saved.keys() {
+        if !listed.contains_key(group) {
+            match ask(need, || offsets_of(group)).await {
+                Err(error) if error.is(ErrorKind::BrokerRefused) => {}
+                answer => listed.extend(answer?),
+            }
+        }
+    }
+    Ok(listed)
+}
+
+async fn ask<T>(need: Need, request: impl Fn() -> Result<T>) -> Result<T> {
     let began = Instant::now();
     let may_retry = || !matches!(need, Need::Routine(_)) && began.elapsed() < LAST_PATIENCE;
     let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(1));
     loop {
-        match blocking(|| admin.group_offsets(&|group| !group.starts_with(OWN_GROUP_PREFIX))) {
+        match blocking(&request) {
             Err(error) if error.is_transient() && may_retry() => backoff.wait().await,
-            answer => return answer.map(Arc::new),
+            answer => return answer,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::failure;
+
+    fn at(groups: &[(&str, i64)]) -> GroupOffsets {
+        let offsets = |(group, offset): &(&str, i64)| (group.to_string(), [(0, *offset)].into());
+        groups.iter().map(offsets).collect()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_its_coordinator_can_say_that_a_group_is_gone() {
+        let saved = at(&[("listed", 1), ("moving", 1), ("deleted", 1), ("hidden", 1)]);
+        let loading = std::sync::atomic::AtomicBool::new(true);
+        let coordinator = |group: &String| match group.as_str() {
+            "moving" if loading.swap(false, std::sync::atomic::Ordering::Relaxed) => {
+                Err(failure!(BrokerUnavailable, "loading"))
+            }
+            "moving" => Ok(at(&[("moving", 3)])),
+            "hidden" => Err(failure!(BrokerRefused, "not authorised")),
+            _ => Ok(at(&[])),
+        };
+        let listed = || at(&[("listed", 2)]);
+
+        let found = with_unlisted(listed(), &saved, Need::AtStop, coordinator).await;
+        assert_eq!(found.unwrap(), at(&[("listed", 2), ("moving", 3)]));
+
+        let silent = |_: &String| Err(failure!(BrokerUnavailable, "no answer"));
+        let found = with_unlisted(listed(), &saved, Need::AtStop, silent).await;
+        assert!(found.is_err());
     }
 }

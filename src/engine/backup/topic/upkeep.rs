@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::groups::{Groups, Need};
+use super::groups::{Groups, Need, with_unlisted};
 use super::sweeps::Sweeps;
-use crate::archive::{ArchiveTable, Head, SchemaNews, Schemas, TopicSettings};
+use crate::archive::{ArchiveTable, GroupOffsets, Head, SchemaNews, Schemas, TopicSettings};
 use crate::engine::backup::context::BackupContext;
 use crate::engine::backup::control::Command;
 use crate::engine::backup::monitor::{News, TopicNews};
@@ -298,24 +298,34 @@ impl Upkeep {
     ) -> Result<()> {
         let (admin, name) = (&*self.shared.admin, &self.table.name);
         let configs = self.shared.ask_kafka(|admin| admin.configs(name)).await;
-        let groups = self.groups.offsets(admin, need).await;
-        let offsets = groups
-            .as_ref()
-            .ok()
-            .map(|by_topic| by_topic.get(name).cloned().unwrap_or_default());
-        let found = TopicSettings {
-            configs: configs.clone().ok(),
-            group_offsets: offsets,
+        let of_topic = |by_topic: &BTreeMap<String, GroupOffsets>| {
+            by_topic.get(name).cloned().unwrap_or_default()
         };
-        let checked = Checked {
+        let listed = self.groups.offsets(admin, need).await;
+        let listed = listed.map(|by_topic| of_topic(&by_topic));
+        let checked = |groups: &Result<GroupOffsets>| Checked {
             head_id: head.id.clone(),
             generation,
-            found: found.clone(),
+            found: TopicSettings {
+                configs: configs.clone().ok(),
+                group_offsets: groups.clone().ok(),
+            },
         };
-        if self.checked.as_ref() == Some(&checked) {
-            return configs.and(groups).map(drop);
+        if self.checked == Some(checked(&listed)) {
+            return configs.and(listed).map(drop);
         }
         let saved_offsets = self.table.group_offsets(head, generation).await?;
+        let by_name = |group: &String| {
+            let by_topic = admin.group_offsets(std::slice::from_ref(group))?;
+            Ok(of_topic(&by_topic))
+        };
+        let groups = async {
+            let _slot = self.shared.control.admin_slots.acquire().await;
+            with_unlisted(listed?, &saved_offsets, need, by_name).await
+        };
+        let groups = groups.await;
+        let checked = checked(&groups);
+        let found = checked.found.clone();
         // Both were asked for by name. A deleted topic has lost its offsets, and that must not be saved over them.
         let now = self
             .shared

@@ -87,15 +87,15 @@ def test_a_backup_goes_on_whichever_broker_stays_down(segmentry, brokers, tmp_pa
 
 
 def test_an_unclean_election_is_noticed_though_the_log_grows_back_at_once(segmentry, brokers, tmp_path):
-    """Two Backups share the election: one runs through it, and one is stopped."""
-    trips = {
-        name: RoundTrip(segmentry, brokers, Archive(segmentry, tmp_path / name)) for name in ("running", "stopped")
-    }
+    """Three Backups share the election: one runs through it, one is stopped, and one meets the log half grown."""
+    names = ("running", "stopped", "half-grown")
+    trips = {name: RoundTrip(segmentry, brokers, Archive(segmentry, tmp_path / name)) for name in names}
     topic = brokers.create_topic_on([1, 2])
     brokers.produce(topic, numbered(range(1000)))
     brokers.stop(2)
     brokers.produce(topic, numbered(range(1000, 1500)), {"enable.idempotence": False})
     trips["stopped"].backup(topic)
+    trips["half-grown"].backup(topic)
 
     with following(trips["running"], topic) as backup:
         eventually(lambda: len(trips["running"].archive.rows(topic)) == 1500, "the records that will be cut")
@@ -104,7 +104,10 @@ def test_an_unclean_election_is_noticed_though_the_log_grows_back_at_once(segmen
         brokers.stop(1)
         brokers.start(2)
         assert brokers.elect_unclean(topic) == 2
-        brokers.produce(topic, numbered(range(10_000, 11_000)), {"enable.idempotence": False})
+        brokers.produce(topic, numbered(range(10_000, 10_200)), {"enable.idempotence": False})
+        [gap] = trips["half-grown"].backup(topic)["gaps"]
+        assert (gap["firstOffset"], gap["lastOffset"]) == (1000, 1499)
+        brokers.produce(topic, numbered(range(10_200, 11_000)), {"enable.idempotence": False})
         assert brokers.end_offsets(topic) == [2000]
         backup.signal(signal.SIGCONT)
         eventually(
@@ -122,7 +125,7 @@ def test_an_unclean_election_is_noticed_though_the_log_grows_back_at_once(segmen
         assert reported <= set(range(1000, 1500)), name
         assert holds(status, "DataLost") == bool(reported), name
         unreported[name] = len(lost - reported)
-    assert unreported == {"running": 0, "stopped": 0}
+    assert unreported == dict.fromkeys(names, 0)
 
 
 def test_a_partition_with_no_leader_is_not_caught_up_and_fails_a_run(segmentry, brokers, tmp_path):

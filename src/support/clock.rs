@@ -24,6 +24,22 @@ pub fn format_millis(millis: i64) -> String {
         .map_or_else(|_| millis.to_string(), |time| time.to_string())
 }
 
+/// How long a thread may keep trying.
+pub struct Patience(std::time::Instant);
+
+impl Patience {
+    pub fn of(limit: Duration) -> Patience {
+        // No simulated time passes while the one thread blocks, so nothing could change.
+        #[cfg(test)]
+        let limit = SIMULATED.get().map_or(limit, |_| Duration::ZERO);
+        Patience(std::time::Instant::now() + limit)
+    }
+
+    pub fn has_run_out(&self) -> bool {
+        std::time::Instant::now() >= self.0
+    }
+}
+
 /// Pauses that double up to a limit. Jitter keeps competing writers from colliding in step.
 pub struct Backoff(ExponentialBackoff);
 

@@ -1,7 +1,7 @@
 //! The topics that a restore writes to.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::configs::{self, TargetConfigs, Values};
 use super::contents::Contents;
@@ -10,7 +10,7 @@ use super::spread::MOST_SOURCES_FOR_EACH;
 use super::topic::Topic;
 use crate::error::{Result, failure, invalid};
 use crate::kafka::{Admin, Configs, Position, TopicPartition};
-use crate::support::clock::now_millis;
+use crate::support::clock::{Patience, now_millis};
 
 const LEADER_PATIENCE: Duration = Duration::from_secs(60);
 /// Where the archive does not know the topic's.
@@ -217,9 +217,9 @@ impl Target<'_> {
 
     /// Each broker hears of a new topic or config a moment after the controller.
     fn await_configs(&self, is_ready: impl Fn(&Configs) -> bool) -> Result<Configs> {
-        let began = Instant::now();
+        let patience = Patience::of(LEADER_PATIENCE);
         loop {
-            let is_late = began.elapsed() > LEADER_PATIENCE;
+            let is_late = patience.has_run_out();
             match self.admin.configs(self.name()) {
                 Ok(configs) if is_ready(&configs) => return Ok(configs),
                 Err(error) if is_late || !error.is_transient() => return Err(error),
@@ -257,7 +257,7 @@ pub fn offsets_of(
 }
 
 fn await_leaders(admin: &dyn Admin, keys: &[TopicPartition]) -> Result<()> {
-    let began = Instant::now();
+    let patience = Patience::of(LEADER_PATIENCE);
     // Listing also clears the client's memory of the topic being unknown.
     let led = || {
         admin.list().is_ok_and(|listing| {
@@ -274,7 +274,7 @@ fn await_leaders(admin: &dyn Admin, keys: &[TopicPartition]) -> Result<()> {
             .offsets(keys, Position::HighWatermark)
             .is_ok_and(|found| found.len() == keys.len()))
     {
-        if began.elapsed() > LEADER_PATIENCE {
+        if patience.has_run_out() {
             return Err(failure!(
                 BrokerUnavailable,
                 "some partitions of `{}` have no leader",

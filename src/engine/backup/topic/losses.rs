@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use tokio::time::Instant;
 
 use super::task::TopicTask;
-use crate::archive::{LiveSegment, LogCut, Sight};
+use crate::archive::{LiveSegment, LogCut, Partition, Sight};
 use crate::engine::backup::scan::TopicScan;
 use crate::engine::backup::settings::PATIENCE;
 use crate::error::{Result, failure};
 use crate::kafka::{LogStorage, Polled, Position, Source, TopicPartition};
 use crate::segment::envelope_leaves;
+use crate::support::clock::Patience;
 use crate::support::cores::blocking;
 use crate::table::Record;
 
@@ -76,7 +76,7 @@ impl TopicTask {
             let from = match self.cuts.get(&number) {
                 Some(from) if !is_busy => Some(from.unwrap_or(partition.next)),
                 None if is_short && partition.rewound_at != partition.next && !is_busy => {
-                    self.end_now(number)?.filter(|end| *end < partition.next)
+                    self.cut_below(number, partition)?
                 }
                 _ => None,
             };
@@ -93,17 +93,35 @@ impl TopicTask {
         Ok(cuts)
     }
 
-    /// The scan may only be older than the head. None if the topic is another by now.
-    fn end_now(&self, number: i32) -> Result<Option<i64>> {
+    /// Where a partition that looks short was cut. None if the scan was only older than the head, or the topic is
+    /// another by now.
+    fn cut_below(&self, number: i32, partition: &Partition) -> Result<Option<i64>> {
         let (admin, name) = (&self.shared.admin, &self.table.name);
         let key = TopicPartition::new(name, number);
         let end = blocking(|| admin.offsets(std::slice::from_ref(&key), Position::HighWatermark))?
             .remove(&key);
+        let Some(end) = end.filter(|end| *end < partition.next) else {
+            return Ok(None);
+        };
+        // It may have grown since the cut.
+        let cut = blocking(|| {
+            let mut source = self.shared.settings.kafka.source(LogStorage::Local)?;
+            first_answer(
+                &mut *source,
+                &key,
+                end,
+                partition.leader_epoch,
+                |answer| match answer {
+                    Polled::Cut(Some(from)) => from.min(end),
+                    _ => end,
+                },
+            )
+        })?;
         let info = blocking(|| admin.describe(std::slice::from_ref(name)))?
             .remove(name)
             .transpose()?
             .flatten();
-        Ok(end.filter(|_| {
+        Ok(Some(cut).filter(|_| {
             info.zip(self.head.generations.last())
                 .is_some_and(|(info, latest)| latest.has_topic_id(&info.id))
         }))
@@ -152,26 +170,40 @@ impl TopicTask {
 
 /// True too if Kafka no longer has that offset, for then nothing is skipped by going on.
 fn agrees(source: &mut dyn Source, key: &TopicPartition, archived: &Record) -> Result<bool> {
-    source.start(&key.topic, key.partition, archived.offset, None)?;
-    let began = Instant::now();
-    while began.elapsed() < PATIENCE {
+    first_answer(source, key, archived.offset, None, |answer| match answer {
+        Polled::Record { record, .. } if record.offset == archived.offset => {
+            (record.timestamp, record.key, record.value)
+                == (
+                    archived.timestamp,
+                    archived.key.as_deref(),
+                    archived.value.as_deref(),
+                )
+        }
+        _ => true,
+    })
+}
+
+/// Judges what Kafka first says to a read from this offset.
+fn first_answer<T>(
+    source: &mut dyn Source,
+    key: &TopicPartition,
+    offset: i64,
+    leader_epoch: Option<i32>,
+    judge: impl Fn(Polled) -> T,
+) -> Result<T> {
+    source.start(&key.topic, key.partition, offset, leader_epoch)?;
+    let patience = Patience::of(PATIENCE);
+    loop {
         source.serve()?;
         let batch = source.poll(Duration::from_millis(100), 1);
         let verdict = match batch
             .messages()
             .find(|(_, number, _)| *number == key.partition)
         {
+            None if patience.has_run_out() => break,
             None => continue,
-            Some((.., Polled::Record { record, .. })) if record.offset == archived.offset => {
-                Ok((record.timestamp, record.key, record.value)
-                    == (
-                        archived.timestamp,
-                        archived.key.as_deref(),
-                        archived.value.as_deref(),
-                    ))
-            }
             Some((.., Polled::Failed(error))) => Err(error),
-            Some(_) => Ok(true),
+            Some((.., answer)) => Ok(judge(answer)),
         };
         drop(batch);
         source.stop(&key.topic, key.partition);

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::context::BackupContext;
 use super::monitor::News;
-use crate::archive::{ArchiveTable, Partition};
+use crate::archive::{ArchiveTable, Generation};
 use crate::error::{ErrorKind, Result, failure};
 
 const POLL: Duration = Duration::from_secs(1);
@@ -43,45 +43,69 @@ pub async fn give_way(shared: &BackupContext) -> Result<()> {
     })
 }
 
+/// A ticket that the other copy has yet to answer.
+struct Question {
+    ticket: u64,
+    since: Instant,
+}
+
+/// The latest ticket of a table, and the latest that has an answer.
+struct Tickets {
+    raised: u64,
+    answered: u64,
+}
+
+/// A purge's ticket serves as well as its own, so that no purge waits long for a copy that has died.
 async fn wait_while_it_answers(shared: &BackupContext, table: &ArchiveTable) -> Result<()> {
-    while !followed(shared, table).await?.is_empty() {
-        let (ticket, asked_at) = (table.raise_ticket().await?, Instant::now());
-        shared.archive.signal.tell().await.ok();
-        while asked_at.elapsed() < ASK_AGAIN_AFTER {
-            tokio::time::sleep(POLL).await;
-            let partitions = followed(shared, table).await?;
-            if partitions
-                .iter()
-                .any(|partition| partition.answered >= ticket)
-            {
-                shared.monitor.tell(News::Outage(failure!(
-                    Conflict,
-                    "another copy of this Backup is archiving {}, and this one waits until it ends; remove one of them",
-                    table.uri()
-                )));
-            } else if partitions.is_empty() || asked_at.elapsed() > ANSWER_WITHIN {
-                return Ok(());
-            }
+    let (mut open, mut next_question) = (None::<Question>, Instant::now());
+    while let Some(Tickets { raised, answered }) = tickets(shared, table).await? {
+        let answer = open.take_if(|question| answered >= question.ticket);
+        if answer.is_some() {
+            next_question = Instant::now() + ASK_AGAIN_AFTER;
+            shared.monitor.tell(News::Outage(failure!(
+                Conflict,
+                "another copy of this Backup is archiving {}, and this one waits until it ends; remove one of them",
+                table.uri()
+            )));
         }
+        let ask = |ticket| {
+            let since = Instant::now();
+            Some(Question { ticket, since })
+        };
+        match &open {
+            Some(question) if question.since.elapsed() > ANSWER_WITHIN => break,
+            Some(_) => {}
+            None if Instant::now() >= next_question => {
+                open = ask(table.raise_ticket().await?);
+                shared.archive.signal.tell().await.ok();
+            }
+            None if raised > answered => open = ask(raised),
+            None => {}
+        }
+        tokio::time::sleep(POLL).await;
     }
     Ok(())
 }
 
-/// Those of this worker's partitions that some pod has not given up.
-async fn followed(shared: &BackupContext, table: &ArchiveTable) -> Result<Vec<Partition>> {
-    let head = table
-        .head()
-        .await?
-        .filter(|head| head.owner == Some(shared.settings.identity.as_owner()));
-    let partitions = head
-        .iter()
-        .filter_map(|head| head.generations.last())
-        .flat_map(|latest| latest.numbered());
-    let is_followed = |(number, partition): &(i32, &Partition)| {
-        partition.streaming && shared.settings.is_mine(&table.name, *number)
+/// None once every partition of this worker has been given up.
+async fn tickets(shared: &BackupContext, table: &ArchiveTable) -> Result<Option<Tickets>> {
+    let owner = Some(shared.settings.identity.as_owner());
+    let Some(head) = table.head().await?.filter(|head| head.owner == owner) else {
+        return Ok(None);
     };
-    Ok(partitions
-        .filter(is_followed)
-        .map(|(_, partition)| partition.clone())
-        .collect())
+    let partitions = head
+        .generations
+        .last()
+        .into_iter()
+        .flat_map(Generation::numbered);
+    let answered = partitions
+        .filter(|(number, partition)| {
+            partition.streaming && shared.settings.is_mine(&table.name, *number)
+        })
+        .map(|(_, partition)| partition.answered)
+        .max();
+    Ok(answered.map(|answered| Tickets {
+        raised: head.ticket,
+        answered,
+    }))
 }

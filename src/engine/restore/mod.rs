@@ -34,7 +34,7 @@ pub use self::settings::{
 use self::targets::{Target, offsets_of};
 use self::writer::Writer;
 use crate::archive::Archive;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, failure};
 use crate::kafka::{Admin, Position};
 use crate::support::clock::Backoff;
 use crate::support::cores::blocking;
@@ -86,7 +86,7 @@ async fn attempt(
     })?;
     let plans = plan::pin(topics, settings, &mut writer, stop).await?;
     // Nothing is registered or created until every target has passed.
-    blocking(|| check_targets(&plans, settings, &*writer.admin, brokers))?;
+    blocking(|| check_targets(&plans, settings, &mut writer, brokers))?;
     let cut_short = plans
         .iter()
         .filter(|plan| plan.topic.ends_amid_compaction(settings));
@@ -126,11 +126,22 @@ fn target<'a>(plan: &'a Planned, admin: &'a dyn Admin, brokers: usize) -> Target
 fn check_targets(
     plans: &[Planned],
     settings: &Settings,
-    admin: &dyn Admin,
+    writer: &mut Writer,
     brokers: usize,
 ) -> Result<()> {
-    let mut unbegun = plans.iter().filter(|plan| !plan.is_resumed);
-    unbegun.try_for_each(|plan| target(plan, admin, brokers).check(settings))
+    for plan in plans.iter().filter(|plan| !plan.is_resumed) {
+        if let Err(refusal) = target(plan, &*writer.admin, brokers).check(settings) {
+            // While this pod hung, its replacement may have filled the target.
+            let cursors = writer.resume(&plan.topic.written(), &plan.topic.digest(settings));
+            return Err(match cursors {
+                Ok(cursors) if !cursors.is_empty() => {
+                    failure!(Fenced, "another pod has taken over this restore")
+                }
+                _ => refusal,
+            });
+        }
+    }
+    Ok(())
 }
 
 async fn prepare(
@@ -181,7 +192,7 @@ fn open_targets(
     writer: &mut Writer,
     brokers: usize,
 ) -> Result<()> {
-    check_targets(plans, settings, &*writer.admin, brokers)?;
+    check_targets(plans, settings, writer, brokers)?;
     for plan in plans.iter().filter(|plan| !plan.new_cursors.is_empty()) {
         let created = if plan.is_resumed {
             writer.created(&plan.topic)

@@ -305,10 +305,8 @@ async fn put_an_older_head_back(world: &World) -> Result<()> {
     let exists = |key: String| world.bucket.lock().get(&key).is_some();
     let mut committed = table.all_segments(&table.existing_head().await?).await?;
     // Until its marker has gone, a commit cannot be told from an upload.
-    let markers = world
-        .bucket
-        .lock()
-        .page(&format!("{TOPIC}/uploads/"), "", usize::MAX);
+    let uploads = format!("{TOPIC}/uploads/");
+    let markers = world.bucket.lock().page(&uploads, &uploads, usize::MAX);
     committed.retain(|live| {
         let stamp = live.segment.object.split('.').nth(2).unwrap();
         !markers.iter().any(|(marker, _)| marker.key.contains(stamp))

@@ -75,21 +75,7 @@ async fn weather_the_storm(world: &World) -> Result<()> {
         (0..4).for_each(|_| produce(world, topic));
     }
     request(world, &mut requests);
-    let outcome = storm.calm_down(|| world.annals().all_processed()).await;
-    for topic in TOPICS {
-        let head = world.on(topic).observer().table()?.existing_head().await?;
-        let ends = Vec::from_iter(
-            world.broker.lock().topics[*topic]
-                .iter()
-                .map(|log| (log.start, log.cut_at, log.entries.len())),
-        );
-        tracing::trace!(
-            "`{topic}` has ticket {} and {:?}; Kafka's start, cut and end: {ends:?}",
-            head.ticket,
-            head.generations
-        );
-    }
-    outcome
+    storm.calm_down(|| world.annals().all_processed()).await
 }
 
 fn create(world: &World, topic: &str) {
@@ -117,6 +103,11 @@ fn has_lived(world: &World, topic: &str) -> bool {
 fn delete(world: &World, topic: &str) {
     let mut broker = world.broker.lock();
     world.annals().note_deletion(broker.topic_id(topic));
+    tracing::trace!(
+        time = now_millis(),
+        "Kafka deletes {}",
+        broker.topic_id(topic)
+    );
     broker.delete(topic);
 }
 
@@ -131,12 +122,20 @@ fn with_a_log(world: &World, topic: &str, change: impl FnOnce(&mut Log, Home)) {
     let topic_id = broker.topic_id(topic);
     if let Some(logs) = broker.topics.get_mut(topic) {
         let partition = fastrand::usize(..logs.len());
-        change(
+        let (log, home) = (
             &mut logs[partition],
             Home::Log {
                 topic_id,
                 partition,
             },
+        );
+        change(log, home.clone());
+        tracing::trace!(
+            time = now_millis(),
+            "Kafka has {}..{} in {home:?}, cut at {:?}",
+            log.start,
+            log.entries.len(),
+            log.cut_at
         );
     }
 }
@@ -262,6 +261,11 @@ async fn restore_and_compare(world: &World) -> Result<u64> {
     {
         return Err(failure!(Damaged, "a backup succeeded, and lacks {live}"));
     }
+    tracing::trace!(
+        "`{}` has the gaps {:?}",
+        world.table,
+        Vec::from_iter(gaps.iter().map(|gap| &gap.item))
+    );
     for (number, generation) in head.generations.iter().enumerate() {
         let target = format!("{}-{number}", world.table);
         world
@@ -271,6 +275,7 @@ async fn restore_and_compare(world: &World) -> Result<u64> {
         let logs = world.broker.lock().topics[&target].clone();
         for (index, partition) in generation.numbered() {
             let restored: Vec<&Record> = logs[index as usize].committed().collect();
+            tracing::trace!("generation {number} has {partition:?}");
             let own = gaps
                 .iter()
                 .map(|gap| &gap.item)

@@ -30,6 +30,9 @@ pub enum Precondition<'a> {
         /// Where the partition's last segment ends.
         after: i64,
     },
+    /// No file has been loaded or moved since the loader compared its directory with the table. So its file is not one
+    /// that the table has under another name, and a purge has erased from.
+    Loads { from: i64, next_file_id: u64 },
     /// The segments that it was made from, of which there is at least one, are still live.
     Replaces(&'a [LiveSegment]),
 }
@@ -69,6 +72,7 @@ impl Precondition<'_> {
                 after,
                 ..
             } => (generation, partition, after),
+            Precondition::Loads { .. } => (0, 0, first_offset),
             Precondition::Replaces(read) => {
                 let segment = &read[0].segment;
                 let after =
@@ -227,6 +231,10 @@ impl ArchiveTable {
             } => head
                 .partition(generation, partition)
                 .is_some_and(|now| now.epoch == epoch && now.next <= from),
+            Precondition::Loads { from, next_file_id } => {
+                head.loaded_files.next_id() == next_file_id
+                    && head.partition(0, 0).is_some_and(|now| now.next <= from)
+            }
             Precondition::Replaces(read) => {
                 let ids = read.iter().map(|live| live.id).collect();
                 let now = head.segments.load(&self.pages, &ids).await?;

@@ -12,7 +12,8 @@ use crate::engine::Share;
 use crate::error::{Result, failure};
 
 const STORM_MILLIS: std::ops::Range<u64> = 2500..7000;
-const LONGEST_CALM: Duration = Duration::from_secs(90);
+/// A Backup that gave way to a copy of itself may take 5 minutes to find that dead.
+const LONGEST_CALM: Duration = Duration::from_secs(400);
 const EDITION_LIFE: Duration = Duration::from_millis(2000);
 
 pub struct Storm {

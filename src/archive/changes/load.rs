@@ -65,12 +65,9 @@ impl ArchiveTable {
         let replaced = earlier
             .filter(|_| matches!(load.content, FileContent::Rows(_)))
             .map_or(0..0, |earlier| earlier.item.offsets.clone());
-        let precondition = |closed: &ClosedSegment| Precondition::Appends {
-            generation: 0,
-            partition: 0,
-            epoch: 0,
+        let precondition = Precondition::Loads {
             from: load.first_offset,
-            after: closed.built.summary.first_offset,
+            next_file_id: compared.loaded_files.next_id(),
         };
         for _ in 0..UPLOAD_TRIES {
             let Some(removal) = self.prepare_removal(&replaced).await? else {
@@ -79,7 +76,7 @@ impl ArchiveTable {
             let uploads = load
                 .segments()
                 .iter()
-                .map(|closed| async { self.upload(&closed.built, precondition(closed)).await });
+                .map(|closed| self.upload(&closed.built, precondition));
             let uploads = try_join_all(uploads)
                 .await?
                 .into_iter()

@@ -94,3 +94,51 @@ def test_a_hole_is_reported(segmentry, kafka, tmp_path):
     assert topic.left() == [1, 3]
     assert len(segmentry.verify(topic.archive.location, "-o", "json").json()[0]["gaps"]) == 1
     assert [gap["cause"] for gap in topic.run().ok()["backup"]["gaps"]] == ["SegmentLost"]
+
+
+def lose_segments(segmentry, topic, which):
+    for segment in topic.segments()[which]:
+        topic.archive.delete(segment["uri"])
+    return segmentry("recover", topic.archive.location, topic.name, "--backup", "backup").ok().stdout
+
+
+def two_segments(segmentry, tmp_path, kafka):
+    topic = Topic(segmentry, tmp_path, kafka)
+    for users in (range(1, 5), range(5, 9)):
+        topic.produce(*users)
+        topic.run().ok()
+    return topic
+
+
+@pytest.mark.parametrize(("which", "first"), [(slice(1, 2), 4), (slice(0, 2), 0)], ids=["the last", "all"])
+def test_lost_segments_at_the_end_are_a_gap_where_a_receipt_covers_them(segmentry, kafka, tmp_path, which, first):
+    topic = two_segments(segmentry, tmp_path, kafka)
+    topic.request(ids(2))
+    topic.purge().ok()
+
+    assert f"offsets {first}-7" in lose_segments(segmentry, topic, which)
+
+    [gap] = topic.run().ok()["backup"]["gaps"]
+    assert (gap["cause"], gap["firstOffset"], gap["lastOffset"]) == ("SegmentLost", first, 7)
+    assert topic.archive.holding(trace(2)) == []
+
+
+def test_a_lost_last_segment_with_no_receipt_is_named_and_read_again(segmentry, kafka, tmp_path):
+    topic = two_segments(segmentry, tmp_path, kafka)
+
+    assert "the last 4 archived offsets" in lose_segments(segmentry, topic, slice(1, 2))
+
+    assert (topic.run().ok()["backup"]["gaps"], topic.left()) == ([], list(range(1, 9)))
+
+
+def test_a_hole_that_a_purge_may_have_made_is_counted(segmentry, kafka, tmp_path):
+    topic = two_segments(segmentry, tmp_path, kafka)
+    topic.request(ids(5, 6, 7, 8))
+    topic.purge().ok()
+    topic.archive.delete(head(topic))
+
+    recovered = segmentry("recover", topic.archive.location, topic.name, "--backup", "backup").ok()
+
+    assert "4 offsets are in no segment, and are taken for erased" in recovered.stdout
+
+    assert (topic.run().ok()["backup"]["gaps"], topic.left()) == ([], [1, 2, 3, 4])

@@ -1,6 +1,6 @@
 //! `segmentry recover`: rebuilds a table's `HEAD`.
 
-use super::archive::open;
+use super::archive::{find_with_dropped, open};
 use super::output::print;
 use crate::archive::{Gap, Recovered, Recovery};
 use crate::error::Result;
@@ -18,11 +18,19 @@ pub struct Recover {
 
 impl Recover {
     pub async fn execute(&self) -> Result<()> {
-        let table = open(&self.archive).await?.table(&self.table)?;
+        let archive = open(&self.archive).await?;
+        // Only a HEAD that can be read knows a table's other names.
+        let found = find_with_dropped(&archive, Some(&self.table)).await.ok();
+        let table = match found.and_then(|mut tables| tables.pop()) {
+            Some(found) => found.table,
+            None => archive.table(&self.table)?,
+        };
         let Recovered::Head(Recovery {
             head,
             left_out,
             lost,
+            put_down_to_purges,
+            to_read_again,
         }) = table.recover(self.backup.as_deref()).await?
         else {
             return print(format!(
@@ -52,6 +60,16 @@ impl Recover {
             );
             print(format!(
                 "recorded as a gap, since no segment holds them: {place}"
+            ))?;
+        }
+        if put_down_to_purges > 0 {
+            print(format!(
+                "{put_down_to_purges} offsets are in no segment, and are taken for erased or expired; a lost segment of that size would look the same"
+            ))?;
+        }
+        if to_read_again > 0 {
+            print(format!(
+                "the last {to_read_again} archived offsets are in no segment; the Backup reads them again, or reports a gap if Kafka has dropped them"
             ))?;
         }
         Ok(())

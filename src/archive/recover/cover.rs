@@ -19,7 +19,6 @@ pub struct Place {
 /// The offsets of a segment that was chosen.
 pub struct Span {
     pub place: Place,
-
     pub offsets: Range<i64>,
     /// Where the segment before it ended.
     pub after: i64,
@@ -74,55 +73,88 @@ pub fn widest_cover(mut candidates: Vec<UploadedSegment>) -> Vec<UploadedSegment
     chosen
 }
 
-/// The offsets before each span that should have been in another, and that no gap has yet.
-///
-/// `head` must have its partitions' ends from the receipts alone. Below those a purge may have made the hole, if it
-/// has erased that many records.
-pub fn lost_before(head: &Head, spans: &[Span], gaps: &[Gap], erased: u64) -> Vec<Gap> {
-    let mut lost = Vec::new();
-    for of_partition in spans.chunk_by(|a, b| a.place == b.place) {
-        let Place {
-            generation,
-            partition,
-        } = of_partition[0].place;
-        let known = head.partition(generation, partition);
+/// The offsets that no segment holds, and no gap has yet.
+#[derive(Default)]
+pub struct Holes {
+    pub lost: Vec<Gap>,
+    /// How many others purges may have emptied. Nothing shows that they did.
+    pub put_down_to_purges: u64,
+}
+
+/// `head` must have its partitions' ends from the receipts alone. Below those a purge may have made a hole, if it has
+/// erased that many records.
+pub fn holes_in_topic(head: &Head, spans: &[Span], gaps: &[Gap], erased: u64) -> Holes {
+    let known = head
+        .generations
+        .iter()
+        .enumerate()
+        .flat_map(|(generation, saved)| {
+            saved.numbered().map(move |(partition, _)| Place {
+                generation,
+                partition,
+            })
+        });
+    let mut by_place = BTreeMap::from_iter(known.map(|place| (place, Vec::new())));
+    for span in spans {
+        by_place.entry(span.place).or_default().push(span);
+    }
+    let mut holes = Holes::default();
+    for (place, spans) in by_place {
+        let known = head.partition(place.generation, place.partition);
         let erased_below = known.map_or(0, |known| known.next);
         // Only a head that knows its topic knows where the partition began.
         let knows_start = head
             .generations
-            .get(generation)
+            .get(place.generation)
             .is_some_and(|saved| saved.topic.is_some());
-        let mut end = known
-            .filter(|_| knows_start)
-            .map_or(of_partition[0].after, |known| known.expired_below);
-        for span in of_partition {
-            let mut hole = end..span.after;
+        let mut end = known.filter(|_| knows_start).map_or_else(
+            || spans.first().map_or(erased_below, |first| first.after),
+            |known| known.expired_below,
+        );
+        let mut between = Vec::new();
+        for span in spans {
+            between.push(end..span.after);
             end = end.max(span.offsets.end);
-
-            if hole.end.min(erased_below) - hole.start <= erased as i64 {
-                hole.start = hole.start.max(erased_below);
+        }
+        // The Backup goes on after the receipts, so it will not read these again. One may be a transaction's marker.
+        between.extend((erased_below - end > 1).then_some(end..erased_below));
+        for mut hole in between
+            .into_iter()
+            .flat_map(|hole| outside_gaps(hole, place, gaps))
+        {
+            let covered = hole.end.min(erased_below) - hole.start;
+            let markers = i64::from(hole.start >= end);
+            if (1..=erased as i64 + markers).contains(&covered) {
+                hole.start += covered;
+                holes.put_down_to_purges += covered.unsigned_abs().min(erased);
             }
-            for gap in gaps
-                .iter()
-                .filter(|gap| (gap.generation, gap.partition) == (generation, partition))
-            {
-                lost.extend(Gap::of(
-                    generation,
-                    partition,
-                    hole.start..hole.end.min(gap.first_offset),
-                    GapCause::SegmentLost,
-                ));
-                hole.start = hole.start.max(gap.offsets().end).min(hole.end);
-            }
-            lost.extend(Gap::of(generation, partition, hole, GapCause::SegmentLost));
+            holes.lost.extend(Gap::of(
+                place.generation,
+                place.partition,
+                hole,
+                GapCause::SegmentLost,
+            ));
         }
     }
-    lost
+    holes
 }
 
-/// The rows of an OFFLINE table's files that no span holds, if purges and retention have not `removed` as many.
-pub fn lost_from_files(files: &[LoadedFile], spans: &[Span], removed: u64) -> Vec<Gap> {
-    let mut lost = Vec::new();
+fn outside_gaps(mut hole: Range<i64>, place: Place, gaps: &[Gap]) -> Vec<Range<i64>> {
+    let is_own =
+        |gap: &&Gap| (gap.generation, gap.partition) == (place.generation, place.partition);
+    let mut pieces = Vec::new();
+    for gap in gaps.iter().filter(is_own) {
+        pieces.push(hole.start..hole.end.min(gap.first_offset));
+        hole.start = hole.start.max(gap.offsets().end).min(hole.end);
+    }
+    pieces.push(hole);
+    pieces.retain(|piece| !piece.is_empty());
+    pieces
+}
+
+/// The rows of an OFFLINE table's files that no span holds are lost, if purges and retention have not `removed` as many.
+pub fn holes_in_files(files: &[LoadedFile], spans: &[Span], removed: u64) -> Holes {
+    let mut holes = Holes::default();
     for file in files {
         let within = || {
             spans.iter().filter(|span| {
@@ -135,12 +167,15 @@ pub fn lost_from_files(files: &[LoadedFile], spans: &[Span], removed: u64) -> Ve
         let ends = within()
             .map(|span| span.offsets.start)
             .chain([file.offsets.end]);
-        let holes = starts
-            .zip(ends)
-            .filter(|(start, end)| end - start > removed as i64);
-        lost.extend(
-            holes.filter_map(|(start, end)| Gap::of(0, 0, start..end, GapCause::SegmentLost)),
-        );
+        for (start, end) in starts.zip(ends).filter(|(start, end)| start < end) {
+            if end - start > removed as i64 {
+                holes
+                    .lost
+                    .extend(Gap::of(0, 0, start..end, GapCause::SegmentLost));
+            } else {
+                holes.put_down_to_purges += end.abs_diff(start);
+            }
+        }
     }
-    lost
+    holes
 }

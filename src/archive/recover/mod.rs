@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use self::cover::{Place, Span, lost_before, lost_from_files, widest_cover, without_kept};
+use self::cover::{Holes, Place, Span, holes_in_files, holes_in_topic, widest_cover, without_kept};
 use super::entry::BuildInfo;
 use super::format;
 use super::head::{Head, LoadedFile, Owner};
@@ -42,6 +42,10 @@ pub struct Recovery {
     pub left_out: Vec<String>,
     /// The gaps that it has added.
     pub lost: Vec<Gap>,
+    /// How many offsets it takes for erased or expired, though a lost segment would look the same.
+    pub put_down_to_purges: u64,
+    /// How many offsets at the partitions' ends the old head had and no segment holds. The Backup reads them again.
+    pub to_read_again: u64,
 }
 
 impl ArchiveTable {
@@ -82,7 +86,7 @@ impl ArchiveTable {
             .filter_map(|entry| names::sweep_number(file_name(&entry.key)))
             .max();
         let newest_sweep = newest_sweep
-            .ok_or_else(|| failure!(MissingReference, "there is no table at {}", self.uri()))?;
+            .ok_or_else(|| failure!(MissingReference, "there is no table at {}; give the name of its folder, which for a topic is the topic's", self.uri()))?;
         let files = newest_files(self.salvage(&objects, names::FILE_LIST).await?);
         let identity = self.salvage_identity(&objects, readable.as_deref()).await?;
         let owner = self.owner_of(backup, &files, identity.owner)?;
@@ -98,13 +102,12 @@ impl ArchiveTable {
             // No upload that began under the old head can be committed to this one.
             sweep_number: newest_sweep + 1,
             marked_from: newest_sweep + 1,
-
             owner: Some(owner),
             generations: identity.generations,
             iceberg: identity
                 .iceberg
                 .map(|settings| Publication::new(settings, identity.commit + 1)),
-            definition: readable.and_then(|old| old.definition.clone()),
+            definition: readable.as_ref().and_then(|old| old.definition.clone()),
             ..Head::default()
         });
         let candidates = self.candidates(&objects).await?;
@@ -113,13 +116,16 @@ impl ArchiveTable {
         let head = &mut transaction.head;
         let erased = self.restore_receipts(&objects, head).await?;
         let gaps = self.restore_gaps_and_schemas(&objects, head).await?;
-        let mut lost = match head.is_offline() {
-            true => lost_from_files(
+        let Holes {
+            mut lost,
+            put_down_to_purges,
+        } = match head.is_offline() {
+            true => holes_in_files(
                 &files,
                 &spans,
                 erased + head.partition(0, 0).map_or(0, |all| all.expired_rows),
             ),
-            false => lost_before(head, &spans, &gaps, erased),
+            false => holes_in_topic(head, &spans, &gaps, erased),
         };
         lost.retain(|gap| !gaps.contains(gap));
         lost.iter().for_each(|gap| _ = head.gaps.push(gap.clone()));
@@ -158,9 +164,11 @@ impl ArchiveTable {
             .map(|name| self.store().uri(&self.key(SEGMENTS, name)))
             .collect();
         Ok(Recovery {
+            to_read_again: readable.map_or(0, |old| offsets_beyond(&old, &transaction.head)),
             head: transaction.head.into(),
             left_out,
             lost,
+            put_down_to_purges,
         })
     }
 
@@ -418,6 +426,14 @@ fn adopt(
         adopted.left_out.extend(unused);
     }
     adopted
+}
+
+fn offsets_beyond(old: &Head, new: &Head) -> u64 {
+    let generations = old.generations.iter().zip(&new.generations);
+    generations
+        .flat_map(|(old, new)| old.partitions.iter().zip(&new.partitions))
+        .map(|(old, new)| (old.archived_to - new.next).max(0).unsigned_abs())
+        .sum()
 }
 
 fn advise(error: Error) -> Error {

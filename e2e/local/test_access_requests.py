@@ -144,3 +144,14 @@ def test_a_terminal_shows_progress_while_the_records_go_to_a_pipe(segmentry, tmp
     os.close(terminal)
     assert b"/1 records" in os.read(screen, 1 << 16)
     os.close(screen)
+
+
+@pytest.mark.parametrize("command", ["find", "export"])
+def test_a_skipped_row_is_said(segmentry, tmp_path, ask, command):
+    table = Offline(segmentry, tmp_path, people(1, 2))
+    table.run().ok()
+
+    result = ask(table, command, f"userId,email\n1,\n2,{email(2)}\n").ok()
+
+    assert "1 rows of" in result.stderr
+    assert "were skipped" in result.stderr

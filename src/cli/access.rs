@@ -158,13 +158,22 @@ impl Access {
             .look_up()
             .await?;
         if tables.is_empty() {
-            Err(invalid!(
+            return Err(invalid!(
                 "{} has no table to search; check the target of --task",
                 self.archive
-            ))
-        } else {
-            Ok(tables)
+            ));
         }
+        if let Some(skipped) = tables
+            .iter()
+            .map(|found| found.rows_skipped)
+            .find(|rows| *rows > 0)
+        {
+            eprintln!(
+                "warning: {skipped} rows of {} have an empty or null field, and were skipped",
+                self.request.display()
+            );
+        }
+        Ok(tables)
     }
 }
 

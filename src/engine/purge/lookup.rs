@@ -24,6 +24,8 @@ pub struct Holdings {
     /// How many of them matched in an element of a list.
     pub shared_records: u64,
     pub undecodable_records: u64,
+    /// Of the request, and so the same for each table.
+    pub rows_skipped: u64,
     pub missing_fields: Vec<String>,
     /// Other records that hold a row's cells, by path.
     pub traces: BTreeMap<String, u64>,
@@ -72,6 +74,7 @@ impl Holdings {
             records: hits.iter().map(|hits| hits.offsets.len() as u64).sum(),
             shared_records: work.shared,
             undecodable_records: entry.doubts.records(),
+            rows_skipped: entry.rows_skipped,
             traces: entry.doubts.traces().clone(),
             missing_fields: entry.missing_fields,
             target: work.target,

@@ -231,9 +231,10 @@ async fn reporting_retries<P: Progress, T>(
     loop {
         let done = tokio::time::timeout(Duration::from_secs(1), &mut work).await;
         let retries = store::retries();
+        // Work that has ended is trying nothing.
         let latest = retries
             .latest
-            .filter(|(at, _)| retries.count > before && at.elapsed() < RECENT);
+            .filter(|(at, _)| done.is_err() && retries.count > before && at.elapsed() < RECENT);
         reporter.tell(|report| {
             report.store_retries = retries.count - before;
             report.store_trouble = latest

@@ -13,9 +13,9 @@ from harness.keys import Key, openssl
 from harness.proxy import Match
 from harness.purging import Topic, ids
 from harness.records import Record
-from harness.round_trip import failure
+from harness.round_trip import failure, holds
 from harness.server import unique
-from harness.topics import days_ago, filled_topic, recreate
+from harness.topics import days_ago, filled_topic, numbered, recreate
 from harness.waiting import eventually
 
 
@@ -177,3 +177,15 @@ def test_with_nothing_to_restore_it_proves_nothing(trip, kafka):
 @pytest.mark.parametrize("spec", [{"topicPrefix": ""}, {"topicPrefix": "a b"}, {"maxBytesPerTopic": "much"}])
 def test_a_bad_setting_is_named(trip, spec):
     assert next(iter(spec)) in trip.run(m.drill(**spec)).stderr
+
+
+def test_a_gap_before_the_first_segment_is_said(trip, kafka, prefix):
+    topic = kafka.create_topic()
+    trip.backup(topic)
+    kafka.produce(topic, numbered(range(10)))
+    kafka.delete_records(topic, before=4)
+    trip.backup(topic)
+
+    status = trip.run(m.drill(topicPrefix=prefix)).ok()["drill"]
+
+    assert (status["lastRun"]["recordsCompared"], holds(status, "DataLost")) == (6, True)

@@ -40,7 +40,9 @@ impl Sample {
                 .get(&name)
                 .copied()
                 .filter(|position| *position < end && share < 1.0);
-            let start = position.unwrap_or(0).max(stream[0].offsets.start);
+            // The range begins before the first segment, so that a gap there is counted.
+            let position = position.unwrap_or(0);
+            let start = position.max(stream[0].offsets.start);
             let (mut left, mut until) = (
                 if share < 1.0 {
                     share * size(stream)
@@ -69,7 +71,7 @@ impl Sample {
                 .ranges
                 .entry(generation)
                 .or_default()
-                .insert(partition, start..until);
+                .insert(partition, position..until);
             // Or a partition that grows would keep its runs at the end for ever.
             sample
                 .next

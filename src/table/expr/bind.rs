@@ -90,7 +90,8 @@ fn comparison(
         (&mut left, &mut right)
         && let Some(own_type) = operand(name).data_type(name)
     {
-        if own_type == DataType::Timestamp || !is_equality {
+        // A payload may hold text where its column is a number. The stored column cannot.
+        if own_type == DataType::Timestamp || !is_equality || is_stored {
             literal
                 .elements()
                 .iter()

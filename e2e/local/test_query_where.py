@@ -122,3 +122,10 @@ def test_one_expression_means_the_same_in_a_transform_a_query_and_a_purge(segmen
     assert table.select("id", test) == [0, 1]
     table.run(*definition, m.purge(where=test)).ok()
     assert table.stored("id") == [2, 3]
+
+
+@pytest.mark.parametrize("where", ["big = 'abc'", "big <> 'abc'", "id IN (1, 'abc')"])
+def test_text_against_a_number_is_refused(table, where):
+    result = table.segmentry("query", table.archive.location, "users", "--where", where)
+
+    assert (result.code, "is a number" in result.stderr) == (1, True)

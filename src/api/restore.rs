@@ -290,6 +290,10 @@ impl Progress for RestoreProgress {
             "{} records, {} of {} partitions",
             self.records_restored, self.partitions_restored, self.partitions
         )];
+        parts.extend(
+            (self.records_filtered > 0)
+                .then(|| format!("`filters` left {} out", self.records_filtered)),
+        );
         parts.extend((self.undecodable_records > 0).then(|| {
             format!(
                 "{} records could not be judged, and are left out",

@@ -83,8 +83,8 @@ def test_the_page_follows_the_cluster_and_runs_a_purge(namespace, segmentry, kaf
     namespace.await_status("table/users", phase="Ready", rows=4)
     users.define({**COLUMNS, "city": "STRING"})
     namespace.apply(users.table)
-    # A rate shows only what is read after the first sample.
-    expect(backup.get_by_role("img", name="Lag over the last")).to_be_visible()
+    # The curve can rise only from a sample that is there before the records come.
+    expect(backup.get_by_role("img", name=re.compile("Records read .* at most"))).to_be_visible()
     kafka.produce(topic, numbered(range(40, 1040)))
     expect(fact(backup, "Records")).to_have_text("1,040")
     expect(fact(table, "Stale segments")).to_have_text("2")

@@ -129,3 +129,13 @@ def test_text_against_a_number_is_refused(table, where):
     result = table.segmentry("query", table.archive.location, "users", "--where", where)
 
     assert (result.code, "is a number" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("(", ")"), ("abs(", ")"), ("CASE WHEN id > 0 THEN ", " END")])
+def test_deep_nesting_of_any_kind_names_the_limit(table, opening, closing):
+    def nested(depth):
+        where = f"{opening * depth}id{closing * depth} = 1"
+        return table.segmentry("query", table.archive.location, "users", "--where", where, "--count")
+
+    assert nested(40).ok().stdout.strip() == "1"
+    assert "more than 45 deep" in nested(60).stderr

@@ -110,17 +110,14 @@ pub fn read(text: &str) -> Result<Sql> {
     }
     let is_deep = nesting(&tokens) > MOST_NESTING;
     let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
-    let sql = parser.parse_expr().map_err(|error| {
-        if is_deep || error == ParserError::RecursionLimitExceeded {
-            ParseError::Syntax(format!("it is nested more than {MOST_NESTING} deep"))
-        } else {
-            syntax_error(error)
-        }
-    })?;
-    if parser.peek_token().token != Token::EOF {
-        return Err(syntax_error(parser.peek_token().span.start));
+    let too_deep = || ParseError::Syntax(format!("it is nested more than {MOST_NESTING} deep"));
+    match parser.parse_expr() {
+        Ok(sql) if parser.peek_token().token == Token::EOF => Ok(sql),
+        Err(ParserError::RecursionLimitExceeded) => Err(too_deep()),
+        _ if is_deep => Err(too_deep()),
+        Ok(_) => Err(syntax_error(parser.peek_token().span.start)),
+        Err(error) => Err(syntax_error(error)),
     }
-    Ok(sql)
 }
 
 #[derive(PartialEq)]

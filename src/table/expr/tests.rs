@@ -89,19 +89,6 @@ fn errors_never_repeat_a_literal() {
 }
 
 #[test]
-fn deep_nesting_of_any_kind_names_the_limit() {
-    for (opening, closing) in [("(", ")"), ("abs(", ")"), ("CASE WHEN a THEN ", " END")] {
-        let nested = |depth| format!("{}1{}", opening.repeat(depth), closing.repeat(depth));
-        assert!(Expr::parse(&nested(20)).is_ok(), "{opening}");
-        let message = crate::error::Error::from(Expr::parse(&nested(60)).unwrap_err()).message;
-        assert!(
-            message.contains("more than 45 deep"),
-            "{opening}: {message}"
-        );
-    }
-}
-
-#[test]
 fn fuzz() {
     let good = [
         "-a * 2 % 5 + big / 3 - a",

@@ -91,6 +91,7 @@ def test_the_page_follows_the_cluster_and_runs_a_purge(namespace, segmentry, kaf
     expect(tab.answer("Newest archived record")).to_contain_text(topic)
     expect(tab.answer("Last restore that worked")).to_contain_text("Never")
 
+    expect(backup.get_by_role("img", name="Lag over the last")).to_be_visible()
     for title, unit in (("Records read", "records"), ("Bytes read", "B")):
         plot = backup.get_by_role("img", name=re.compile(rf"{title} .* at most [1-9].*{unit}"))
         expect(plot).to_contain_text("now")

@@ -9,6 +9,8 @@ from harness.records import Record
 from harness.waiting import eventually
 
 TOTAL = 200_000
+# From here on, too few to fill a segment.
+LATE = TOTAL - 30
 PARTITIONS = 3
 SIZE = 256 * 1024
 COLUMNS = {"userId": "LONG", "firstName": "STRING", "lastName": "STRING"}
@@ -52,12 +54,14 @@ def test_whole_path(namespace, kafka, bucket, proxy):
 
     # With an upload held, the pod cannot finish its work in the moment between SIGTERM and SIGKILL.
     upload = proxy.hold(Match("PUT", "/segments/"))
-    kafka.produce(topic, records(range(TOTAL // 2, TOTAL)))
+    kafka.produce(topic, records(range(TOTAL // 2, LATE)))
     upload.wait()
     [killed] = [pod["metadata"]["name"] for pod in namespace.pods("Backup", "backup")]
-    assert namespace.status("backup/backup")["records"] < TOTAL
+    assert namespace.status("backup/backup")["records"] < LATE
     namespace.kubectl("delete", "pod", killed, "--grace-period=1").ok()
     upload.release()
+    namespace.await_status("backup/backup", phase="Streaming", records=LATE, lag=0)
+    kafka.produce(topic, records(range(LATE, TOTAL)))
     namespace.await_status("backup/backup", phase="Streaming", records=TOTAL, lag=0)
     namespace.wait("backup/backup", "CaughtUp")
     assert killed not in [pod["metadata"]["name"] for pod in namespace.pods("Backup", "backup")]
@@ -65,8 +69,10 @@ def test_whole_path(namespace, kafka, bucket, proxy):
     sizes, tables = bucket.sizes("archive/"), bucket.parquet("archive/")
     assert sum(sizes[key] >= SIZE for key in tables) >= 2 * PARTITIONS, "too few size rollovers"
     assert max(sizes[key] for key in tables) <= SIZE * 1.25
-    # A last segment's size does not show what closed it: it may end a little above the limit by chance.
-    assert namespace.status("backup/backup")["rollovers"]["timeout"] > 0
+    late = [sizes[key] for key, table in tables.items() if int(table["_key"][0].as_py()) >= LATE]
+    assert len(late) == PARTITIONS
+    assert max(late) < SIZE / 10
+    assert namespace.status("backup/backup")["rollovers"]["timeout"] >= PARTITIONS
 
     traces = [f"user-{user}@".encode() for user in ERASED]
     assert bucket.holding(*traces, prefix="archive/")

@@ -8,6 +8,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Result, Value as Json, json};
 
 use crate::archive::ledger::is_digest;
+use crate::error::Error;
+use crate::table::expr::Expr;
 
 pub const VERSION: &str = "1";
 
@@ -49,6 +51,9 @@ pub fn read_head<T: DeserializeOwned>(json: &str) -> Result<T> {
     }
     if let Some(revision) = head.pointer_mut("/definition/revision/process") {
         *revision = json!({"readAt": revision});
+    }
+    if let Some(definition) = head.pointer_mut("/definition/definition") {
+        set_aside_refused_expressions(definition);
     }
     for list in CHANGED_LISTS {
         objects_at(&mut head, &format!("/{}/recent", list.field_in_head))
@@ -100,6 +105,29 @@ fn distrust_columns(build: &mut Json) {
     {
         build["untrusted"] = columns.keys().cloned().collect();
         (build["derivations"], build["complete"]) = (json!({}), false.into());
+    }
+}
+
+/// The first release took some that are past today's limits. One of those must not keep its table from opening.
+fn set_aside_refused_expressions(definition: &mut Json) {
+    let refusal = |text: &Json| {
+        let error = Error::from(Expr::parse(text.as_str()?).err()?);
+        Some(Json::from(format!("an expression with a fault ({error})")))
+    };
+    let mut transforms = definition["transforms"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    transforms.retain(|name, text| match refusal(text) {
+        Some(cause) => {
+            definition["unusableTransforms"][name] = cause;
+            false
+        }
+        None => true,
+    });
+    definition["transforms"] = transforms.into();
+    if let Some(cause) = refusal(&definition["filter"]) {
+        (definition["filter"], definition["unusableFilter"]) = (Json::Null, cause);
     }
 }
 

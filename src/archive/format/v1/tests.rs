@@ -4,6 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::{read_head, read_page};
 use crate::archive::ledger::LedgerEntry;
+use crate::table::{Definition, Projection};
 
 fn head(stored: &Json) -> Json {
     read_head(&stored.to_string()).unwrap()
@@ -28,6 +29,20 @@ fn builds_keep_the_ids_that_segments_name() {
         head(&stored)["builds"],
         json!({"1f": {"build": build, "segments": 12}})
     );
+}
+
+#[test]
+fn an_expression_past_a_later_limit_is_set_aside() {
+    let transforms = json!({"far": "roundDecimal(x, 401)", "near": "roundDecimal(x, 4)"});
+    let stored = json!({"transforms": transforms, "filter": "lpad(x, 70000, '0') = ''"});
+    let mut head = head(&json!({"definition": {"definition": stored}}));
+    let definition: Definition =
+        serde_json::from_value(head["definition"]["definition"].take()).unwrap();
+    assert_eq!(Vec::from_iter(definition.transforms.keys()), ["near"]);
+    assert!(definition.unusable_transforms["far"].contains("-400 to 400"));
+    let projection = Projection::new(definition).unwrap();
+    assert!(projection.filter().is_none());
+    assert!(projection.left_out([])[0].contains("at most 65,536"));
 }
 
 #[test]

@@ -11,6 +11,15 @@ use crate::table::expr::function::{Function, LiteralCheck, Outcome, function, te
 use crate::table::value::{Fault, Value};
 
 const LONGEST_PADDING: usize = 1 << 16;
+const PADDED_LENGTH: &[LiteralCheck] = &[(
+    1,
+    |length| {
+        !length
+            .parse()
+            .is_ok_and(|length: usize| length > LONGEST_PADDING)
+    },
+    "a length of at most 65,536",
+)];
 const REGEX: &[LiteralCheck] = &[(
     1,
     |pattern| Regex::new(pattern).is_ok(),
@@ -50,10 +59,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("strpos", 2..=2, strpos),
     function("lpad", 3..=3, |a| {
         Ok(Value::Text(padding(a)? + &text(&a[0])))
-    }),
+    })
+    .checking(PADDED_LENGTH),
     function("rpad", 3..=3, |a| {
         Ok(Value::Text(text(&a[0]) + &padding(a)?))
-    }),
+    })
+    .checking(PADDED_LENGTH),
     function("split stringtoarray", 2..=2, |a| Ok(Value::List(parts(a)))),
     function("splitpart", 3..=3, split_part),
     function("startswith", 2..=2, |a| {

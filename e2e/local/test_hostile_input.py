@@ -195,6 +195,19 @@ def test_a_hostile_manifest_is_refused(segmentry, tmp_path, content):
     assert len(result.output) < 2000
 
 
+@pytest.mark.parametrize("item", ["0", '{"a":0}', '"\\""'])
+@pytest.mark.parametrize("separator", [",", "\n"])
+def test_a_manifest_of_too_many_values_is_refused(segmentry, tmp_path, item, separator):
+    path = tmp_path / "wide.json"
+    items = separator.join([item] * (15 * MIB // (len(item) + 1)))
+    path.write_text(f"[{items}]" if separator == "," else items)
+
+    result = segmentry("run", "-f", path)
+
+    assert result.code == 1
+    assert re.search("wide.json.*250,000 values", result.stderr)
+
+
 def chained_transforms():
     sums = [{"columnName": f"c{n + 1}", "transformFunction": f"c{n}" + "+1" * 900} for n in range(30)]
     return m.table("users", {"c30": "LONG"}, config={"ingestionConfig": {"transformConfigs": sums}})

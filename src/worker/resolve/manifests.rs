@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::api::DynamicObject;
+use regex::Regex;
+use serde::de::IgnoredAny;
 use serde_json::Value as Json;
 
 use super::catalog::{Catalog, ResourceKey};
@@ -15,6 +17,8 @@ use crate::error::{At, Result, invalid};
 use crate::support::text::{bom_length, suggest};
 
 pub const LARGEST_MANIFEST: u64 = 16 << 20;
+/// As the YAML parser allows. A value takes far more memory than its text.
+const MOST_JSON_VALUES: usize = 250_000;
 
 #[derive(Default)]
 pub struct Manifests {
@@ -27,13 +31,28 @@ pub struct Manifests {
 /// YAML documents, or JSON values one after another. A list stands for its items.
 pub fn documents(text: &str) -> Result<Vec<Json>> {
     let text = &text[bom_length(text.as_bytes())..];
-    let as_json = serde_json::Deserializer::from_str(text)
-        .into_iter()
-        .collect::<serde_json::Result<Vec<Json>>>();
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    let is_json = stream.all(|value| value.is_ok());
+    if is_json && json_values(text) > MOST_JSON_VALUES {
+        return Err(invalid!(
+            "it has over 250,000 values; split it into several files"
+        ));
+    }
+    let as_json = || {
+        serde_json::Deserializer::from_str(text)
+            .into_iter()
+            .collect::<serde_json::Result<Vec<Json>>>()
+            .ok()
+    };
     // Strict, so that a column named `y` or `no` stays a name. No snippet, since it could show a Secret.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-    let found = as_json
-        .or_else(|_| serde_saphyr::from_multiple_with_options(text, options))
+    let found = is_json
+        .then(as_json)
+        .flatten()
+        .map_or_else(
+            || serde_saphyr::from_multiple_with_options(text, options),
+            Ok,
+        )
         .map_err(|error| invalid!("not valid YAML or JSON: {error}"))?;
     let items = |document: Json| match document {
         Json::Null => Vec::new(),
@@ -42,6 +61,14 @@ pub fn documents(text: &str) -> Result<Vec<Json>> {
         single => vec![single],
     };
     Ok(found.into_iter().flat_map(items).collect())
+}
+
+/// Counts names too, and builds nothing.
+fn json_values(text: &str) -> usize {
+    let tokens = Regex::new(r#"[\[{]|"(?:[^"\\]|\\.)*"|[\w.+-]+"#);
+    tokens.map_or(0, |tokens| {
+        tokens.find_iter(text).take(MOST_JSON_VALUES + 1).count()
+    })
 }
 
 impl Manifests {

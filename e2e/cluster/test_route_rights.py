@@ -220,6 +220,7 @@ def test_a_mistake_is_named_and_triggers_nothing(callers, triggered):
     assert "users_REALTIME" in owner.schedule(taskType=PURGE, tableName="users_REALTIME").error(404)
     assert "bare" in owner.schedule(taskType=PURGE, tableName="bare").error(404)
     assert "absent" in owner.schedule(taskType=PURGE, taskName="absent").error(404)
+    assert owner.schedule(taskName="absent").error(404) == "there is no task named `absent`"
     assert "UpsertCompactionTask" in owner.get("/tasks/UpsertCompactionTask/tasks").error(404)
     assert "absent" in owner.get(f"/tasks/{PURGE}/absent/metadata").error(404)
     owner.get("/tasks/task/Task_absent/state").error(404)

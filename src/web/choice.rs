@@ -28,6 +28,14 @@ pub struct TaskFilter<'a> {
     pub name: Option<&'a str>,
 }
 
+impl TaskFilter<'_> {
+    /// None if it chooses all the tasks of a namespace.
+    pub fn in_words(&self) -> Option<String> {
+        let named = self.name.map(|name| format!("named `{name}`"));
+        named.or(self.table.map(|table| format!("for the table `{table}`")))
+    }
+}
+
 pub fn check_kind(kind: &str) -> Result<&'static str, Refusal> {
     let known = repeated_task_kinds().find(|known| *known == kind);
     known.ok_or_else(|| {
@@ -68,11 +76,11 @@ pub async fn choose(
     };
     allowed.retain(is_chosen);
     let namespaces: BTreeSet<_> = allowed.iter().filter_map(|task| task.namespace()).collect();
-    let asked = match (choice.table, choice.name) {
-        _ if !any => return Err(Access::forbidden(verb, kind)),
-        (None, None) => return Ok(allowed),
-        (_, Some(name)) => format!("named `{name}`"),
-        (Some(table), None) => format!("for the table `{table}`"),
+    if !any {
+        return Err(Access::forbidden(verb, kind));
+    }
+    let Some(asked) = choice.in_words() else {
+        return Ok(allowed);
     };
     match namespaces.len() {
         0 if denied.iter().any(is_chosen) => Err(Access::forbidden(verb, kind)),

@@ -51,7 +51,12 @@ pub async fn serve(caller: Caller, Parameters(asked): Parameters<ScheduleQuery>)
         .min_by_key(|refusal| refusal.code)
         .filter(|_| chosen.is_empty())
     {
-        return Err(refusal);
+        return Err(match choice.in_words() {
+            Some(words) if asked.task_type.is_none() && refusal.code == StatusCode::NOT_FOUND => {
+                Refusal::not_found(format!("there is no task {words}"))
+            }
+            _ => refusal,
+        });
     }
     let (mut answer, mut errors) = (json!({}), Vec::new());
     for (kind, tasks) in chosen {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::TryStreamExt;
 use tokio_util::sync::CancellationToken;
@@ -13,6 +13,7 @@ use crate::archive::{ArchiveTable, LiveSegment, Schemas};
 use crate::error::{Error, Result, failure};
 use crate::kafka::{Cluster, LogStorage, Polled, Position, Source, TopicPartition};
 use crate::segment::ENVELOPE_LEAVES;
+use crate::support::clock::Patience;
 use crate::support::cores::blocking;
 use crate::table::Record;
 use crate::table::decode::{Framing, Part};
@@ -50,9 +51,10 @@ struct Comparison {
 impl ReadBack<'_> {
     /// The next one, if it stands for a record below this offset.
     fn next_below(&mut self, offset: i64) -> Result<Option<Record>> {
-        let began = Instant::now();
-        while self.waiting.is_empty() && self.end.is_some() {
-            if began.elapsed() > PATIENCE {
+        let patience = Patience::of(PATIENCE);
+        while self.lacks_more() {
+            blocking(|| self.poll())?;
+            if self.lacks_more() && patience.has_run_out() {
                 return Err(failure!(
                     BrokerUnavailable,
                     "partition {} of `{}` gives no records",
@@ -60,9 +62,12 @@ impl ReadBack<'_> {
                     self.key.topic
                 ));
             }
-            blocking(|| self.poll())?;
         }
         Ok(self.waiting.pop_front_if(|record| record.offset < offset))
+    }
+
+    fn lacks_more(&self) -> bool {
+        self.waiting.is_empty() && self.end.is_some()
     }
 
     fn poll(&mut self) -> Result<()> {

@@ -184,5 +184,4 @@ macro_rules! invalid {
     ($($message:tt)+) => { $crate::error::failure!(Invalid, $($message)+) };
 }
 
-pub(crate) use failure;
-pub(crate) use invalid;
+pub(crate) use {failure, invalid};

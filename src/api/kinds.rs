@@ -53,12 +53,7 @@ macro_rules! mark_as_tasks {
     ($($kind:ident)+) => { $(impl Task for $kind {})+ };
 }
 
-pub(crate) use dispatch;
-pub(crate) use for_kind;
-pub(crate) use for_workload;
-pub(crate) use mark_as_tasks;
-pub(crate) use names;
-pub(crate) use with_tasks;
+pub(crate) use {dispatch, for_kind, for_workload, mark_as_tasks, names, with_tasks};
 
 with_tasks!(mark_as_tasks!());
 

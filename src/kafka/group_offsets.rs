@@ -4,7 +4,7 @@
 //! So each group is asked of one named broker after another. It also reads the client's own group when a broker answers
 //! NOT_COORDINATOR, whether or not there is one. So the asking client has a `group.id`, which it never joins.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
 use rdkafka::consumer::Consumer;
@@ -50,9 +50,13 @@ impl GroupOffsets {
             .coordinators
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        let earlier = std::mem::take(&mut *coordinators);
+        // A read of one group says nothing of which others still exist.
+        if groups.len() > 1 {
+            let asked: BTreeSet<_> = groups.iter().collect();
+            coordinators.retain(|group, _| asked.contains(group));
+        }
         for group in groups {
-            brokers.sort_by_key(|broker| earlier.get(group) != Some(broker));
+            brokers.sort_by_key(|broker| coordinators.get(group) != Some(broker));
             let (coordinator, offsets) = ask_in_turn(&requests, &mut brokers, group)?;
             coordinators.insert(group.clone(), coordinator);
             for (TopicPartition { topic, partition }, offset) in offsets {

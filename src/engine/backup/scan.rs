@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use tokio::time::Instant;
 
 use crate::archive::{Generation, TopicIdentity};
-use crate::kafka::TopicInfo;
+use crate::error::Result;
+use crate::kafka::{Admin, TopicInfo};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Offsets {
@@ -40,4 +41,11 @@ impl TopicScan {
             .as_ref()
             .is_some_and(|info| generation.has_topic_id(&info.id))
     }
+}
+
+/// Whether the topic is this generation's now. It vouches for what was asked by the topic's name before.
+pub fn is_still(admin: &dyn Admin, topic: &str, generation: &Generation) -> Result<bool> {
+    let found = admin.describe(&[topic.to_owned()])?.remove(topic);
+    let info = found.transpose()?.flatten();
+    Ok(info.is_some_and(|info| generation.has_topic_id(&info.id)))
 }

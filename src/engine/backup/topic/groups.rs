@@ -15,14 +15,15 @@ use crate::support::cores::blocking;
 
 /// For a coordinator that has just moved, and is loading its groups.
 const LAST_PATIENCE: Duration = Duration::from_secs(5);
+const ROUTINE_FRESHNESS: Duration = Duration::from_secs(30);
 
 type ByTopic = Arc<BTreeMap<String, GroupOffsets>>;
 
 /// Which earlier answer will do.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Need {
-    /// One younger than this. If Kafka refuses, there is a next time.
-    Routine(Duration),
+    /// One since the last routine save. If Kafka refuses, there is a next time.
+    Routine,
     /// One of a moment ago: a topic has reached its end.
     AtEnd,
     /// One that was asked for since the backup was told to stop.
@@ -41,7 +42,7 @@ struct Answer {
 impl Answer {
     fn meets(&self, need: Need) -> bool {
         match need {
-            Need::Routine(freshness) => self.at.elapsed() < freshness,
+            Need::Routine => self.at.elapsed() < ROUTINE_FRESHNESS,
             Need::AtEnd => self.at.elapsed() < Duration::from_secs(2),
             Need::AtStop => self.asked_for == Need::AtStop,
         }
@@ -60,7 +61,7 @@ impl Groups {
             groups.retain(|group| !group.starts_with(OWN_GROUP_PREFIX));
             admin.group_offsets(&groups).map(Arc::new)
         };
-        let offsets = ask(need, of_all).await;
+        let offsets = ask(need, || async { blocking(of_all) }).await;
         *cached = Some(Answer {
             offsets: offsets.clone(),
             at: Instant::now(),
@@ -72,15 +73,15 @@ impl Groups {
 
 /// Kafka's listing leaves out the groups of a coordinator that is moving. So a saved group is forgotten only once its
 /// coordinator, asked by name, has no offsets for it or hides it.
-pub async fn with_unlisted(
+pub async fn with_unlisted<F: Future<Output = Result<GroupOffsets>>>(
     mut listed: GroupOffsets,
     saved: &GroupOffsets,
     need: Need,
-    offsets_of: impl Fn(&String) -> Result<GroupOffsets>,
+    offsets_of: impl Fn(String) -> F,
 ) -> Result<GroupOffsets> {
     for group in saved.keys() {
         if !listed.contains_key(group) {
-            match ask(need, || offsets_of(group)).await {
+            match ask(need, || offsets_of(group.clone())).await {
                 Err(error) if error.is(ErrorKind::BrokerRefused) => {}
                 answer => listed.extend(answer?),
             }
@@ -89,12 +90,12 @@ pub async fn with_unlisted(
     Ok(listed)
 }
 
-async fn ask<T>(need: Need, request: impl Fn() -> Result<T>) -> Result<T> {
+async fn ask<T, F: Future<Output = Result<T>>>(need: Need, request: impl Fn() -> F) -> Result<T> {
     let began = Instant::now();
-    let may_retry = || !matches!(need, Need::Routine(_)) && began.elapsed() < LAST_PATIENCE;
+    let may_retry = || need != Need::Routine && began.elapsed() < LAST_PATIENCE;
     let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(1));
     loop {
-        match blocking(&request) {
+        match request().await {
             Err(error) if error.is_transient() && may_retry() => backoff.wait().await,
             answer => return answer,
         }
@@ -103,6 +104,8 @@ async fn ask<T>(need: Need, request: impl Fn() -> Result<T>) -> Result<T> {
 
 #[cfg(test)]
 mod tests {
+    use std::future::ready;
+
     use super::*;
     use crate::error::failure;
 
@@ -115,20 +118,22 @@ mod tests {
     async fn only_its_coordinator_can_say_that_a_group_is_gone() {
         let saved = at(&[("listed", 1), ("moving", 1), ("deleted", 1), ("hidden", 1)]);
         let loading = std::sync::atomic::AtomicBool::new(true);
-        let coordinator = |group: &String| match group.as_str() {
-            "moving" if loading.swap(false, std::sync::atomic::Ordering::Relaxed) => {
-                Err(failure!(BrokerUnavailable, "loading"))
-            }
-            "moving" => Ok(at(&[("moving", 3)])),
-            "hidden" => Err(failure!(BrokerRefused, "not authorised")),
-            _ => Ok(at(&[])),
+        let coordinator = |group: String| {
+            ready(match group.as_str() {
+                "moving" if loading.swap(false, std::sync::atomic::Ordering::Relaxed) => {
+                    Err(failure!(BrokerUnavailable, "loading"))
+                }
+                "moving" => Ok(at(&[("moving", 3)])),
+                "hidden" => Err(failure!(BrokerRefused, "not authorised")),
+                _ => Ok(at(&[])),
+            })
         };
         let listed = || at(&[("listed", 2)]);
 
         let found = with_unlisted(listed(), &saved, Need::AtStop, coordinator).await;
         assert_eq!(found.unwrap(), at(&[("listed", 2), ("moving", 3)]));
 
-        let silent = |_: &String| Err(failure!(BrokerUnavailable, "no answer"));
+        let silent = |_| ready(Err(failure!(BrokerUnavailable, "no answer")));
         let found = with_unlisted(listed(), &saved, Need::AtStop, silent).await;
         assert!(found.is_err());
     }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use futures::TryStreamExt;
 
 use super::task::TopicTask;
-use crate::archive::{LiveSegment, LogCut, Partition, Sight};
-use crate::engine::backup::scan::TopicScan;
+use crate::archive::{Generation, LiveSegment, LogCut, Partition, Sight};
+use crate::engine::backup::scan::{TopicScan, is_still};
 use crate::engine::backup::settings::PATIENCE;
 use crate::error::{Result, failure};
 use crate::kafka::{LogStorage, Polled, Position, Source, TopicPartition};
@@ -67,7 +67,8 @@ impl TopicTask {
     /// Those that the reader met, and partitions that now end below what is archived.
     fn cuts_to_record(&self, generation: usize, scan: &TopicScan) -> Result<BTreeMap<i32, LogCut>> {
         let mut cuts = BTreeMap::new();
-        for (number, partition) in self.head.generations[generation].numbered() {
+        let latest = &self.head.generations[generation];
+        for (number, partition) in latest.numbered() {
             let is_busy = self.is_busy_with(number);
             let is_short = scan
                 .offsets
@@ -76,7 +77,7 @@ impl TopicTask {
             let from = match self.cuts.get(&number) {
                 Some(from) if !is_busy => Some(from.unwrap_or(partition.next)),
                 None if is_short && partition.rewound_at != partition.next && !is_busy => {
-                    self.cut_below(number, partition)?
+                    self.cut_below(latest, number, partition)?
                 }
                 _ => None,
             };
@@ -95,7 +96,12 @@ impl TopicTask {
 
     /// Where a partition that looks short was cut. None if the scan was only older than the head, or the topic is
     /// another by now.
-    fn cut_below(&self, number: i32, partition: &Partition) -> Result<Option<i64>> {
+    fn cut_below(
+        &self,
+        latest: &Generation,
+        number: i32,
+        partition: &Partition,
+    ) -> Result<Option<i64>> {
         let (admin, name) = (&self.shared.admin, &self.table.name);
         let key = TopicPartition::new(name, number);
         let end = blocking(|| admin.offsets(std::slice::from_ref(&key), Position::HighWatermark))?
@@ -103,28 +109,22 @@ impl TopicTask {
         let Some(end) = end.filter(|end| *end < partition.next) else {
             return Ok(None);
         };
-        // It may have grown since the cut.
-        let cut = blocking(|| {
+        // It may have grown since the cut, which only a leader epoch can show.
+        let by_epoch = |epoch| {
             let mut source = self.shared.settings.kafka.source(LogStorage::Local)?;
             first_answer(
                 &mut *source,
                 &key,
                 end,
-                partition.leader_epoch,
+                Some(epoch),
                 |answer| match answer {
                     Polled::Cut(Some(from)) => from.min(end),
                     _ => end,
                 },
             )
-        })?;
-        let info = blocking(|| admin.describe(std::slice::from_ref(name)))?
-            .remove(name)
-            .transpose()?
-            .flatten();
-        Ok(Some(cut).filter(|_| {
-            info.zip(self.head.generations.last())
-                .is_some_and(|(info, latest)| latest.has_topic_id(&info.id))
-        }))
+        };
+        let cut = blocking(|| partition.leader_epoch.map_or(Ok(end), by_epoch))?;
+        Ok(blocking(|| is_still(&**admin, name, latest))?.then_some(cut))
     }
 
     /// For a rebuilt head that has no topic id: whether Kafka's records agree with the last of each partition.

@@ -13,7 +13,7 @@ use crate::archive::{ArchiveTable, GroupOffsets, Head, SchemaNews, Schemas, Topi
 use crate::engine::backup::context::BackupContext;
 use crate::engine::backup::control::Command;
 use crate::engine::backup::monitor::{News, TopicNews};
-use crate::engine::backup::scan::TopicScan;
+use crate::engine::backup::scan::{TopicScan, is_still};
 use crate::engine::backup::state::Chore;
 use crate::engine::retention::{self, Compacted, Retention};
 use crate::engine::sample::idle_transforms;
@@ -266,7 +266,7 @@ impl Upkeep {
             return;
         }
         let need = match occasion {
-            Occasion::Routine => Need::Routine(SAVE_INTERVAL / 2),
+            Occasion::Routine => Need::Routine,
             Occasion::Last if shared.control.stop.is_cancelled() => Need::AtStop,
             Occasion::Last => Need::AtEnd,
         };
@@ -315,26 +315,20 @@ impl Upkeep {
             return configs.and(listed).map(drop);
         }
         let saved_offsets = self.table.group_offsets(head, generation).await?;
-        let by_name = |group: &String| {
-            let by_topic = admin.group_offsets(std::slice::from_ref(group))?;
-            Ok(of_topic(&by_topic))
+        let shared = &self.shared;
+        let by_name = |group: String| async move {
+            let by_topic = shared.ask_kafka(|admin| admin.group_offsets(&[group]));
+            Ok(of_topic(&by_topic.await?))
         };
-        let groups = async {
-            let _slot = self.shared.control.admin_slots.acquire().await;
-            with_unlisted(listed?, &saved_offsets, need, by_name).await
-        };
-        let groups = groups.await;
+        let groups = async { with_unlisted(listed?, &saved_offsets, need, by_name).await }.await;
         let checked = checked(&groups);
         let found = checked.found.clone();
         // Both were asked for by name. A deleted topic has lost its offsets, and that must not be saved over them.
-        let now = self
-            .shared
-            .ask_kafka(|admin| admin.describe(std::slice::from_ref(name)))
+        let archived = &head.generations[generation];
+        if !shared
+            .ask_kafka(|admin| is_still(admin, name, archived))
             .await?
-            .remove(name)
-            .transpose()?
-            .flatten();
-        if !now.is_some_and(|info| head.generations[generation].has_topic_id(&info.id)) {
+        {
             return Ok(());
         }
         let settings = TopicSettings {

@@ -1,10 +1,9 @@
 //! The records of several tables, through all that Kafka does to them, and so what the archive may and must hold.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
 use super::model::{MARK, USER, USERS};
-use crate::archive::Partition;
+use crate::archive::{Gap, GapCause, Partition};
 use crate::support::clock::now_millis;
 use crate::table::Record;
 
@@ -36,7 +35,7 @@ struct Request {
 pub struct Archived<'a> {
     pub home: Home,
     pub partition: &'a Partition,
-    pub gaps: Vec<Range<i64>>,
+    pub gaps: Vec<&'a Gap>,
 }
 
 #[derive(Default)]
@@ -168,13 +167,18 @@ impl Annals {
             ..
         } in self.lacking(|other| other == home, restored)
         {
-            let is_told =
-                gaps.iter().any(|gap| gap.contains(offset)) || *offset < partition.expired_below;
+            let is_second = self
+                .written
+                .iter()
+                .any(|old| old.may_be_absent && (&old.home, old.record.offset) == (home, *offset));
+            // Kafka no longer knows of a cut below the offsets that it has deleted.
+            let tells = |gap: &&Gap| {
+                gap.offsets().contains(offset)
+                    || (is_second && gap.cause == GapCause::Deleted && gap.first_offset > *offset)
+            };
+            let is_told = gaps.iter().any(tells) || *offset < partition.expired_below;
             let was_unseen = self.deleted_at.get(topic_id).is_some_and(|deleted| {
                 // Also after a cut that the Backup had no time to notice.
-                let is_second = self.written.iter().any(|old| {
-                    old.may_be_absent && (&old.home, old.record.offset) == (home, *offset)
-                });
                 (*offset >= partition.next || is_second)
                     && (!partition.saw_end
                         || !gaps.is_empty()

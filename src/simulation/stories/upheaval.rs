@@ -290,7 +290,7 @@ async fn restore_and_compare(world: &World) -> Result<u64> {
                     let archived = Archived {
                         home,
                         partition,
-                        gaps: own.map(|gap| gap.offsets()).collect(),
+                        gaps: own.collect(),
                     };
                     world.annals().check_log(&archived, &restored)
                 }

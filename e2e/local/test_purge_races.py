@@ -187,6 +187,26 @@ def test_a_backup_frozen_mid_upload_brings_nothing_back(segmentry, kafka, versio
     assert_erased_once(topic, versioned)
 
 
+def test_a_frozen_backup_brings_nothing_back_from_a_deleted_topic(segmentry, kafka, versioned, proxy):
+    topic = Topic(segmentry, versioned, kafka)
+    topic.produce(1)
+    topic.run().ok()
+    topic.produce(2)
+    topic.request(ids(2))
+    frozen = hold(proxy, "marker")
+
+    with segmentry.start(topic.manifests(via=proxy)) as backup:
+        frozen.wait()
+        backup.signal(signal.SIGSTOP)
+        kafka.delete_topic(topic.name)
+        assert topic.purge()["purge"]["processedInputFiles"]
+        frozen.release()
+        backup.signal(signal.SIGCONT)
+        backup.wait()
+
+    assert (topic.left(), topic.archive.holding(trace(2))) == ([1], [])
+
+
 @pytest.mark.parametrize("step", ["part", "completion"])
 def test_what_a_dead_writer_left_is_erased_though_no_live_segment_matches(segmentry, versioned, proxy, step):
     users = Offline(segmentry, versioned, people(1))

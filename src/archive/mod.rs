@@ -43,7 +43,7 @@ pub use backlog::Pace;
 pub use changes::{
     Append, BackupIdentity, Claim, ClaimRequest, DefinitionProposal, FileContent, FileLoad, LogCut,
     Merge, OnBusy, OnRecreated, RequestChange, RequestRef, Rewrite, SchemaNews, Sight, TableType,
-    Tenure, TopicSettings,
+    Tenure, TicketAnswer, TopicSettings,
 };
 pub use commit::Landed;
 pub use definition::Revision;
@@ -65,4 +65,6 @@ pub use schemas::Schemas;
 pub use signal::Changed;
 pub use sweep::Sweeper;
 pub use table::ArchiveTable;
+#[cfg(test)]
+pub use topic::GapCause;
 pub use topic::{Gap, Generation, GroupOffsets, Partition, TopicIdentity};

@@ -92,7 +92,7 @@ impl Append {
 }
 
 impl ArchiveTable {
-    fn taken_over(&self, claim: &Claim) -> Error {
+    pub(super) fn taken_over(&self, claim: &Claim) -> Error {
         failure!(
             Fenced,
             "another pod has taken over partition {} of `{}`",

@@ -35,3 +35,4 @@ pub use replace::Rewrite;
 pub use requests::{RequestChange, RequestRef};
 pub use retire::OnBusy;
 pub use schemas::SchemaNews;
+pub use tickets::TicketAnswer;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tokio::time::Instant;
 
 use super::task::{Ticket, TopicTask};
-use crate::archive::{Generation, Head};
+use crate::archive::{Generation, Head, TicketAnswer};
 use crate::engine::backup::control::Command;
 use crate::engine::backup::scan::TopicScan;
 use crate::error::Result;
@@ -63,14 +63,16 @@ impl TopicTask {
         if !self.has_committed(offsets) || (scan.info.is_none() && !self.is_idle()) {
             return Ok(());
         }
+        let waiting = self.appends.iter().map(|pending| pending.append.claim);
+
+        let answer = TicketAnswer {
+            ticket: *number,
+            generation: self.head.generations.len().checked_sub(1),
+            is_mine: &|partition| self.is_mine(partition),
+            claims: waiting.chain(self.reading.values().copied()).collect(),
+        };
         let backup = &self.shared.settings.identity;
-        let generation = self.head.generations.len().checked_sub(1);
-        let head = self
-            .table
-            .answer_ticket(backup, *number, generation, &|partition| {
-                self.is_mine(partition)
-            })
-            .await?;
+        let head = self.table.answer_ticket(backup, &answer).await?;
         // First, since the head may have a newer one.
         self.ticket = None;
         self.adopt(head).await

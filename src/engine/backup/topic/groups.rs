@@ -22,7 +22,7 @@ type ByTopic = Arc<BTreeMap<String, GroupOffsets>>;
 /// Which earlier answer will do.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Need {
-    /// One since the last routine save. If Kafka refuses, there is a next time.
+    /// A recent one. If Kafka refuses, there is a next time.
     Routine,
     /// One of a moment ago: a topic has reached its end.
     AtEnd,

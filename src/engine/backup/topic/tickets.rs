@@ -64,7 +64,6 @@ impl TopicTask {
             return Ok(());
         }
         let waiting = self.appends.iter().map(|pending| pending.append.claim);
-
         let answer = TicketAnswer {
             ticket: *number,
             generation: self.head.generations.len().checked_sub(1),

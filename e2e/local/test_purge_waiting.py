@@ -52,6 +52,22 @@ def test_records_in_an_open_segment_are_covered(segmentry, topic):
     assert (status["processedInputFiles"], status["recordsPurged"]) == ([uri], 2)
 
 
+def test_a_backup_that_is_shut_out_starts_again_for_its_purge(segmentry, topic):
+    with segmentry.follow(topic.manifests(topic.task(schedule=EVERY_SECOND), timeout=1)) as follow:
+        topic.produce(3)
+        eventually(lambda: topic.left() == [1, 2, 3], "the Backup to stream")
+        follow.signal(signal.SIGSTOP)
+        topic.produce(2)
+        topic.run().ok()
+        topic.produce(2, 4)
+        uri = topic.request(ids(2))
+        follow.signal(signal.SIGCONT)
+        eventually(topic.receipts, "a receipt", timeout=120)
+        status = follow.terminate().ok()["purge"]
+
+    assert (status["processedInputFiles"], topic.left()) == ([uri], [1, 3, 4])
+
+
 def test_a_backup_that_streams_elsewhere_has_time_to_answer(segmentry, topic):
     with segmentry.follow(topic.manifests(timeout=1)) as elsewhere:
         topic.produce(3)

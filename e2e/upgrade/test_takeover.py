@@ -183,7 +183,11 @@ def test_the_old_are_shut_out_and_the_new_finishes(takeover, new, kafka, step, w
     assert (receipt["file"], receipt["recordsPurged"]) == (request, len(erased))
     # What the old backup had uploaded and not committed is taken on as it is: a segment more, in either partition.
     [table] = receipt["tables"]
-    assert 0 <= table["segmentsRewritten"] - to_rewrite <= (2 if step == "commit" else 0)
+    assert (
+        0
+        <= table["segmentsRewritten"] - to_rewrite
+        <= (2 if step == "commit" or (step and wakes_after == "first commit") else 0)
+    )
     assert uploaded_parts(bucket, topic) == []
     assert topic.archive.holding(trace(ERASED)) == []
     new.verify(topic.archive.location).ok()

@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 use super::results::{ResourceResult, Results, SUSPENDED};
 use crate::api::{
     Backup, BackupProgress, Cause, Connection, EventHub, Kind, Phase, Progress, Report, Restore,
-    Role, Run, State, Status, Storage, Table, TableProgress, Timing, Workload, for_workload, now,
-    role_of, time_of,
+    Role, Run, SegmentPurgeTask, State, Status, Storage, Table, TableProgress, Timing, Workload,
+    for_workload, now, role_of, time_of,
 };
 use crate::engine::{Share, publisher};
 use crate::error::{ErrorKind, Result, invalid};
@@ -100,7 +100,11 @@ impl<'a> LocalRun<'a> {
                 futures::join!(loads, join_all(tasks.iter().map(|task| follow_task(task))));
             };
             futures::join!(
-                join_all(backups.iter().map(|backup| self.once(backup, "run"))),
+                join_all(
+                    backups
+                        .iter()
+                        .map(|backup| self.follow_backup(backup, &tasks))
+                ),
                 all_but_backups
             );
         } else {
@@ -316,6 +320,20 @@ impl<'a> LocalRun<'a> {
                 }
             }
             if !has_asked {
+                return;
+            }
+        }
+    }
+
+    /// A purge shuts the Backup out when it takes on a forgotten segment, and then waits for that Backup's answer.
+    async fn follow_backup(&self, backup: &ResourceKey, tasks: &[&ResourceKey]) {
+        let purge_kind = ResourceKey::of::<SegmentPurgeTask>("").kind;
+        let is_needed = tasks.iter().any(|task| task.kind == purge_kind);
+        loop {
+            let state = self.attempt::<Backup>(backup, Run::start("run")).await;
+            let is_shut_out =
+                matches!(state, State::Failed(cause) if cause.reason == ErrorKind::Fenced.reason());
+            if !is_needed || !is_shut_out || self.stop.is_cancelled() {
                 return;
             }
         }

@@ -127,6 +127,10 @@ def uploaded_parts(bucket, topic):
     return [part for one in own for part in bucket.client.list_parts(Bucket=bucket.name, **one).get("Parts", [])]
 
 
+def positions(topic):
+    return {(record.partition, record.offset) for record in topic.records()}
+
+
 def assert_shut_out(process, name):
     result = process.wait(60)
     assert (result.code, result[name]["phase"]) == (1, "Failed"), result.output
@@ -152,7 +156,7 @@ def test_the_old_are_shut_out_and_the_new_finishes(takeover, new, kafka, step, w
         erased = [record for record in kafka.java.dump(topic.name) if record.payload["userId"] == ERASED]
         if not step:
             eventually(lambda: sum(takeover.tainted()) == len(erased), "the user's last record")
-        archived = {(record.partition, record.offset) for record in topic.records()}
+        archived = positions(topic)
         # The new backup has no timeout, so what the old one left of each partition becomes one segment.
         behind = {record.partition for record in erased if (record.partition, record.offset) not in archived}
         assert bool(behind) == bool(step)
@@ -163,15 +167,21 @@ def test_the_old_are_shut_out_and_the_new_finishes(takeover, new, kafka, step, w
 
         proxy = takeover.proxy()
         uploads = proxy.hold(PART, times=None)
+        # So the new purge finds what the old backup finishes uploading, and takes it on under the new backup's feet.
+        intake = proxy.hold(Match("GET", "requests"), times=None)
         successor = takeover.start(new.follow(topic.manifests(takeover.table, takeover.purge, via=proxy)))
         eventually(lambda: 2 in takeover.formats, "the first commit of format 2")
         if wakes_after == "receipt":
+            intake.release()
             uploads.release()
             eventually(topic.receipts, "the receipt")
         takeover.wake()
         stopped = assert_shut_out(old_backup, "backup")
         assert_shut_out(old_purge, "purge")
         assert stopped["recordsRead"] > stopped["records"], "the old backup held no uncommitted record"
+        intake.release()
+        if step and wakes_after == "first commit":
+            eventually(lambda: positions(topic) - archived, "the old backup's last upload to be taken on")
         uploads.release()
         [receipt] = eventually(topic.receipts, "the receipt")
         assert holders(bucket, trace(ERASED)) == []

@@ -147,6 +147,7 @@ def assert_shut_out(process, name):
 )
 def test_the_old_are_shut_out_and_the_new_finishes(takeover, new, kafka, step, wakes_after):
     topic, bucket = takeover.topic, takeover.bucket
+    purge_adopts = step is not None and wakes_after == "first commit"
     with Load(kafka, topic.name) as load:
         old_backup, proxy = takeover.start_old_backup()
         if step:
@@ -180,7 +181,7 @@ def test_the_old_are_shut_out_and_the_new_finishes(takeover, new, kafka, step, w
         assert_shut_out(old_purge, "purge")
         assert stopped["recordsRead"] > stopped["records"], "the old backup held no uncommitted record"
         intake.release()
-        if step and wakes_after == "first commit":
+        if purge_adopts:
             eventually(lambda: positions(topic) - archived, "the old backup's last upload to be taken on")
         uploads.release()
         [receipt] = eventually(topic.receipts, "the receipt")
@@ -193,11 +194,7 @@ def test_the_old_are_shut_out_and_the_new_finishes(takeover, new, kafka, step, w
     assert (receipt["file"], receipt["recordsPurged"]) == (request, len(erased))
     # What the old backup had uploaded and not committed is taken on as it is: a segment more, in either partition.
     [table] = receipt["tables"]
-    assert (
-        0
-        <= table["segmentsRewritten"] - to_rewrite
-        <= (2 if step == "commit" or (step and wakes_after == "first commit") else 0)
-    )
+    assert 0 <= table["segmentsRewritten"] - to_rewrite <= (2 if step == "commit" or purge_adopts else 0)
     assert uploaded_parts(bucket, topic) == []
     assert topic.archive.holding(trace(ERASED)) == []
     new.verify(topic.archive.location).ok()
